@@ -1,0 +1,41 @@
+"""Millions of small append-only byte streams in a few large blocks, after Lucene's design."""
+
+from cybytepool._allocator import Allocator, DirectAllocator, RecyclingAllocator
+from cybytepool._exceptions import PoolFullError
+from cybytepool._index import InvertedIndex, Vocabulary
+from cybytepool._pool import (
+    BYTE_BLOCK_MASK,
+    BYTE_BLOCK_SHIFT,
+    BYTE_BLOCK_SIZE,
+    FIRST_LEVEL_SIZE,
+    LEVEL_SIZE_ARRAY,
+    MAX_TERM_LENGTH,
+    NEXT_LEVEL_ARRAY,
+    ByteBlockPool,
+)
+from cybytepool._slice_files import ByteSliceReader, ByteSliceWriter
+from cybytepool._streams import ByteStreams
+from cybytepool._terms import TermTable
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BYTE_BLOCK_MASK",
+    "BYTE_BLOCK_SHIFT",
+    "BYTE_BLOCK_SIZE",
+    "FIRST_LEVEL_SIZE",
+    "LEVEL_SIZE_ARRAY",
+    "MAX_TERM_LENGTH",
+    "NEXT_LEVEL_ARRAY",
+    "Allocator",
+    "ByteBlockPool",
+    "ByteSliceReader",
+    "ByteSliceWriter",
+    "ByteStreams",
+    "DirectAllocator",
+    "InvertedIndex",
+    "PoolFullError",
+    "RecyclingAllocator",
+    "TermTable",
+    "Vocabulary",
+]

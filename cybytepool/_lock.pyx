@@ -1,0 +1,66 @@
+"""The lock that makes Python calls on one pool take turns."""
+
+cimport cython
+from cpython.pythread cimport PyThread_get_thread_ident
+
+from time import sleep
+
+# A waiter polls, with pauses that double between these. Sleeping lets Ctrl-C through,
+# and leaves nothing for release() to do: uncontended, the lock is two plain stores.
+cdef double FIRST_PAUSE = 25e-6
+cdef double LONGEST_PAUSE = 1e-3
+
+
+@cython.final
+cdef class Lock:
+    """Its fields are guarded by the GIL or, in a free-threaded build, a critical section."""
+
+    cdef int acquire(self) except -1:
+        cdef unsigned long thread = PyThread_get_thread_ident()
+        if not try_acquire(self, thread, False):
+            wait_for(self, thread)
+        return 0
+
+    cdef void release(self) noexcept:
+        with cython.critical_section(self):
+            self.owner = 0
+
+    cdef bint is_mine(self) noexcept:
+        with cython.critical_section(self):
+            return self.owner == <unsigned long>PyThread_get_thread_ident()
+
+    cdef int wait_turn(self) except -1:
+        """Let another thread's call finish, before reading a single field."""
+        if not self.is_mine():
+            self.acquire()
+            self.release()
+        return 0
+
+
+cdef inline bint try_acquire(Lock lock, unsigned long thread, bint impatient) noexcept:
+    with cython.critical_section(lock):
+        if lock.owner == 0 and (lock.heir == 0 or lock.heir == thread):
+            lock.owner = thread
+            lock.heir = 0
+            return True
+        if impatient and lock.heir == 0:
+            lock.heir = thread
+    return False
+
+
+cdef int wait_for(Lock lock, unsigned long thread) except -1:
+    cdef double pause = FIRST_PAUSE
+    if lock.is_mine():
+        raise RuntimeError(
+            "the pool is in the middle of another call on this thread: an allocator or a "
+            "signal handler cannot call back into it"
+        )
+    try:
+        while not try_acquire(lock, thread, pause == LONGEST_PAUSE):
+            sleep(pause)
+            pause = min(2 * pause, LONGEST_PAUSE)
+    finally:
+        with cython.critical_section(lock):
+            if lock.heir == thread:
+                lock.heir = 0
+    return 0

@@ -1,0 +1,245 @@
+"""ByteStreams."""
+
+cimport cython
+from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
+
+from cybytepool._args cimport (
+    MANY_BYTES, MANY_ITEMS, as_bytes, as_index, as_integer_dtype, as_ints, as_unsigned,
+    new_array, note_written,
+)
+from cybytepool._slice_files cimport read_from, wrap_reader
+from cybytepool.core cimport batch, export, streams as core
+from cybytepool.core.arrays cimport OFFSET, STREAM_ID, VALUE, Ints, Records
+from cybytepool.core.decode cimport Output, count_vints, decode_all
+from cybytepool.core.pool cimport Span, pool_bytes_used
+from cybytepool.core.slices cimport SliceReader
+
+import numpy as np
+
+from cybytepool import _pickling
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class ByteStreams(Tenant):
+    """ByteStreams(pool=None)
+
+    Append-only byte streams, numbered from 0, in `pool` or in a pool of their own.
+    """
+
+    def __cinit__(self, pool: ByteBlockPool | None = None):
+        self._move_in(pool)
+        self._streams.pool = &self.pool._pool
+
+    def __dealloc__(self):
+        core.streams_free(&self._streams)
+
+    cdef Streams* acquire(self) except NULL:
+        self._enter()
+        return &self._streams
+
+    cdef Streams* borrow(self) except NULL:
+        self._check_held()
+        return &self._streams
+
+    def __repr__(self) -> str:
+        return f"<ByteStreams: {self._streams.size} streams, {self.bytes_used} bytes used>"
+
+    def __len__(self) -> int:
+        self.pool._lock.wait_turn()
+        self._check_fresh()
+        return self._streams.size
+
+    @property
+    def bytes_used(self) -> int:
+        """The memory in cursors, and in the whole pool, shared or not."""
+        self.pool._lock.wait_turn()
+        return core.streams_bytes_used(&self._streams) + pool_bytes_used(self._streams.pool)
+
+    def write(self, id: int, data: Buffer) -> None:
+        """Append `data` to a stream."""
+        cdef int64_t stream = as_unsigned(id, STREAM_ID)
+        cdef Span span
+        data = as_bytes(data, &span)
+        cdef Streams* streams = self.acquire()
+        try:
+            if span.size < MANY_BYTES:
+                core.streams_write(streams, stream, span.data, span.size)
+            else:
+                with nogil:
+                    core.streams_write(streams, stream, span.data, span.size)
+        finally:
+            self.release()
+
+    def write_vint(self, id: int, value: int) -> None:
+        """Append an integer from 0 to 2**64 - 1 to a stream, in one to ten bytes."""
+        cdef int64_t stream = as_unsigned(id, STREAM_ID)
+        cdef uint64_t number = as_unsigned(value, VALUE)
+        cdef Streams* streams = self.acquire()
+        try:
+            core.streams_write_vint(streams, stream, number)
+        finally:
+            self.release()
+
+    def write_vints(self, ids: ArrayLike, values: ArrayLike) -> None:
+        """Append values[i] to stream ids[i], for every i."""
+        cdef Ints id_ints, value_ints
+        cdef int64_t written = 0
+        try:
+            ids = as_ints(ids, STREAM_ID, &id_ints)
+            values = as_ints(values, VALUE, &value_ints)
+            write_vints(self, id_ints, value_ints, &written)
+        except BaseException as error:
+            note_written(error, written)
+            raise
+
+    def write_many(self, ids: ArrayLike, offsets: ArrayLike, data: Buffer) -> None:
+        """Append data[offsets[i]:offsets[i + 1]] to stream ids[i], for every i."""
+        cdef Ints id_ints
+        cdef Records records
+        cdef int64_t written = 0
+        try:
+            ids = as_ints(ids, STREAM_ID, &id_ints)
+            offsets = as_ints(offsets, OFFSET, &records.offsets)
+            data = as_bytes(data, &records.data)
+            write_many(self, id_ints, records, &written)
+        except BaseException as error:
+            note_written(error, written)
+            raise
+
+    def read(self, id: int) -> bytes:
+        """All of one stream."""
+        cdef int64_t stream = as_index(id, "id")
+        cdef SliceReader reader
+        cdef Streams* streams = self.acquire()
+        try:
+            core.streams_reader(streams, stream, &reader)
+            return read_from(streams.pool, &reader, INT64_MAX)
+        finally:
+            self.release()
+
+    def read_vints(self, id: int, dtype: DTypeLike = np.uint64) -> np.ndarray:
+        """All of one stream, decoded."""
+        cdef Span encoded
+        cdef Output out
+        dtype = as_integer_dtype(dtype)
+        _data = as_bytes(self.read(id), &encoded)
+        values = new_output(count_vints(encoded.data, encoded.size), dtype, &out)
+        if encoded.size < MANY_BYTES:
+            decode_all(encoded.data, encoded.size, &out)
+        else:
+            with nogil:
+                decode_all(encoded.data, encoded.size, &out)
+        return values
+
+    def reader(self, id: int) -> ByteSliceReader:
+        """A reader of one stream as it is now."""
+        cdef int64_t stream = as_index(id, "id")
+        cdef SliceReader reader
+        cdef Streams* streams = self.acquire()
+        try:
+            core.streams_reader(streams, stream, &reader)
+            return wrap_reader(self.pool, &reader)
+        finally:
+            self.release()
+
+    def export(self) -> tuple[np.ndarray, np.ndarray]:
+        """All streams as (offsets, data): stream i is data[offsets[i]:offsets[i + 1]]."""
+        cdef int64_t* offset_items
+        cdef uint8_t* data_items
+        cdef Streams* streams = self.acquire()
+        try:
+            offsets = new_array(streams.size + 1, np.int64, &offset_items)
+            data = new_array(core.streams_num_bytes(streams), np.uint8, &data_items)
+            with nogil:
+                export.streams_export(streams, offset_items, data_items)
+            return offsets, data
+        finally:
+            self.release()
+
+    def export_vints(self, dtype: DTypeLike = np.uint64) -> tuple[np.ndarray, np.ndarray]:
+        """All streams decoded, as (offsets, values)."""
+        cdef int64_t* offset_items
+        cdef int64_t count
+        cdef Output out
+        dtype = as_integer_dtype(dtype)
+        cdef Streams* streams = self.acquire()
+        try:
+            with nogil:
+                count = export.streams_count_vints(streams)
+            offsets = new_array(streams.size + 1, np.int64, &offset_items)
+            values = new_output(count, dtype, &out)
+            with nogil:
+                export.streams_export_vints(streams, offset_items, &out)
+            return offsets, values
+        finally:
+            self.release()
+
+    def clear(self) -> None:
+        """Forget every stream, and reset the pool if this object made it."""
+        self.pool.acquire()
+        try:
+            self._start_over()
+            core.streams_free(&self._streams)
+        finally:
+            self.release()
+
+    def __reduce_ex__(self, protocol: int) -> tuple:
+        cdef uint32_t* id_items
+        cdef int64_t* offset_items
+        cdef uint8_t* data_items
+        cdef int64_t count
+        cdef Streams* streams = self.acquire()
+        try:
+            count = streams.num_pages * core.PAGE_STREAMS
+            ids = new_array(count, np.uint32, &id_items)
+            offsets = new_array(count + 1, np.int64, &offset_items)
+            data = new_array(core.streams_num_bytes(streams), np.uint8, &data_items)
+            with nogil:
+                count = export.streams_export_sparse(streams, id_items, offset_items, data_items)
+            fields = (streams.pool.max_bytes,)
+        finally:
+            self.release()
+        arrays = (ids[:count], offsets[:count + 1], data)
+        return _pickling.reduce(ByteStreams, protocol, fields, arrays)
+
+    @staticmethod
+    def _restore(fields: tuple[int, ...], buffers: tuple[Buffer, ...]) -> ByteStreams:
+        max_bytes, = fields
+        ids, offsets, data = buffers
+        ids = np.frombuffer(ids, "<u4")
+        if np.any(ids[1:] <= ids[:-1]):
+            raise ValueError("the stream ids do not rise")
+        streams = ByteStreams()
+        streams.write_many(ids, _pickling.offsets_of(offsets, data), data)
+        streams.pool.max_bytes = None if max_bytes == -1 else max_bytes
+        return streams
+
+
+cdef int write_vints(ByteStreams owner, Ints ids, Ints values, int64_t* written) except -1:
+    cdef Streams* streams = owner.acquire()
+    try:
+        if ids.size < MANY_ITEMS:
+            return batch.streams_write_vints(streams, ids, values, written)
+        with nogil:
+            return batch.streams_write_vints(streams, ids, values, written)
+    finally:
+        owner.release()
+
+
+cdef int write_many(ByteStreams owner, Ints ids, Records records, int64_t* written) except -1:
+    cdef Streams* streams = owner.acquire()
+    try:
+        if ids.size < MANY_ITEMS and records.data.size < MANY_BYTES:
+            return batch.streams_write_many(streams, ids, records, written)
+        with nogil:
+            return batch.streams_write_many(streams, ids, records, written)
+    finally:
+        owner.release()
+
+
+cdef object new_output(int64_t count, object dtype, Output* out):
+    cdef int itemsize = dtype.itemsize
+    cdef int value_bits = 8 * itemsize - (dtype.kind == "i")
+    out[0] = Output(NULL, itemsize, ~<uint64_t>0 >> (64 - value_bits), 0, count)
+    return new_array(count, dtype, &out.data)

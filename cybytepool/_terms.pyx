@@ -1,0 +1,198 @@
+"""TermTable."""
+
+cimport cython
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcpy
+
+from cybytepool._args cimport (
+    MANY_ITEMS, as_bytes, as_index, as_ints, new_array, note_written,
+)
+from cybytepool._strings cimport Column, as_column, as_term
+from cybytepool.core cimport terms as core
+from cybytepool.core.arrays cimport OFFSET, Records
+from cybytepool.core.pool cimport Span, pool_bytes_used
+from cybytepool.core.sort cimport terms_sort
+
+import os
+
+import numpy as np
+
+from cybytepool import _pickling
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class TermTable(Tenant):
+    """TermTable(pool=None)
+
+    Byte strings, each stored once and numbered in the order first seen.
+    A str counts as its UTF-8.
+    """
+
+    def __cinit__(self, pool: ByteBlockPool | None = None):
+        cdef bytes seed = os.urandom(sizeof(self._terms.seed))
+        self._move_in(pool)
+        self._terms.pool = &self.pool._pool
+        memcpy(self._terms.seed, <const char*>seed, min(<size_t>len(seed), sizeof(self._terms.seed)))
+
+    def __dealloc__(self):
+        core.terms_free(&self._terms)
+
+    cdef Terms* acquire(self) except NULL:
+        self._enter()
+        return &self._terms
+
+    cdef Terms* borrow(self) except NULL:
+        self._check_held()
+        return &self._terms
+
+    def __repr__(self) -> str:
+        return f"<TermTable: {self._terms.size} terms, {self.bytes_used} bytes used>"
+
+    def __len__(self) -> int:
+        self.pool._lock.wait_turn()
+        self._check_fresh()
+        return self._terms.size
+
+    def __contains__(self, term: str | Buffer) -> bool:
+        return find(self, term) >= 0
+
+    def __getitem__(self, id: int) -> bytes:
+        cdef int64_t index = as_index(id, "id")
+        cdef Span term
+        cdef Terms* terms = self.acquire()
+        try:
+            core.terms_get(terms, index, &term)
+            return PyBytes_FromStringAndSize(<const char*>term.data, term.size)
+        finally:
+            self.release()
+
+    def __iter__(self) -> Iterator[bytes]:
+        return map(self.__getitem__, range(len(self)))
+
+    @property
+    def bytes_used(self) -> int:
+        """The memory in the hash table, and in the whole pool, shared or not."""
+        self.pool._lock.wait_turn()
+        return core.terms_bytes_used(&self._terms) + pool_bytes_used(self._terms.pool)
+
+    def add(self, term: str | Buffer) -> int:
+        """The id of a term, which is added if it is new."""
+        cdef Span span
+        term = as_term(term, &span)
+        cdef Terms* terms = self.acquire()
+        try:
+            return core.terms_add(terms, span.data, span.size)
+        finally:
+            self.release()
+
+    def find(self, term: str | Buffer) -> int:
+        """The id of a term, or -1."""
+        return find(self, term)
+
+    def add_many(self, terms: Iterable[str | Buffer]) -> np.ndarray:
+        """add() for each of `terms`, as an int32 array."""
+        cdef int64_t written = 0
+        cdef Column column
+        try:
+            column = as_column(terms)
+            return look_up(self, column.records, &written)
+        except BaseException as error:
+            note_written(error, written)
+            raise
+
+    def find_many(self, terms: Iterable[str | Buffer]) -> np.ndarray:
+        """find() for each of `terms`, as an int32 array."""
+        cdef Column column = as_column(terms)
+        return look_up(self, column.records, NULL)
+
+    def sorted_ids(self) -> np.ndarray:
+        """All ids, in the byte order of their terms."""
+        cdef int32_t* id_items
+        cdef Terms* terms = self.acquire()
+        try:
+            ids = new_array(terms.size, np.int32, &id_items)
+            with nogil:
+                terms_sort(terms, id_items)
+            return ids
+        finally:
+            self.release()
+
+    def export(self) -> tuple[np.ndarray, np.ndarray]:
+        """All terms as (offsets, data): term i is data[offsets[i]:offsets[i + 1]]."""
+        cdef Terms* terms = self.acquire()
+        try:
+            return export_terms(terms)
+        finally:
+            self.release()
+
+    def clear(self) -> None:
+        """Forget every term, and reset the pool if this object made it."""
+        self.pool.acquire()
+        try:
+            self._start_over()
+            core.terms_free(&self._terms)
+        finally:
+            self.release()
+
+    def __reduce_ex__(self, protocol: int) -> tuple:
+        return _pickling.reduce(TermTable, protocol, (self._terms.pool.max_bytes,), self.export())
+
+    @staticmethod
+    def _restore(fields: tuple[int, ...], buffers: tuple[Buffer, ...]) -> TermTable:
+        cdef TermTable table = TermTable()
+        cdef Records records
+        cdef int64_t written
+        max_bytes, = fields
+        offsets, data = buffers
+        offsets = as_ints(_pickling.offsets_of(offsets, data), OFFSET, &records.offsets)
+        data = as_bytes(data, &records.data)
+        if len(look_up(table, records, &written)) != len(table):
+            raise ValueError("a term is listed twice")
+        table.pool.max_bytes = None if max_bytes == -1 else max_bytes
+        return table
+
+
+cdef int64_t find(TermTable table, object term) except -2:
+    cdef Span span
+    term = as_term(term, &span)
+    cdef Terms* terms = table.acquire()
+    try:
+        return core.terms_find(terms, span.data, span.size)
+    finally:
+        table.release()
+
+
+cdef inline int run_batch(
+    Terms* terms, Records records, int32_t* ids, int64_t* written
+) except -1 nogil:
+    if written == NULL:
+        return core.terms_find_many(terms, records, ids)
+    return core.terms_add_many(terms, records, ids, written)
+
+
+cdef object look_up(TermTable table, Records records, int64_t* written):
+    """The ids of a batch. Given `written` to count them in, new terms are added."""
+    cdef int32_t* id_items
+    ids = new_array(records.offsets.size - 1, np.int32, &id_items)
+    cdef Terms* terms = table.acquire()
+    try:
+        if records.offsets.size < MANY_ITEMS:
+            run_batch(terms, records, id_items, written)
+        else:
+            with nogil:
+                run_batch(terms, records, id_items, written)
+    finally:
+        table.release()
+    return ids
+
+
+cdef tuple export_terms(const Terms* terms):
+    cdef int64_t* offset_items
+    cdef uint8_t* data_items
+    offsets = new_array(terms.size + 1, np.int64, &offset_items)
+    data = new_array(terms.num_bytes, np.uint8, &data_items)
+    with nogil:
+        core.terms_export(terms, offset_items, data_items)
+    return offsets, data

@@ -1,0 +1,182 @@
+"""Checking a batch's inputs, and loading them into plain arrays."""
+
+from libc.stdint cimport INT64_MAX, UINT64_MAX, int8_t, int16_t, uint16_t
+
+from cybytepool.core.errors cimport Pacer, new_pacer, pace, value_error
+
+
+cdef enum:
+    RUN = 1024  # items checked at a time: their copy stays in the first-level cache
+
+ctypedef fused given:
+    int8_t
+    uint8_t
+    int16_t
+    uint16_t
+    int32_t
+    uint32_t
+    int64_t
+    uint64_t
+
+ctypedef fused loaded:
+    uint32_t
+    uint64_t
+
+
+cdef inline uint64_t convert(
+    const given* items, int64_t step, int64_t count, loaded* out
+) noexcept nogil:
+    cdef given bits = 0
+    cdef given item
+    cdef int64_t i
+    if out == NULL:
+        for i in range(count):
+            bits |= items[i * step]
+    else:
+        for i in range(count):
+            item = items[i * step]
+            bits |= item
+            out[i] = <loaded>item
+    return <uint64_t>bits
+
+
+cdef uint64_t load_as(const given* items, int64_t stride, int64_t count, loaded* out) noexcept nogil:
+    if stride == sizeof(given):  # a constant step lets the compiler use vectors
+        return convert(items, 1, count, out)
+    return convert(items, stride // <int64_t>sizeof(given), count, out)
+
+
+cdef uint64_t load(const Ints* ints, int64_t start, int64_t count, loaded* out) noexcept nogil:
+    """Copy items to `out`, unless it is NULL. Return them all ored, signs extended."""
+    cdef const char* items = ints.data + start * ints.stride
+    if ints.is_signed:
+        if ints.itemsize == 8:
+            return load_as(<const int64_t*>items, ints.stride, count, out)
+        if ints.itemsize == 4:
+            return load_as(<const int32_t*>items, ints.stride, count, out)
+        if ints.itemsize == 2:
+            return load_as(<const int16_t*>items, ints.stride, count, out)
+        return load_as(<const int8_t*>items, ints.stride, count, out)
+    if ints.itemsize == 8:
+        return load_as(<const uint64_t*>items, ints.stride, count, out)
+    if ints.itemsize == 4:
+        return load_as(<const uint32_t*>items, ints.stride, count, out)
+    if ints.itemsize == 2:
+        return load_as(<const uint16_t*>items, ints.stride, count, out)
+    return load_as(<const uint8_t*>items, ints.stride, count, out)
+
+
+cdef uint64_t item_at(const Ints* ints, int64_t index) noexcept nogil:
+    return load(ints, index, 1, <uint64_t*>NULL)
+
+
+cdef uint64_t largest(const Ints* ints, Role role) noexcept nogil:
+    """The largest item allowed. It is all ones, so it also bounds items ored together."""
+    if role == STREAM_ID:
+        return MAX_STREAM_ID
+    return <uint64_t>INT64_MAX if ints.is_signed or role == OFFSET else UINT64_MAX
+
+
+cdef int refuse_integer(Role role, object value, int64_t index) except -1:
+    """Raise for a `value` out of range: a lone one if `index` is -1."""
+    noun = "id" if role == STREAM_ID else "value" if role == VALUE else "offset"
+    subject = f"{noun} is {value}" if index < 0 else f"{noun}s[{index}] is {value}"
+    if role == STREAM_ID:
+        raise ValueError(f"{subject}; a stream id must be from 0 to {<int>MAX_STREAM_ID}")
+    if role == VALUE:
+        raise OverflowError(f"{subject}; a vint must be from 0 to 2**64 - 1")
+    raise ValueError(f"{subject}; an offset must be from 0 to the size of the data")
+
+
+cdef int refuse_run(const Ints* ints, Role role, int64_t start, int64_t count) except -1 with gil:
+    cdef uint64_t item
+    cdef int64_t index
+    for index in range(start, start + count):
+        item = item_at(ints, index)
+        if item > largest(ints, role):
+            refuse_integer(role, <object><int64_t>item if ints.is_signed else <object>item, index)
+    raise ValueError("another thread changed the batch while it was being read")
+
+
+cdef int load_checked(
+    const Ints* ints, Role role, int64_t start, int64_t count, loaded* out
+) except -1 nogil:
+    if load(ints, start, count, out) > largest(ints, role):
+        refuse_run(ints, role, start, count)
+    return 0
+
+
+cdef int ints_check(const Ints* ints, Role role) except -1 nogil:
+    """Raise unless every item is in range."""
+    cdef Pacer pacer = new_pacer()
+    cdef int64_t start
+    if role == VALUE and not ints.is_signed:
+        return 0
+    start = 0
+    while start < ints.size:
+        pace(&pacer, RUN)
+        load_checked(ints, role, start, min(<int64_t>RUN, ints.size - start), <uint64_t*>NULL)
+        start += RUN
+    return 0
+
+
+cdef int load_ids(const Ints* ids, int64_t start, int64_t count, uint32_t* out) except -1 nogil:
+    return load_checked(ids, STREAM_ID, start, count, out)
+
+
+cdef int load_values(
+    const Ints* values, int64_t start, int64_t count, uint64_t* out
+) except -1 nogil:
+    return load_checked(values, VALUE, start, count, out)
+
+
+cdef int64_t records_check(const Records* records, int64_t longest) except -1 nogil:
+    """Raise unless every record lies in the data and is short enough. Return their number."""
+    cdef uint64_t[RUN + 1] offsets
+    cdef Pacer pacer = new_pacer()
+    cdef int64_t count = records.offsets.size - 1
+    cdef int64_t start
+    if count < 0:
+        value_error("there are no offsets; n records need n + 1")
+    start = 0
+    while start < max(count, 1):
+        pace(&pacer, RUN)
+        load_offsets(records, start, min(<int64_t>RUN, count - start), longest, offsets)
+        start += RUN
+    return count
+
+
+cdef int load_offsets(
+    const Records* records, int64_t start, int64_t count, int64_t longest, uint64_t* out
+) except -1 nogil:
+    """Load the `count + 1` offsets of `count` records."""
+    load_checked(&records.offsets, OFFSET, start, count + 1, out)
+    cdef uint64_t signs = 0
+    cdef int64_t i
+    for i in range(count):
+        signs |= (out[i + 1] - out[i]) | (longest - (out[i + 1] - out[i]))
+    if <int64_t>signs >= 0 and <int64_t>out[count] <= records.data.size:
+        return 0
+    for i in range(count + 1):
+        if <int64_t>out[i] > records.data.size:
+            value_error(
+                "offsets[%lld] is %lld, past the %lld bytes of data",
+                start + i, out[i], records.data.size,
+            )
+        if i and out[i] < out[i - 1]:
+            value_error(
+                "offsets[%lld] is %lld, less than the %lld before it", start + i, out[i], out[i - 1]
+            )
+        if i and out[i] - out[i - 1] > <uint64_t>longest:
+            value_error(
+                "the term at index %lld has %lld bytes; the limit is %lld",
+                start + i - 1, out[i] - out[i - 1], longest,
+            )
+
+
+cdef int records_get(const Records* records, int64_t index, Span* record) except -1 nogil:
+    """Point `record` at one of the records, whose index is in range."""
+    cdef uint64_t[2] offsets
+    load_offsets(records, index, 1, INT64_MAX, offsets)
+    record[0] = Span(records.data.data + offsets[0], offsets[1] - offsets[0])
+    return 0

@@ -1,0 +1,205 @@
+"""Exports.
+
+Streams are gathered, a page at a time and whole slices at a time, into a small buffer.
+Whenever that fills it is copied or decoded in one go, whatever streams it holds.
+"""
+
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy, memmove
+
+from cybytepool.core.decode cimport DECODE_RUN, count_vints, decode_run
+from cybytepool.core.errors cimport Pacer, new_pacer, pace, value_error
+from cybytepool.core.machine cimport likely, prefetch, unlikely
+from cybytepool.core.pool cimport Pool, left_in_block, pool_at
+from cybytepool.core.slices cimport (
+    FIRST_LEVEL_SIZE, LAST_LEVEL, LAST_LEVEL_SIZE, LEVEL_SIZE, LINK_SIZE, SliceWriter,
+    follow_link, load_link, next_level, writer_address, writer_level,
+)
+from cybytepool.core.streams cimport (
+    PAGE_BITS, PAGE_STREAMS, Page, cursor_load, page_start, streams_num_bytes,
+)
+
+
+cdef enum:
+    STEP = 32  # slices are copied in steps of this size: one for each of the first four levels
+    SLACK = LAST_LEVEL_SIZE + STEP  # the most that copying one slice reads and writes
+
+cdef struct Gathered:
+    uint8_t bytes[DECODE_RUN]
+    int64_t size
+    int64_t ends[DECODE_RUN]  # where in `bytes` the streams not yet in `offsets` end
+    int64_t num_ends
+    int64_t* offsets          # or NULL
+    int64_t num_streams       # in `offsets`
+    Output* out
+    bint as_vints
+    Pacer pacer
+
+
+cdef int flush_bytes(Gathered* gathered) except -1 nogil:
+    cdef Output* out = gathered.out
+    cdef int64_t i
+    if gathered.size > out.capacity - out.size:
+        value_error("the streams hold more bytes than were written: they were overwritten")
+    for i in range(gathered.num_ends):
+        gathered.offsets[gathered.num_streams + i + 1] = out.size + gathered.ends[i]
+    if gathered.size:
+        memcpy(<uint8_t*>out.data + out.size, gathered.bytes, gathered.size)
+    out.size += gathered.size
+    gathered.size = 0
+    return 0
+
+
+cdef int flush_vints(Gathered* gathered) except -1 nogil:
+    cdef int64_t count = gathered.out.size
+    cdef int64_t start = 0
+    cdef int64_t end, i
+    for i in range(gathered.num_ends):
+        end = gathered.ends[i]
+        if end and gathered.bytes[end - 1] >= 0x80:
+            value_error("stream %lld ends in the middle of a vint", gathered.num_streams + i)
+        count += count_vints(&gathered.bytes[start], end - start)
+        if gathered.offsets != NULL:
+            gathered.offsets[gathered.num_streams + i + 1] = count
+        start = end
+    cdef int64_t whole = decode_run(gathered.bytes, gathered.size, gathered.out)
+    gathered.size -= whole
+    memmove(gathered.bytes, &gathered.bytes[whole], gathered.size)
+    return 0
+
+
+cdef int flush(Gathered* gathered) except -1 nogil:
+    if gathered.as_vints:
+        flush_vints(gathered)
+    else:
+        flush_bytes(gathered)
+    gathered.num_streams += gathered.num_ends
+    gathered.num_ends = 0
+    return pace(&gathered.pacer, DECODE_RUN)
+
+
+cdef void prefetch_chains(const Pool* pool, const Page* page) noexcept nogil:
+    """Follow a page's chains side by side, a level at a time, so that their misses overlap."""
+    cdef int64_t[PAGE_STREAMS] links  # the address of each chain's next link
+    cdef uint8_t[PAGE_STREAMS] levels
+    cdef int64_t count = 0
+    cdef int64_t kept, address, size, i
+    cdef int level
+    for i in range(PAGE_STREAMS):
+        links[count] = page_start(page, i) + FIRST_LEVEL_SIZE - LINK_SIZE
+        levels[count] = writer_level(cursor_load(&page.cursors[i]))
+        count += levels[count] > 0
+    for level in range(1, LAST_LEVEL + 1):
+        size = LEVEL_SIZE[level]
+        kept = 0
+        for i in range(count):
+            address = load_link(pool_at(pool, links[i]))
+            if unlikely(address + size > pool.position or size > left_in_block(address)):
+                return  # damaged: gather_stream will say so
+            prefetch(pool_at(pool, address))
+            prefetch(pool_at(pool, address) + size - 1)
+            links[kept] = address + size - LINK_SIZE
+            levels[kept] = levels[i]
+            kept += levels[i] > level
+        count = kept
+
+
+cdef inline int gather_slice(
+    Gathered* gathered, const uint8_t* data, int64_t address, int64_t count
+) except -1 nogil:
+    if unlikely(gathered.size > DECODE_RUN - SLACK):
+        flush(gathered)
+    cdef uint8_t* out = &gathered.bytes[gathered.size]
+    cdef int64_t done = STEP
+    gathered.size += count
+    if likely(left_in_block(address) >= SLACK):
+        memcpy(out, data, STEP)
+        while done < count:
+            memcpy(out + done, data + done, STEP)
+            done += STEP
+    else:
+        memcpy(out, data, count)
+    return 0
+
+
+cdef inline int gather_stream(
+    Gathered* gathered, const Pool* pool, int64_t address, SliceWriter writer
+) except -1 nogil:
+    cdef int64_t end = writer_address(writer)
+    cdef int64_t size = FIRST_LEVEL_SIZE
+    cdef int level = 0
+    cdef const uint8_t* data = pool_at(pool, address)
+    while address + size < end:
+        gather_slice(gathered, data, address, size - LINK_SIZE)
+        level = next_level(level)
+        address = follow_link(data + size - LINK_SIZE, address + size, LEVEL_SIZE[level], end)
+        size = LEVEL_SIZE[level]
+        data = pool_at(pool, address)
+    return gather_slice(gathered, data, address, end - address)
+
+
+cdef int64_t gather(
+    const Streams* streams, uint32_t* ids, int64_t* offsets, Output* out, bint as_vints
+) except -1 nogil:
+    """Export every stream or, given `ids` to list them in, those whose pages exist."""
+    cdef Gathered gathered
+    cdef const Page* page
+    cdef int64_t number, first, i
+    gathered.size = gathered.num_ends = gathered.num_streams = 0
+    gathered.offsets = offsets
+    gathered.out = out
+    gathered.as_vints = as_vints
+    gathered.pacer = new_pacer()
+    if offsets != NULL:
+        offsets[0] = 0
+    for number in range((streams.size + PAGE_STREAMS - 1) >> PAGE_BITS):
+        page = streams.pages[number]
+        first = number << PAGE_BITS
+        if page.start >= 0:
+            prefetch_chains(streams.pool, page)
+        elif ids != NULL:
+            continue
+        if gathered.num_ends > DECODE_RUN - PAGE_STREAMS:
+            flush(&gathered)
+        for i in range(min(<int64_t>PAGE_STREAMS, streams.size - first)):
+            if page.start >= 0:
+                gather_stream(
+                    &gathered, streams.pool, page_start(page, i), cursor_load(&page.cursors[i])
+                )
+            if ids != NULL:
+                ids[gathered.num_streams + gathered.num_ends] = <uint32_t>(first + i)
+            gathered.ends[gathered.num_ends] = gathered.size
+            gathered.num_ends += 1
+    flush(&gathered)
+    if out.data != NULL and out.size != out.capacity:
+        value_error("the streams hold less than was written: they were overwritten")
+    return gathered.num_streams
+
+
+cdef int streams_export(const Streams* streams, int64_t* offsets, uint8_t* data) except -1 nogil:
+    streams_export_sparse(streams, NULL, offsets, data)
+    return 0
+
+
+cdef int64_t streams_export_sparse(
+    const Streams* streams, uint32_t* ids, int64_t* offsets, uint8_t* data
+) except -1 nogil:
+    cdef Output out = Output(data, 1, 0xFF, 0, streams_num_bytes(streams))
+    return gather(streams, ids, offsets, &out, False)
+
+
+cdef int64_t streams_count_vints(const Streams* streams) except -1 nogil:
+    """How many vints the streams hold. It takes a pass only if some were written as bytes."""
+    cdef Output counted = Output(NULL, 8, ~<uint64_t>0, 0, 0)
+    if streams.totals.raw_bytes == 0:
+        return streams.totals.num_vints
+    gather(streams, NULL, NULL, &counted, True)
+    return counted.size
+
+
+cdef int streams_export_vints(
+    const Streams* streams, int64_t* offsets, Output* values
+) except -1 nogil:
+    """Decode every stream into `values`, whose capacity is streams_count_vints."""
+    gather(streams, NULL, offsets, values, True)
+    return 0

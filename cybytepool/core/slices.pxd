@@ -1,0 +1,252 @@
+# Slices: a stream as a chain of ever larger pieces of the pool.
+#
+#     last slice      [ data ...        | 0 0 0 ... | marker ]    marker = 16 | level
+#     earlier slice   [ data ...             | link, 4 bytes ]
+#
+# When data reaches the marker, the stream takes a slice of the next level, moves its
+# last three bytes there, and puts the link over them and the marker. Addresses rise
+# along a chain, so a reader that knows the stream's end can tell which slice is last.
+#
+# This file has what runs for every value, and slices.pyx the rest. Nothing read from
+# the pool is trusted: a damaged chain gives an error or wrong bytes, never a wild access.
+
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+
+from cybytepool.core.errors cimport value_error
+from cybytepool.core.machine cimport likely, load32, store32, swap32, unlikely
+from cybytepool.core.pool cimport Pool, Span, left_in_block, pool_at, pool_claim
+from cybytepool.core.vint cimport (
+    SHORT_VINT_BITS, short_vint, unzigzag, vint_decode, vint_size, zigzag,
+)
+
+
+cdef extern from *:
+    """
+    #ifndef CYBYTEPOOL_LEVELS
+    #define CYBYTEPOOL_LEVELS
+    static const unsigned char cbp_level_size[] = {5, 14, 20, 30, 40, 40, 80, 80, 120, 200};
+    #endif
+    """
+    const uint8_t* LEVEL_SIZE "cbp_level_size"
+
+cdef enum:
+    FIRST_LEVEL_SIZE = 5
+    LAST_LEVEL = 9
+    LAST_LEVEL_SIZE = 200
+    MARKER = 16
+    LINK_SIZE = 4
+    MOVED_BYTES = LINK_SIZE - 1
+
+    # A link below 2 GiB is the address itself, as in Lucene. Above, its top bit is set
+    # and the rest counts steps of 16 bytes from 2 GiB, which reaches 32 GiB further.
+    NEAR_BITS = 31
+    FAR_STEP_BITS = 4
+
+    LEVEL_SHIFT = 36  # the fields of SliceWriter.bits
+    ROOM_SHIFT = 40
+
+# Where a stream goes on. It knows its room, so a write need not read the pool.
+cdef struct SliceWriter:
+    uint64_t bits  # bytes before the marker << 40 | level << 36 | address
+
+# A place in a stream as it was when the reader was opened. It may be copied.
+cdef struct SliceReader:
+    const uint8_t* next  # the unread bytes of this slice run from `next` to `stop`
+    const uint8_t* stop
+    int64_t passed       # bytes of the stream before `stop`
+    int64_t following    # the address of the next slice, or -1
+    int64_t end
+    int level
+    int num_held         # the stream's last bytes, copied because a link may replace them:
+    uint8_t held[MOVED_BYTES]  # the final `num_held` of these are still to come
+
+cdef int64_t pool_new_slice(Pool* pool, int64_t size) except -1 nogil
+cdef int64_t pool_alloc_slice(Pool* pool, int64_t marker_address) except -1 nogil
+
+cdef int64_t writer_start(Pool* pool, SliceWriter* writer) except -1 nogil
+cdef int writer_open(const Pool* pool, SliceWriter* writer, int64_t address) except -1 nogil
+cdef int writer_verify(const Pool* pool, SliceWriter* writer) except -1 nogil
+cdef void writer_retract(Pool* pool, SliceWriter now, SliceWriter before) noexcept nogil
+
+# These three return the writer's new bits, which lets a caller keep it in a register.
+cdef int64_t spill_word(Pool* pool, SliceWriter writer, uint32_t word, int64_t size) except -1 nogil
+cdef int64_t spill_vint(Pool* pool, SliceWriter writer, uint64_t value) except -1 nogil
+cdef int64_t spill(
+    Pool* pool, SliceWriter writer, const uint8_t* data, int64_t size
+) except -1 nogil
+
+cdef int reader_open(
+    const Pool* pool, SliceReader* reader, int64_t start, int64_t end, int64_t first_size=*
+) except -1 nogil
+cdef int reader_begin(
+    const Pool* pool, SliceReader* reader, int64_t start, int64_t end, int64_t first_size
+) except -1 nogil
+cdef int reader_take(
+    const Pool* pool, SliceReader* reader, int64_t limit, Span* run
+) except -1 nogil
+cdef int64_t reader_read(
+    const Pool* pool, SliceReader* reader, uint8_t* out, int64_t size
+) except -1 nogil
+cdef int read_next_byte(const Pool* pool, SliceReader* reader) except -1 nogil
+cdef int read_split_vint(const Pool* pool, SliceReader* reader, uint64_t* out) except -1 nogil
+
+
+# Levels and links
+
+cdef inline int next_level(int level) noexcept nogil:
+    return level + (level < LAST_LEVEL)
+
+
+cdef inline void store_link(uint8_t* link, int64_t address) noexcept nogil:
+    cdef int64_t far = <int64_t>1 << NEAR_BITS
+    if unlikely(address >= far):
+        address = far | ((address - far) >> FAR_STEP_BITS)
+    store32(link, swap32(<uint32_t>address))
+
+
+cdef inline int64_t load_link(const uint8_t* link) noexcept nogil:
+    cdef int64_t far = <int64_t>1 << NEAR_BITS
+    cdef int64_t address = swap32(load32(link))
+    if unlikely(address >= far):
+        address = far + ((address - far) << FAR_STEP_BITS)
+    return address
+
+
+cdef inline int64_t follow_link(
+    const uint8_t* link, int64_t after, int64_t size, int64_t end
+) except -1 nogil:
+    """The address of the `size`-byte slice that `link` names, between `after` and `end`."""
+    cdef int64_t address = load_link(link)
+    if unlikely(address < after or address + MOVED_BYTES > end or size > left_in_block(address)):
+        value_error(
+            "the link at address %lld leads to %lld, not to a slice of a stream that ends at "
+            "%lld: an address is wrong, or the chain was overwritten",
+            after - LINK_SIZE, address, end,
+        )
+    return address
+
+
+# Writing
+
+cdef inline SliceWriter make_writer(int64_t address, int level, int64_t room) noexcept nogil:
+    return SliceWriter((room << ROOM_SHIFT) | (<int64_t>level << LEVEL_SHIFT) | address)
+
+
+cdef inline int64_t writer_address(SliceWriter writer) noexcept nogil:
+    """Where the next byte goes, which is the stream's end."""
+    return writer.bits & ((<uint64_t>1 << LEVEL_SHIFT) - 1)
+
+
+cdef inline int writer_level(SliceWriter writer) noexcept nogil:
+    return (writer.bits >> LEVEL_SHIFT) & 15
+
+
+cdef inline int64_t writer_room(SliceWriter writer) noexcept nogil:
+    return writer.bits >> ROOM_SHIFT
+
+
+cdef inline uint8_t* writer_advance(
+    const Pool* pool, SliceWriter* writer, int64_t size
+) noexcept nogil:
+    """Step over `size` bytes of the writer's room, and return where they are."""
+    cdef uint8_t* out = pool_at(pool, writer_address(writer[0]))
+    writer.bits += size - (size << ROOM_SHIFT)
+    return out
+
+
+cdef inline uint8_t* grow(Pool* pool, SliceWriter* writer) except NULL nogil:
+    """Link the writer's slice to a new one, and return the new one's first byte.
+
+    The writer ends up after the moved bytes, whether or not it had written all three.
+    """
+    cdef int64_t marker = writer_address(writer[0]) + writer_room(writer[0])
+    cdef int level = next_level(writer_level(writer[0]))
+    cdef int64_t size = LEVEL_SIZE[level]
+    cdef int64_t address = pool.position
+    if unlikely(address >> NEAR_BITS):
+        address += -address & ((1 << FAR_STEP_BITS) - 1)
+    address = pool_claim(pool, address, size)
+
+    cdef uint8_t* link = pool_at(pool, marker - MOVED_BYTES)
+    cdef uint8_t* fresh = pool_at(pool, address)
+    store32(fresh, load32(link) & 0xFFFFFF)
+    fresh[size - 1] = MARKER | level
+    store_link(link, address)
+    writer[0] = make_writer(address + MOVED_BYTES, level, size - LINK_SIZE)
+    return fresh
+
+
+cdef inline int write_word(
+    Pool* pool, SliceWriter* writer, uint32_t word, int64_t size
+) except -1 nogil:
+    """Write the low one to four bytes of `word`, whose other bytes are zero."""
+    if unlikely(size > writer_room(writer[0])):
+        writer.bits = spill_word(pool, writer[0], word, size)
+        return 0
+    # No branch on the size, which is hard to predict: a byte that is not wanted
+    # lands on the place of an earlier one, which then overwrites it.
+    cdef uint8_t* out = writer_advance(pool, writer, size)
+    out[size - 1] = <uint8_t>(word >> 24)
+    out[(size - 1) & 2] = <uint8_t>(word >> 16)
+    out[size > 1] = <uint8_t>(word >> 8)
+    out[0] = <uint8_t>word
+    return 0
+
+
+cdef inline int writer_write_byte(Pool* pool, SliceWriter* writer, uint8_t byte) except -1 nogil:
+    return write_word(pool, writer, byte, 1)
+
+
+cdef inline int writer_write_vint(Pool* pool, SliceWriter* writer, uint64_t value) except -1 nogil:
+    if unlikely(value >> SHORT_VINT_BITS):
+        writer.bits = spill_vint(pool, writer[0], value)
+        return 0
+    cdef int64_t size = vint_size(value)
+    return write_word(pool, writer, short_vint(<uint32_t>value, size), size)
+
+
+cdef inline int writer_write_zint(Pool* pool, SliceWriter* writer, int64_t value) except -1 nogil:
+    return writer_write_vint(pool, writer, zigzag(value))
+
+
+cdef inline int writer_write(
+    Pool* pool, SliceWriter* writer, const uint8_t* data, int64_t size
+) except -1 nogil:
+    writer.bits = spill(pool, writer[0], data, size)
+    return 0
+
+
+# Reading
+
+cdef inline bint reader_eof(const SliceReader* reader) noexcept nogil:
+    return reader.num_held == 0
+
+
+cdef inline int64_t reader_tell(const SliceReader* reader) noexcept nogil:
+    return reader.passed - (reader.stop - reader.next)
+
+
+cdef inline int reader_read_byte(const Pool* pool, SliceReader* reader) except -1 nogil:
+    if unlikely(reader.next == reader.stop):
+        return read_next_byte(pool, reader)
+    reader.next += 1
+    return reader.next[-1]
+
+
+cdef inline int reader_read_vint(
+    const Pool* pool, SliceReader* reader, uint64_t* out
+) except -1 nogil:
+    cdef int64_t size = vint_decode(reader.next, reader.stop - reader.next, out)
+    if likely(size):
+        reader.next += size
+        return 0
+    return read_split_vint(pool, reader, out)
+
+
+cdef inline int reader_read_zint(
+    const Pool* pool, SliceReader* reader, int64_t* out
+) except -1 nogil:
+    cdef uint64_t value = 0
+    reader_read_vint(pool, reader, &value)
+    out[0] = unzigzag(value)
+    return 0

@@ -1,0 +1,76 @@
+"""A merge sort of terms, which goes to the pool only when their first eight bytes tie."""
+
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memcmp, memcpy, memset
+
+from cybytepool.core.errors cimport Pacer, new_pacer, pace
+from cybytepool.core.machine cimport load64, swap64
+from cybytepool.core.memory cimport allocate, deallocate
+from cybytepool.core.pool cimport Span
+from cybytepool.core.terms cimport terms_get
+
+
+cdef struct Entry:
+    uint64_t prefix  # big-endian, so that it compares as the bytes do
+    int64_t id
+
+
+cdef inline int precedes(const Terms* terms, Entry a, Entry b) except -1 nogil:
+    cdef Span first, second
+    if a.prefix != b.prefix:
+        return a.prefix < b.prefix
+    terms_get(terms, a.id, &first)
+    terms_get(terms, b.id, &second)
+    cdef int order = memcmp(first.data, second.data, min(first.size, second.size))
+    return order < 0 if order else first.size < second.size
+
+
+cdef int merge(
+    const Terms* terms, const Entry* entries, int64_t middle, int64_t end, Entry* out, Pacer* pacer
+) except -1 nogil:
+    cdef int64_t left = 0
+    cdef int64_t right = middle
+    cdef int64_t i
+    for i in range(end):
+        pace(pacer, 8)
+        if left == middle or (right < end and precedes(terms, entries[right], entries[left])):
+            out[i] = entries[right]
+            right += 1
+        else:
+            out[i] = entries[left]
+            left += 1
+    return 0
+
+
+cdef int terms_sort(const Terms* terms, int32_t* ids) except -1 nogil:
+    cdef int64_t size = terms.size
+    cdef Entry* memory = <Entry*>allocate(2 * size * sizeof(Entry))
+    cdef Entry* entries = memory
+    cdef Entry* spare = memory + size
+    cdef Pacer pacer = new_pacer()
+    cdef uint8_t[8] prefix
+    cdef Span term
+    cdef int64_t width = 1
+    cdef int64_t i
+    try:
+        for i in range(size):
+            pace(&pacer, 8)
+            terms_get(terms, i, &term)
+            memset(prefix, 0, 8)
+            memcpy(prefix, term.data, min(term.size, 8))
+            entries[i] = Entry(swap64(load64(prefix)), i)
+        while width < size:
+            i = 0
+            while i < size:
+                merge(
+                    terms, entries + i, min(width, size - i), min(2 * width, size - i),
+                    spare + i, &pacer,
+                )
+                i += 2 * width
+            entries, spare = spare, entries
+            width *= 2
+        for i in range(size):
+            ids[i] = <int32_t>entries[i].id
+    finally:
+        deallocate(memory)
+    return 0

@@ -1,0 +1,127 @@
+# Streams by dense id, at six bytes each beside their slices.
+#
+# Ids come in pages of 256. A page is made when one of its streams is first written, and
+# takes all their first slices in one piece, so a stream's start follows from its id and
+# only its end is stored. A write that fails has changed nothing.
+
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+
+from cybytepool.core.machine cimport likely, load16, load32, store16, store32
+from cybytepool.core.pool cimport Pool, PoolMark, pool_mark
+from cybytepool.core.slices cimport (
+    FIRST_LEVEL_SIZE, SliceReader, SliceWriter, writer_write, writer_write_vint,
+)
+from cybytepool.core.vint cimport vint_size
+
+
+cdef enum:
+    PAGE_BITS = 8
+    PAGE_STREAMS = 1 << PAGE_BITS
+
+cdef struct Cursor:     # a SliceWriter's low 48 bits: its room is under 256 here
+    uint8_t bytes[6]
+
+cdef struct Page:
+    Cursor cursors[PAGE_STREAMS]
+    int64_t start       # the address of its first stream; -1 in the blank page
+
+cdef struct Totals:     # they let an export size its output
+    int64_t num_vints
+    int64_t vint_bytes  # written as vints
+    int64_t raw_bytes   # written otherwise
+
+cdef struct Streams:
+    Pool* pool
+    Page** pages        # one not yet made is the blank page, whose cursors are all zero
+    int64_t size        # the highest id written, plus one
+    Totals totals
+    int64_t capacity    # of `pages`
+    int64_t num_pages   # made
+
+cdef struct StreamsMark:
+    PoolMark pool
+    int64_t size
+    Totals totals
+
+cdef void streams_free(Streams* streams) noexcept nogil
+cdef int streams_cover(Streams* streams, int64_t id) except -1 nogil
+cdef Cursor* streams_open(Streams* streams, int64_t id) except NULL nogil
+cdef int write_first(Streams* streams, int64_t id, const uint8_t* data, int64_t size) except -1 nogil
+cdef int write_first_vint(Streams* streams, int64_t id, uint64_t value) except -1 nogil
+cdef int streams_reader(const Streams* streams, int64_t id, SliceReader* reader) except -1 nogil
+cdef int streams_rollback(
+    Streams* streams, StreamsMark mark, const uint32_t* ids, const uint64_t* tails, int64_t count
+) except -1 nogil
+
+
+cdef inline Cursor* streams_cursor(const Streams* streams, uint64_t id) noexcept nogil:
+    return &streams.pages[id >> PAGE_BITS].cursors[id & (PAGE_STREAMS - 1)]
+
+
+cdef inline SliceWriter cursor_load(const Cursor* cursor) noexcept nogil:
+    return SliceWriter(load32(cursor.bytes) | (<uint64_t>load16(&cursor.bytes[4]) << 32))
+
+
+cdef inline void cursor_store(Cursor* cursor, SliceWriter writer) noexcept nogil:
+    store32(cursor.bytes, <uint32_t>writer.bits)
+    store16(&cursor.bytes[4], <uint16_t>(writer.bits >> 32))
+
+
+cdef inline int64_t page_start(const Page* page, int64_t id) noexcept nogil:
+    return page.start + FIRST_LEVEL_SIZE * (id & (PAGE_STREAMS - 1))
+
+
+cdef inline int64_t streams_num_bytes(const Streams* streams) noexcept nogil:
+    """The length of all streams together."""
+    return streams.totals.vint_bytes + streams.totals.raw_bytes
+
+
+cdef inline int64_t streams_bytes_used(const Streams* streams) noexcept nogil:
+    """The memory held beside the pool."""
+    return streams.num_pages * sizeof(Page) + streams.capacity * sizeof(Page*)
+
+
+cdef inline StreamsMark streams_mark(const Streams* streams) noexcept nogil:
+    cdef StreamsMark mark
+    mark.pool = pool_mark(streams.pool)
+    mark.size = streams.size
+    mark.totals = streams.totals
+    return mark
+
+
+cdef inline uint64_t streams_tail(const Streams* streams, int64_t id) noexcept nogil:
+    """Where a stream ends now, in the form that streams_rollback takes."""
+    if <uint64_t>id >> PAGE_BITS >= <uint64_t>streams.capacity:
+        return 0
+    return cursor_load(streams_cursor(streams, id)).bits
+
+
+cdef inline int streams_write(
+    Streams* streams, int64_t id, const uint8_t* data, int64_t size
+) except -1 nogil:
+    cdef Cursor* cursor
+    cdef SliceWriter writer
+    if likely(<uint64_t>id < <uint64_t>streams.size):
+        cursor = streams_cursor(streams, id)
+        writer = cursor_load(cursor)
+        if likely(writer.bits != 0):
+            writer_write(streams.pool, &writer, data, size)
+            cursor_store(cursor, writer)
+            streams.totals.raw_bytes += size
+            return 0
+    return write_first(streams, id, data, size)
+
+
+cdef inline int streams_write_vint(Streams* streams, int64_t id, uint64_t value) except -1 nogil:
+    cdef Cursor* cursor
+    cdef SliceWriter writer
+    if likely(<uint64_t>id < <uint64_t>streams.size):
+        cursor = streams_cursor(streams, id)
+        writer = cursor_load(cursor)
+        if likely(writer.bits != 0):
+            writer_write_vint(streams.pool, &writer, value)
+            cursor_store(cursor, writer)
+            streams.totals.num_vints += 1
+            streams.totals.vint_bytes += vint_size(value)
+            return 0
+    return write_first_vint(streams, id, value)

@@ -1,0 +1,53 @@
+# A set of byte strings with dense ids, in the order first seen.
+#
+# Each term is stored once, in the pool, and found through an open-addressed table that
+# is at most half full. The hash is seeded by the owner; ids never depend on the seed.
+# A term that cannot be added changes nothing.
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+
+from cybytepool.core.arrays cimport Records
+from cybytepool.core.errors cimport index_error
+from cybytepool.core.pool cimport Pool, Span, pool_term
+
+
+cdef enum:
+    MAX_TERMS = 0x7FFFFFFF
+
+cdef struct Terms:
+    Pool* pool
+    uint64_t* slots     # hash << 32 | id + 1, or 0 if empty
+    int64_t num_slots   # a power of two
+    int shift           # a hash's home is `hash >> shift`
+    int64_t* addresses  # by id
+    int64_t size
+    int64_t capacity    # of `addresses`
+    int64_t num_bytes   # of all terms together
+    uint64_t seed[3]
+
+cdef void terms_free(Terms* terms) noexcept nogil
+cdef int64_t terms_add(Terms* terms, const uint8_t* data, int64_t size) except -1 nogil
+cdef int64_t terms_find(const Terms* terms, const uint8_t* data, int64_t size) except -2 nogil
+cdef int terms_truncate(Terms* terms, int64_t size) except -1 nogil
+
+# Bad input is refused before anything is added. If adding fails later, the first
+# `written[0]` records are in the table, and their ids in `ids`.
+cdef int terms_add_many(
+    Terms* terms, Records records, int32_t* ids, int64_t* written
+) except -1 nogil
+cdef int terms_find_many(const Terms* terms, Records records, int32_t* ids) except -1 nogil
+
+# `offsets` has room for `size + 1` items, and `data` for `num_bytes`.
+cdef int terms_export(const Terms* terms, int64_t* offsets, uint8_t* data) except -1 nogil
+
+
+cdef inline int terms_get(const Terms* terms, int64_t id, Span* term) except -1 nogil:
+    """Point `term` at a term's bytes in the pool."""
+    if <uint64_t>id >= <uint64_t>terms.size:
+        index_error("there is no term %lld: there are %lld terms", id, terms.size)
+    return pool_term(terms.pool, terms.addresses[id], term)
+
+
+cdef inline int64_t terms_bytes_used(const Terms* terms) noexcept nogil:
+    """The memory held beside the pool."""
+    return (terms.num_slots + terms.capacity) << 3
