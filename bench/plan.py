@@ -1,0 +1,71 @@
+"""Every benchmark to run, and what each needs installed."""
+
+import importlib.util
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from bench import build, calls, streams, terms, threads, workloads
+from bench.measure import US, Figure, Settings
+
+SUITES = ("streams", "peers", "growth", "terms", "calls", "threads")
+
+
+@dataclass
+class Job:
+    suite: str
+    function: Callable[..., Iterator[Figure]]
+    arguments: tuple[Any, ...] = ()
+    needs: tuple[str, ...] = ()
+
+    def run(self, settings: Settings) -> list[Figure]:
+        return list(self.function(settings, *self.arguments))
+
+    def __str__(self) -> str:
+        return " ".join(map(str, [self.suite, self.function.__name__, *self.arguments]))
+
+
+def is_installed(need: str) -> bool:
+    if need == "liblucene8-java":
+        return build.lucene_jar() is not None
+    if need == "dict-gcide":
+        return workloads.GCIDE.exists()
+    return importlib.util.find_spec(need) is not None
+
+
+def jobs() -> Iterator[Job]:
+    gcide, lucene = ("dict-gcide",), ("liblucene8-java",)
+    for name in (*workloads.VINT_WORKLOADS, "runs", "records"):
+        data = gcide if name == "text" else ()
+        yield Job("streams", streams.run, (name, US), data)
+        yield Job("streams", streams.run_lucene, (name,), data + lucene)
+        yield Job("streams", streams.run, (name, streams.VECTOR), data)
+        if name == "records":
+            peers = {"Python bytearrays": ()}
+        else:
+            yield Job("streams", streams.run, (name, streams.ONE_AT_A_TIME), data)
+            peers = {"Python lists": (), "Python arrays": (), "SciPy COO to CSR": ("scipy",)}
+        peers |= {"pyarrow group_by": ("pyarrow",), "NumPy argsort": ()}
+        for peer, needs in peers.items():
+            yield Job("peers", streams.run, (name, peer), data + needs)
+        for scale in (0.1, 10) if name in workloads.VINT_WORKLOADS else ():
+            yield Job("growth", streams.run, (name, US, scale), data)
+
+    for case, contender, needs in (
+        (terms.ARROW, US, ("pyarrow",)),
+        (terms.ARROW, "pyarrow", ("pyarrow",)),
+        (terms.LIST, US, ()),
+        (terms.LIST, "pandas", ("pandas",)),
+        (terms.LIST, "dict", ()),
+    ):
+        yield Job("terms", terms.encode, (case, contender), gcide + needs)
+    yield Job("terms", terms.encode_with_lucene, (), gcide + lucene)
+    yield Job("terms", terms.matrix, (US,), (*gcide, "scipy"))
+    yield Job("terms", terms.matrix, ("CountVectorizer",), (*gcide, "sklearn"))
+    yield Job("terms", terms.index, (US,), gcide)
+    yield Job("terms", terms.index, ("Lucene",), gcide + lucene)
+
+    for function in calls.slices, calls.by_id, calls.raw, calls.terms, calls.large:
+        yield Job("calls", function)
+    yield Job("threads", threads.separate_pools, (), gcide)
+    yield Job("threads", threads.beside_a_busy_thread)

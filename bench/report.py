@@ -1,0 +1,98 @@
+"""Figures as Markdown tables, and as a chart."""
+
+import math
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from bench.measure import US, Figure
+from bench.streams import VECTOR
+from bench.targets import TARGETS
+from bench.workloads import VINT_WORKLOADS
+
+TITLES = {
+    "write": "Writing, ns a value",
+    "read": "Reading, ns a value",
+    "held": "Memory held, by its own count, MB",
+    "resident": "Resident growth, MB",
+    "add": "Words to ids, ns a word",
+    "time": "Indexing, ms",
+    "peak": "Peak resident growth, MB",
+    "call": "One call, ns",
+    "copy": "Large copies, µs",
+    "threads": "Threads, ns a value",
+}
+
+
+def number(value: float) -> str:
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(value)))}f}" if value > 0 else "0"
+
+
+def cell(figure: Figure | None) -> str:
+    if figure is None:
+        return ""
+    spread = f" +{figure.spread:.0%}" if len(figure.samples) > 1 else ""
+    return number(figure.best) + spread
+
+
+def table(title: str, header: list[str], rows: Iterable[list[str]]) -> str:
+    lines = ["| " + " | ".join(row) + " |" for row in [header, ["---"] * len(header), *rows]]
+    return "\n".join([f"### {title}", "", *lines]).replace("<", "\\<") + "\n"
+
+
+def tables(figures: list[Figure]) -> Iterator[str]:
+    found = {(f.case, f.operation, f.contender): f for f in figures}
+    rows = []
+    for case, operation, ours, peer, must, aim in TARGETS:
+        if (case, operation, ours) in found and (case, operation, peer) in found:
+            ratio = found[case, operation, peer].best / max(found[case, operation, ours].best, 1e-9)
+            verdict = "MISSED" if ratio < must else "aim" if aim and ratio >= aim else "must"
+            label = f"{case}: {operation}" + ("" if ours == US else f" ({ours})")
+            aimed = f"{aim:.2f}" if aim else ""
+            rows.append([label, peer, f"**{ratio:.2f}**", f"{must:.2f}", aimed, verdict])
+    yield table("Targets", ["Case", "Against", "Ratio", "Must", "Aim", "Reached"], rows)
+
+    for operation, title in TITLES.items():
+        chosen = [f for f in figures if f.operation == operation and " x" not in f.case]
+        cases = list(dict.fromkeys(f.case for f in chosen))
+        names = list(dict.fromkeys(f.contender for f in chosen))
+        grid = [[name, *(cell(found.get((c, operation, name))) for c in cases)] for name in names]
+        lines = [["", *cases], *grid]
+        if operation in ("call", "copy"):  # many cases and few contenders
+            lines = [list(line) for line in zip(*lines, strict=True)]
+        if chosen:
+            yield table(title, lines[0], lines[1:])
+
+    cases = [name + scale for name in VINT_WORKLOADS for scale in (" x0.1", "", " x10")]
+    rows = [
+        [case, *(cell(found[case, operation, US]) for operation in ("write", "read", "held a value"))]
+        for case in cases
+        if (case, "write", US) in found
+    ]
+    if any(" x" in row[0] for row in rows):
+        yield table("Growth, for each value", ["Values", "Write, ns", "Read, ns", "Bytes"], rows)
+
+
+def draw(figures: list[Figure], file: Path) -> None:
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure as Canvas
+
+    best = {(f.case, f.operation, f.contender): f.best for f in figures}
+    colours = {US: "#0b62a4", "Lucene": "#e08a1e", VECTOR: "#8c8c8c"}
+    canvas = Canvas(figsize=(10, 3.3), layout="constrained")
+    panels = {"write": TITLES["write"], "read": TITLES["read"], "held": "Memory, MB"}
+    for axes, (operation, title) in zip(canvas.subplots(1, 3), panels.items(), strict=True):
+        for row, (name, colour) in enumerate(colours.items()):
+            measure = "resident" if (operation, name) == ("held", VECTOR) else operation
+            widths = [best.get((case, measure, name), 0) for case in VINT_WORKLOADS]
+            places = [place + (row - 1) * 0.28 for place in range(len(widths))]
+            bars = axes.barh(places, widths, 0.26, color=colour, label=name)
+            axes.bar_label(bars, [number(width) for width in widths], padding=3, fontsize=8)
+        axes.set(title=title, xticks=[], yticks=range(3), yticklabels=VINT_WORKLOADS)
+        axes.invert_yaxis()
+        axes.margins(x=0.15)
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+    canvas.legend(
+        *axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
+    )
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}):
+        canvas.savefig(file, metadata={"Date": None} if file.suffix == ".svg" else None)

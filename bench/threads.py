@@ -1,0 +1,51 @@
+"""Threads: two pools at once, and one large batch beside a thread that never rests."""
+
+import threading
+import zlib
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from bench import workloads
+from bench.measure import Figure, Settings, check, time_runs
+from bench.streams import fill
+from cybytepool import ByteStreams
+
+
+def separate_pools(settings: Settings) -> Iterator[Figure]:
+    work = workloads.load("text", settings)
+    with ThreadPoolExecutor(2) as executor:
+        for contender, count in ("one thread", 1), ("two threads", 2):
+            samples, results = time_runs(
+                lambda count=count: list(
+                    executor.map(lambda _: fill(ByteStreams(), work), range(count))
+                ),
+                settings,
+                count * len(work.ids),
+            )
+            for streams in results:
+                check(contender, zlib.crc32(streams.export_vints(np.uint32)[1]), work.checksum)
+            yield Figure("text, a pool for each thread", "threads", contender, "ns", samples)
+
+
+def beside_a_busy_thread(settings: Settings) -> Iterator[Figure]:
+    work = workloads.load("zipf", settings)
+    stop = threading.Event()
+
+    def spin() -> None:
+        while not stop.is_set():
+            pass
+
+    def write() -> ByteStreams:
+        streams = ByteStreams()
+        streams.write_vints(work.ids, work.values)
+        return streams
+
+    for contender in "alone", "beside a busy thread":
+        if contender != "alone":
+            threading.Thread(target=spin, daemon=True).start()
+        samples, streams = time_runs(write, settings, len(work.ids))
+        check(contender, zlib.crc32(streams.export_vints(np.uint32)[1]), work.checksum)
+        yield Figure("zipf in one batch", "threads", contender, "ns", samples)
+    stop.set()
