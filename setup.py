@@ -23,6 +23,7 @@ extensions = [
         ".".join(source.with_suffix("").parts),
         [str(source)],
         include_dirs=["cybytepool/core"],
+        depends=["cybytepool/core/decode_vector.h"],
         extra_compile_args=MODES[mode],
         extra_link_args=SANITIZERS if mode == "sanitize" else [],
     )

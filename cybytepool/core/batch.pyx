@@ -3,59 +3,53 @@
 A write touches two places that are seldom in the cache: the stream's cursor, and the
 tail of its slice, which the cursor names. A batch knows its ids in advance, so it
 fetches each cursor some records ahead, and each tail once its cursor has arrived.
+Where even that is not enough, it first groups its records: see grouping.pxd.
 """
 
 from libc.stdint cimport INT64_MAX
-from libc.string cimport memset
 
 from cybytepool.core.arrays cimport (
     MAX_STREAM_ID, STREAM_ID, VALUE, ints_check, load_ids, load_offsets, load_values,
     records_check,
 )
 from cybytepool.core.errors cimport Pacer, new_pacer, pace, value_error
-from cybytepool.core.machine cimport leading_zeros, prefetch_write, unlikely
+from cybytepool.core.grouping cimport (
+    GROUPED_RUN, MAX_RUN_BYTES, Groups, count_groups, highest, next_place, should_group,
+)
+from cybytepool.core.machine cimport prefetch, prefetch_write, unlikely
 from cybytepool.core.memory cimport allocate, deallocate
-from cybytepool.core.pool cimport Pool, pool_at, pool_limit
-from cybytepool.core.slices cimport (
-    FIRST_LEVEL_SIZE, LAST_LEVEL_SIZE, SliceWriter, writer_address, writer_write_vint,
-)
+from cybytepool.core.pool cimport Pool, Span, pool_at
+from cybytepool.core.slices cimport SliceWriter, writer_address, writer_write_vint
 from cybytepool.core.streams cimport (
-    PAGE_STREAMS, Cursor, StreamsMark, cursor_load, cursor_store, streams_cover,
-    streams_cursor, streams_mark, streams_open, streams_rollback, streams_write,
+    Cursor, StreamsMark, cursor_load, cursor_store, streams_cover, streams_cursor, streams_mark,
+    streams_open, streams_rollback, streams_write,
 )
-from cybytepool.core.vint cimport vint_size
+from cybytepool.core.vint cimport MAX_VINT_SIZE, vint_size
 
 
 cdef enum:
     RUN = 1024         # records loaded at a time: they stay in the first-level cache
-    CURSOR_AHEAD = 32  # records; each of the two steps must outlast a trip to memory
-    TAIL_AHEAD = 16
-
-    # With very many streams the wait is for the page tables, which no prefetch hides.
-    # Sorting records roughly by id makes neighbours share pages. It costs about 3 ns a
-    # record, so it pays only once the cursors alone are far larger than the cache.
-    GROUPED_STREAMS = 1 << 19
-    GROUPED_RUN = 1 << 16  # records sorted at a time: 768 KiB, for the second-level cache
-    GROUP_BITS = 8
-
-    # The most that one vint can take from the pool, with what it may leave unused.
-    WORST_VINT = 2 * (PAGE_STREAMS * FIRST_LEVEL_SIZE + LAST_LEVEL_SIZE)
+    CURSOR_AHEAD = 64  # records: each of the two steps must outlast a trip to memory
+    TAIL_AHEAD = 24
 
 
-cdef inline void prefetch_tail(const Pool* pool, const Cursor* cursor) noexcept nogil:
-    prefetch_write(pool_at(pool, writer_address(cursor_load(cursor))))
+# Looking ahead
+
+cdef inline void prefetch_tail(const Streams* streams, uint32_t id) noexcept nogil:
+    prefetch_write(pool_at(streams.pool, writer_address(cursor_load(streams_cursor(streams, id)))))
 
 
-cdef inline uint32_t highest(const uint32_t* ids, int64_t count) noexcept nogil:
-    cdef uint32_t top = 0
-    cdef int64_t i
-    for i in range(count):
-        top = max(top, ids[i])
-    return top
+cdef inline void look_ahead(
+    const Streams* streams, const uint32_t* ids, int64_t left
+) noexcept nogil:
+    if CURSOR_AHEAD < left:
+        prefetch_write(streams_cursor(streams, ids[CURSOR_AHEAD]))
+    if TAIL_AHEAD < left:
+        prefetch_tail(streams, ids[TAIL_AHEAD])
 
 
-cdef int prepare(Streams* streams, const uint32_t* ids, int64_t count) except -1 nogil:
-    """Make looking ahead safe, and do it for the first records."""
+cdef int64_t begin_run(Streams* streams, const uint32_t* ids, int64_t count) except -1 nogil:
+    """Make looking ahead safe, and do it for the first records. Return the highest id."""
     cdef uint32_t top = highest(ids, count)
     cdef int64_t i
     if top > MAX_STREAM_ID:
@@ -65,18 +59,20 @@ cdef int prepare(Streams* streams, const uint32_t* ids, int64_t count) except -1
     for i in range(min(count, <int64_t>CURSOR_AHEAD)):
         prefetch_write(streams_cursor(streams, ids[i]))
     for i in range(min(count, <int64_t>TAIL_AHEAD)):
-        prefetch_tail(streams.pool, streams_cursor(streams, ids[i]))
-    return 0
+        prefetch_tail(streams, ids[i])
+    return top
 
 
-cdef int write_run(
+# Vints
+
+cdef int write_vint_run(
     Streams* streams, const uint32_t* ids, uint64_t* values, int64_t count, int64_t* written
 ) except -1 nogil:
     """Write vints in order, and add their number to `written`.
 
     Each value written is replaced by its stream's tail before it, for streams_rollback.
     """
-    prepare(streams, ids, count)
+    cdef int64_t top = begin_run(streams, ids, count)
     cdef Pool* pool = streams.pool
     cdef Cursor* cursor
     cdef SliceWriter writer
@@ -85,10 +81,7 @@ cdef int write_run(
     cdef int64_t size = 0
     try:
         while i < count:
-            if i + CURSOR_AHEAD < count:
-                prefetch_write(streams_cursor(streams, ids[i + CURSOR_AHEAD]))
-            if i + TAIL_AHEAD < count:
-                prefetch_tail(pool, streams_cursor(streams, ids[i + TAIL_AHEAD]))
+            look_ahead(streams, ids + i, count - i)
             cursor = streams_cursor(streams, ids[i])
             writer = cursor_load(cursor)
             if unlikely(writer.bits == 0):
@@ -103,7 +96,7 @@ cdef int write_run(
             i += 1
     finally:
         if i:
-            streams.size = max(streams.size, <int64_t>highest(ids, i) + 1)
+            streams.size = max(streams.size, (top if i == count else highest(ids, i)) + 1)
         streams.totals.num_vints += i
         streams.totals.vint_bytes += size
         written[0] += i
@@ -120,58 +113,40 @@ cdef int streams_commit_vints(
     cdef int64_t run
     try:
         while done < count:
-            run = min(<int64_t>RUN, count - done)
+            run = min(<int64_t>GROUPED_RUN, count - done)
             pace(&pacer, run)
-            write_run(streams, ids + done, values + done, run, &done)
+            write_vint_run(streams, ids + done, values + done, run, &done)
     finally:
         if done < count:
             streams_rollback(streams, mark, ids, values, done)
     return 0
 
 
-cdef int write_grouped(
+cdef int write_grouped_vints(
     Streams* streams, const Ints* ids, const Ints* values, int64_t start, int64_t count
 ) except -1 nogil:
-    """Write all of these records or none, after a stable sort on the top bits of their ids."""
-    cdef uint64_t* sorted_values = <uint64_t*>allocate(count * 16)
-    cdef uint32_t* sorted_ids = <uint32_t*>(sorted_values + count)
-    cdef uint32_t* given_ids = sorted_ids + count
+    cdef uint64_t* grouped_values = <uint64_t*>allocate(count * (8 + 4 + 4))
+    cdef uint32_t* grouped_ids = <uint32_t*>(grouped_values + count)
+    cdef uint32_t* given_ids = grouped_ids + count
     cdef uint64_t[RUN] given_values
-    cdef uint32_t[(1 << GROUP_BITS) + 1] places
-    cdef uint32_t place
-    cdef int64_t first, run, i
-    cdef int shift
+    cdef Groups groups
+    cdef int64_t first = 0
+    cdef int64_t run, place, i
     try:
         load_ids(ids, start, count, given_ids)
-        shift = max(0, 64 - leading_zeros(highest(given_ids, count) | 1) - GROUP_BITS)
-        memset(places, 0, sizeof(places))
-        for i in range(count):
-            places[(given_ids[i] >> shift) + 1] += 1
-        for i in range(1 << GROUP_BITS):
-            places[i + 1] += places[i]
-        first = 0
+        count_groups(&groups, given_ids, count)
         while first < count:
             run = min(<int64_t>RUN, count - first)
             load_values(values, start + first, run, given_values)
             for i in range(run):
-                place = places[given_ids[first + i] >> shift]
-                places[given_ids[first + i] >> shift] = place + 1
-                sorted_ids[place] = given_ids[first + i]
-                sorted_values[place] = given_values[i]
-            first += RUN
-        streams_commit_vints(streams, sorted_ids, sorted_values, count)
+                place = next_place(&groups, given_ids[first + i])
+                grouped_ids[place] = given_ids[first + i]
+                grouped_values[place] = given_values[i]
+            first += run
+        streams_commit_vints(streams, grouped_ids, grouped_values, count)
     finally:
-        deallocate(sorted_values)
+        deallocate(grouped_values)
     return 0
-
-
-cdef inline bint should_group(const Streams* streams, int64_t count) noexcept nogil:
-    # Near its cap the pool is written in order, so that it fills to the last record.
-    return (
-        streams.num_pages * PAGE_STREAMS >= GROUPED_STREAMS
-        and count >= GROUPED_RUN >> 2
-        and count * WORST_VINT < pool_limit(streams.pool) - streams.pool.position
-    )
 
 
 cdef int streams_write_vints(
@@ -181,7 +156,7 @@ cdef int streams_write_vints(
     cdef uint32_t[RUN] run_ids
     cdef uint64_t[RUN] run_values
     cdef Pacer pacer = new_pacer()
-    cdef int64_t count
+    cdef int64_t count, run
     written[0] = 0
     if ids.size != values.size:
         value_error("there are %lld ids and %lld values", ids.size, values.size)
@@ -189,16 +164,70 @@ cdef int streams_write_vints(
     ints_check(&values, VALUE)
     while written[0] < ids.size:
         count = min(<int64_t>GROUPED_RUN, ids.size - written[0])
-        if should_group(streams, count):
-            write_grouped(streams, &ids, &values, written[0], count)
+        run = min(<int64_t>RUN, count)
+        load_ids(&ids, written[0], run, run_ids)
+        if should_group(streams, run_ids, count, count * MAX_VINT_SIZE):
+            write_grouped_vints(streams, &ids, &values, written[0], count)
             written[0] += count
+            pace(&pacer, count)
         else:
-            count = min(<int64_t>RUN, count)
-            load_ids(&ids, written[0], count, run_ids)
-            load_values(&values, written[0], count, run_values)
-            write_run(streams, run_ids, run_values, count, written)
-        pace(&pacer, count)
+            load_values(&values, written[0], run, run_values)
+            write_vint_run(streams, run_ids, run_values, run, written)
+            pace(&pacer, run)
     return 0
+
+
+# Byte records
+
+cdef int write_record_run(
+    Streams* streams, const uint32_t* ids, const Span* records, uint64_t* tails, int64_t count,
+    int64_t* written,
+) except -1 nogil:
+    """Write records in order, note their streams' tails before, and count them in `written`."""
+    cdef int64_t i
+    begin_run(streams, ids, count)
+    for i in range(count):
+        look_ahead(streams, ids + i, count - i)
+        if i + TAIL_AHEAD < count:
+            prefetch(records[i + TAIL_AHEAD].data)
+        tails[i] = cursor_load(streams_cursor(streams, ids[i])).bits
+        streams_write(streams, ids[i], records[i].data, records[i].size)
+        written[0] += 1
+    return 0
+
+
+cdef int write_grouped_records(
+    Streams* streams, const Ints* ids, const Records* records, int64_t start, int64_t count
+) except -1 nogil:
+    cdef Span* grouped = <Span*>allocate(count * (sizeof(Span) + 8 + 4 + 4) + 8)
+    cdef uint64_t* offsets = <uint64_t*>(grouped + count)
+    cdef uint64_t* tails = offsets  # once those have been used
+    cdef uint32_t* grouped_ids = <uint32_t*>(offsets + count + 1)
+    cdef uint32_t* given_ids = grouped_ids + count
+    cdef StreamsMark mark = streams_mark(streams)
+    cdef Groups groups
+    cdef int64_t done = 0
+    cdef int64_t place, i
+    try:
+        load_ids(ids, start, count, given_ids)
+        load_offsets(records, start, count, INT64_MAX, offsets)
+        count_groups(&groups, given_ids, count)
+        for i in range(count):
+            place = next_place(&groups, given_ids[i])
+            grouped_ids[place] = given_ids[i]
+            grouped[place] = record_at(records, offsets + i)
+        write_record_run(streams, grouped_ids, grouped, tails, count, &done)
+    finally:
+        try:
+            if done < count:
+                streams_rollback(streams, mark, grouped_ids, tails, done)
+        finally:
+            deallocate(grouped)
+    return 0
+
+
+cdef inline Span record_at(const Records* records, const uint64_t* offsets) noexcept nogil:
+    return Span(records.data.data + offsets[0], offsets[1] - offsets[0])
 
 
 cdef int streams_write_many(
@@ -207,8 +236,10 @@ cdef int streams_write_many(
     """Write record i to stream ids[i]."""
     cdef uint32_t[RUN] run_ids
     cdef uint64_t[RUN + 1] offsets
+    cdef Span[RUN] spans
+    cdef uint64_t last
     cdef Pacer pacer = new_pacer()
-    cdef int64_t count, size, i
+    cdef int64_t count, run, i
     written[0] = 0
     if records.offsets.size != ids.size + 1:
         value_error(
@@ -218,17 +249,20 @@ cdef int streams_write_many(
     ints_check(&ids, STREAM_ID)
     records_check(&records, INT64_MAX)
     while written[0] < ids.size:
-        count = min(<int64_t>RUN, ids.size - written[0])
-        load_ids(&ids, written[0], count, run_ids)
-        load_offsets(&records, written[0], count, INT64_MAX, offsets)
-        prepare(streams, run_ids, count)
-        for i in range(count):
-            if i + CURSOR_AHEAD < count:
-                prefetch_write(streams_cursor(streams, run_ids[i + CURSOR_AHEAD]))
-            if i + TAIL_AHEAD < count:
-                prefetch_tail(streams.pool, streams_cursor(streams, run_ids[i + TAIL_AHEAD]))
-            size = offsets[i + 1] - offsets[i]
-            pace(&pacer, size + 1)
-            streams_write(streams, run_ids[i], records.data.data + offsets[i], size)
-            written[0] += 1
+        count = min(<int64_t>GROUPED_RUN, ids.size - written[0])
+        run = min(<int64_t>RUN, count)
+        load_ids(&ids, written[0], run, run_ids)
+        load_offsets(&records, written[0], run, INT64_MAX, offsets)
+        load_offsets(&records, written[0] + count, 0, INT64_MAX, &last)
+        if should_group(streams, run_ids, count, last - offsets[0]):
+            write_grouped_records(streams, &ids, &records, written[0], count)
+            written[0] += count
+            pace(&pacer, count + last - offsets[0])
+        else:
+            while run > 1 and offsets[run] - offsets[0] > MAX_RUN_BYTES:
+                run >>= 1
+            for i in range(run):
+                spans[i] = record_at(&records, &offsets[i])
+            pace(&pacer, run + offsets[run] - offsets[0])
+            write_record_run(streams, run_ids, spans, offsets, run, written)
     return 0

@@ -6,6 +6,18 @@ from cybytepool.core.errors cimport Pacer, new_pacer, overflow_error, pace, valu
 from cybytepool.core.machine cimport unlikely
 from cybytepool.core.vint cimport MAX_VINT_SIZE, vint_decode
 
+
+cdef extern from "decode_vector.h" nogil:
+    const bint HAS_SHUFFLE
+    void prepare_vector_decoding()
+    int64_t decode_vectors(const uint8_t* data, int64_t size, uint32_t* out, int64_t* taken)
+
+prepare_vector_decoding()
+
+ctypedef fused decoded:
+    uint32_t
+    uint64_t
+
 ctypedef fused item:
     uint8_t
     uint16_t
@@ -41,8 +53,8 @@ cdef int64_t decode_any(const uint8_t* data, int64_t size, uint64_t* values) exc
     return count
 
 
-cdef inline uint64_t narrow(const uint64_t* values, int64_t count, item* out) noexcept nogil:
-    cdef uint64_t bits = 0
+cdef inline uint64_t convert(const decoded* values, int64_t count, item* out) noexcept nogil:
+    cdef decoded bits = 0
     cdef int64_t i
     for i in range(count):
         bits |= values[i]
@@ -50,19 +62,19 @@ cdef inline uint64_t narrow(const uint64_t* values, int64_t count, item* out) no
     return bits
 
 
-cdef int keep(const uint64_t* values, int64_t count, Output* out) except -1 nogil:
+cdef int keep(const decoded* values, int64_t count, Output* out) except -1 nogil:
     cdef uint64_t bits
     cdef int64_t i
     if count > out.capacity - out.size:
         value_error("the streams hold more vints than were written: they were overwritten")
     if out.itemsize == 8:
-        bits = narrow(values, count, <uint64_t*>out.data + out.size)
+        bits = convert(values, count, <uint64_t*>out.data + out.size)
     elif out.itemsize == 4:
-        bits = narrow(values, count, <uint32_t*>out.data + out.size)
+        bits = convert(values, count, <uint32_t*>out.data + out.size)
     elif out.itemsize == 2:
-        bits = narrow(values, count, <uint16_t*>out.data + out.size)
+        bits = convert(values, count, <uint16_t*>out.data + out.size)
     else:
-        bits = narrow(values, count, <uint8_t*>out.data + out.size)
+        bits = convert(values, count, <uint8_t*>out.data + out.size)
     if bits > out.largest:
         for i in range(count):
             if values[i] > out.largest:
@@ -70,24 +82,26 @@ cdef int keep(const uint64_t* values, int64_t count, Output* out) except -1 nogi
                     "a value, %llu, is too large for the dtype, whose limit is %llu",
                     values[i], out.largest,
                 )
+    out.size += count
     return 0
 
 
 cdef int64_t decode_run(const uint8_t* data, int64_t size, Output* out) except -1 nogil:
     """Decode the vints that end in these bytes. Return how many bytes they took."""
+    cdef uint32_t[DECODE_RUN] short_values
     cdef uint64_t[DECODE_RUN] values
     cdef uint64_t unfinished
     cdef int64_t whole = size
-    cdef int64_t count
+    cdef int64_t taken = 0
     while whole and data[whole - 1] >= 0x80:
         whole -= 1
     vint_decode(data + whole, size - whole, &unfinished)  # raises if it is too long already
     if out.data == NULL:
-        count = count_vints(data, whole)
-    else:
-        count = decode_any(data, whole, values)
-        keep(values, count, out)
-    out.size += count
+        out.size += count_vints(data, whole)
+        return whole
+    if HAS_SHUFFLE:
+        keep(&short_values[0], decode_vectors(data, whole, short_values, &taken), out)
+    keep(&values[0], decode_any(data + taken, whole - taken, values), out)
     return whole
 
 

@@ -7,9 +7,9 @@ Whenever that fills it is copied or decoded in one go, whatever streams it holds
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memmove
 
-from cybytepool.core.decode cimport DECODE_RUN, count_vints, decode_run
+from cybytepool.core.decode cimport DECODE_RUN, decode_run
 from cybytepool.core.errors cimport Pacer, new_pacer, pace, value_error
-from cybytepool.core.machine cimport likely, prefetch, unlikely
+from cybytepool.core.machine cimport likely, load64, prefetch, unlikely
 from cybytepool.core.pool cimport Pool, left_in_block, pool_at
 from cybytepool.core.slices cimport (
     FIRST_LEVEL_SIZE, LAST_LEVEL, LAST_LEVEL_SIZE, LEVEL_SIZE, LINK_SIZE, SliceWriter,
@@ -50,18 +50,29 @@ cdef int flush_bytes(Gathered* gathered) except -1 nogil:
     return 0
 
 
+cdef inline int64_t vints_ending(const uint8_t* data, int64_t size) noexcept nogil:
+    """How many vints end in the first `size` of eight bytes."""
+    cdef uint64_t ones = 0x0101010101010101ULL
+    cdef uint64_t wanted = ones if size == 8 else ones & ((<uint64_t>1 << 8 * size) - 1)
+    return ((~load64(data) >> 7) & wanted) * ones >> 56  # the product sums the bytes
+
+
 cdef int flush_vints(Gathered* gathered) except -1 nogil:
+    # A count for every eighth byte gives each stream's offset with no loop over its bytes.
+    cdef int64_t[DECODE_RUN >> 3] before
     cdef int64_t count = gathered.out.size
-    cdef int64_t start = 0
     cdef int64_t end, i
+    for i in range(gathered.size >> 3):
+        before[i] = count
+        count += vints_ending(&gathered.bytes[8 * i], 8)
+    before[gathered.size >> 3] = count
     for i in range(gathered.num_ends):
         end = gathered.ends[i]
         if end and gathered.bytes[end - 1] >= 0x80:
             value_error("stream %lld ends in the middle of a vint", gathered.num_streams + i)
-        count += count_vints(&gathered.bytes[start], end - start)
         if gathered.offsets != NULL:
+            count = before[end >> 3] + vints_ending(&gathered.bytes[end & ~7], end & 7)
             gathered.offsets[gathered.num_streams + i + 1] = count
-        start = end
     cdef int64_t whole = decode_run(gathered.bytes, gathered.size, gathered.out)
     gathered.size -= whole
     memmove(gathered.bytes, &gathered.bytes[whole], gathered.size)
@@ -76,6 +87,13 @@ cdef int flush(Gathered* gathered) except -1 nogil:
     gathered.num_streams += gathered.num_ends
     gathered.num_ends = 0
     return pace(&gathered.pacer, DECODE_RUN)
+
+
+cdef inline void prefetch_slice(const uint8_t* data, int64_t size) noexcept nogil:
+    cdef int64_t line
+    for line in range((size + 63) >> 6):
+        prefetch(data + 64 * line)
+    prefetch(data + size - 1)
 
 
 cdef void prefetch_chains(const Pool* pool, const Page* page) noexcept nogil:
@@ -96,8 +114,7 @@ cdef void prefetch_chains(const Pool* pool, const Page* page) noexcept nogil:
             address = load_link(pool_at(pool, links[i]))
             if unlikely(address + size > pool.position or size > left_in_block(address)):
                 return  # damaged: gather_stream will say so
-            prefetch(pool_at(pool, address))
-            prefetch(pool_at(pool, address) + size - 1)
+            prefetch_slice(pool_at(pool, address), size)
             links[kept] = address + size - LINK_SIZE
             levels[kept] = levels[i]
             kept += levels[i] > level

@@ -1,6 +1,7 @@
 # What Cython cannot say: hints, bit counts, and unaligned words in a fixed byte order.
 
-from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memmove
 
 
 cdef extern from * nogil:
@@ -30,8 +31,11 @@ cdef extern from * nogil:
 
     #define cbp_likely(x) __builtin_expect(!!(x), 1)
     #define cbp_unlikely(x) __builtin_expect(!!(x), 0)
-    #define cbp_prefetch(p) __builtin_prefetch(p, 0, 3)
-    #define cbp_prefetch_write(p) __builtin_prefetch(p, 1, 3)
+
+    /* Without the asm, GCC drops any function that does nothing but prefetch. Writes
+       run far ahead, and measure faster when fetched only to the second-level cache. */
+    #define cbp_prefetch(p) do { __builtin_prefetch(p, 0, 3); __asm__(""); } while (0)
+    #define cbp_prefetch_write(p) do { __builtin_prefetch(p, 1, 2); __asm__(""); } while (0)
     #endif
     """
     # Little-endian on every machine, at any alignment.
@@ -51,3 +55,20 @@ cdef extern from * nogil:
     bint unlikely "cbp_unlikely" (bint condition)
     void prefetch "cbp_prefetch" (const void* p)
     void prefetch_write "cbp_prefetch_write" (const void* p)
+
+
+cdef inline void copy_short(uint8_t* out, const uint8_t* data, int64_t size) noexcept nogil:
+    """memmove, with no call for the few bytes that most records and slices have."""
+    cdef uint64_t first, last
+    if size > 16:
+        memmove(out, data, size)
+    elif size >= 8:
+        first, last = load64(data), load64(data + size - 8)
+        store64(out, first)
+        store64(out + size - 8, last)
+    elif size >= 4:
+        first, last = load32(data), load32(data + size - 4)
+        store32(out, <uint32_t>first)
+        store32(out + size - 4, <uint32_t>last)
+    elif size:
+        out[0], out[size >> 1], out[size - 1] = data[0], data[size >> 1], data[size - 1]

@@ -13,7 +13,7 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from cybytepool.core.errors cimport value_error
-from cybytepool.core.machine cimport likely, load32, store32, swap32, unlikely
+from cybytepool.core.machine cimport copy_short, likely, load32, store32, swap32, unlikely
 from cybytepool.core.pool cimport Pool, Span, left_in_block, pool_at, pool_claim
 from cybytepool.core.vint cimport (
     SHORT_VINT_BITS, short_vint, unzigzag, vint_decode, vint_size, zigzag,
@@ -212,7 +212,10 @@ cdef inline int writer_write_zint(Pool* pool, SliceWriter* writer, int64_t value
 cdef inline int writer_write(
     Pool* pool, SliceWriter* writer, const uint8_t* data, int64_t size
 ) except -1 nogil:
-    writer.bits = spill(pool, writer[0], data, size)
+    if <uint64_t>size <= <uint64_t>writer_room(writer[0]):
+        copy_short(writer_advance(pool, writer, size), data, size)
+    else:
+        writer.bits = spill(pool, writer[0], data, size)
     return 0
 
 

@@ -3,7 +3,7 @@
 from libc.string cimport memcpy, memmove, memset
 
 from cybytepool.core.errors cimport Pacer, eof_error, new_pacer, pace
-from cybytepool.core.machine cimport store64
+from cybytepool.core.machine cimport copy_short, store64
 from cybytepool.core.pool cimport (
     BYTE_BLOCK_MASK, BYTE_BLOCK_SIZE, PoolMark, pool_check, pool_mark, pool_rewind,
 )
@@ -113,7 +113,7 @@ cdef int64_t spill(
                 pace(&pacer, LAST_LEVEL_SIZE)
                 grow(pool, &writer)
             run = min(size, writer_room(writer))
-            memmove(writer_advance(pool, &writer, run), data, run)
+            copy_short(writer_advance(pool, &writer, run), data, run)
             data += run
             size -= run
     finally:
@@ -240,7 +240,7 @@ cdef int64_t reader_read(
     while count < size and not reader_eof(&ahead):
         reader_take(pool, &ahead, size - count, &run)
         if out != NULL:
-            memmove(out + count, run.data, run.size)
+            copy_short(out + count, run.data, run.size)
         count += run.size
         pace(&pacer, run.size)
     reader[0] = ahead
