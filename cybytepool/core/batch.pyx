@@ -35,32 +35,39 @@ cdef enum:
 
 # Looking ahead
 
-cdef inline void prefetch_tail(const Streams* streams, uint32_t id) noexcept nogil:
-    prefetch_write(pool_at(streams.pool, writer_address(cursor_load(streams_cursor(streams, id)))))
+cdef struct Lookahead:
+    Cursor* cursors[RUN + CURSOR_AHEAD]  # each record's, then padding
+    int64_t top                          # the highest id
 
 
-cdef inline void look_ahead(
-    const Streams* streams, const uint32_t* ids, int64_t left
-) noexcept nogil:
-    if CURSOR_AHEAD < left:
-        prefetch_write(streams_cursor(streams, ids[CURSOR_AHEAD]))
-    if TAIL_AHEAD < left:
-        prefetch_tail(streams, ids[TAIL_AHEAD])
+cdef inline void prefetch_tail(const Pool* pool, const Cursor* cursor) noexcept nogil:
+    prefetch_write(pool_at(pool, writer_address(cursor_load(cursor))))
 
 
-cdef int64_t begin_run(Streams* streams, const uint32_t* ids, int64_t count) except -1 nogil:
-    """Make looking ahead safe, and do it for the first records. Return the highest id."""
-    cdef uint32_t top = highest(ids, count)
+cdef inline void look_ahead(const Pool* pool, const Lookahead* ahead, int64_t i) noexcept nogil:
+    prefetch_write(ahead.cursors[i + CURSOR_AHEAD])
+    prefetch_tail(pool, ahead.cursors[i + TAIL_AHEAD])
+
+
+cdef int begin_run(
+    Streams* streams, const uint32_t* ids, int64_t count, Lookahead* ahead
+) except -1 nogil:
+    """Find the cursors of at most RUN records, and look ahead for the first ones."""
     cdef int64_t i
-    if top > MAX_STREAM_ID:
-        value_error("id is %lld; a stream id must be from 0 to %lld", top, MAX_STREAM_ID)
+    ahead.top = highest(ids, count)
+    if ahead.top > MAX_STREAM_ID:
+        value_error("id is %lld; a stream id must be from 0 to %lld", ahead.top, MAX_STREAM_ID)
     streams_open(streams, ids[0])  # now there is a block for blank cursors to point into
-    streams_cover(streams, top)
+    streams_cover(streams, ahead.top)
+    for i in range(count):
+        ahead.cursors[i] = streams_cursor(streams, ids[i])
+    for i in range(CURSOR_AHEAD):
+        ahead.cursors[count + i] = ahead.cursors[0]
     for i in range(min(count, <int64_t>CURSOR_AHEAD)):
-        prefetch_write(streams_cursor(streams, ids[i]))
+        prefetch_write(ahead.cursors[i])
     for i in range(min(count, <int64_t>TAIL_AHEAD)):
-        prefetch_tail(streams, ids[i])
-    return top
+        prefetch_tail(streams.pool, ahead.cursors[i])
+    return 0
 
 
 # Vints
@@ -72,17 +79,18 @@ cdef int write_vint_run(
 
     Each value written is replaced by its stream's tail before it, for streams_rollback.
     """
-    cdef int64_t top = begin_run(streams, ids, count)
+    cdef Lookahead ahead
     cdef Pool* pool = streams.pool
     cdef Cursor* cursor
     cdef SliceWriter writer
     cdef uint64_t value, tail
     cdef int64_t i = 0
     cdef int64_t size = 0
+    begin_run(streams, ids, count, &ahead)
     try:
         while i < count:
-            look_ahead(streams, ids + i, count - i)
-            cursor = streams_cursor(streams, ids[i])
+            look_ahead(pool, &ahead, i)
+            cursor = ahead.cursors[i]
             writer = cursor_load(cursor)
             if unlikely(writer.bits == 0):
                 cursor = streams_open(streams, ids[i])
@@ -96,7 +104,7 @@ cdef int write_vint_run(
             i += 1
     finally:
         if i:
-            streams.size = max(streams.size, (top if i == count else highest(ids, i)) + 1)
+            streams.size = max(streams.size, (ahead.top if i == count else highest(ids, i)) + 1)
         streams.totals.num_vints += i
         streams.totals.vint_bytes += size
         written[0] += i
@@ -113,7 +121,7 @@ cdef int streams_commit_vints(
     cdef int64_t run
     try:
         while done < count:
-            run = min(<int64_t>GROUPED_RUN, count - done)
+            run = min(<int64_t>RUN, count - done)
             pace(&pacer, run)
             write_vint_run(streams, ids + done, values + done, run, &done)
     finally:
@@ -184,10 +192,11 @@ cdef int write_record_run(
     int64_t* written,
 ) except -1 nogil:
     """Write records in order, note their streams' tails before, and count them in `written`."""
+    cdef Lookahead ahead
     cdef int64_t i
-    begin_run(streams, ids, count)
+    begin_run(streams, ids, count, &ahead)
     for i in range(count):
-        look_ahead(streams, ids + i, count - i)
+        look_ahead(streams.pool, &ahead, i)
         if i + TAIL_AHEAD < count:
             prefetch(records[i + TAIL_AHEAD].data)
         tails[i] = cursor_load(streams_cursor(streams, ids[i])).bits
@@ -207,7 +216,7 @@ cdef int write_grouped_records(
     cdef StreamsMark mark = streams_mark(streams)
     cdef Groups groups
     cdef int64_t done = 0
-    cdef int64_t place, i
+    cdef int64_t run, place, i
     try:
         load_ids(ids, start, count, given_ids)
         load_offsets(records, start, count, INT64_MAX, offsets)
@@ -216,7 +225,9 @@ cdef int write_grouped_records(
             place = next_place(&groups, given_ids[i])
             grouped_ids[place] = given_ids[i]
             grouped[place] = record_at(records, offsets + i)
-        write_record_run(streams, grouped_ids, grouped, tails, count, &done)
+        while done < count:
+            run = min(<int64_t>RUN, count - done)
+            write_record_run(streams, grouped_ids + done, grouped + done, tails + done, run, &done)
     finally:
         try:
             if done < count:
