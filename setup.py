@@ -33,11 +33,12 @@ extensions = [
 setup(
     ext_modules=cythonize(
         extensions,
-        build_dir="build/traced" if mode == "coverage" else "build/cython",
+        build_dir=None if mode == "coverage" else "build/cython",
         compiler_directives={
             "language_level": 3,
             "annotation_typing": False,  # arguments are converted in _args, for its messages
             "auto_pickle": False,
+            "autotestdict": False,
             "binding": False,  # plain method descriptors are the cheapest to call
             "cdivision": True,
             "embedsignature": True,

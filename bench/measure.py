@@ -39,7 +39,9 @@ class Settings:
 
     @property
     def folder(self) -> Path:
-        return Path(__file__).parent.parent / "build" / "bench" / ("quick" if self.quick else "full")
+        return (
+            Path(__file__).parent.parent / "build" / "bench" / ("quick" if self.quick else "full")
+        )
 
     @property
     def repeats(self) -> int:

@@ -64,7 +64,10 @@ def tables(figures: list[Figure]) -> Iterator[str]:
 
     cases = [name + scale for name in VINT_WORKLOADS for scale in (" x0.1", "", " x10")]
     rows = [
-        [case, *(cell(found[case, operation, US]) for operation in ("write", "read", "held a value"))]
+        [
+            case,
+            *(cell(found[case, operation, US]) for operation in ("write", "read", "held a value")),
+        ]
         for case in cases
         if (case, "write", US) in found
     ]

@@ -73,7 +73,9 @@ def _draw(name: str, settings: Settings, scale: float) -> tuple[Array, Array]:
         ranks = np.exp(random.uniform(0, np.log(streams), count)).astype(np.int32)
         ids = random.permutation(streams)[ranks - 1]
     elif name == "runs":  # of one id, 50 long on average
-        ids = np.repeat(random.integers(0, streams, count // 50), random.geometric(0.02, count // 50))
+        ids = np.repeat(
+            random.integers(0, streams, count // 50), random.geometric(0.02, count // 50)
+        )
     else:
         ids = random.integers(0, streams, count)
     return ids, 2 ** random.uniform(0, 21, len(ids))

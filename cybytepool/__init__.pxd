@@ -26,8 +26,8 @@ from cybytepool.core.slices cimport (
 )
 from cybytepool.core.sort cimport terms_sort
 from cybytepool.core.streams cimport (
-    Streams, StreamsMark, streams_bytes_used, streams_mark, streams_num_bytes, streams_reader,
-    streams_rollback, streams_tail, streams_write, streams_write_vint,
+    Streams, StreamsMark, streams_bytes_used, streams_mark, streams_num_bytes, streams_prefetch,
+    streams_reader, streams_rollback, streams_tail, streams_write, streams_write_vint,
 )
 from cybytepool.core.terms cimport (
     Terms, terms_add, terms_add_many, terms_bytes_used, terms_export, terms_find,

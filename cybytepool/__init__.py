@@ -1,7 +1,7 @@
 """Millions of small append-only byte streams in a few large blocks, after Lucene's design."""
 
 from cybytepool._allocator import Allocator, DirectAllocator, RecyclingAllocator
-from cybytepool._exceptions import PoolFullError
+from cybytepool._exceptions import BadPickleError, PoolFullError
 from cybytepool._index import InvertedIndex, Vocabulary
 from cybytepool._pool import (
     BYTE_BLOCK_MASK,
@@ -28,6 +28,7 @@ __all__ = [
     "MAX_TERM_LENGTH",
     "NEXT_LEVEL_ARRAY",
     "Allocator",
+    "BadPickleError",
     "ByteBlockPool",
     "ByteSliceReader",
     "ByteSliceWriter",

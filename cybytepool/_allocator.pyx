@@ -13,10 +13,6 @@ from cybytepool.core.memory cimport allocate, deallocate
 from cybytepool.core.pool cimport BYTE_BLOCK_SIZE, Span
 
 
-cdef enum:
-    DEFAULT_BUFFERED_BLOCKS = 64
-
-
 cdef class Allocator:
     """A source of blocks. Subclass it to put them in a mapped file or shared memory."""
 
@@ -129,19 +125,25 @@ cdef class HeapAllocator(Allocator):
 
 
 cdef class DirectAllocator(HeapAllocator):
-    """Allocates each block, and frees it when it comes back."""
+    """DirectAllocator()\n--
+
+    Allocates each block, and frees it when it comes back.
+    """
 
     def __init__(self) -> None:
-        pass
+        """Refuse arguments, which would otherwise pass unnoticed."""
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"
 
 
 cdef class RecyclingAllocator(HeapAllocator):
-    """Keeps up to `max_buffered_blocks` returned blocks, and hands them out again."""
+    """RecyclingAllocator(max_buffered_blocks=64)\n--
 
-    def __init__(self, max_buffered_blocks: int = DEFAULT_BUFFERED_BLOCKS) -> None:
+    Keeps up to `max_buffered_blocks` returned blocks, and hands them out again.
+    """
+
+    def __init__(self, max_buffered_blocks: int = 64) -> None:
         self.shelf.limit = as_size(max_buffered_blocks, "max_buffered_blocks")
         shelf_free(&self.shelf, max(0, self.shelf.size - self.shelf.limit))
 

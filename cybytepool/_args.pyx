@@ -107,18 +107,22 @@ cdef object as_writable(object out, Span* span):
 
 cdef object array_from_items(object items, Role role):
     """Convert item by item: NumPy would turn a list that mixes 1 and 2**63 into floats."""
-    cdef tuple frozen
     cdef uint64_t* out
     cdef Pacer pacer = new_pacer()
-    cdef Py_ssize_t i
+    cdef int64_t count = 0
     if isinstance(items, str) or not np.iterable(items):
         raise TypeError(f"{noun(role)}s must be integers in a list or array, not {items!r:.40}")
-    frozen = tuple(items)
-    array = new_array(len(frozen), np.uint64, &out)
-    for i in range(len(frozen)):
+    cdef int64_t capacity = len(items) if hasattr(items, "__len__") else 0
+    array = new_array(capacity, np.uint64, &out)
+    for item in items:
         pace(&pacer, 8)
-        out[i] = as_unsigned(frozen[i], role, i)
-    return array
+        if count == capacity:
+            capacity = 2 * capacity + 16
+            array, full = new_array(capacity, np.uint64, &out), array
+            array[:count] = full
+        out[count] = as_unsigned(item, role, count)
+        count += 1
+    return array[:count]
 
 
 cdef object as_array(object items, Role role):

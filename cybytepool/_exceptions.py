@@ -1,4 +1,6 @@
-"""The library's own exception."""
+"""The library's own exceptions."""
+
+import pickle
 
 
 class PoolFullError(MemoryError):
@@ -10,3 +12,9 @@ class PoolFullError(MemoryError):
     __module__ = "cybytepool"
 
     written: int = 0
+
+
+class BadPickleError(pickle.UnpicklingError, ValueError):
+    """A pickle is damaged, or of a format newer than this release."""
+
+    __module__ = "cybytepool"

@@ -119,12 +119,11 @@ cdef class Batch:
 
 
 cdef bint is_iterable(object document) except -1:
-    return hasattr(document, "__iter__") or hasattr(document, "__getitem__") or hasattr(
-        document, "__arrow_c_array__"
-    )
+    return hasattr(document, "__iter__") or hasattr(document, "__getitem__")
 
 
 @cython.final
+@cython.no_gc
 cdef class Vocabulary:
     """An index's terms: a TermTable that can only be read."""
 
@@ -162,8 +161,9 @@ cdef class Vocabulary:
 
 
 @cython.final
+@cython.no_gc
 cdef class InvertedIndex:
-    """InvertedIndex(*, positions=True, max_bytes=None)
+    """InvertedIndex(*, positions=True, max_bytes=None)\n--
 
     For each term, the documents it occurs in, how often and, with `positions`, where.
     """
@@ -314,7 +314,7 @@ cdef int add_documents(InvertedIndex index, Batch batch, object documents) excep
     cdef bint read_ahead = isinstance(documents, (list, tuple)) or hasattr(documents, "__array__")
     cdef Pacer pacer = new_pacer()
     if hasattr(documents, "to_pylist"):  # pyarrow, whose own items are wrappers
-        documents = itertools.chain.from_iterable(arrow_runs(documents))
+        documents = itertools.chain.from_iterable(_arrow_runs(documents))
     try:
         for document in documents:
             batch.append(document)
@@ -327,7 +327,7 @@ cdef int add_documents(InvertedIndex index, Batch batch, object documents) excep
     return 0
 
 
-def arrow_runs(column: Any) -> Iterator[list]:
+def _arrow_runs(column: Any) -> Iterator[list]:
     for start in range(0, len(column), MANY_ITEMS):
         yield column.slice(start, MANY_ITEMS).to_pylist()
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import cybytepool
+from cybytepool._exceptions import BadPickleError
 
 FORMAT_VERSION = 1
 KINDS = ("ByteBlockPool", "ByteStreams", "TermTable", "InvertedIndex")
@@ -41,7 +42,7 @@ def reduce(
 
 def restore(version: int, *state: Any) -> Any:
     if isinstance(version, int) and version > FORMAT_VERSION:
-        raise UnreadablePickle(
+        raise BadPickleError(
             f"this pickle has format version {version}, newer than the {FORMAT_VERSION} that "
             f"cybytepool {cybytepool.__version__} reads: upgrade cybytepool"
         )
@@ -54,7 +55,7 @@ def restore(version: int, *state: Any) -> Any:
             raise ValueError("its checksum does not match")
         return getattr(cybytepool, kind)._restore(fields, views)
     except (ValueError, TypeError, OverflowError, EOFError, struct.error) as error:
-        raise UnreadablePickle(f"this pickle is cut short or inconsistent: {error}") from error
+        raise BadPickleError(f"this pickle is cut short or inconsistent: {error}") from error
 
 
 def offsets_of(offsets: memoryview, data: memoryview) -> NDArray[np.int64]:
@@ -63,7 +64,3 @@ def offsets_of(offsets: memoryview, data: memoryview) -> NDArray[np.int64]:
     if len(array) == 0 or array[0] != 0 or array[-1] != len(data):
         raise ValueError(f"its offsets do not span its {len(data)} bytes of data")
     return array
-
-
-class UnreadablePickle(pickle.UnpicklingError, ValueError):
-    """A pickle is damaged, or of a format newer than this release."""

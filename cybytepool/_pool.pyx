@@ -25,7 +25,7 @@ NEXT_LEVEL_ARRAY = tuple([slices.next_level(level) for level in range(slices.LAS
 @cython.final
 @cython.no_gc_clear
 cdef class ByteBlockPool:
-    """ByteBlockPool(allocator=None, *, max_bytes=None)
+    """ByteBlockPool(allocator=None, *, max_bytes=None)\n--
 
     Blocks of 32 KiB from `allocator`, strung into one address space.
     `max_bytes` caps the memory in blocks.
@@ -193,7 +193,7 @@ cdef class ByteBlockPool:
         finally:
             self.release()
 
-    def new_slice(self, size: int = FIRST_LEVEL_SIZE) -> int:
+    def new_slice(self, size: int = 5) -> int:
         """Begin a stream with a slice of `size` bytes, and return its address."""
         cdef int64_t first_size = as_size(size, "size")
         cdef Pool* pool = self.acquire()

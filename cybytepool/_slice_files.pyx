@@ -69,7 +69,7 @@ cdef int move_into(SliceFile file, object pool) except -1:
 @cython.final
 @cython.no_gc_clear
 cdef class ByteSliceWriter(SliceFile):
-    """ByteSliceWriter(pool, address=None)
+    """ByteSliceWriter(pool, address=None)\n--
 
     Appends to one stream: a new one, or the one that ends at `address`.
     """
@@ -162,7 +162,7 @@ cdef int write_vint(ByteSliceWriter file, uint64_t value) except -1:
 @cython.final
 @cython.no_gc_clear
 cdef class ByteSliceReader(SliceFile):
-    """ByteSliceReader(pool, start, end, *, first_size=FIRST_LEVEL_SIZE)
+    """ByteSliceReader(pool, start, end, *, first_size=5)\n--
 
     Reads the stream from `start` to `end` as it is now, however it grows later.
     `first_size` is the size that new_slice() was given.
@@ -177,7 +177,7 @@ cdef class ByteSliceReader(SliceFile):
             self.init(start, end)
 
     def __repr__(self) -> str:
-        return f"<ByteSliceReader: {self.tell()} bytes read{', at the end' if at_end(self) else ''}>"
+        return f"<ByteSliceReader: {self.tell()} bytes read>"
 
     def __iter__(self) -> Self:
         return self
@@ -202,7 +202,7 @@ cdef class ByteSliceReader(SliceFile):
 
     def eof(self) -> bool:
         self._open_pool()
-        cdef bint eof = at_end(self)
+        cdef bint eof = slices.reader_eof(&self._reader)
         self.release()
         return eof
 
@@ -211,7 +211,7 @@ cdef class ByteSliceReader(SliceFile):
         self.pool._lock.wait_turn()
         return slices.reader_tell(&self._reader)
 
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+    def seek(self, offset: int, whence: int = 0) -> int:
         """Move as in a file, but no further than the end. Going back walks from the start."""
         cdef int64_t base = as_index(whence, "whence")
         cdef SliceReader reader
@@ -288,10 +288,6 @@ cdef class ByteSliceReader(SliceFile):
 
     def read_zint(self) -> int:
         return unzigzag(read_vint(self))
-
-
-cdef inline bint at_end(ByteSliceReader file) noexcept:
-    return slices.reader_eof(&file._reader)
 
 
 cdef int64_t as_limit(object size) except -1:

@@ -22,7 +22,7 @@ from cybytepool import _pickling
 @cython.final
 @cython.no_gc_clear
 cdef class ByteStreams(Tenant):
-    """ByteStreams(pool=None)
+    """ByteStreams(pool=None)\n--
 
     Append-only byte streams, numbered from 0, in `pool` or in a pool of their own.
     """
@@ -118,7 +118,7 @@ cdef class ByteStreams(Tenant):
         finally:
             self.release()
 
-    def read_vints(self, id: int, dtype: DTypeLike = np.uint64) -> np.ndarray:
+    def read_vints(self, id: int, dtype: DTypeLike = "uint64") -> np.ndarray:
         """All of one stream, decoded."""
         cdef Span encoded
         cdef Output out
@@ -157,7 +157,7 @@ cdef class ByteStreams(Tenant):
         finally:
             self.release()
 
-    def export_vints(self, dtype: DTypeLike = np.uint64) -> tuple[np.ndarray, np.ndarray]:
+    def export_vints(self, dtype: DTypeLike = "uint64") -> tuple[np.ndarray, np.ndarray]:
         """All streams decoded, as (offsets, values)."""
         cdef int64_t* offset_items
         cdef int64_t count
@@ -208,7 +208,7 @@ cdef class ByteStreams(Tenant):
         max_bytes, = fields
         ids, offsets, data = buffers
         ids = np.frombuffer(ids, "<u4")
-        if np.any(ids[1:] <= ids[:-1]):
+        if np.count_nonzero(ids[1:] <= ids[:-1]):
             raise ValueError("the stream ids do not rise")
         streams = ByteStreams()
         streams.write_many(ids, _pickling.offsets_of(offsets, data), data)

@@ -3,7 +3,6 @@
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.stdint cimport int32_t, int64_t, uint8_t
-from libc.string cimport memcpy
 
 from cybytepool._args cimport (
     MANY_ITEMS, as_bytes, as_index, as_ints, new_array, note_written,
@@ -15,6 +14,7 @@ from cybytepool.core.pool cimport Span, pool_bytes_used
 from cybytepool.core.sort cimport terms_sort
 
 import os
+import struct
 
 import numpy as np
 
@@ -24,17 +24,16 @@ from cybytepool import _pickling
 @cython.final
 @cython.no_gc_clear
 cdef class TermTable(Tenant):
-    """TermTable(pool=None)
+    """TermTable(pool=None)\n--
 
     Byte strings, each stored once and numbered in the order first seen.
     A str counts as its UTF-8.
     """
 
     def __cinit__(self, pool: ByteBlockPool | None = None):
-        cdef bytes seed = os.urandom(sizeof(self._terms.seed))
         self._move_in(pool)
         self._terms.pool = &self.pool._pool
-        memcpy(self._terms.seed, <const char*>seed, min(<size_t>len(seed), sizeof(self._terms.seed)))
+        self._terms.seed = struct.unpack("3Q", os.urandom(24))
 
     def __dealloc__(self):
         core.terms_free(&self._terms)

@@ -28,7 +28,7 @@ def write_each(ByteStreams owner, const uint32_t[::1] ids, const uint32_t[::1] v
 def write_stream(ByteBlockPool owner, str kind, const uint32_t[::1] values) -> int:
     """Write a byte, a vint or a record for each value. Return the stream's end."""
     cdef cbp.SliceWriter writer
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, _i
     cdef cbp.Pool* pool = owner.acquire()
     try:
         cbp.writer_start(pool, &writer)
@@ -39,7 +39,7 @@ def write_stream(ByteBlockPool owner, str kind, const uint32_t[::1] values) -> i
             for i in range(values.shape[0]):
                 cbp.writer_write_vint(pool, &writer, values[i])
         else:
-            for i in range(values.shape[0]):
+            for _i in range(values.shape[0]):
                 cbp.writer_write(pool, &writer, TEXT, RECORD)
         return cbp.writer_address(writer)
     finally:

@@ -40,7 +40,9 @@ cdef inline uint64_t convert(
     return <uint64_t>bits
 
 
-cdef uint64_t load_as(const given* items, int64_t stride, int64_t count, loaded* out) noexcept nogil:
+cdef uint64_t load_as(
+    const given* items, int64_t stride, int64_t count, loaded* out
+) noexcept nogil:
     if stride == sizeof(given):  # a constant step lets the compiler use vectors
         return convert(items, 1, count, out)
     return convert(items, stride // <int64_t>sizeof(given), count, out)

@@ -4,7 +4,7 @@ Streams are gathered, a page at a time and whole slices at a time, into a small 
 Whenever that fills it is copied or decoded in one go, whatever streams it holds.
 """
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint16_t, uint64_t
 from libc.string cimport memcpy, memmove
 
 from cybytepool.core.decode cimport DECODE_RUN, decode_run
@@ -27,10 +27,10 @@ cdef enum:
 cdef struct Gathered:
     uint8_t bytes[DECODE_RUN]
     int64_t size
-    int64_t ends[DECODE_RUN]  # where in `bytes` the streams not yet in `offsets` end
+    uint16_t ends[DECODE_RUN]  # where in `bytes` the streams not yet in `offsets` end
     int64_t num_ends
-    int64_t* offsets          # or NULL
-    int64_t num_streams       # in `offsets`
+    int64_t* offsets           # or NULL
+    int64_t num_streams        # in `offsets`
     Output* out
     bint as_vints
     Pacer pacer
@@ -185,7 +185,7 @@ cdef int64_t gather(
                 )
             if ids != NULL:
                 ids[gathered.num_streams + gathered.num_ends] = <uint32_t>(first + i)
-            gathered.ends[gathered.num_ends] = gathered.size
+            gathered.ends[gathered.num_ends] = <uint16_t>gathered.size
             gathered.num_ends += 1
     flush(&gathered)
     if out.data != NULL and out.size != out.capacity:

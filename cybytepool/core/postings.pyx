@@ -5,8 +5,8 @@ from libc.string cimport memset
 
 from cybytepool cimport (
     SliceReader, Span, StreamsMark, reader_read_vint, records_check, records_get,
-    streams_commit_vints, streams_mark, streams_reader, streams_rollback, streams_tail,
-    streams_write, streams_write_vint, terms_add_many, terms_truncate, vint_decode,
+    streams_commit_vints, streams_mark, streams_prefetch, streams_reader, streams_rollback,
+    streams_tail, streams_write, streams_write_vint, terms_add_many, terms_truncate, vint_decode,
 )
 from cybytepool.core.errors cimport Pacer, new_pacer, overflow_error, pace, value_error
 from cybytepool.core.machine cimport prefetch_write
@@ -59,6 +59,7 @@ cdef int write_tokens(
 
     for i in range(count):
         prefetch_write(&postings.states[terms[i]])
+        streams_prefetch(postings.streams, docs_stream(postings, terms[i]))
     for i in range(count):
         state = &postings.states[terms[i]]
         distinct[num_distinct] = terms[i]
@@ -124,7 +125,7 @@ cdef inline int64_t take_vint(Span* encoded, uint64_t largest) except -1 nogil:
 
 
 cdef int survey(
-    Span docs, Span* positions, int64_t num_docs, TermState* found, Pacer* pacer
+    Span docs, Span positions, bint has_positions, int64_t num_docs, TermState* found, Pacer* pacer
 ) except -1 nogil:
     """Check one term's postings, and find its `next_doc` and `num_docs`."""
     cdef int64_t next_doc = 0
@@ -138,12 +139,12 @@ cdef int survey(
             value_error("a term occurs %lld times in document %lld", frequency, next_doc - 1)
         found.num_docs += 1
         next_position = 0
-        for _i in range(frequency if positions != NULL else 0):
-            next_position += take_vint(positions, MAX_COUNT) + 1
+        for _i in range(frequency if has_positions else 0):
+            next_position += take_vint(&positions, MAX_COUNT) + 1
             if next_position > MAX_COUNT:
                 value_error("a term occurs at position %lld", next_position - 1)
         pace(pacer, frequency)
-    if positions != NULL and positions.size:
+    if positions.size:
         value_error("a term has more positions than occurrences")
     found.next_doc = <int32_t>next_doc
     return 0
@@ -170,7 +171,8 @@ cdef int append_streams(
     Postings* postings, int64_t num_docs, int64_t count, Records streams, Appended* appended
 ) except -1 nogil:
     cdef Pacer pacer = new_pacer()
-    cdef Span docs, positions, unread
+    cdef Span docs
+    cdef Span positions = Span(NULL, 0)
     cdef TermState* state
     cdef int64_t code, i
     cdef uint32_t id
@@ -182,8 +184,7 @@ cdef int append_streams(
         records_get(&streams, docs_stream(postings, i), &docs)
         if postings.has_positions:
             records_get(&streams, docs_stream(postings, i) + 1, &positions)
-            unread = positions
-        survey(docs, &unread if postings.has_positions else NULL, num_docs, &appended.found[i], &pacer)
+        survey(docs, positions, postings.has_positions, num_docs, &appended.found[i], &pacer)
 
         # Only the first gap changes. It now also skips the documents since this term's last.
         code = take_vint(&docs, 2 * <uint64_t>MAX_COUNT)
@@ -289,9 +290,10 @@ cdef int read_matrix(
 ) except -1 nogil:
     """Every term's postings in turn: `num_postings` of them, and `terms.size + 1` offsets."""
     cdef Pacer pacer = new_pacer()
-    cdef int64_t term
+    cdef int64_t term, start
     offsets[0] = 0
     for term in range(postings.terms.size):
-        pace(&pacer, read_postings(postings, term, docs + offsets[term], frequencies + offsets[term]))
-        offsets[term + 1] = offsets[term] + postings.states[term].num_docs
+        start = offsets[term]
+        pace(&pacer, read_postings(postings, term, docs + start, frequencies + start))
+        offsets[term + 1] = start + postings.states[term].num_docs
     return 0

@@ -6,7 +6,7 @@
 
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
-from cybytepool.core.machine cimport likely, load16, load32, store16, store32
+from cybytepool.core.machine cimport likely, load16, load32, prefetch_write, store16, store32
 from cybytepool.core.pool cimport Pool, PoolMark, pool_mark
 from cybytepool.core.slices cimport (
     FIRST_LEVEL_SIZE, SliceReader, SliceWriter, writer_write, writer_write_vint,
@@ -46,7 +46,9 @@ cdef struct StreamsMark:
 cdef void streams_free(Streams* streams) noexcept nogil
 cdef int streams_cover(Streams* streams, int64_t id) except -1 nogil
 cdef Cursor* streams_open(Streams* streams, int64_t id) except NULL nogil
-cdef int write_first(Streams* streams, int64_t id, const uint8_t* data, int64_t size) except -1 nogil
+cdef int write_first(
+    Streams* streams, int64_t id, const uint8_t* data, int64_t size
+) except -1 nogil
 cdef int write_first_vint(Streams* streams, int64_t id, uint64_t value) except -1 nogil
 cdef int streams_reader(const Streams* streams, int64_t id, SliceReader* reader) except -1 nogil
 cdef int streams_rollback(
@@ -94,6 +96,12 @@ cdef inline uint64_t streams_tail(const Streams* streams, int64_t id) noexcept n
     if <uint64_t>id >> PAGE_BITS >= <uint64_t>streams.capacity:
         return 0
     return cursor_load(streams_cursor(streams, id)).bits
+
+
+cdef inline void streams_prefetch(const Streams* streams, int64_t id) noexcept nogil:
+    """Hint that this stream, which need not exist, is about to be written."""
+    if <uint64_t>id < <uint64_t>streams.size:
+        prefetch_write(streams_cursor(streams, id))
 
 
 cdef inline int streams_write(

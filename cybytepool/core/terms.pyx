@@ -224,6 +224,8 @@ cdef int terms_truncate(Terms* terms, int64_t size) except -1 nogil:
         make_key(terms, term.data, term.size, term.size, &key)
         index = home(terms, key.hash)
         while slot_id(terms.slots[index]) != terms.size - 1:
+            if terms.slots[index] == 0:
+                value_error("term %lld was overwritten in the pool", terms.size - 1)
             index = (index + 1) & mask
         terms.slots[index] = 0
         # Others may have probed past that slot: place the rest of the cluster afresh.

@@ -1,0 +1,170 @@
+# cython: freethreading_compatible = True
+"""Calls through `cimport`, each with the lock held and the GIL released."""
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+
+cimport cybytepool as cbp
+from cybytepool cimport ByteBlockPool, ByteStreams, TermTable
+
+import numpy as np
+
+
+def write_mixed(ByteBlockPool owner, const uint64_t[::1] values, address=None):
+    """Write each value as a byte, a vint, a zint and eight bytes. Return the start and end."""
+    cdef cbp.SliceWriter writer
+    cdef int64_t start = -1 if address is None else address
+    cdef Py_ssize_t i
+    cdef cbp.Pool* pool = owner.acquire()
+    try:
+        with nogil:
+            if start < 0:
+                start = cbp.writer_start(pool, &writer)
+            else:
+                cbp.writer_open(pool, &writer, start)
+            for i in range(values.shape[0]):
+                cbp.writer_write_byte(pool, &writer, <uint8_t>values[i])
+                cbp.writer_write_vint(pool, &writer, values[i])
+                cbp.writer_write_zint(pool, &writer, <int64_t>values[i])
+                cbp.writer_write(pool, &writer, <const uint8_t*>&values[i], 8)
+        return start, cbp.writer_address(writer)
+    finally:
+        owner.release()
+
+
+def read_mixed(ByteBlockPool owner, int64_t start, int64_t end):
+    cdef cbp.SliceReader reader
+    cdef uint64_t vint = 0
+    cdef uint64_t raw = 0
+    cdef int64_t zint = 0
+    cdef int byte
+    rows = []
+    cdef cbp.Pool* pool = owner.acquire()
+    try:
+        cbp.reader_open(pool, &reader, start, end)
+        while not cbp.reader_eof(&reader):
+            with nogil:
+                byte = cbp.reader_read_byte(pool, &reader)
+                cbp.reader_read_vint(pool, &reader, &vint)
+                cbp.reader_read_zint(pool, &reader, &zint)
+                cbp.reader_read(pool, &reader, <uint8_t*>&raw, 8)
+            rows.append((byte, vint, <uint64_t>zint, raw))
+        return rows
+    finally:
+        owner.release()
+
+
+def append_and_read(ByteBlockPool owner, bytes data, int64_t size):
+    """Store `size` bytes of `data` raw and as a term, and read both back."""
+    cdef const uint8_t* source = data
+    cdef bytearray copy = bytearray(len(data))
+    cdef uint8_t* out = copy
+    cdef cbp.Span term
+    cdef cbp.Pool* pool = owner.acquire()
+    try:
+        with nogil:
+            cbp.pool_read(pool, cbp.pool_append(pool, source, size), out, size)
+            cbp.pool_term(pool, cbp.pool_append_term(pool, source, size), &term)
+        return bytes(copy), term.data[:term.size]
+    finally:
+        owner.release()
+
+
+def write_each(ByteStreams owner, const int64_t[::1] ids, const uint64_t[::1] values):
+    cdef Py_ssize_t i
+    cdef cbp.Streams* streams = owner.acquire()
+    try:
+        with nogil:
+            for i in range(ids.shape[0]):
+                cbp.streams_write_vint(streams, ids[i], values[i])
+    finally:
+        owner.release()
+
+
+def write_bytes(ByteStreams owner, int64_t id, bytes data, int64_t size):
+    cdef cbp.Streams* streams = owner.acquire()
+    try:
+        cbp.streams_write(streams, id, data, size)
+    finally:
+        owner.release()
+
+
+def write_batches(ByteStreams owner, const int32_t[::1] ids, const uint64_t[::1] values):
+    """Write each value as a vint, and then as a record of eight bytes."""
+    cdef int64_t count = ids.shape[0]
+    cdef const int64_t[::1] offsets = 8 * np.arange(count + 1)
+    cdef cbp.Records records = cbp.csr(&offsets[0], <const uint8_t*>&values[0], count)
+    cdef int64_t vints, raw
+    cdef cbp.Streams* streams = owner.acquire()
+    try:
+        with nogil:
+            cbp.streams_write_vints(
+                streams, cbp.int32s(&ids[0], count), cbp.uint64s(&values[0], count), &vints
+            )
+            cbp.streams_write_many(
+                streams, cbp.uint32s(<const uint32_t*>&ids[0], count), records, &raw
+            )
+        return vints, raw
+    finally:
+        owner.release()
+
+
+def commit(ByteStreams owner, const uint32_t[::1] ids, uint64_t[::1] values):
+    cdef cbp.Streams* streams = owner.acquire()
+    try:
+        cbp.streams_commit_vints(streams, &ids[0], &values[0], ids.shape[0])
+    finally:
+        owner.release()
+
+
+def log_words(TermTable table, ByteStreams owner, list words):
+    """Write each word's place to its term's stream, holding their one pool once."""
+    cdef cbp.Streams* streams
+    cdef cbp.Terms* terms = table.acquire()
+    try:
+        streams = owner.borrow()
+        for place, word in enumerate(words):
+            cbp.streams_write_vint(streams, cbp.terms_add(terms, word, len(word)), place)
+        return [cbp.terms_find(terms, word, len(word)) for word in words]
+    finally:
+        table.release()
+
+
+def truncate(TermTable table, int64_t size):
+    table.pool.acquire()
+    try:
+        cbp.terms_truncate(table.borrow(), size)
+    finally:
+        table.pool.release()
+
+
+def while_holding(ByteBlockPool owner, action):
+    owner.acquire()
+    try:
+        return action()
+    finally:
+        owner.release()
+
+
+def mean_probes(TermTable table):
+    """The slots looked at to find a term, on average."""
+    cdef int64_t total = 0
+    cdef int64_t index, home
+    cdef cbp.Terms* terms = table.acquire()
+    for index in range(terms.num_slots):
+        if terms.slots[index]:
+            home = terms.slots[index] >> 32 >> terms.shift
+            total += 1 + ((index - home) & (terms.num_slots - 1))
+    table.release()
+    return total / len(table)
+
+
+def seed_of(TermTable table):
+    seed = table.acquire().seed[0]
+    table.release()
+    return seed
+
+
+def make_all_hashes_collide(TermTable table):
+    """With no seed, a short term's hash is 0 if its first eight bytes are."""
+    table.acquire().seed = [0, 0, 0]
+    table.release()

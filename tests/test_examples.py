@@ -1,0 +1,108 @@
+"""The programs in docs/examples, and the code in the README and the docs."""
+
+import doctest
+import importlib
+import re
+import sys
+
+import pytest
+from support import ROOT, contents, run
+
+import cybytepool
+from cybytepool import InvertedIndex
+
+EXAMPLES = ROOT / "docs/examples"
+PAGES = [
+    page for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if "```py" in page.read_text()
+]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_on_a_page_run(page, compile_module, tmp_path, monkeypatch):
+    text = "\n".join(blocks(page, "pycon"))
+    for extra in "pyarrow", "scipy":
+        if extra in text or (extra == "scipy" and "to_csc" in text):
+            pytest.importorskip(extra)
+    if source := "\n".join(blocks(page, "cython")):
+        compile_module("example", source)
+    monkeypatch.chdir(tmp_path)
+    test = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
+    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
+    assert (failed, attempted > 0) == (0, True)
+
+
+def test_the_docs_name_everything_public():
+    reference = (ROOT / "docs/reference.md").read_text()
+    names = set(cybytepool.__all__)
+    for name in cybytepool.__all__:
+        member = getattr(cybytepool, name)
+        if isinstance(member, type) and not issubclass(member, Exception):
+            names |= {attribute for attribute in dir(member) if not attribute.startswith("_")}
+    assert [name for name in names if not re.search(rf"\b{name}\b", reference)] == []
+
+    declarations = re.sub("#.*|from .* cimport", "", (ROOT / "cybytepool/__init__.pxd").read_text())
+    guide = (ROOT / "docs/cimport.md").read_text()
+    assert [name for name in re.findall(r"\w+", declarations) if name not in guide] == []
+
+
+def index_files(*arguments, cwd):
+    return run(sys.executable, EXAMPLES / "index_files.py", *arguments, cwd=cwd, check=False)
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
+def test_index_files_finds_a_word(tmp_path, encoding, newline):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "empty").touch()
+    (tmp_path / "one").write_text("Café x\n\ncafé café\n", encoding, newline=newline)
+    (tmp_path / "sub/two").write_text("x\x0c\ncafé", encoding, newline=newline)
+    named = [] if encoding.startswith("utf-8") else ["--encoding", encoding]
+    done = index_files(".", "--find", "CAFÉ", *named, cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.splitlines()[:5] == [
+        "one:1",
+        "one:3",
+        "sub/two:2",
+        "'CAFÉ' is on 3 lines",
+        "3 files, 5 lines, 6 words, 2 distinct",
+    ]
+
+
+def test_index_files_names_what_it_cannot_read_and_goes_on(tmp_path):
+    (tmp_path / "latin").write_bytes(b"word caf\xe9")
+    (tmp_path / "long").write_text("x" * 40_000 + "\nword")
+    done = index_files("absent", "latin", "long", "--find", "word", cwd=tmp_path)
+    assert (done.returncode, done.stdout.splitlines()[0]) == (1, "long:2")
+    causes = "absent: No such file.*\nlatin: .*decode.*--encoding\nlong:1: .*32766\n"
+    assert re.fullmatch(causes, done.stderr)
+    assert "unknown encoding" in index_files("--encoding", "nope", cwd=tmp_path).stderr
+
+
+@pytest.mark.slow
+def test_index_files_takes_the_standard_library_by_default(tmp_path):
+    done = index_files("--find", "namedtuple", cwd=tmp_path)
+    assert done.returncode == 0
+    assert "collections/__init__.py:" in done.stdout
+
+
+@pytest.mark.slow
+def test_shards_built_on_dask_merge_into_the_whole(tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.syspath_prepend(EXAMPLES)
+    shards = [[f"line {i * j} of shard {i}\n" for j in range(200)] for i in range(4)]
+    paths, expected = [tmp_path / str(i) for i in range(4)], InvertedIndex()
+    for path, lines in zip(paths, shards, strict=True):
+        path.write_text("".join(lines))
+        expected.add_many(lines)
+    with (
+        distributed.LocalCluster(
+            n_workers=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        merged = importlib.import_module("dask_shards").index_on(client, map(str, paths))
+    assert contents(merged) == contents(expected)

@@ -1,0 +1,157 @@
+"""Fail each allocation of each call in turn."""
+
+import copy
+import gc
+import itertools
+import tracemalloc
+
+import numpy as np
+import pytest
+from support import BLOCK, ROOT, DirtyAllocator, contents, pattern, split
+
+from cybytepool import (
+    ByteBlockPool,
+    ByteSliceReader,
+    ByteSliceWriter,
+    ByteStreams,
+    InvertedIndex,
+    RecyclingAllocator,
+    TermTable,
+)
+
+IDS = np.arange(9000) * 7919 % 3000
+VALUES = np.arange(9000, dtype=np.uint64) ** 4
+WORDS = [b"%030d" % (i % 2500) for i in range(3000)]
+DOCUMENTS = [" ".join(f"wörd{i * j}" for j in range(40 * i)) for i in range(1, 12)]
+
+
+@pytest.fixture(scope="module")
+def memory(compile_module):
+    return compile_module("failing_memory", (ROOT / "tests/native/failing_memory.pyx").read_text())
+
+
+@pytest.fixture(autouse=True)
+def failing_outputs(memory, monkeypatch):
+    """NumPy has an allocator of its own, so arrays are made to fail from here."""
+    empty = np.empty
+
+    def failing_empty(*arguments):
+        if memory.should_fail():
+            raise MemoryError("no array")
+        return empty(*arguments)
+
+    monkeypatch.setattr(np, "empty", failing_empty)
+
+
+class World:
+    """One of everything, with a little in it."""
+
+    def __init__(self, allocator=RecyclingAllocator, filler=BLOCK - 1500):
+        self.pool = ByteBlockPool(allocator())
+        self.pool.append(bytes(filler))
+        self.writer = ByteSliceWriter(self.pool)
+        self.streams, self.table = ByteStreams(self.pool), TermTable(self.pool)
+        self.index, self.other = InvertedIndex(), InvertedIndex()
+        self.writer.write(b"old")
+        self.streams.write(1, b"old")
+        self.table.add_many(list("abcdefgh"))
+        self.index.add("wörd2 old")
+        self.other.add_many(DOCUMENTS[-2:])
+
+    def state(self):
+        return (
+            ByteSliceReader(self.pool, self.writer.start, self.writer.address).read(),
+            [array.tobytes() for array in (*self.streams.export(), *self.table.export())],
+            self.table.find_many(list(self.table)).tolist(),
+            self.index.__reduce_ex__(4),
+        )
+
+
+def wide_world():
+    world = World(filler=1 << 24)
+    world.streams.write_many(range(0, 90_000, 256), [0] * 353, b"")
+    return world
+
+
+def write_vints(world, part):
+    world.streams.write_vints(IDS[part], VALUES[part])
+
+
+def write_many(world, part):
+    world.streams.write_many(IDS[part], np.arange(len(IDS[part]) + 1) * 8, VALUES[part])
+
+
+def read_everything(world):
+    return (
+        split(*world.streams.export()),
+        split(*world.streams.export_vints()),
+        world.streams.read_vints(1).tolist(),
+        world.table.sorted_ids().tolist(),
+        world.table.find_many(["a", "z"]).tolist(),
+        world.pool.read_bytes(0, 9000),
+        contents(world.index),
+    )
+
+
+# A batch takes the part of its input to write. Any other call ignores it.
+CALLS = {
+    "append": (World, lambda world, _: world.pool.append(bytes(9 * BLOCK))),
+    "custom blocks": (
+        lambda: World(DirtyAllocator),
+        lambda world, _: world.writer.write(pattern(2 * BLOCK)),
+    ),
+    "append_term": (World, lambda world, _: world.pool.append_term(bytes(9000))),
+    "write": (World, lambda world, _: world.writer.write(pattern(9 * BLOCK))),
+    "write by id": (World, lambda world, _: world.streams.write(5000, pattern(2 * BLOCK))),
+    "write_vint by id": (World, lambda world, _: world.streams.write_vint(5000, 2**63)),
+    "write_vints": (World, write_vints),
+    "write_many": (World, write_many),
+    "grouped write_vints": (wide_world, write_vints),
+    "grouped write_many": (wide_world, write_many),
+    "add a term": (World, lambda world, _: world.table.add(bytes(9000))),
+    "add terms": (World, lambda world, part: world.table.add_many(WORDS[part]).size),
+    "add a document": (World, lambda world, _: world.index.add(DOCUMENTS[-1] * 20)),
+    "add documents": (World, lambda world, part: world.index.add_many(DOCUMENTS[part])),
+    "merge": (World, lambda world, _: world.index.merge(world.other)),
+    "read": (World, lambda world, _: read_everything(world)),
+    "copy": (
+        World,
+        lambda world, _: (
+            copy.copy(world.pool).position,
+            copy.copy(world.streams).read(1),
+            list(copy.copy(world.table)),
+            contents(copy.copy(world.index)),
+        ),
+    ),
+}
+
+
+def fail_each_allocation(memory, make, call):
+    """Return the number of allocations that were failed."""
+    finished = make()
+    call(finished, slice(None))
+    for successes in itertools.count():
+        world = make()
+        try:
+            if not memory.call(lambda world=world: call(world, slice(None)), successes):
+                return successes
+        except MemoryError as error:
+            written, expected = getattr(error, "written", 0), make()
+            if written:
+                call(expected, slice(written))
+            assert world.state() == expected.state()
+            call(world, slice(written, None))
+        assert world.state() == finished.state()
+
+
+@pytest.mark.parametrize(("make", "call"), CALLS.values(), ids=CALLS)
+def test_a_failed_allocation_loses_nothing_and_leaks_nothing(memory, make, call):
+    assert fail_each_allocation(memory, make, call) > 0
+    tracemalloc.start()
+    try:
+        fail_each_allocation(memory, make, call)
+        gc.collect()
+        leaked = [trace.size for trace in tracemalloc.take_snapshot().traces if trace.size > 1000]
+    finally:
+        tracemalloc.stop()
+    assert leaked == []

@@ -1,0 +1,187 @@
+"""Feed damaged bytes to everything that follows stored ones.
+
+Each target takes 300 seeds. With CYBYTEPOOL_FUZZ_SECONDS set, it goes on for that long.
+"""
+
+import contextlib
+import itertools
+import os
+import random
+import time
+
+import numpy as np
+import pytest
+from support import BLOCK, OpenAllocator, contents, split, unvint, vint
+
+from cybytepool import (
+    BadPickleError,
+    ByteBlockPool,
+    ByteSliceReader,
+    ByteSliceWriter,
+    ByteStreams,
+    InvertedIndex,
+    TermTable,
+    _pickling,
+)
+
+
+class ExactAllocator(OpenAllocator):
+    """Blocks with no byte after them, so that a sanitizer sees the least overrun."""
+
+    def get_block(self):
+        self.blocks.append(np.zeros(BLOCK, np.uint8))
+        return self.blocks[-1]
+
+
+def refusals():
+    return contextlib.suppress(ValueError, IndexError, EOFError, OverflowError)
+
+
+def noise(rng, near):
+    """A few bytes that are likely to mean something: a link, a marker, a length or a vint."""
+    link = rng.choice(
+        [rng.randrange(near + 9), near - rng.randrange(20), BLOCK - rng.randrange(20)]
+    )
+    return rng.choice([
+        (link % 2**32).to_bytes(4), bytes([rng.randrange(16, 32)]), rng.randbytes(4), bytes(4),
+        b"\xff" * rng.randrange(12), vint(rng.getrandbits(rng.randrange(1, 70))),
+    ])  # fmt: skip
+
+
+def pool_near_a_block_end(rng):
+    pool = ByteBlockPool(ExactAllocator())
+    pool.append(bytes(BLOCK - rng.randrange(3000)))
+    return pool, pool.position
+
+
+def damage(rng, pool, start):
+    for _ in range(rng.randrange(1, 30)):
+        address = rng.randrange(start, pool.position)
+        pool.allocator.overwrite(address, noise(rng, pool.position)[: pool.position - address])
+
+
+def chains(rng):
+    pool, start = pool_near_a_block_end(rng)
+    writers = [ByteSliceWriter(pool) for _ in range(rng.randrange(1, 9))]
+    for _ in range(rng.randrange(60)):
+        rng.choice(writers).write(rng.randbytes(rng.randrange(150)))
+    readers = [ByteSliceReader(pool, writer.start, writer.address) for writer in writers]
+    damage(rng, pool, start)
+    for writer in writers:
+        anywhere = rng.randrange(start, pool.position + 2)
+        with refusals():
+            first, end = (
+                rng.choice([writer.start, anywhere]),
+                rng.choice([writer.address, anywhere]),
+            )
+            readers.append(
+                ByteSliceReader(pool, first, end, first_size=rng.choice([5, 4, 14, 200]))
+            )
+        with refusals():
+            rng.choice([writer.init, pool.alloc_slice, int])(anywhere)
+            writer.write(rng.randbytes(50))
+    for reader in readers:
+        with refusals():
+            rng.choice([reader.read_vint, reader.readline, reader.read_byte])()
+            assert len(reader.read()) <= pool.position
+            assert reader.eof()
+
+
+def streams(rng):
+    pool, start = pool_near_a_block_end(rng)
+    subject = ByteStreams(pool)
+    ids = rng.choices([0, 1, 2, 255, 256], k=rng.randrange(1, 900))
+    values = [rng.getrandbits(rng.choice([5, 20, 64])) for _ in ids]
+    subject.write_vints(ids, values)
+    damage(rng, pool, start)
+    for export in subject.export, subject.export_vints:
+        with refusals():
+            offsets, items = export()
+            assert (offsets[0], offsets[-1]) == (0, len(items))
+            assert (np.diff(offsets) >= 0).all()
+    with refusals():
+        subject.write_vints(ids, values)
+        assert len(subject.read_vints(ids[0])) <= pool.position
+
+
+def vints(rng):
+    bits = rng.choice([7, 14, 28, 35, 64])
+    pieces = [vint(rng.getrandbits(rng.randint(1, bits))) for _ in range(rng.choice([9, 99, 2500]))]
+    for _ in range(rng.randrange(3)):
+        pieces.insert(rng.randrange(len(pieces) + 1), noise(rng, 0))
+    data = b"".join(pieces)
+    subject, expected = ByteStreams(), unvint(data)
+    before = rng.randrange(20)
+    subject.write_many([0, 1], [0, before, before + len(data)], bytes(before) + data)
+    reader = subject.reader(1)
+    for read in (
+        lambda: subject.read_vints(1).tolist(),
+        lambda: split(*subject.export_vints())[1],
+        lambda: [reader.read_vint() for _ in iter(reader.eof, True)],
+    ):
+        try:
+            assert read() == expected
+        except (ValueError, EOFError):
+            assert expected is None
+
+
+def terms(rng):
+    pool, start = pool_near_a_block_end(rng)
+    table = TermTable(pool)
+    words = [rng.randbytes(rng.choice([0, 3, 15, 16, 200])) for _ in range(rng.randrange(1, 90))]
+    table.add_many(words)
+    damage(rng, pool, start)
+    for call in table.export, table.sorted_ids, lambda: list(table), lambda: table.add_many(words):
+        with refusals():
+            call()
+    for address in rng.choices(range(start, pool.position), k=30):
+        with refusals():
+            end = address + len(bytes(pool.term(address)))
+            assert end < min(pool.position, (address // BLOCK + 1) * BLOCK)
+
+
+def pickles(rng):
+    """The checksum is made right again, so the damage reaches the checks behind it."""
+    original = rng.choice([ByteBlockPool, ByteStreams, TermTable, InvertedIndex, InvertedIndex])()
+    use = {
+        ByteBlockPool: lambda it: it.read_bytes(it.append(rng.randbytes(99)), 99),
+        ByteStreams: lambda it: it.write_vints([0, 5], [1, 2**40]) or it.read(5),
+        TermTable: lambda it: (it.add_many(rng.choices("abcdefg", k=5)), it.sorted_ids()),
+        InvertedIndex: lambda it: (it.add(rng.choices("abcd", k=9)), it.merge(it), contents(it)),
+    }[type(original)]
+    use(original)
+    _, (version, kind, fields, _, *buffers) = original.__reduce_ex__(4)
+    fields, buffers = list(fields), [bytearray(buffer) for buffer in buffers]
+    for _ in range(rng.randrange(1, 3)):
+        buffer = rng.choice(buffers)
+        at = rng.randrange(len(buffer) + 1)
+        if rng.random() < 0.2:
+            fields[rng.randrange(len(fields))] = rng.choice([-2, 0, 1, 2, 2**31 - 1, 2**62])
+        else:
+            piece = rng.choice([noise(rng, 9), bytes([rng.randrange(9)])])
+            buffer[at : at + rng.choice([len(piece)] * 4 + [0, 8])] = piece
+    checksum = _pickling.checksum(kind, fields, [memoryview(buffer) for buffer in buffers])
+    try:
+        loaded = _pickling.restore(version, kind, fields, checksum, *buffers)
+    except BadPickleError:
+        return
+    if kind == "InvertedIndex":
+        for _, docs, frequencies, _ in contents(loaded)[1]:
+            assert docs == sorted(set(docs))
+            assert (docs[0] >= 0, docs[-1] < loaded.num_docs, min(frequencies) > 0) == (True,) * 3
+    with contextlib.suppress(MemoryError, IndexError, OverflowError):
+        use(loaded)
+
+
+@pytest.mark.parametrize("target", [chains, streams, vints, terms, pickles])
+def test_damage_gives_a_result_or_a_refusal(target):
+    deadline = time.monotonic() + float(os.environ.get("CYBYTEPOOL_FUZZ_SECONDS", 0))
+    for seed in itertools.count():
+        if seed >= 300 and time.monotonic() > deadline:
+            print(f"{target.__name__}: {seed} seeds")
+            break
+        try:
+            target(random.Random(seed))
+        except BaseException as error:
+            error.add_note(f"with seed {seed}")
+            raise

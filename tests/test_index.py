@@ -1,0 +1,207 @@
+import collections
+import itertools
+import pickle
+import re
+import sys
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import BLOCK, contents
+
+from cybytepool import InvertedIndex, PoolFullError
+
+texts = st.text(st.sampled_from("aAbB_1 .\nİΣσßǅé́中𝐀\ud800") | st.characters(), max_size=40)
+corpora = st.lists(texts | st.lists(st.sampled_from(["a", "B", "", "x y"])), max_size=12)
+
+
+def model(documents, positions=True):
+    places = collections.defaultdict(lambda: collections.defaultdict(list))
+    for doc, document in enumerate(documents):
+        tokens = re.findall(r"\w+", document.lower()) if isinstance(document, str) else document
+        for place, token in enumerate(tokens):
+            places[token.encode()][doc].append(place)
+    return len(documents), [
+        (
+            term,
+            list(docs),
+            [len(found) for found in docs.values()],
+            list(itertools.chain(*docs.values())) if positions else None,
+        )
+        for term, docs in places.items()
+    ]
+
+
+def index_of(documents, **options):
+    index = InvertedIndex(**options)
+    index.add_many(documents)
+    return index
+
+
+@pytest.fixture(scope="module")
+def real_text():
+    files = sorted(Path(sysconfig.get_path("stdlib")).glob("[a-c]*.py"))
+    return [part for file in files for part in file.read_text("utf-8").split("\n\n")]
+
+
+@given(corpora, st.booleans())
+def test_it_agrees_with_a_model_between_any_two_adds(documents, positions):
+    index = InvertedIndex(positions=positions)
+    for number, document in enumerate(documents):
+        assert index.add(document) == number
+        assert contents(index) == model(documents[: number + 1], positions)
+
+
+@pytest.mark.parametrize("highest", [0x7F, 0xFF, 0xFFFF, sys.maxunicode])
+def test_every_character_splits_as_the_regex_does(highest):
+    characters = "".join(map(chr, range(highest + 1)))
+    documents = [characters[start : start + 5000] for start in range(0, len(characters), 5000)]
+    assert contents(index_of(documents)) == model(documents)
+
+
+def test_long_documents_and_words():
+    documents = ["word " * 70_000 + "end", "a" * 32766, "é " + "b" * 9000 + " c"]
+    assert contents(index_of(documents)) == model(documents)
+
+
+@given(corpora, st.lists(st.integers(0, 12)), st.booleans())
+def test_any_split_into_batches_and_shards_gives_the_same_index(documents, cuts, positions):
+    bounds = [0, *sorted(cuts), len(documents) + 12]
+    pieces = [documents[start:end] for start, end in itertools.pairwise(bounds)]
+    mixed = InvertedIndex(positions=positions)
+    for number, piece in enumerate(pieces):
+        if number % 3 == 2:
+            mixed.add_many(iter(piece))
+        else:
+            mixed.merge(index_of(piece, positions=positions))
+    assert contents(mixed) == model(documents, positions)
+    assert pickle.dumps(mixed) == pickle.dumps(index_of(documents, positions=positions))
+
+
+def test_an_index_can_be_merged_into_itself():
+    index = index_of(["a b a", "", "b"])
+    index.merge(index)
+    assert contents(index) == model(["a b a", "", "b"] * 2)
+
+
+def test_merging_needs_the_same_kind_of_index():
+    with pytest.raises(ValueError, match="positions"):
+        InvertedIndex().merge(InvertedIndex(positions=False))
+
+
+def assert_equals_count_vectorizer(documents):
+    text = pytest.importorskip("sklearn.feature_extraction.text")
+    vectorizer = text.CountVectorizer(token_pattern=r"\w+")
+    expected = vectorizer.fit_transform(documents)
+    index = index_of(documents)
+    matrix = index.to_csc()
+    matrix.check_format()
+    assert matrix.shape == expected.shape
+    columns = index.terms.find_many(vectorizer.get_feature_names_out())
+    assert (matrix[:, columns] != expected).nnz == 0
+
+
+def test_the_matrix_equals_count_vectorizers_on_real_text(real_text):
+    assert_equals_count_vectorizer(real_text)
+
+
+@given(st.lists(texts))
+def test_the_matrix_equals_count_vectorizers_on_any_unicode(documents):
+    assert_equals_count_vectorizer(["word", *documents, ""])
+
+
+def test_an_empty_index_and_an_unknown_term():
+    index = index_of(["", []])
+    arrays = [*index.postings("a"), index.positions("a")]
+    assert [(array.size, array.dtype) for array in arrays] == [(0, np.int32)] * 3
+    assert "2 documents" in repr(index)
+    with pytest.raises(ValueError, match="positions=False"):
+        InvertedIndex(positions=False).positions("a")
+    pytest.importorskip("scipy")
+    assert index.to_csc().shape == (2, 0)
+
+
+def test_the_terms_can_be_read_but_not_changed():
+    terms = index_of(["b a"]).terms
+    assert (len(terms), terms[1], terms.find("a"), "c" in terms) == (2, b"a", 1, False)
+    assert (terms.sorted_ids().tolist(), terms.export()[1].tobytes()) == ([1, 0], b"ba")
+    assert not {"add", "add_many", "clear", "pool"} & set(dir(terms))
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        np.array,
+        lambda items: pytest.importorskip("pandas").Series(items),
+        lambda items: pytest.importorskip("polars").Series(items),
+        lambda items: pytest.importorskip("pyarrow").chunked_array([items[:1], items[1:]]),
+    ],
+)
+def test_documents_and_tokens_may_come_in_any_column(wrap):
+    items = ["a b", "é", "a b"]
+    assert contents(index_of(wrap(items))) == model(items)
+    assert contents(index_of([wrap(items)])) == model([items])
+
+
+def failing_tokens():
+    yield "new"
+    raise ValueError("the tokenizer broke")
+
+
+@pytest.mark.parametrize(
+    ("make", "error"),
+    [
+        (lambda: None, TypeError),
+        (lambda: float("nan"), TypeError),
+        (lambda: b"new", TypeError),
+        (lambda: ["a", "new", 3], TypeError),
+        (lambda: "a new " + "x" * 32767, ValueError),
+        (failing_tokens, ValueError),
+    ],
+)
+@pytest.mark.parametrize("container", [list, iter])
+def test_a_refused_document_leaves_no_trace(make, error, container):
+    index, documents = InvertedIndex(), container(["a b", make(), "b c"])
+    with pytest.raises(error) as refusal:
+        index.add_many(documents)
+    assert refusal.value.written == 1
+    assert "index 1" in refusal.value.__notes__[0]
+    assert contents(index) == model(["a b"])
+    index.add_many(documents[2:] if container is list else documents)
+    assert contents(index) == model(["a b", "b c"])
+
+
+def test_one_string_is_not_a_batch_of_documents():
+    with pytest.raises(TypeError, match="iterable of documents"):
+        InvertedIndex().add_many("one document")
+
+
+def test_a_full_index_keeps_whole_documents_and_can_go_on(real_text):
+    documents, index = real_text[:1500], InvertedIndex(max_bytes=0)
+    stops = 0
+    while index.num_docs < len(documents):
+        try:
+            index.add_many(documents[index.num_docs :])
+        except PoolFullError:
+            assert contents(index) == model(documents[: index.num_docs])
+            index.max_bytes += BLOCK
+            stops += 1
+    assert contents(index) == model(documents)
+    assert stops > 3
+
+
+def test_a_merge_that_does_not_fit_changes_nothing(real_text):
+    index, other = index_of(real_text[:300]), index_of(real_text[300:1500])
+    before = contents(index)
+    index.max_bytes = 0
+    while True:
+        try:
+            index.merge(other)
+            break
+        except PoolFullError:
+            assert contents(index) == before
+            index.max_bytes += BLOCK
+    assert contents(index) == model(real_text[:1500])

@@ -1,0 +1,135 @@
+"""Random histories of everything that shares a pool, against plain Python containers."""
+
+import pickle
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from support import BLOCK, DirtyAllocator, offsets_of, pattern, split, vint
+
+from cybytepool import (
+    ByteBlockPool,
+    ByteSliceReader,
+    ByteSliceWriter,
+    ByteStreams,
+    PoolFullError,
+    RecyclingAllocator,
+    TermTable,
+)
+
+data = st.binary(max_size=30) | st.builds(pattern, st.integers(0, 40_000), st.integers(0, 250))
+values = st.integers(0, 64).flatmap(lambda bits: st.integers(0, 2**bits - 1))
+ids = st.integers(0, 3) | st.integers(0, 700)
+choice = st.integers(0, 99)
+
+
+def fits(action, *arguments):
+    try:
+        action(*arguments)
+    except PoolFullError:
+        return False
+    return True
+
+
+class SharedPool(RuleBasedStateMachine):
+    @initialize(
+        allocator=st.sampled_from([RecyclingAllocator, DirtyAllocator]),
+        cap=st.sampled_from([None, BLOCK, 3 * BLOCK]),
+    )
+    def begin(self, allocator, cap):
+        self.pool = ByteBlockPool(allocator(), max_bytes=cap)
+        self.streams, self.table = ByteStreams(self.pool), TermTable(self.pool)
+        self.reset()
+
+    @rule()
+    def reset(self):
+        self.pool.reset()
+        self.streams.clear()
+        self.table.clear()
+        self.writers = [(ByteSliceWriter(self.pool), bytearray())]
+        self.by_id, self.terms, self.appended, self.readers = [], {}, [], []
+
+    def extend(self, id, record):
+        self.by_id += [bytearray() for _ in range(id + 1 - len(self.by_id))]
+        self.by_id[id] += record
+
+    @rule()
+    def new_writer(self):
+        fits(lambda: self.writers.append((ByteSliceWriter(self.pool), bytearray())))
+
+    @rule(which=choice, item=data | values)
+    def write(self, which, item):
+        writer, model = self.writers[which % len(self.writers)]
+        is_data = isinstance(item, bytes)
+        if fits(writer.write if is_data else writer.write_vint, item):
+            model += item if is_data else vint(item)
+
+    @rule(id=ids, item=data | values)
+    def write_by_id(self, id, item):
+        is_data = isinstance(item, bytes)
+        if fits(self.streams.write if is_data else self.streams.write_vint, id, item):
+            self.extend(id, item if is_data else vint(item))
+
+    @rule(rows=st.lists(st.tuples(ids, values)), as_records=st.booleans())
+    def write_batch(self, rows, as_records):
+        batch_ids, records = [id for id, _ in rows], [vint(value) for _, value in rows]
+        written = len(rows)
+        try:
+            if as_records:
+                self.streams.write_many(batch_ids, offsets_of(records), b"".join(records))
+            else:
+                self.streams.write_vints(batch_ids, [value for _, value in rows])
+        except PoolFullError as error:
+            written = error.written
+        for id, record in zip(batch_ids[:written], records, strict=False):
+            self.extend(id, record)
+
+    @rule(record=data)
+    def append(self, record):
+        fits(lambda: self.appended.append((self.pool.append(record), record)))
+
+    @rule(left=st.integers(0, 30))
+    def nearly_fill_the_block(self, left):
+        self.append(pattern(max(0, self.pool.bytes_remaining - left)))
+
+    @rule(term=st.binary(max_size=20))
+    def add_term(self, term):
+        if fits(self.table.add, term):
+            assert self.table.find(term) == self.terms.setdefault(term, len(self.terms))
+
+    @rule(which=choice)
+    def open_readers(self, which):
+        writer, model = self.writers[which % len(self.writers)]
+        self.readers.append([ByteSliceReader(self.pool, writer.start, writer.address), model[:]])
+        if self.by_id:
+            id = which % len(self.by_id)
+            self.readers.append([self.streams.reader(id), self.by_id[id][:]])
+
+    @precondition(lambda self: self.readers)
+    @rule(which=choice, size=st.integers(0, 300))
+    def read_some(self, which, size):
+        reader, rest = self.readers[which % len(self.readers)]
+        assert reader.read(size) == rest[:size]
+        del rest[:size]
+        assert reader.eof() == (not rest)
+
+    @rule()
+    def pickle_the_streams(self):
+        assert split(*pickle.loads(pickle.dumps(self.streams)).export()) == self.by_id
+
+    @invariant()
+    def everything_reads_back(self):
+        assert split(*self.streams.export()) == self.by_id
+        assert list(self.table) == list(self.terms)
+        for writer, model in self.writers:
+            assert ByteSliceReader(self.pool, writer.start, writer.address).read() == model
+        for address, record in self.appended:
+            assert self.pool.read_bytes(address, len(record)) == record
+
+    def teardown(self):
+        for reader, rest in getattr(self, "readers", []):
+            assert reader.read() == rest
+
+
+TestSharedPool = SharedPool.TestCase
+TestSharedPool.settings = settings(max_examples=80, stateful_step_count=60)
