@@ -13,7 +13,7 @@ MODES = {
     "debug": ["-O0", "-g0"],  # the quickest to compile
     # CPython's own flags include -fwrapv, which would hide signed overflow.
     "sanitize": ["-O1", "-g1", "-fno-wrapv", "-fno-omit-frame-pointer", *SANITIZERS],
-    "coverage": ["-O0", "-g0", "-DCYTHON_TRACE_NOGIL=1", "-DCYTHON_USE_SYS_MONITORING=0"],
+    "coverage": ["-O0", "-g0", "--coverage"],
 }
 mode = os.environ.get("CYBYTEPOOL_BUILD", "release")
 jobs = os.cpu_count() or 1
@@ -25,7 +25,7 @@ extensions = [
         include_dirs=["cybytepool/core"],
         depends=["cybytepool/core/decode_vector.h"],
         extra_compile_args=MODES[mode],
-        extra_link_args=SANITIZERS if mode == "sanitize" else [],
+        extra_link_args=MODES[mode],
     )
     for source in sorted(Path("cybytepool").rglob("*.pyx"))
 ]
@@ -33,7 +33,7 @@ extensions = [
 setup(
     ext_modules=cythonize(
         extensions,
-        build_dir=None if mode == "coverage" else "build/cython",
+        build_dir="build/cython",
         compiler_directives={
             "language_level": 3,
             "annotation_typing": False,  # arguments are converted in _args, for its messages
@@ -44,7 +44,6 @@ setup(
             "embedsignature": True,
             "embedsignature.format": "clinic",
             "freethreading_compatible": True,
-            "linetrace": mode == "coverage",
         },
     ),
     # Each mode has its own objects, so that none is mistaken for another's.

@@ -1,12 +1,13 @@
 """The lock that makes Python calls on one pool take turns."""
 
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.pythread cimport PyThread_get_thread_ident
 
 from time import sleep
 
-# A waiter polls, with pauses that double between these. Sleeping lets Ctrl-C through,
-# and leaves nothing for release() to do: uncontended, the lock is two plain stores.
+# A waiter polls, with pauses that double between these. That lets Ctrl-C through, and
+# leaves nothing for release() to do: uncontended, the lock is two plain stores.
 cdef double FIRST_PAUSE = 25e-6
 cdef double LONGEST_PAUSE = 1e-3
 
@@ -58,6 +59,7 @@ cdef int wait_for(Lock lock, unsigned long thread) except -1:
     try:
         while not try_acquire(lock, thread, pause == LONGEST_PAUSE):
             sleep(pause)
+            PyErr_CheckSignals()  # sleep() misses one that another thread received
             pause = min(2 * pause, LONGEST_PAUSE)
     finally:
         with cython.critical_section(lock):

@@ -98,7 +98,7 @@ CALLS = {
     "append": (World, lambda world, _: world.pool.append(bytes(9 * BLOCK))),
     "custom blocks": (
         lambda: World(DirtyAllocator),
-        lambda world, _: world.writer.write(pattern(2 * BLOCK)),
+        lambda world, _: world.writer.write(pattern(9 * BLOCK)),
     ),
     "append_term": (World, lambda world, _: world.pool.append_term(bytes(9000))),
     "write": (World, lambda world, _: world.writer.write(pattern(9 * BLOCK))),
@@ -144,14 +144,18 @@ def fail_each_allocation(memory, make, call):
         assert world.state() == finished.state()
 
 
+def large_allocations():
+    gc.collect()
+    return sorted(trace.size for trace in tracemalloc.take_snapshot().traces if trace.size > 1000)
+
+
 @pytest.mark.parametrize(("make", "call"), CALLS.values(), ids=CALLS)
 def test_a_failed_allocation_loses_nothing_and_leaks_nothing(memory, make, call):
     assert fail_each_allocation(memory, make, call) > 0
     tracemalloc.start()
     try:
+        before = large_allocations()
         fail_each_allocation(memory, make, call)
-        gc.collect()
-        leaked = [trace.size for trace in tracemalloc.take_snapshot().traces if trace.size > 1000]
+        assert large_allocations() == before
     finally:
         tracemalloc.stop()
-    assert leaked == []

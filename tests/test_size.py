@@ -135,6 +135,17 @@ def test_the_highest_stream_id():
     assert (len(streams), streams.read(2**31 - 1), streams.read(2**30)) == (2**31, b"\7", b"")
 
 
+def test_counts_past_their_limits_are_refused(native):
+    with pytest.raises(OverflowError, match="2147483647 terms"):
+        native.add_to_a_table_of(2**31 - 1)
+    with pytest.raises(OverflowError, match="2147483648 tokens"):
+        native.index_empty_tokens(2**31, 0)
+    with pytest.raises(OverflowError, match="1073741824 terms"):
+        native.index_empty_tokens(0, 2**30 + 1)
+    with pytest.raises(ValueError, match="no offsets"):
+        native.index_empty_tokens(-1, 0)
+
+
 @pytest.mark.skipif(not os.environ.get("CYBYTEPOOL_HUGE"), reason="set CYBYTEPOOL_HUGE: 19 GB")
 @pytest.mark.parametrize("pickled", ["pool", "streams"])
 def test_a_really_filled_6_gib_pool_and_its_pickle(pickled, tmp_path):

@@ -181,6 +181,18 @@ def test_a_grouped_batch_that_fails_is_undone_to_the_byte(as_records):
         assert (image(streams.pool), split(*streams.export())) == before
 
 
+def test_a_wide_batch_still_fills_a_capped_pool_to_the_last_record():
+    streams = wide_streams()
+    streams.pool.max_bytes = streams.pool.num_blocks * BLOCK + 3 * BLOCK
+    ids, values = random_batch(60_000, 100_000)
+    with pytest.raises(PoolFullError) as refusal:
+        streams.write_vints(ids, values)
+    written = refusal.value.written
+    with pytest.raises(PoolFullError):
+        streams.write_vint(ids[written], values[written])
+    assert streams.export_vints()[1].size == written > 0
+
+
 def test_a_refused_first_write_leaves_no_stream():
     streams = ByteStreams(ByteBlockPool(max_bytes=BLOCK))
     streams.write(0, b"kept")

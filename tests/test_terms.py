@@ -195,3 +195,13 @@ def test_an_overwritten_term_is_an_error_to_export(length):
     allocator.overwrite(0, [length])
     with pytest.raises(ValueError, match="overwritten"):
         table.export()
+
+
+def test_an_overwritten_term_is_an_error_to_remove(native):
+    allocator = OpenAllocator()
+    table = TermTable(ByteBlockPool(allocator))
+    native.make_all_hashes_collide(table)
+    table.add(bytes(8) + b"a")
+    allocator.overwrite(1, b"not zero")
+    with pytest.raises(ValueError, match="term 0 was overwritten"):
+        native.truncate(table, 0)

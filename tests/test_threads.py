@@ -46,7 +46,7 @@ class Calling(Allocator):
 
 @pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="has the GIL")
 def test_importing_leaves_the_gil_off():
-    run(sys.executable, "-c", "import sys, cybytepool; assert not sys._is_gil_enabled()")
+    run(sys.executable, "-P", "-c", "import sys, cybytepool; assert not sys._is_gil_enabled()")
 
 
 @pytest.mark.parametrize("allocator", [None, Calling(lambda: time.sleep(0))])
@@ -141,20 +141,23 @@ def test_input_changed_during_a_batch_is_an_error_and_no_wild_access(victim):
 def test_input_that_another_thread_keeps_changing():
     ids, offsets, stop = np.zeros(9000, int), np.arange(9001), threading.Event()
 
-    def work(thread):
-        streams = ByteStreams()
-        for _ in range(300 if thread else 0):
-            with contextlib.suppress(ValueError):
+    def meddle():
+        while not stop.is_set():
+            ids[7000], offsets[8000] = -(2**40), 2**40
+            ids[7000], offsets[8000] = 0, 8000
+
+    streams, meddler = ByteStreams(), threading.Thread(target=meddle)
+    meddler.start()
+    try:
+        for _ in range(100):
+            with contextlib.suppress(ValueError, OverflowError):
                 streams.write_vints(ids, ids)
             with contextlib.suppress(ValueError):
                 streams.write_many(ids, offsets, bytes(9000))
-        while thread == 0 and not stop.is_set():
-            ids[7000], offsets[8000] = -(2**40), 2**40
-            ids[7000], offsets[8000] = 0, 8000
+    finally:
         stop.set()
-        return streams.export()[1].any()
-
-    assert in_threads(work, 2) == [False, False]
+        meddler.join()
+    assert (len(streams) <= 1, streams.export()[1].any()) == (True, False)
 
 
 @contextlib.contextmanager
@@ -196,13 +199,14 @@ def test_ctrl_c_stops_a_batch_between_records():
     assert streams.read(0) == bytes(interruption.value.written)
 
 
-def test_ctrl_c_undoes_a_long_append():
-    pool, zeros = ByteBlockPool(), np.zeros(1 << 32, np.uint8)
+@pytest.mark.parametrize("after", [0.01, 0.4])  # while taking blocks, and while filling them
+def test_ctrl_c_undoes_a_long_append(after):
+    pool, zeros = ByteBlockPool(), np.zeros(4 << 30, np.uint8)
     writer = ByteSliceWriter(pool)
     writer.write(b"kept")
     before = image(pool)
     for call in pool.append, writer.write:
-        with ctrl_c():
+        with ctrl_c(after):
             call(zeros)
         assert image(pool) == before
 

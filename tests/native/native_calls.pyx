@@ -1,10 +1,12 @@
 # cython: freethreading_compatible = True
 """Calls through `cimport`, each with the lock held and the GIL released."""
 
+from cpython.mem cimport PyMem_RawFree
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 cimport cybytepool as cbp
 from cybytepool cimport ByteBlockPool, ByteStreams, TermTable
+from cybytepool.core.postings cimport Postings, Workspace, add_document
 
 import numpy as np
 
@@ -168,3 +170,31 @@ def make_all_hashes_collide(TermTable table):
     """With no seed, a short term's hash is 0 if its first eight bytes are."""
     table.acquire().seed = [0, 0, 0]
     table.release()
+
+
+def add_to_a_table_of(int64_t size):
+    """Limits too large to reach in a test are reached by miscounting."""
+    cdef TermTable table = TermTable()
+    table.add(b"old")
+    cdef cbp.Terms* terms = table.acquire()
+    terms.size = size
+    table.release()
+    table.add(b"new")
+
+
+def index_empty_tokens(int64_t count, int64_t num_terms):
+    """Add a document to an index that claims to have this many terms."""
+    cdef TermTable table = TermTable()
+    cdef ByteStreams streams = ByteStreams(table.pool)
+    cdef Postings postings = Postings(table.acquire(), streams.borrow(), True, 0, 0, NULL, 0)
+    cdef Workspace workspace = Workspace(NULL, 0)
+    cdef int64_t zero = 0
+    cdef cbp.Records tokens = cbp.csr(&zero, NULL, 0)
+    tokens.offsets.size = count + 1
+    tokens.offsets.stride = 0
+    postings.terms.size = num_terms
+    try:
+        add_document(&postings, tokens, &workspace)
+    finally:
+        PyMem_RawFree(workspace.memory)
+        table.release()
