@@ -1,20 +1,11 @@
-from cpython.pythread cimport PyThread_type_lock
-from libc.stdint cimport int64_t, uint8_t
-
 from cybytepool.core.pool cimport BlockSource
 
 
-cdef struct Shelf:  # spare blocks; pools on any thread may share one, without the GIL
-    PyThread_type_lock mutex
-    uint8_t* top    # each block on it begins with the address of the next
-    int64_t size
-    int64_t limit
-
 cdef class Allocator:
-    pass
+    cdef object __weakref__
 
 cdef class HeapAllocator(Allocator):
-    cdef Shelf shelf
+    cdef object store
 
 cdef class DirectAllocator(HeapAllocator):
     pass
@@ -23,3 +14,4 @@ cdef class RecyclingAllocator(HeapAllocator):
     pass
 
 cdef object connect(Allocator allocator, BlockSource* source)
+cdef bint can_take_back(object keeper) noexcept

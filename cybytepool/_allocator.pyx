@@ -4,13 +4,17 @@ cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.pythread cimport (
     WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
-    PyThread_release_lock,
+    PyThread_release_lock, PyThread_type_lock,
 )
+from cpython.ref cimport PyObject
+from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcmp, memset
 
 from cybytepool._args cimport as_size, as_writable
 from cybytepool.core.memory cimport allocate, deallocate
 from cybytepool.core.pool cimport BYTE_BLOCK_SIZE, Span
+
+import weakref
 
 
 cdef class Allocator:
@@ -25,6 +29,13 @@ cdef class Allocator:
 
 
 # The built-in allocators
+
+cdef struct Shelf:  # spare blocks; pools on any thread may share one, without the GIL
+    PyThread_type_lock mutex
+    uint8_t* top    # each block on it begins with the address of the next
+    int64_t size
+    int64_t limit
+
 
 cdef uint8_t* shelf_pop(Shelf* shelf) noexcept nogil:
     PyThread_acquire_lock(shelf.mutex, WAIT_LOCK)
@@ -73,23 +84,10 @@ cdef int64_t shelf_free(Shelf* shelf, int64_t count) noexcept nogil:
 
 @cython.final
 @cython.internal
-@cython.no_gc_clear
-cdef class HeapBlock:
-    """A block lent to Python. It returns to its shelf when its last view has gone."""
+cdef class Store:
+    """Owns a shelf. Blocks refer to this and not to their allocator, so they make no cycle."""
 
-    cdef HeapAllocator allocator
-    cdef uint8_t* data
-
-    def __getbuffer__(self, Py_buffer* buffer, int flags):
-        PyBuffer_FillInfo(buffer, self, self.data, BYTE_BLOCK_SIZE if self.data else 0, 0, flags)
-
-    def __dealloc__(self):
-        if self.data != NULL:
-            shelf_give_back(&self.allocator.shelf, &self.data, 1)
-
-
-cdef class HeapAllocator(Allocator):
-    """Blocks from the process's heap."""
+    cdef Shelf shelf
 
     def __cinit__(self):
         self.shelf.mutex = PyThread_allocate_lock()
@@ -101,16 +99,45 @@ cdef class HeapAllocator(Allocator):
             shelf_free(&self.shelf, self.shelf.size)
             PyThread_free_lock(self.shelf.mutex)
 
+
+cdef inline Shelf* shelf_of(HeapAllocator allocator) noexcept:
+    return &(<Store>allocator.store).shelf
+
+
+@cython.final
+@cython.internal
+@cython.no_gc
+cdef class HeapBlock:
+    """A block lent to Python. It returns to its shelf when its last view has gone."""
+
+    cdef Store store
+    cdef uint8_t* data
+
+    def __getbuffer__(self, Py_buffer* buffer, int flags):
+        PyBuffer_FillInfo(buffer, self, self.data, BYTE_BLOCK_SIZE if self.data else 0, 0, flags)
+
+    def __dealloc__(self):
+        if self.data != NULL:
+            shelf_give_back(&self.store.shelf, &self.data, 1)
+
+
+@cython.no_gc_clear
+cdef class HeapAllocator(Allocator):
+    """Blocks from the process's heap."""
+
+    def __cinit__(self):
+        self.store = Store()
+
     @property
     def bytes_used(self) -> int:
         """The memory in blocks kept for reuse. Those in use count toward their pools."""
-        return self.shelf.size * BYTE_BLOCK_SIZE
+        return shelf_of(self).size * BYTE_BLOCK_SIZE
 
     def get_block(self) -> memoryview:
         """Return a writable view of a block of zeros."""
         cdef HeapBlock block = HeapBlock()
-        block.allocator = self
-        block.data = shelf_take(&self.shelf, True)
+        block.store = self.store
+        block.data = shelf_take(shelf_of(self), True)
         return memoryview(block)
 
     def recycle(self, blocks: Iterable[Buffer]) -> None:
@@ -119,11 +146,12 @@ cdef class HeapAllocator(Allocator):
             if (
                 isinstance(block, memoryview)
                 and isinstance(block.obj, HeapBlock)
-                and (<HeapBlock>block.obj).allocator is self
+                and (<HeapBlock>block.obj).store is self.store
             ):
                 block.release()
 
 
+@cython.no_gc_clear
 cdef class DirectAllocator(HeapAllocator):
     """DirectAllocator()\n--
 
@@ -137,6 +165,7 @@ cdef class DirectAllocator(HeapAllocator):
         return f"<{type(self).__name__}>"
 
 
+@cython.no_gc_clear
 cdef class RecyclingAllocator(HeapAllocator):
     """RecyclingAllocator(max_buffered_blocks=64)\n--
 
@@ -144,24 +173,25 @@ cdef class RecyclingAllocator(HeapAllocator):
     """
 
     def __init__(self, max_buffered_blocks: int = 64) -> None:
-        self.shelf.limit = as_size(max_buffered_blocks, "max_buffered_blocks")
-        shelf_free(&self.shelf, max(0, self.shelf.size - self.shelf.limit))
+        shelf_of(self).limit = as_size(max_buffered_blocks, "max_buffered_blocks")
+        shelf_free(shelf_of(self), max(0, shelf_of(self).size - shelf_of(self).limit))
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {self.shelf.size} of {self.shelf.limit} blocks buffered>"
+        cdef Shelf* shelf = shelf_of(self)
+        return f"<{type(self).__name__}: {shelf.size} of {shelf.limit} blocks buffered>"
 
     @property
     def buffered_blocks(self) -> int:
         """The number of blocks waiting for reuse."""
-        return self.shelf.size
+        return shelf_of(self).size
 
     @property
     def max_buffered_blocks(self) -> int:
-        return self.shelf.limit
+        return shelf_of(self).limit
 
     def free_blocks(self, n: int) -> int:
         """Free up to `n` buffered blocks, and return how many were freed."""
-        return shelf_free(&self.shelf, as_size(n, "n"))
+        return shelf_free(shelf_of(self), as_size(n, "n"))
 
 
 # Allocators written in Python
@@ -175,11 +205,16 @@ cdef class Loan:
 
 @cython.final
 @cython.internal
+@cython.no_gc
 cdef class Lender:
-    """One pool's dealings with one allocator."""
+    """One pool's dealings with one allocator.
 
-    cdef Allocator allocator
-    cdef list loans  # in the pool's order
+    The collector cannot see inside it, so the blocks last exactly as long as the pool.
+    """
+
+    cdef PyObject* allocator  # the pool holds the reference
+    cdef object watch         # a weak one, which dies if the allocator becomes garbage
+    cdef list loans           # in the pool's order
 
 
 cdef Loan borrow(object block):
@@ -195,11 +230,11 @@ cdef Loan borrow(object block):
 
 cdef uint8_t* lender_take(void* context, bint zeroed) except NULL with gil:
     cdef Lender lender = <Lender>context
-    block = lender.allocator.get_block()
+    block = (<object>lender.allocator).get_block()
     try:
         loan = borrow(block)
     except (TypeError, ValueError) as error:
-        name = type(lender.allocator).__name__
+        name = type(<object>lender.allocator).__name__
         raise ValueError(f"{name}.get_block() gave an unusable block: {error}") from None
     cdef uint8_t* data = &(<Loan>loan).view[0]
     # Looking first leaves the untouched pages of a mapping untouched.
@@ -215,21 +250,23 @@ cdef int lender_give_back(void* context, uint8_t** _blocks, int64_t count) excep
         blocks = [(<Loan>loan).block for loan in lender.loans[-count:]]
     finally:
         del lender.loans[-count:]  # first, so that recycle() can close what they view
-    lender.allocator.recycle(blocks)
+    (<object>lender.allocator).recycle(blocks)
     return 0
 
 
 cdef object connect(Allocator allocator, BlockSource* source):
-    """Point `source` at an allocator.
-
-    Return an object that must outlive the source, or None if that is the allocator
-    alone, in which case the source never calls Python.
-    """
+    """Point `source` at an allocator. Both it and the object returned must outlive the source."""
     if type(allocator) in (DirectAllocator, RecyclingAllocator):
-        source[0] = BlockSource(&(<HeapAllocator>allocator).shelf, shelf_take, shelf_give_back)
+        source[0] = BlockSource(shelf_of(allocator), shelf_take, shelf_give_back)
         return None
     cdef Lender lender = Lender()
-    lender.allocator = allocator
+    lender.allocator = <PyObject*>allocator
+    lender.watch = weakref.ref(allocator)
     lender.loans = []
     source[0] = BlockSource(<void*>lender, lender_take, lender_give_back)
     return lender
+
+
+cdef bint can_take_back(object keeper) noexcept:
+    """False if the allocator is being collected along with its pool, and may be in pieces."""
+    return keeper is None or (<Lender>keeper).watch() is not None

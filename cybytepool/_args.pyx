@@ -12,6 +12,7 @@ from cybytepool.core.errors cimport Pacer, new_pacer, pace
 from cybytepool.core.pool cimport BYTE_BLOCK_SIZE
 
 import re
+from collections.abc import Mapping, Set
 
 import numpy as np
 
@@ -110,7 +111,7 @@ cdef object array_from_items(object items, Role role):
     cdef uint64_t* out
     cdef Pacer pacer = new_pacer()
     cdef int64_t count = 0
-    if isinstance(items, str) or not np.iterable(items):
+    if isinstance(items, (str, Mapping, Set)) or not np.iterable(items):
         raise TypeError(f"{noun(role)}s must be integers in a list or array, not {items!r:.40}")
     cdef int64_t capacity = len(items) if hasattr(items, "__len__") else 0
     array = new_array(capacity, np.uint64, &out)
@@ -127,6 +128,8 @@ cdef object array_from_items(object items, Role role):
 
 cdef object as_array(object items, Role role):
     name = f"{noun(role)}s"
+    if hasattr(getattr(items, "type", None), "index_type"):
+        items = items.cast(items.type.value_type)  # an Arrow dictionary would lose its nulls
     array = np.asanyarray(items if hasattr(items, "__array__") else memoryview(items))
     if array.ndim != 1:
         raise ValueError(f"{name} must have one dimension, not {array.ndim}")
@@ -134,10 +137,10 @@ cdef object as_array(object items, Role role):
         raise TypeError(f"{name}[{np.argmax(array.mask)}] is missing")
     if array.dtype.kind == "O" or array.size == 0:
         return array_from_items(array, role)
-    if array.dtype.kind == "f" and np.isnan(array).any():
-        raise TypeError(f"{name}[{np.isnan(array).argmax()}] is missing")
     if array.dtype.kind not in "iu":
-        raise TypeError(f"{name} must be integers, not {array.dtype} ({name}[0] is {array[0]})")
+        at = np.argmax(array != np.trunc(array)) if array.dtype.kind == "f" else 0
+        found = array[at] if array[at] == array[at] else "missing"
+        raise TypeError(f"{name} must be integers, not {array.dtype}: {name}[{at}] is {found}")
     return np.require(array, array.dtype.newbyteorder("="), ["ALIGNED", "ENSUREARRAY"])
 
 

@@ -18,7 +18,8 @@ from cybytepool.core.memory cimport deallocate, with_capacity
 from cybytepool.core.postings cimport Postings, TermState, Workspace
 from cybytepool.core.words cimport Text, Words, split_text, words_free, words_records
 
-import itertools
+import copy
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -62,6 +63,8 @@ cdef class Batch:
 
     cdef int append(self, object document) except -1:
         cdef Document ready
+        if not isinstance(document, (str, list)) and hasattr(document, "as_py"):  # Arrow's wrapper
+            document = document.as_py()
         if isinstance(document, str):
             if not PyUnicode_IS_ASCII(document):
                 document = str.lower(document)
@@ -69,7 +72,7 @@ cdef class Batch:
                 PyUnicode_DATA(document), PyUnicode_GET_LENGTH(document), PyUnicode_KIND(document)
             )
             self.work += ready.text.length + 16
-        elif isinstance(document, (bytes, bytearray, memoryview)) or not is_iterable(document):
+        elif not is_series(document):
             raise TypeError(
                 f"a document must be a str or an iterable of tokens, not {document!r:.40}"
             )
@@ -103,7 +106,8 @@ cdef class Batch:
     cdef int64_t flush(self, InvertedIndex index) except -1:
         """Add the documents, and return how many the index then has."""
         cdef int64_t count = self.size
-        cdef bint is_small = self.work < 8 * MANY_ITEMS
+        # A lone document is often one of many, each of which would wait for the GIL.
+        cdef bint is_small = self.work < (8 * MANY_ITEMS if count > 1 else BATCH_WORK >> 1)
         self.size = self.work = 0
         cdef Postings* postings = index.acquire()
         try:
@@ -118,8 +122,13 @@ cdef class Batch:
             self.owners.clear()
 
 
-cdef bint is_iterable(object document) except -1:
-    return hasattr(document, "__iter__") or hasattr(document, "__getitem__")
+cdef bint is_series(object items) except -1:
+    """Whether iterating gives what `items` holds: not its bytes, its keys or its columns."""
+    if type(items) is list:
+        return True
+    if isinstance(items, (str, bytes, bytearray, memoryview, Mapping)) or hasattr(items, "columns"):
+        return False
+    return hasattr(items, "__iter__") or hasattr(items, "__getitem__")
 
 
 @cython.final
@@ -146,6 +155,9 @@ cdef class Vocabulary:
 
     def __iter__(self) -> Iterator[bytes]:
         return map(self.__getitem__, range(len(self)))
+
+    def __reduce__(self) -> tuple:
+        return Vocabulary, (copy.copy(self.table),)  # the index's own must not get out
 
     def find(self, term: str | Buffer) -> int:
         return self.table.find(term)
@@ -241,8 +253,9 @@ cdef class InvertedIndex:
         """add() for each document. If one is refused, those before it stay."""
         cdef Batch batch = Batch()
         try:
-            if isinstance(documents, (str, bytes)):
-                raise TypeError(f"expected an iterable of documents, not {documents!r:.40}")
+            if not is_series(documents):
+                kind = type(documents).__name__
+                raise TypeError(f"expected a column or iterable of documents, not one {kind}")
             add_documents(self, batch, documents)
         except BaseException as error:
             note_written(error, batch.num_added)
@@ -313,8 +326,6 @@ cdef int add_documents(InvertedIndex index, Batch batch, object documents) excep
     # Reading ahead in an iterator would lose the documents after a refused one.
     cdef bint read_ahead = isinstance(documents, (list, tuple)) or hasattr(documents, "__array__")
     cdef Pacer pacer = new_pacer()
-    if hasattr(documents, "to_pylist"):  # pyarrow, whose own items are wrappers
-        documents = itertools.chain.from_iterable(_arrow_runs(documents))
     try:
         for document in documents:
             batch.append(document)
@@ -325,11 +336,6 @@ cdef int add_documents(InvertedIndex index, Batch batch, object documents) excep
         if batch.size:
             batch.flush(index)
     return 0
-
-
-def _arrow_runs(column: Any) -> Iterator[list]:
-    for start in range(0, len(column), MANY_ITEMS):
-        yield column.slice(start, MANY_ITEMS).to_pylist()
 
 
 cdef object read_term(InvertedIndex index, object term, bint want_positions):

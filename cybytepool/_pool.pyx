@@ -5,7 +5,7 @@ from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport uint8_t
 
-from cybytepool._allocator cimport DirectAllocator, connect
+from cybytepool._allocator cimport DirectAllocator, can_take_back, connect
 from cybytepool._args cimport MANY_BYTES, as_bytes, as_index, as_size, as_writable, new_array
 from cybytepool.core cimport pool as core, slices
 from cybytepool.core.memory cimport deallocate
@@ -39,15 +39,12 @@ cdef class ByteBlockPool:
         self.allocator = DirectAllocator() if allocator is None else allocator
         self._lender = connect(self.allocator, &self._pool.source)
 
-    def __del__(self):
-        # Not in __dealloc__, where calling an allocator written in Python is unsafe.
-        if self._lender is not None and not self._num_views:
-            self._reset()
-
     def __dealloc__(self):
-        if self._lender is None:
-            core.pool_rewind(&self._pool, PoolMark(0, 0))
-        deallocate(self._pool.blocks)
+        try:
+            if can_take_back(self._lender):
+                core.pool_rewind(&self._pool, PoolMark(0, 0))
+        finally:
+            deallocate(self._pool.blocks)
 
     cdef Pool* acquire(self) except NULL:
         self._lock.acquire()

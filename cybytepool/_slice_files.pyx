@@ -59,6 +59,17 @@ cdef class SliceFile(Tenant):
     def fileno(self) -> int:
         raise io.UnsupportedOperation("a stream in a pool has no file descriptor")
 
+    # Libraries know a file by these. Each subclass replaces those that it can do.
+
+    def read(self, size: int | None = -1) -> bytes:
+        raise io.UnsupportedOperation("a ByteSliceWriter cannot read")
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        raise io.UnsupportedOperation("a ByteSliceWriter can only append")
+
+    def write(self, data: Buffer) -> int:
+        raise io.UnsupportedOperation("a ByteSliceReader cannot write")
+
 
 cdef int move_into(SliceFile file, object pool) except -1:
     if pool is None:
@@ -254,8 +265,14 @@ cdef class ByteSliceReader(SliceFile):
         finally:
             self.release()
 
-    def readlines(self) -> list[bytes]:
-        return list(self)
+    def readlines(self, hint: int | None = -1) -> list[bytes]:
+        """Read all lines, or stop once they come to `hint` bytes."""
+        cdef int64_t wanted = as_limit(hint) or INT64_MAX
+        lines = []
+        while wanted > 0 and (line := self.readline()):
+            lines.append(line)
+            wanted -= len(line)
+        return lines
 
     def readinto(self, out: Buffer) -> int:
         """Fill as much of `out` as there are bytes for, and return how many."""

@@ -94,7 +94,7 @@ cdef class ByteStreams(Tenant):
             raise
 
     def write_many(self, ids: ArrayLike, offsets: ArrayLike, data: Buffer) -> None:
-        """Append data[offsets[i]:offsets[i + 1]] to stream ids[i], for every i."""
+        """Append bytes offsets[i] to offsets[i + 1] of `data` to stream ids[i], for every i."""
         cdef Ints id_ints
         cdef Records records
         cdef int64_t written = 0

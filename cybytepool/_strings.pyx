@@ -14,7 +14,6 @@ from cybytepool.core.words cimport (
 )
 
 import importlib.util
-import numbers
 
 import numpy as np
 
@@ -25,25 +24,31 @@ cdef class Column:
         words_free(&self.words)
 
 
-cdef inline object borrow_term(object term, Span* span):
+cdef object as_term(object term, Span* span):
+    """Point `span` at a term's bytes, and return the object that keeps them valid."""
     cdef Py_ssize_t size
     if isinstance(term, str):
         span.data = <const uint8_t*>PyUnicode_AsUTF8AndSize(term, &size)
         span.size = size
         return term
-    # NumPy's numbers have buffers too, and a missing string is often a NaN.
-    if type(term) is not bytes and (
-        not PyObject_CheckBuffer(term)
-        or (isinstance(term, (numbers.Number, np.generic)) and not isinstance(term, bytes))
-        or term is np.ma.masked
-    ):
+    if type(term) is bytes:
+        return as_bytes(term, span)
+    if type(term) is np.ndarray and term.ndim == 0 and term.dtype.kind in "SUT":
+        return as_term(term.item(), span)
+    if hasattr(term, "as_py"):  # an Arrow scalar
+        return as_term(term.as_py(), span)
+    if not is_plain_buffer(term):
         raise TypeError(f"a term must be str or bytes, not {type(term).__name__} ({term!r:.40})")
     return as_bytes(term, span)
 
 
-cdef object as_term(object term, Span* span):
-    """Point `span` at a term's bytes, and return the object that keeps them valid."""
-    return borrow_term(term, span)
+cdef bint is_plain_buffer(object term) except -1:
+    """NumPy's numbers, NaN among them, have buffers too, and so do its arrays of strings."""
+    if isinstance(term, np.ndarray):
+        return term.ndim > 0 and term.dtype.kind not in "SUT"
+    if isinstance(term, np.generic):
+        return isinstance(term, bytes)
+    return PyObject_CheckBuffer(term)
 
 
 cdef int pack_items(Words* words, object terms) except -1:
@@ -51,7 +56,7 @@ cdef int pack_items(Words* words, object terms) except -1:
     cdef Span span
     for term in terms:
         try:
-            term = borrow_term(term, &span)
+            term = as_term(term, &span)
         except TypeError as error:
             raise TypeError(f"at index {words.count}: {error}") from None
         except UnicodeEncodeError as error:
@@ -90,9 +95,12 @@ cdef bint is_arrow(object terms) except -1:
     """Whether these terms are held as Arrow data that pyarrow is here to read."""
     if not (hasattr(terms, "__arrow_c_array__") or hasattr(terms, "__arrow_c_stream__")):
         return False
-    # pandas would convert its Python objects to Arrow, and by rules of its own.
+    # A column of Python objects is not: pandas would convert them by rules of its own,
+    # and Polars would export their addresses.
     dtype = getattr(terms, "dtype", None)
     if hasattr(dtype, "kind") and getattr(dtype, "storage", None) != "pyarrow":
+        return False
+    if str(dtype) == "Object":
         return False
     return importlib.util.find_spec("pyarrow") is not None
 
@@ -101,18 +109,11 @@ cdef object borrow_arrow(object terms, Records* records):
     import pyarrow as pa
 
     column = pa.chunked_array([pa.array(terms)] if hasattr(terms, "__arrow_c_array__") else terms)
-    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    if len(column) == 0:
-        column = pa.chunked_array([], pa.binary())
-    elif not ("string" in str(kind) or "binary" in str(kind)) or kind.num_fields:
-        raise TypeError(f"terms must be strings or binary, not Arrow's {column.type}")
-    if column.num_chunks != 1 or column.type not in (pa.string(), pa.binary(), pa.large_string()):
-        chunks = [plain_chunk(chunk, pa) for chunk in column.chunks]
-        array = chunks[0] if len(chunks) == 1 else pa.concat_arrays(
-            chunks or [pa.array([], pa.large_binary())]
-        )
+    chunks = [plain_chunk(chunk, pa) for chunk in column.chunks if len(chunk)]
+    if len(chunks) == 1:
+        array = chunks[0]
     else:
-        array = column.chunk(0)
+        array = pa.concat_arrays([chunk.cast("large_binary") for chunk in [*chunks, pa.nulls(0)]])
     if array.null_count:
         raise TypeError(f"the term at index {array.is_null().index(True)} is missing")
 
@@ -126,19 +127,29 @@ cdef object borrow_arrow(object terms, Records* records):
 
 
 cdef object plain_chunk(object chunk, object pa):
-    if pa.types.is_dictionary(chunk.type):
-        return chunk.dictionary.cast(pa.large_binary()).take(chunk.indices)
-    return chunk.cast(pa.large_binary())
+    """An Arrow array of strings in any encoding, as one with offsets and data."""
+    if chunk.type in (pa.string(), pa.binary(), pa.large_string(), pa.large_binary()):
+        return chunk
+    if isinstance(chunk, pa.ExtensionArray):
+        return plain_chunk(chunk.storage, pa)
+    if isinstance(chunk, pa.DictionaryArray):
+        return plain_chunk(chunk.dictionary, pa).cast("large_binary").take(chunk.indices)
+    if isinstance(chunk, pa.RunEndEncodedArray):
+        return plain_chunk(importlib.import_module("pyarrow.compute").run_end_decode(chunk), pa)
+    is_view = chunk.type in (pa.string_view(), pa.binary_view())
+    if is_view or pa.types.is_fixed_size_binary(chunk.type):
+        return chunk.cast("large_binary")
+    raise TypeError(f"terms must be strings or binary, not Arrow's {chunk.type}")
 
 
 cdef Column as_column(object terms):
     """Read all of `terms`, so that a bad one is found before any is used."""
     cdef Column column = Column.__new__(Column)
+    if isinstance(terms, (str, bytes, bytearray, memoryview)) or hasattr(terms, "columns"):
+        raise TypeError(f"expected a column of terms, not one {type(terms).__name__}")
     if type(terms) is not list and is_arrow(terms):
         column.owner = borrow_arrow(terms, &column.records)
         return column
-    if isinstance(terms, (str, bytes, bytearray, memoryview)):
-        raise TypeError(f"expected an iterable of terms, not one {type(terms).__name__}")
     words_reserve(&column.words, len(terms) if type(terms) is list else 0, 0)
     if isinstance(terms, np.ndarray) and terms.ndim != 1:
         raise ValueError(f"terms must have one dimension, not {terms.ndim}")

@@ -180,3 +180,30 @@ def test_a_pool_and_an_allocator_that_refer_to_each_other_are_collected():
     del allocator
     gc.collect()
     assert alive() is None
+
+
+def test_a_subclass_of_a_built_in_that_refers_to_its_pool_is_collected():
+    allocator = type("Sub", (DirectAllocator,), {})()
+    allocator.pool = ByteBlockPool(allocator)
+    allocator.pool.append(b"x")
+    alive = weakref.ref(allocator.pool)
+    del allocator
+    gc.collect()
+    assert alive() is None
+
+
+@pytest.mark.parametrize("allocator_lives_on", [False, True])
+def test_a_finalizer_in_a_cycle_can_still_use_the_pool(allocator_lives_on):
+    class Owner:
+        def __del__(self):
+            self.streams.write(0, bytes(BLOCK))
+            read.append(self.streams.read(0))
+
+    read, allocator = [], DirtyAllocator()
+    streams = ByteStreams(ByteBlockPool(allocator if allocator_lives_on else DirtyAllocator()))
+    streams.write(0, b"data")
+    owner = Owner()
+    owner.streams, owner.cycle = streams, owner
+    del streams, owner
+    gc.collect()
+    assert (read, allocator.lent) == ([b"data" + bytes(BLOCK)], 0)

@@ -120,6 +120,9 @@ GOOD = ending_in(1, "i8")
         (GOOD.astype(bool), GOOD, TypeError, "bool"),
         (GOOD, GOOD[1:], ValueError, "5001 ids and 5000 values"),
         (GOOD[None], GOOD, ValueError, "one dimension"),
+        (GOOD, ending_in(2.5, float), TypeError, r"values\[5000\] is 2.5"),
+        ([0, 0], {9, 1}, TypeError, "list or array"),
+        ([0, 0], {1: 100, 2: 200}, TypeError, "list or array"),
         (3, GOOD, TypeError, "list or array"),
     ],
 )
@@ -220,8 +223,17 @@ def test_every_class_survives_new_alone():
                 misuse(getattr(bare, name), 1)
 
 
-@pytest.mark.parametrize("number", [1, 2, 6, 8])
+@pytest.mark.parametrize("number", [1, 2, 8])
 def test_what_holds_addresses_into_another_object_cannot_be_pickled(number):
     for protocol in range(6):
         with pytest.raises(TypeError):
             pickle.dumps(specimens()[number], protocol)
+
+
+@pytest.mark.parametrize("encode", [False, True])
+def test_an_arrow_null_is_never_taken_for_a_number(encode):
+    pa = library("pyarrow")
+    chunk = pa.array([5, None, 7])
+    column = pa.chunked_array([chunk.dictionary_encode() if encode else chunk])
+    with pytest.raises(TypeError, match=r"ids\[1\] is missing"):
+        ByteStreams().write_vints(column, [1, 2, 3])

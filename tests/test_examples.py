@@ -72,6 +72,12 @@ def test_index_files_finds_a_word(tmp_path, encoding, newline):
     ]
 
 
+def test_index_files_matches_accents_however_they_are_composed(tmp_path):
+    (tmp_path / "one").write_text("caf\xe9\ncafe\u0301", "utf-8")
+    for word in "caf\xe9", "cafe\u0301":
+        assert index_files("one", "--find", word, cwd=tmp_path).stdout.startswith("one:1\none:2")
+
+
 def test_index_files_names_what_it_cannot_read_and_goes_on(tmp_path):
     (tmp_path / "latin").write_bytes(b"word caf\xe9")
     (tmp_path / "long").write_text("x" * 40_000 + "\nword")

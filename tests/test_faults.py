@@ -144,18 +144,16 @@ def fail_each_allocation(memory, make, call):
         assert world.state() == finished.state()
 
 
-def large_allocations():
-    gc.collect()
-    return sorted(trace.size for trace in tracemalloc.take_snapshot().traces if trace.size > 1000)
-
-
 @pytest.mark.parametrize(("make", "call"), CALLS.values(), ids=CALLS)
 def test_a_failed_allocation_loses_nothing_and_leaks_nothing(memory, make, call):
     assert fail_each_allocation(memory, make, call) > 0
+    gc.disable()  # nothing should need it, and on some builds it keeps memory of its own
     tracemalloc.start()
     try:
-        before = large_allocations()
         fail_each_allocation(memory, make, call)
-        assert large_allocations() == before
+        traces = tracemalloc.take_snapshot().traces
     finally:
         tracemalloc.stop()
+        gc.enable()
+    # Python keeps some small objects for reuse. The library's small tables are powers of two.
+    assert [t for t in traces if t.size > 1000 or t.size in (128, 256, 512)] == []

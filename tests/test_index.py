@@ -128,6 +128,7 @@ def test_the_terms_can_be_read_but_not_changed():
     terms = index_of(["b a"]).terms
     assert (len(terms), terms[1], terms.find("a"), "c" in terms) == (2, b"a", 1, False)
     assert (terms.sorted_ids().tolist(), terms.export()[1].tobytes()) == ([1, 0], b"ba")
+    assert list(pickle.loads(pickle.dumps(terms))) == [b"b", b"a"]
     assert not {"add", "add_many", "clear", "pool"} & set(dir(terms))
 
 
@@ -174,9 +175,27 @@ def test_a_refused_document_leaves_no_trace(make, error, container):
     assert contents(index) == model(["a b", "b c"])
 
 
-def test_one_string_is_not_a_batch_of_documents():
-    with pytest.raises(TypeError, match="iterable of documents"):
-        InvertedIndex().add_many("one document")
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        str,
+        dict,
+        lambda table: [table],
+        lambda table: pytest.importorskip("pandas").DataFrame(table),
+        lambda table: pytest.importorskip("polars").DataFrame(table),
+        lambda table: pytest.importorskip("pyarrow").table(table),
+        lambda table: pytest.importorskip("pyarrow").array([table]),
+    ],
+)
+def test_a_string_a_mapping_or_a_table_is_not_a_batch_of_documents(wrap):
+    index, documents = InvertedIndex(), wrap({"text": ["a b", "c"]})
+    with pytest.raises(TypeError, match="document"):
+        index.add_many(documents)
+    assert index.num_docs == 0
+
+
+def test_one_very_long_document():
+    assert index_of(["word " * 500_000]).positions("word").tolist() == list(range(500_000))
 
 
 def test_a_full_index_keeps_whole_documents_and_can_go_on(real_text):

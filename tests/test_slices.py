@@ -4,6 +4,7 @@ import random
 import shutil
 import zipfile
 
+import numpy as np
 import pytest
 from support import BLOCK, OpenAllocator, image, pattern, vint
 
@@ -258,6 +259,15 @@ def test_they_work_under_text_and_zip_wrappers():
     assert zipfile.ZipFile(reader_of(writer)).read("name") == pattern(999)
 
 
+def test_numpy_takes_them_for_files():
+    writer = writer_of()
+    np.savez(writer, numbers=np.arange(999))
+    assert np.load(reader_of(writer))["numbers"].tolist() == list(range(999))
+    for cannot in writer.read, lambda: reader_of(writer).write(b""):
+        with pytest.raises(io.UnsupportedOperation):
+            cannot()
+
+
 def test_a_reader_agrees_with_bytesio():
     rng, writer = random.Random(0), writer_of()
     lines = [b"x" * rng.randrange(300) + b"\n" for _ in range(30)] + [b"end"]
@@ -269,7 +279,7 @@ def test_a_reader_agrees_with_bytesio():
         method, *arguments = rng.choice([
             ("read", size), ("read", None), ("readline",), ("readline", size), ("tell",),
             ("seek", size), ("seek", -size, 2), ("seek", -min(size, model.tell()), 1),
-            ("readinto", bytearray(size)),
+            ("readinto", bytearray(size)), ("readlines", size),
         ])  # fmt: skip
         assert getattr(reader, method)(*arguments) == getattr(model, method)(*arguments)
     for arguments in (-1,), (0, 3):

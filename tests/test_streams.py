@@ -197,7 +197,7 @@ def test_a_refused_first_write_leaves_no_stream():
     streams = ByteStreams(ByteBlockPool(max_bytes=BLOCK))
     streams.write(0, b"kept")
     before = image(streams.pool), streams.bytes_used
-    for id in 1, 700:
+    for id in 1, 700, 10**7:
         with pytest.raises(PoolFullError):
             streams.write(id, bytes(BLOCK))
         assert (len(streams), (image(streams.pool), streams.bytes_used)) == (1, before)

@@ -121,6 +121,11 @@ COLUMNS = {
     "arrow view": lambda: pa().array(WORDS, pa().string_view()),
     "arrow dictionary": lambda: pa().array(WORDS).dictionary_encode(),
     "arrow chunked": lambda: pa().chunked_array([WORDS[:2], [], WORDS[2:]], pa().string()),
+    "arrow run ends": lambda: pytest.importorskip("pyarrow.compute").run_end_encode(WORDS),
+    "arrow extension": lambda: pa().array(WORDS, pa().json_()),
+    "arrow scalars": lambda: list(pa().array(WORDS)),
+    "numpy 0-d arrays": lambda: map(np.array, WORDS),
+    "polars object": lambda: (pl := pytest.importorskip("polars")).Series(WORDS, dtype=pl.Object),
     "polars": lambda: pytest.importorskip("polars").Series(WORDS),
     "polars categorical": lambda: (pl := pytest.importorskip("polars")).Series(
         WORDS, dtype=pl.Categorical
@@ -159,6 +164,9 @@ def test_an_empty_column(column):
         (lambda: ["a", "\ud800"], ValueError, "index 1"),
         (lambda: np.array(["a", "\ud800"]), ValueError, "index 1"),
         (lambda: ["a"] * 2000 + ["x" * 32767], ValueError, "index 2000 has 32767 bytes.*32766"),
+        (lambda: [np.array(["a", "b"])], TypeError, "index 0.*ndarray"),
+        (lambda: list(pa().array(["a", None])), TypeError, "index 1.*None"),
+        (lambda: series(object).to_frame(), TypeError, "not one DataFrame"),
         (lambda: "word", TypeError, "not one str"),
         (lambda: np.array([["a"]]), ValueError, "one dimension"),
         (lambda: pa().chunked_array([["a"], ["b", None]]), TypeError, "index 2 is missing"),

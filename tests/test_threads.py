@@ -1,5 +1,6 @@
 import contextlib
 import itertools
+import re
 import signal
 import sys
 import sysconfig
@@ -110,6 +111,58 @@ def test_separate_pools_are_in_calls_at_the_same_time():
     assert addresses == [0, 0]
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda streams, many: streams.write_vints(many, many),
+        lambda streams, many: streams.write_many(many[1:], many, b""),
+        lambda streams, many: streams.export(),
+        lambda streams, many: streams.export_vints(),
+        lambda streams, many: streams.pool.append(many),
+        lambda streams, many: InvertedIndex().add_many(["a b c " * 999] * 99),
+    ],
+)
+def test_large_calls_let_other_threads_run(call):
+    streams, many = ByteStreams(), np.zeros(300_000, int)
+    streams.write_vints(many, many)
+    go, ran = threading.Event(), []
+    other = threading.Thread(target=lambda: ran.append(go.wait()))
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)  # now the GIL changes hands only when it is let go
+    try:
+        other.start()
+        go.set()
+        for _ in range(300):
+            if not ran:
+                call(streams, many)
+        assert ran
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
+
+
+def test_a_forked_child_gets_an_error_from_a_pool_that_was_in_use():
+    script = """
+import os, signal, threading, cybytepool
+class Slow(cybytepool.Allocator):
+    def get_block(self):
+        inside.set()
+        threading.Event().wait()
+inside, busy, idle = threading.Event(), cybytepool.ByteBlockPool(Slow()), cybytepool.ByteBlockPool()
+threading.Thread(target=busy.append, args=[b"x"], daemon=True).start()
+inside.wait()
+if os.fork():
+    os._exit(os.wait()[1] != 0)
+signal.alarm(30)
+try:
+    busy.append(b"x")
+except RuntimeError as error:
+    print(idle.append(b"x"), error, flush=True)
+os._exit(0)
+"""
+    assert re.match("0 .*at the fork", run(sys.executable, "-P", "-c", script).stdout)
+
+
 def test_a_thread_that_never_pauses_does_not_starve_another():
     streams, stop = ByteStreams(), threading.Event()
     batch = np.zeros(50_000, int)
@@ -199,7 +252,7 @@ def test_ctrl_c_stops_a_batch_between_records():
     assert streams.read(0) == bytes(interruption.value.written)
 
 
-@pytest.mark.parametrize("after", [0.01, 0.4])  # while taking blocks, and while filling them
+@pytest.mark.parametrize("after", [0.01, 0.2])  # while taking blocks, and while filling them
 def test_ctrl_c_undoes_a_long_append(after):
     pool, zeros = ByteBlockPool(), np.zeros(4 << 30, np.uint8)
     writer = ByteSliceWriter(pool)

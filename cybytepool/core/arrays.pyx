@@ -157,23 +157,31 @@ cdef int load_offsets(
     cdef int64_t i
     for i in range(count):
         signs |= (out[i + 1] - out[i]) | (longest - (out[i + 1] - out[i]))
-    if <int64_t>signs >= 0 and <int64_t>out[count] <= records.data.size:
-        return 0
-    for i in range(count + 1):
-        if <int64_t>out[i] > records.data.size:
-            value_error(
-                "offsets[%lld] is %lld, past the %lld bytes of data",
-                start + i, out[i], records.data.size,
-            )
-        if i and out[i] < out[i - 1]:
-            value_error(
-                "offsets[%lld] is %lld, less than the %lld before it", start + i, out[i], out[i - 1]
-            )
-        if i and out[i] - out[i - 1] > <uint64_t>longest:
-            value_error(
-                "the term at index %lld has %lld bytes; the limit is %lld",
-                start + i - 1, out[i] - out[i - 1], longest,
-            )
+    if <int64_t>signs < 0 or <int64_t>out[count] > records.data.size:
+        refuse_offsets(out, start, longest, records.data.size)
+    return 0
+
+
+cdef int refuse_offsets(
+    const uint64_t* offsets, int64_t start, int64_t longest, uint64_t num_bytes
+) except -1 nogil:
+    """Raise for the first fault in offsets that are known to have one."""
+    cdef int64_t i = 0
+    while offsets[i] <= num_bytes and (i == 0 or offsets[i] - offsets[i - 1] <= <uint64_t>longest):
+        i += 1
+    if offsets[i] > num_bytes:
+        return value_error(
+            "offsets[%lld] is %lld, past the %lld bytes of data", start + i, offsets[i], num_bytes
+        )
+    if offsets[i] < offsets[i - 1]:
+        return value_error(
+            "offsets[%lld] is %lld, less than the %lld before it",
+            start + i, offsets[i], offsets[i - 1],
+        )
+    return value_error(
+        "the term at index %lld has %lld bytes; the limit is %lld",
+        start + i - 1, offsets[i] - offsets[i - 1], longest,
+    )
 
 
 cdef int records_get(const Records* records, int64_t index, Span* record) except -1 nogil:

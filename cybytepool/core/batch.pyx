@@ -133,6 +133,7 @@ cdef int streams_commit_vints(
 cdef int write_grouped_vints(
     Streams* streams, const Ints* ids, const Ints* values, int64_t start, int64_t count
 ) except -1 nogil:
+    # Three arrays in one allocation, widest items first.
     cdef uint64_t* grouped_values = <uint64_t*>allocate(count * (8 + 4 + 4))
     cdef uint32_t* grouped_ids = <uint32_t*>(grouped_values + count)
     cdef uint32_t* given_ids = grouped_ids + count
@@ -208,6 +209,7 @@ cdef int write_record_run(
 cdef int write_grouped_records(
     Streams* streams, const Ints* ids, const Records* records, int64_t start, int64_t count
 ) except -1 nogil:
+    # Four arrays in one allocation, widest items first. There is one offset more than records.
     cdef Span* grouped = <Span*>allocate(count * (sizeof(Span) + 8 + 4 + 4) + 8)
     cdef uint64_t* offsets = <uint64_t*>(grouped + count)
     cdef uint64_t* tails = offsets  # once those have been used
@@ -248,6 +250,7 @@ cdef int streams_write_many(
     cdef uint32_t[RUN] run_ids
     cdef uint64_t[RUN + 1] offsets
     cdef Span[RUN] spans
+    cdef uint64_t* unused_tails = offsets  # records written in order are never undone
     cdef uint64_t last
     cdef Pacer pacer = new_pacer()
     cdef int64_t count, run, i
@@ -275,5 +278,5 @@ cdef int streams_write_many(
             for i in range(run):
                 spans[i] = record_at(&records, &offsets[i])
             pace(&pacer, run + offsets[run] - offsets[0])
-            write_record_run(streams, run_ids, spans, offsets, run, written)
+            write_record_run(streams, run_ids, spans, unused_tails, run, written)
     return 0

@@ -79,8 +79,8 @@ cdef int keep(const decoded* values, int64_t count, Output* out) except -1 nogil
         for i in range(count):
             if values[i] > out.largest:
                 overflow_error(
-                    "a value, %llu, is too large for the dtype, whose limit is %llu",
-                    values[i], out.largest,
+                    "the value at index %lld, %llu, is too large for the dtype: the limit is %llu",
+                    out.size + i, values[i], out.largest,
                 )
     out.size += count
     return 0

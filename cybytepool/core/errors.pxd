@@ -8,7 +8,7 @@ ctypedef long long number
 
 cdef int value_error(const char* text, number a=*, number b=*, number c=*) except -1 with gil
 cdef int index_error(const char* text, number a=*, number b=*, number c=*) except -1 with gil
-cdef int overflow_error(const char* text, number a=*, number b=*) except -1 with gil
+cdef int overflow_error(const char* text, number a=*, number b=*, number c=*) except -1 with gil
 cdef int eof_error(const char* text) except -1 with gil
 cdef int pool_full_error(const char* text, number a, number b) except -1 with gil
 cdef int memory_error(int64_t size) except -1 with gil

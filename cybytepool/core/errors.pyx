@@ -21,8 +21,8 @@ cdef int index_error(const char* text, number a=0, number b=0, number c=0) excep
     PyErr_Format(IndexError, text, a, b, c)
 
 
-cdef int overflow_error(const char* text, number a=0, number b=0) except -1 with gil:
-    PyErr_Format(OverflowError, text, a, b)
+cdef int overflow_error(const char* text, number a=0, number b=0, number c=0) except -1 with gil:
+    PyErr_Format(OverflowError, text, a, b, c)
 
 
 cdef int eof_error(const char* text) except -1 with gil:

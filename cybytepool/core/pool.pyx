@@ -1,10 +1,9 @@
 """The pool's slow paths: taking blocks, giving them back, and copying across them."""
 
-from cpython.mem cimport PyMem_RawRealloc
 from libc.string cimport memmove, memset
 
 from cybytepool.core.errors cimport Pacer, new_pacer, pace, pool_full_error
-from cybytepool.core.memory cimport deallocate, with_capacity
+from cybytepool.core.memory cimport trimmed, with_capacity
 
 
 cdef int pool_extend(Pool* pool, int64_t end, int64_t unzeroed=0) except -1 nogil:
@@ -52,25 +51,10 @@ cdef int pool_rewind(Pool* pool, PoolMark mark) except -1 nogil:
         if surplus:
             pool.source.give_back(pool.source.context, pool.blocks + mark.num_blocks, surplus)
     finally:
-        shrink_table(pool)
+        pool.blocks = <uint8_t**>trimmed(
+            pool.blocks, &pool.capacity, pool.num_blocks, sizeof(uint8_t*)
+        )
     return 0
-
-
-cdef void shrink_table(Pool* pool) noexcept nogil:
-    cdef int64_t capacity = pool.capacity
-    cdef void* table = NULL
-    if pool.num_blocks == 0:
-        deallocate(pool.blocks)
-        pool.blocks = NULL
-        pool.capacity = 0
-        return
-    while capacity > 8 and capacity >> 1 >= pool.num_blocks:
-        capacity >>= 1
-    if capacity < pool.capacity:
-        table = PyMem_RawRealloc(pool.blocks, capacity * sizeof(uint8_t*))
-    if table != NULL:
-        pool.blocks = <uint8_t**>table
-        pool.capacity = capacity
 
 
 cdef int pool_next_buffer(Pool* pool) except -1 nogil:

@@ -211,6 +211,7 @@ cdef int append_index(
     check_num_docs(postings, num_docs)
     if streams.offsets.size - 1 != count << postings.has_positions:
         value_error("there are %lld terms and %lld streams", count, streams.offsets.size - 1)
+    # All four arrays in one allocation. A term has up to two streams.
     appended.tails = <uint64_t*>allocate(count * (2 * (8 + 4) + sizeof(TermState) + 4))
     appended.ids = <uint32_t*>(appended.tails + 2 * count)
     appended.found = <TermState*>(appended.ids + 2 * count)

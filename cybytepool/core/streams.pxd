@@ -41,6 +41,7 @@ cdef struct Streams:
 cdef struct StreamsMark:
     PoolMark pool
     int64_t size
+    int64_t capacity
     Totals totals
 
 cdef void streams_free(Streams* streams) noexcept nogil
@@ -87,6 +88,7 @@ cdef inline StreamsMark streams_mark(const Streams* streams) noexcept nogil:
     cdef StreamsMark mark
     mark.pool = pool_mark(streams.pool)
     mark.size = streams.size
+    mark.capacity = streams.capacity
     mark.totals = streams.totals
     return mark
 

@@ -2,7 +2,7 @@
 
 from cybytepool.core.arrays cimport MAX_STREAM_ID, STREAM_ID, refuse_integer
 from cybytepool.core.errors cimport index_error
-from cybytepool.core.memory cimport allocate, deallocate, with_capacity
+from cybytepool.core.memory cimport allocate, deallocate, trimmed, with_capacity
 from cybytepool.core.pool cimport pool_at, pool_claim, pool_rewind
 from cybytepool.core.slices cimport (
     MARKER, make_writer, reader_begin, writer_address, writer_retract,
@@ -128,6 +128,7 @@ cdef int streams_rollback(
             writer_retract(streams.pool, cursor_load(cursor), SliceWriter(tails[i]))
             cursor_store(cursor, SliceWriter(tails[i]))
     drop_pages(streams, mark.pool.position)
+    streams.pages = <Page**>trimmed(streams.pages, &streams.capacity, mark.capacity, sizeof(Page*))
     streams.size = mark.size
     streams.totals = mark.totals
     return pool_rewind(streams.pool, mark.pool)

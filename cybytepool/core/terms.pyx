@@ -99,17 +99,23 @@ cdef inline void place(Terms* terms, uint64_t slot) noexcept nogil:
 
 cdef int double_slots(Terms* terms) except -1 nogil:
     """Homes are a hash's top bits, so this reads and writes in order, and hashes nothing."""
-    cdef uint64_t* old = terms.slots
-    cdef int64_t num_old = terms.num_slots
-    cdef int64_t num_new = max(2 * num_old, 16)
+    cdef Terms larger = terms[0]
+    cdef Pacer pacer = new_pacer()
     cdef int64_t i
-    terms.slots = <uint64_t*>memset(allocate(num_new * 8), 0, num_new * 8)
-    terms.num_slots = num_new
-    terms.shift = leading_zeros(num_new) - 31
-    for i in range(num_old):
-        if old[i]:
-            place(terms, old[i])
-    deallocate(old)
+    larger.num_slots = max(2 * terms.num_slots, 16)
+    larger.shift = leading_zeros(larger.num_slots) - 31
+    larger.slots = <uint64_t*>allocate(larger.num_slots * 8)
+    try:
+        for i in range(larger.num_slots >> 4):
+            pace(&pacer, 16)
+            memset(&larger.slots[i << 4], 0, 16 * 8)
+        for i in range(terms.num_slots):
+            pace(&pacer, 1)
+            if terms.slots[i]:
+                place(&larger, terms.slots[i])
+        terms[0], larger = larger, terms[0]
+    finally:
+        deallocate(larger.slots)
     return 0
 
 

@@ -6,6 +6,7 @@ import os
 import sys
 import sysconfig
 import time
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -42,7 +43,7 @@ class LineIndex:
 
     def add_file(self, path: Path, encoding: str) -> None:
         try:
-            text = path.read_text(encoding)
+            text = unicodedata.normalize("NFC", path.read_text(encoding))
         except OSError as error:
             self.complain(path, error.strerror)
             return
@@ -64,7 +65,8 @@ class LineIndex:
                 self.next_report = time.monotonic() + 1
 
     def places(self, word: str) -> Iterator[str]:
-        for doc in self.index.postings(word.lower())[0]:
+        term = unicodedata.normalize("NFC", word).lower().encode(errors="surrogateescape")
+        for doc in self.index.postings(term)[0]:
             file = bisect.bisect_right(self.first_docs, doc) - 1
             yield f"{self.files[file]}:{doc - self.first_docs[file] + 1}"
 
