@@ -12,8 +12,8 @@ from cybytepool.core.errors cimport Pacer, new_pacer, pace, value_error
 from cybytepool.core.machine cimport likely, load64, prefetch, unlikely
 from cybytepool.core.pool cimport Pool, left_in_block, pool_at
 from cybytepool.core.slices cimport (
-    FIRST_LEVEL_SIZE, LAST_LEVEL, LAST_LEVEL_SIZE, LEVEL_SIZE, LINK_SIZE, SliceWriter,
-    follow_link, load_link, next_level, writer_address, writer_level,
+    FIRST_LEVEL_SIZE, LAST_LEVEL_SIZE, LEVEL_SIZE, LINK_SIZE, SliceWriter, follow_link,
+    load_link, next_level, writer_address,
 )
 from cybytepool.core.streams cimport (
     PAGE_BITS, PAGE_STREAMS, Page, cursor_load, page_start, streams_num_bytes,
@@ -23,6 +23,7 @@ from cybytepool.core.streams cimport (
 cdef enum:
     STEP = 32  # slices are copied in steps of this size: one for each of the first four levels
     SLACK = LAST_LEVEL_SIZE + STEP  # the most that copying one slice reads and writes
+    PREFETCHED_BYTES = 1 << 19  # for one page: they must stay in the second-level cache
 
 cdef struct Gathered:
     uint8_t bytes[DECODE_RUN]
@@ -97,17 +98,20 @@ cdef inline void prefetch_slice(const uint8_t* data, int64_t size) noexcept nogi
 
 
 cdef void prefetch_chains(const Pool* pool, const Page* page) noexcept nogil:
-    """Follow a page's chains side by side, a level at a time, so that their misses overlap."""
+    """Follow a page's chains side by side, a slice at a time, so that their misses overlap."""
     cdef int64_t[PAGE_STREAMS] links  # the address of each chain's next link
-    cdef uint8_t[PAGE_STREAMS] levels
+    cdef int64_t[PAGE_STREAMS] ends
     cdef int64_t count = 0
+    cdef int64_t fetched = 0
     cdef int64_t kept, address, size, i
-    cdef int level
+    cdef int level = 0
     for i in range(PAGE_STREAMS):
         links[count] = page_start(page, i) + FIRST_LEVEL_SIZE - LINK_SIZE
-        levels[count] = writer_level(cursor_load(&page.cursors[i]))
-        count += levels[count] > 0
-    for level in range(1, LAST_LEVEL + 1):
+        ends[count] = writer_address(cursor_load(&page.cursors[i]))
+        count += links[count] + LINK_SIZE < ends[count]
+    # One chain has nothing to overlap with.
+    while count > 1 and fetched < PREFETCHED_BYTES:
+        level = next_level(level)
         size = LEVEL_SIZE[level]
         kept = 0
         for i in range(count):
@@ -116,8 +120,9 @@ cdef void prefetch_chains(const Pool* pool, const Page* page) noexcept nogil:
                 return  # damaged: gather_stream will say so
             prefetch_slice(pool_at(pool, address), size)
             links[kept] = address + size - LINK_SIZE
-            levels[kept] = levels[i]
-            kept += levels[i] > level
+            ends[kept] = ends[i]
+            kept += address + size < ends[i]
+        fetched += count * size
         count = kept
 
 
