@@ -30,6 +30,8 @@ def number(value: float) -> str:
 def cell(figure: Figure | None) -> str:
     if figure is None:
         return ""
+    if figure.best < 0.01:  # there was nothing to do
+        return "0"
     spread = f" +{figure.spread:.0%}" if len(figure.samples) > 1 else ""
     return number(figure.best) + spread
 

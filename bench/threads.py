@@ -3,7 +3,7 @@
 import threading
 import zlib
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 
@@ -15,18 +15,22 @@ from cybytepool import ByteStreams
 
 def separate_pools(settings: Settings) -> Iterator[Figure]:
     work = workloads.load("text", settings)
-    with ThreadPoolExecutor(2) as executor:
-        for contender, count in ("one thread", 1), ("two threads", 2):
-            samples, results = time_runs(
-                lambda count=count: list(
-                    executor.map(lambda _: fill(ByteStreams(), work), range(count))
-                ),
-                settings,
-                count * len(work.ids),
-            )
-            for streams in results:
-                check(contender, zlib.crc32(streams.export_vints(np.uint32)[1]), work.checksum)
-            yield Figure("text, a pool for each thread", "threads", contender, "ns", samples)
+
+    def fill_at_once(count: int) -> list[ByteStreams]:
+        # Not an executor, which may give both tasks to one worker.
+        all_streams = [ByteStreams() for _ in range(count)]
+        threads = [threading.Thread(target=fill, args=(each, work)) for each in all_streams]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        return all_streams
+
+    for contender, count in ("one thread", 1), ("two threads", 2):
+        samples, results = time_runs(partial(fill_at_once, count), settings, count * len(work.ids))
+        for streams in results:
+            check(contender, zlib.crc32(streams.export_vints(np.uint32)[1]), work.checksum)
+        yield Figure("text, a pool for each thread", "threads", contender, "ns", samples)
 
 
 def beside_a_busy_thread(settings: Settings) -> Iterator[Figure]:

@@ -352,8 +352,9 @@ cdef bytes read_from(const Pool* pool, SliceReader* reader, int64_t limit):
     cdef SliceReader ahead = reader[0]
     cdef int64_t size = copy_from(pool, &ahead, NULL, limit)
     out = PyBytes_FromStringAndSize(NULL, size)
+    cdef int64_t count = copy_from(pool, reader, <uint8_t*>PyBytes_AS_STRING(out), size)
     # It can be shorter only if a custom allocator's blocks were overwritten meanwhile.
-    return out[:copy_from(pool, reader, <uint8_t*>PyBytes_AS_STRING(out), size)]
+    return out if count == size else out[:count]
 
 
 cdef ByteSliceReader wrap_reader(ByteBlockPool pool, const SliceReader* reader):
