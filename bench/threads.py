@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from bench import workloads
-from bench.measure import Figure, Settings, check, time_runs
+from bench.measure import Figure, Settings, check, return_freed_memory, time_runs
 from bench.streams import fill
 from cybytepool import ByteStreams
 
@@ -26,8 +26,13 @@ def separate_pools(settings: Settings) -> Iterator[Figure]:
             thread.join()
         return all_streams
 
+    def with_new_memory(count: int) -> tuple[int]:
+        return_freed_memory()  # how much a thread's heap keeps would favour one case
+        return (count,)
+
     for contender, count in ("one thread", 1), ("two threads", 2):
-        samples, results = time_runs(partial(fill_at_once, count), settings, count * len(work.ids))
+        setup = partial(with_new_memory, count)
+        samples, results = time_runs(fill_at_once, settings, count * len(work.ids), setup)
         for streams in results:
             check(contender, zlib.crc32(streams.export_vints(np.uint32)[1]), work.checksum)
         yield Figure("text, a pool for each thread", "threads", contender, "ns", samples)

@@ -272,7 +272,7 @@ def test_a_reader_agrees_with_bytesio():
     rng, writer = random.Random(0), writer_of()
     lines = [b"x" * rng.randrange(300) + b"\n" for _ in range(30)] + [b"end"]
     writer.writelines(lines)
-    assert reader_of(writer).readlines() == lines
+    assert reader_of(writer).readlines() == list(reader_of(writer)) == lines
     reader, model = reader_of(writer), io.BytesIO(b"".join(lines))
     for _ in range(2000):
         size = rng.randrange(400)

@@ -143,24 +143,33 @@ def test_large_calls_let_other_threads_run(call):
 
 def test_a_forked_child_gets_an_error_from_a_pool_that_was_in_use():
     script = """
-import os, signal, threading, cybytepool
-class Slow(cybytepool.Allocator):
+import os, signal, threading
+from cybytepool import Allocator, ByteBlockPool
+
+class Stuck(Allocator):
     def get_block(self):
         inside.set()
         threading.Event().wait()
-inside, busy, idle = threading.Event(), cybytepool.ByteBlockPool(Slow()), cybytepool.ByteBlockPool()
-threading.Thread(target=busy.append, args=[b"x"], daemon=True).start()
+
+class Forking(Allocator):
+    def get_block(self):
+        if os.fork():
+            os._exit(os.wait()[1] != 0)
+        signal.alarm(30)
+        for pool in theirs, mine:
+            try:
+                pool.append(b"x")
+            except RuntimeError as error:
+                print(error)
+        return bytearray(32768)
+
+inside, theirs, mine = threading.Event(), ByteBlockPool(Stuck()), ByteBlockPool(Forking())
+threading.Thread(target=theirs.append, args=[b"x"], daemon=True).start()
 inside.wait()
-if os.fork():
-    os._exit(os.wait()[1] != 0)
-signal.alarm(30)
-try:
-    busy.append(b"x")
-except RuntimeError as error:
-    print(idle.append(b"x"), error, flush=True)
-os._exit(0)
+print(mine.append(b"x"), mine.append(b"y"))
 """
-    assert re.match("0 .*at the fork", run(sys.executable, "-P", "-c", script).stdout)
+    output = run(sys.executable, "-P", "-c", script).stdout
+    assert re.fullmatch(".*at the fork\n.*call back.*\n0 1\n", output)
 
 
 def test_a_thread_that_never_pauses_does_not_starve_another():
