@@ -9,7 +9,7 @@ from cybytepool cimport (
     streams_num_bytes, terms_find,
 )
 from cybytepool._args cimport MANY_ITEMS, as_bytes, as_ints, new_array, note_written
-from cybytepool._strings cimport Column, as_column, as_term
+from cybytepool._strings cimport Column, as_column, as_term, is_column, unwrap
 from cybytepool._terms cimport export_terms
 from cybytepool.core cimport postings as core
 from cybytepool.core.arrays cimport OFFSET
@@ -63,8 +63,8 @@ cdef class Batch:
 
     cdef int append(self, object document) except -1:
         cdef Document ready
-        if not isinstance(document, (str, list)) and hasattr(document, "as_py"):  # Arrow's wrapper
-            document = document.as_py()
+        if not isinstance(document, (str, list)):
+            document = unwrap(document)
         if isinstance(document, str):
             if not PyUnicode_IS_ASCII(document):
                 document = str.lower(document)
@@ -126,7 +126,7 @@ cdef bint is_series(object items) except -1:
     """Whether iterating gives what `items` holds: not its bytes, its keys or its columns."""
     if type(items) is list:
         return True
-    if isinstance(items, (str, bytes, bytearray, memoryview, Mapping)) or hasattr(items, "columns"):
+    if isinstance(items, Mapping) or not is_column(items):
         return False
     return hasattr(items, "__iter__") or hasattr(items, "__getitem__")
 

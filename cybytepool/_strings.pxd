@@ -12,4 +12,6 @@ cdef class Column:    # terms as a batch for the native layer
     cdef object owner  # this does
 
 cdef object as_term(object term, Span* span)
+cdef object unwrap(object item)
+cdef bint is_column(object items) except -1
 cdef Column as_column(object terms)

@@ -27,28 +27,29 @@ cdef class Column:
 cdef object as_term(object term, Span* span):
     """Point `span` at a term's bytes, and return the object that keeps them valid."""
     cdef Py_ssize_t size
+    if not isinstance(term, (str, bytes)):
+        term = unwrap(term)
     if isinstance(term, str):
         span.data = <const uint8_t*>PyUnicode_AsUTF8AndSize(term, &size)
         span.size = size
         return term
-    if type(term) is bytes:
-        return as_bytes(term, span)
-    if type(term) is np.ndarray and term.ndim == 0 and term.dtype.kind in "SUT":
-        return as_term(term.item(), span)
-    if hasattr(term, "as_py"):  # an Arrow scalar
-        return as_term(term.as_py(), span)
-    if not is_plain_buffer(term):
+    if not isinstance(term, bytes) and not is_plain_buffer(term):
         raise TypeError(f"a term must be str or bytes, not {type(term).__name__} ({term!r:.40})")
     return as_bytes(term, span)
+
+
+cdef object unwrap(object item):
+    """The Python value in an Arrow scalar or a NumPy string of no dimensions."""
+    if type(item) is np.ndarray and item.ndim == 0 and item.dtype.kind in "SUT":
+        return item.item()
+    return item.as_py() if hasattr(type(item), "as_py") else item
 
 
 cdef bint is_plain_buffer(object term) except -1:
     """NumPy's numbers, NaN among them, have buffers too, and so do its arrays of strings."""
     if isinstance(term, np.ndarray):
         return term.ndim > 0 and term.dtype.kind not in "SUT"
-    if isinstance(term, np.generic):
-        return isinstance(term, bytes)
-    return PyObject_CheckBuffer(term)
+    return PyObject_CheckBuffer(term) and not isinstance(term, np.generic)
 
 
 cdef int pack_items(Words* words, object terms) except -1:
@@ -142,10 +143,16 @@ cdef object plain_chunk(object chunk, object pa):
     raise TypeError(f"terms must be strings or binary, not Arrow's {chunk.type}")
 
 
+cdef bint is_column(object items) except -1:
+    """False for what can be iterated, but gives its characters or its columns, not items."""
+    is_string = isinstance(items, (str, bytes, bytearray, memoryview))
+    return not is_string and not hasattr(type(items), "columns")
+
+
 cdef Column as_column(object terms):
     """Read all of `terms`, so that a bad one is found before any is used."""
     cdef Column column = Column.__new__(Column)
-    if isinstance(terms, (str, bytes, bytearray, memoryview)) or hasattr(terms, "columns"):
+    if type(terms) is not list and not is_column(terms):
         raise TypeError(f"expected a column of terms, not one {type(terms).__name__}")
     if type(terms) is not list and is_arrow(terms):
         column.owner = borrow_arrow(terms, &column.records)

@@ -76,7 +76,7 @@ def text(item):
     return base64.b64encode(item).decode() if isinstance(item, bytes) else str(item)
 
 
-def random_session(seed):
+def random_calls(seed):
     """Make random calls on a pool, and yield each as (command, stream, argument, answer)."""
     rng = random.Random(seed)
     pool = ByteBlockPool()
@@ -133,7 +133,7 @@ def test_random_calls_match_real_lucene(tmp_path):
         assert not os.environ.get("CYBYTEPOOL_REQUIRE_LUCENE"), "Lucene is not installed"
         pytest.skip("needs a JDK and Debian's liblucene8-java")
     run("javac", "-cp", jars[-1], "-d", tmp_path, ROOT / "tests/native/LuceneOracle.java")
-    calls = [call for seed in range(20) for call in random_session(seed)]
+    calls = [call for seed in range(20) for call in random_calls(seed)]
     answers = subprocess.run(
         ["java", "-cp", f"{jars[-1]}:{tmp_path}", "org.apache.lucene.index.LuceneOracle"],
         input="".join(f"{command} {number} {text(item)}\n" for command, number, item, _ in calls),

@@ -98,7 +98,7 @@ def pa():
 
 
 def series(dtype):
-    return pytest.importorskip("pandas").Series(WORDS, range(7, 0, -1), dtype)
+    return pytest.importorskip("pandas").Series(WORDS, ["columns", "as_py", *"edcba"], dtype)
 
 
 COLUMNS = {
@@ -167,6 +167,7 @@ def test_an_empty_column(column):
         (lambda: [np.array(["a", "b"])], TypeError, "index 0.*ndarray"),
         (lambda: list(pa().array(["a", None])), TypeError, "index 1.*None"),
         (lambda: series(object).to_frame(), TypeError, "not one DataFrame"),
+        (lambda: [type("Endless", (), {"as_py": lambda self: self})()], TypeError, "Endless"),
         (lambda: "word", TypeError, "not one str"),
         (lambda: np.array([["a"]]), ValueError, "one dimension"),
         (lambda: pa().chunked_array([["a"], ["b", None]]), TypeError, "index 2 is missing"),
