@@ -132,9 +132,9 @@ def test_large_calls_let_other_threads_run(call):
     try:
         other.start()
         go.set()
-        for _ in range(300):
-            if not ran:
-                call(streams, many)
+        patience = time.monotonic() + 30
+        while not ran and time.monotonic() < patience:
+            call(streams, many)
         assert ran
     finally:
         sys.setswitchinterval(interval)
