@@ -64,3 +64,8 @@ cdef inline Records csr(const int64_t* offsets, const uint8_t* data, int64_t cou
     records.offsets = int64s(offsets, count + 1)
     records.data = Span(data, offsets[count])
     return records
+
+
+cdef inline Span record_at(const Records* records, const uint64_t* offsets) noexcept nogil:
+    """The record between two offsets that load_offsets gave."""
+    return Span(records.data.data + offsets[0], offsets[1] - offsets[0])

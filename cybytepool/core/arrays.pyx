@@ -188,5 +188,5 @@ cdef int records_get(const Records* records, int64_t index, Span* record) except
     """Point `record` at one of the records, whose index is in range."""
     cdef uint64_t[2] offsets
     load_offsets(records, index, 1, INT64_MAX, offsets)
-    record[0] = Span(records.data.data + offsets[0], offsets[1] - offsets[0])
+    record[0] = record_at(records, offsets)
     return 0

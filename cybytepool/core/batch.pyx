@@ -10,7 +10,7 @@ from libc.stdint cimport INT64_MAX
 
 from cybytepool.core.arrays cimport (
     MAX_STREAM_ID, STREAM_ID, VALUE, ints_check, load_ids, load_offsets, load_values,
-    records_check,
+    record_at, records_check,
 )
 from cybytepool.core.errors cimport Pacer, new_pacer, pace, value_error
 from cybytepool.core.grouping cimport (
@@ -21,8 +21,8 @@ from cybytepool.core.memory cimport allocate, deallocate
 from cybytepool.core.pool cimport Pool, Span, pool_at
 from cybytepool.core.slices cimport SliceWriter, writer_address, writer_write_vint
 from cybytepool.core.streams cimport (
-    Cursor, StreamsMark, cursor_load, cursor_store, streams_cover, streams_cursor, streams_mark,
-    streams_open, streams_rollback, streams_write,
+    Cursor, StreamsMark, cursor_load, cursor_store, refuse_id, streams_cover, streams_cursor,
+    streams_mark, streams_open, streams_rollback, streams_write,
 )
 from cybytepool.core.vint cimport MAX_VINT_SIZE, vint_size
 
@@ -56,7 +56,7 @@ cdef int begin_run(
     cdef int64_t i
     ahead.top = highest(ids, count)
     if ahead.top > MAX_STREAM_ID:
-        value_error("id is %lld; a stream id must be from 0 to %lld", ahead.top, MAX_STREAM_ID)
+        refuse_id(ahead.top)
     streams_open(streams, ids[0])  # now there is a block for blank cursors to point into
     streams_cover(streams, ahead.top)
     for i in range(count):
@@ -237,10 +237,6 @@ cdef int write_grouped_records(
         finally:
             deallocate(grouped)
     return 0
-
-
-cdef inline Span record_at(const Records* records, const uint64_t* offsets) noexcept nogil:
-    return Span(records.data.data + offsets[0], offsets[1] - offsets[0])
 
 
 cdef int streams_write_many(

@@ -47,6 +47,7 @@ cdef struct StreamsMark:
 cdef void streams_free(Streams* streams) noexcept nogil
 cdef int streams_cover(Streams* streams, int64_t id) except -1 nogil
 cdef Cursor* streams_open(Streams* streams, int64_t id) except NULL nogil
+cdef int refuse_id(int64_t id) except -1 with gil
 cdef int write_first(
     Streams* streams, int64_t id, const uint8_t* data, int64_t size
 ) except -1 nogil
