@@ -35,7 +35,7 @@ def native(name: str) -> ModuleType:
 
 
 def lucene(*arguments: object) -> dict[str, Any]:
-    command = ["java", "-Xms3g", "-Xmx3g", "-cp", f"{lucene_jar()}:{OUTPUT}"]
+    command = ["java", "-Xms3g", "-Xmx3g", "-XX:+UseParallelGC", "-cp", f"{lucene_jar()}:{OUTPUT}"]
     command += ["org.apache.lucene.index.LucenePeer", *map(str, arguments)]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 

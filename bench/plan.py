@@ -40,6 +40,9 @@ def jobs() -> Iterator[Job]:
         yield Job("streams", streams.run, (name, US), data)
         yield Job("streams", streams.run_lucene, (name,), data + lucene)
         yield Job("streams", streams.run, (name, streams.VECTOR), data)
+        yield Job("streams", streams.run, (name, streams.PLAIN_VECTOR), data)
+        for contender in (US, streams.PLAIN_VECTOR) if name in workloads.VINT_WORKLOADS else ():
+            yield Job("streams", streams.read_singly, (name, contender), data)
         if name == "records":
             peers = {"Python bytearrays": ()}
         else:
@@ -67,5 +70,6 @@ def jobs() -> Iterator[Job]:
 
     for function in calls.slices, calls.by_id, calls.raw, calls.terms, calls.large:
         yield Job("calls", function)
-    yield Job("threads", threads.separate_pools, (), gcide)
+    for contender in "one thread", "two threads":
+        yield Job("threads", threads.separate_pools, (contender,), gcide)
     yield Job("threads", threads.beside_a_busy_thread)

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from bench.measure import US, Figure
+from bench.ratios import RATIOS
 from bench.streams import VECTOR
-from bench.targets import TARGETS
 from bench.workloads import VINT_WORKLOADS
 
 TITLES = {
     "write": "Writing, ns a value",
     "read": "Reading, ns a value",
+    "read singly": "Reading random streams one by one from cimport, ns a value",
     "held": "Memory held, by its own count, MB",
     "resident": "Resident growth, MB",
     "add": "Words to ids, ns a word",
@@ -44,14 +45,17 @@ def table(title: str, header: list[str], rows: Iterable[list[str]]) -> str:
 def tables(figures: list[Figure]) -> Iterator[str]:
     found = {(f.case, f.operation, f.contender): f for f in figures}
     rows = []
-    for case, operation, ours, peer, must, aim in TARGETS:
-        if (case, operation, ours) in found and (case, operation, peer) in found:
-            ratio = found[case, operation, peer].best / max(found[case, operation, ours].best, 1e-9)
-            verdict = "MISSED" if ratio < must else "aim" if aim and ratio >= aim else "must"
-            label = f"{case}: {operation}" + ("" if ours == US else f" ({ours})")
-            aimed = f"{aim:.2f}" if aim else ""
-            rows.append([label, peer, f"**{ratio:.2f}**", f"{must:.2f}", aimed, verdict])
-    yield table("Targets", ["Case", "Against", "Ratio", "Must", "Aim", "Reached"], rows)
+    for cases, operation, peer, ours in RATIOS:
+        ratios = {
+            case: found[case, operation, peer].best / max(found[case, operation, ours].best, 1e-9)
+            for case in cases
+            if (case, operation, ours) in found and (case, operation, peer) in found
+        }
+        if ratios:
+            label = operation if ours == US else f"{operation} ({ours})"
+            shown = " / ".join(f"{ratio:.2f}" for ratio in ratios.values())
+            rows.append([" / ".join(ratios), label, peer, f"**{shown}**"])
+    yield table("Ratios", ["Case", "Measure", "Against", "Ratio"], rows)
 
     for operation, title in TITLES.items():
         chosen = [f for f in figures if f.operation == operation and " x" not in f.case]

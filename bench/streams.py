@@ -4,6 +4,7 @@ import itertools
 import zlib
 from array import array
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from bench.workloads import BATCH, Workload
 from cybytepool import ByteStreams
 
 ONE_AT_A_TIME = "cybytepool, one at a time"
-VECTOR = "C++ vector<string>"
+VECTOR = "C++ with prefetch"
+PLAIN_VECTOR = "C++, plain"
 
 # A contender prepares, untimed, and returns how to write a workload and how to read the result.
 Plan = tuple[Callable[[], Any], Callable[[Any], Any]]
@@ -48,11 +50,11 @@ def one_at_a_time(work: Workload) -> Plan:
     return write, batched(work)[1]
 
 
-def vector(work: Workload) -> Plan:
+def vector(work: Workload, prefetches: bool = True) -> Plan:
     new = build.native("vector_string").VectorOfStrings
     offsets = work.offsets if len(work.data) else None
     read = new.export if len(work.data) else new.export_vints
-    return lambda: fill(new(work.num_streams), work, offsets), read
+    return lambda: fill(new(work.num_streams, prefetches), work, offsets), read
 
 
 def _appended(work: Workload, new: Callable[[], Any]) -> list[Any]:
@@ -124,6 +126,7 @@ CONTENDERS = {
     US: batched,
     ONE_AT_A_TIME: one_at_a_time,
     VECTOR: vector,
+    PLAIN_VECTOR: partial(vector, prefetches=False),
     "Python lists": lists,
     "Python arrays": arrays,
     "Python bytearrays": bytearrays,
@@ -148,6 +151,18 @@ def run(settings: Settings, name: str, contender: str, scale: float = 1) -> Iter
     if contender == US:
         yield Figure(case, "held", US, "MB", [written.bytes_used / 1e6])
         yield Figure(case, "held a value", US, "B", [written.bytes_used / len(work.ids)])
+
+
+def read_singly(settings: Settings, name: str, contender: str) -> Iterator[Figure]:
+    """Random streams, each read to its end before the next is named."""
+    work = workloads.load(name, settings)
+    ids = np.random.default_rng(0).integers(0, work.num_streams, settings.scaled(200_000), "u4")
+    written = CONTENDERS[contender](work)[0]()
+    read = partial(build.native("cimported").sum_each, written) if contender == US else None
+    count = int(np.bincount(work.ids)[ids].sum())
+    samples, total = time_runs(partial(read or written.sum_each, ids), settings, count)
+    check(contender, total, int(np.bincount(work.ids, work.values)[ids].sum()))
+    yield Figure(name, "read singly", contender, "ns", samples)
 
 
 def run_lucene(settings: Settings, name: str) -> Iterator[Figure]:

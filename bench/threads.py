@@ -3,20 +3,23 @@
 import threading
 import zlib
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
 from bench import workloads
-from bench.measure import Figure, Settings, check, return_freed_memory, time_runs
+from bench.measure import Figure, Settings, check, time_runs
 from bench.streams import fill
 from cybytepool import ByteStreams
 
 
-def separate_pools(settings: Settings) -> Iterator[Figure]:
+def separate_pools(settings: Settings, contender: str) -> Iterator[Figure]:
+    """Each contender needs a process to itself: once glibc has freed an array as large as the
+    check's, it stops returning memory, and whoever runs next is spared every page fault.
+    """
     work = workloads.load("text", settings)
+    count = 1 if contender == "one thread" else 2
 
-    def fill_at_once(count: int) -> list[ByteStreams]:
+    def fill_at_once() -> list[ByteStreams]:
         # Not an executor, which may give both tasks to one worker.
         all_streams = [ByteStreams() for _ in range(count)]
         threads = [threading.Thread(target=fill, args=(each, work)) for each in all_streams]
@@ -26,16 +29,10 @@ def separate_pools(settings: Settings) -> Iterator[Figure]:
             thread.join()
         return all_streams
 
-    def with_new_memory(count: int) -> tuple[int]:
-        return_freed_memory()  # how much a thread's heap keeps would favour one case
-        return (count,)
-
-    for contender, count in ("one thread", 1), ("two threads", 2):
-        setup = partial(with_new_memory, count)
-        samples, results = time_runs(fill_at_once, settings, count * len(work.ids), setup)
-        for streams in results:
-            check(contender, zlib.crc32(streams.export_vints(np.uint32)[1]), work.checksum)
-        yield Figure("text, a pool for each thread", "threads", contender, "ns", samples)
+    samples, results = time_runs(fill_at_once, settings, count * len(work.ids))
+    for streams in results:
+        check(contender, zlib.crc32(streams.export_vints(np.uint32)[1]), work.checksum)
+    yield Figure("text, a pool for each thread", "threads", contender, "ns", samples)
 
 
 def beside_a_busy_thread(settings: Settings) -> Iterator[Figure]:

@@ -19,7 +19,6 @@ import org.apache.lucene.store.ByteBuffersDirectory;
 import org.apache.lucene.util.ByteBlockPool;
 import org.apache.lucene.util.BytesRef;
 import org.apache.lucene.util.BytesRefHash;
-import org.apache.lucene.util.Counter;
 
 /** Runs one benchmark, after runs that warm the JIT, and prints its figures as JSON. */
 public final class LucenePeer {
@@ -29,61 +28,68 @@ public final class LucenePeer {
     void run() throws IOException;
   }
 
-  /** Streams by id, as Lucene's indexer keeps them: a start and an end for each. */
+  /**
+   * Streams by id. A stream's start and end lie side by side, so that they share a cache line, and
+   * each loop has its writer or reader in a local, so that the JIT can keep it in registers.
+   */
   static final class Streams {
-    final Counter blockBytes = Counter.newCounter();
-    final ByteBlockPool pool =
-        new ByteBlockPool(new ByteBlockPool.DirectTrackingAllocator(blockBytes));
-    final ByteSliceWriter writer = new ByteSliceWriter(pool);
-    final int[] starts;
-    final int[] ends; // 0 until the stream is begun
+    final ByteBlockPool pool = new ByteBlockPool(new ByteBlockPool.DirectAllocator());
+    final int[] bounds; // -1 until the stream is begun
 
     Streams(int count) {
-      starts = new int[count];
-      ends = new int[count];
-      pool.nextBuffer();
-      pool.newSlice(ByteBlockPool.FIRST_LEVEL_SIZE); // so that no stream is at address 0
+      bounds = new int[2 * count];
+      Arrays.fill(bounds, -1);
     }
 
-    void switchTo(int id) {
-      if (ends[id] == 0) {
+    long bytesHeld() {
+      return pool.byteOffset + ByteBlockPool.BYTE_BLOCK_SIZE + 4L * bounds.length;
+    }
+
+    static int endOf(ByteBlockPool pool, int[] bounds, int start) {
+      if (bounds[start] < 0) {
         int offset = pool.newSlice(ByteBlockPool.FIRST_LEVEL_SIZE);
-        starts[id] = ends[id] = pool.byteOffset + offset;
+        bounds[start] = bounds[start + 1] = pool.byteOffset + offset;
       }
-      writer.init(ends[id]);
+      return bounds[start + 1];
     }
 
-    void writeVInts(int[] ids, int[] values) throws IOException {
+    static void writeVInts(ByteBlockPool pool, int[] bounds, int[] ids, int[] values)
+        throws IOException {
+      ByteSliceWriter writer = new ByteSliceWriter(pool);
       for (int i = 0; i < ids.length; i++) {
-        switchTo(ids[i]);
+        int start = 2 * ids[i];
+        writer.init(endOf(pool, bounds, start));
         writer.writeVInt(values[i]);
-        ends[ids[i]] = writer.getAddress();
+        bounds[start + 1] = writer.getAddress();
       }
     }
 
-    void writeRecords(int[] ids, int[] lengths, byte[] data) {
+    static void writeRecords(
+        ByteBlockPool pool, int[] bounds, int[] ids, int[] lengths, byte[] data) {
+      ByteSliceWriter writer = new ByteSliceWriter(pool);
       for (int i = 0, offset = 0; i < ids.length; offset += lengths[i++]) {
-        switchTo(ids[i]);
+        int start = 2 * ids[i];
+        writer.init(endOf(pool, bounds, start));
         writer.writeBytes(data, offset, lengths[i]);
-        ends[ids[i]] = writer.getAddress();
+        bounds[start + 1] = writer.getAddress();
       }
     }
 
-    void readVInts(int[] out) throws IOException {
+    static void readVInts(ByteBlockPool pool, int[] bounds, int[] out) throws IOException {
       ByteSliceReader reader = new ByteSliceReader();
-      for (int id = 0, count = 0; id < ends.length; id++) {
-        if (ends[id] == 0) continue;
-        reader.init(pool, starts[id], ends[id]);
+      for (int start = 0, count = 0; start < bounds.length; start += 2) {
+        if (bounds[start] < 0) continue;
+        reader.init(pool, bounds[start], bounds[start + 1]);
         while (!reader.eof()) out[count++] = reader.readVInt();
       }
     }
 
-    void readBytes(byte[] out) throws IOException {
+    static void readBytes(ByteBlockPool pool, int[] bounds, byte[] out) throws IOException {
       ByteSliceReader reader = new ByteSliceReader();
       var sink = new org.apache.lucene.store.ByteArrayDataOutput(out);
-      for (int id = 0; id < ends.length; id++) {
-        if (ends[id] == 0) continue;
-        reader.init(pool, starts[id], ends[id]);
+      for (int start = 0; start < bounds.length; start += 2) {
+        if (bounds[start] < 0) continue;
+        reader.init(pool, bounds[start], bounds[start + 1]);
         reader.writeTo(sink);
       }
     }
@@ -136,15 +142,19 @@ public final class LucenePeer {
     Run write =
         () -> {
           streams = new Streams(count);
-          if (records) streams.writeRecords(ids, values, data);
-          else streams.writeVInts(ids, values);
+          if (records) Streams.writeRecords(streams.pool, streams.bounds, ids, values, data);
+          else Streams.writeVInts(streams.pool, streams.bounds, ids, values);
         };
-    Run read = records ? () -> streams.readBytes(dataOut) : () -> streams.readVInts(valuesOut);
+    Run read =
+        () -> {
+          if (records) Streams.readBytes(streams.pool, streams.bounds, dataOut);
+          else Streams.readVInts(streams.pool, streams.bounds, valuesOut);
+        };
     return String.format(
         "{\"write\": %s, \"read\": %s, \"held\": %s, \"checksum\": %s}",
         time(() -> streams = null, write, ids.length),
         time(() -> {}, read, ids.length),
-        streams.blockBytes.get() + 8L * count,
+        streams.bytesHeld(),
         records ? checksum(dataOut) : checksum(valuesOut));
   }
 

@@ -25,6 +25,24 @@ def write_each(ByteStreams owner, const uint32_t[::1] ids, const uint32_t[::1] v
         owner.release()
 
 
+def sum_each(ByteStreams owner, const uint32_t[::1] ids) -> int:
+    """The sum of these streams' values, read one stream at a time."""
+    cdef cbp.SliceReader reader
+    cdef uint64_t value = 0
+    cdef uint64_t total = 0
+    cdef Py_ssize_t i
+    cdef cbp.Streams* streams = owner.acquire()
+    try:
+        for i in range(ids.shape[0]):
+            cbp.streams_reader(streams, ids[i], &reader)
+            while not cbp.reader_eof(&reader):
+                cbp.reader_read_vint(streams.pool, &reader, &value)
+                total += value
+        return total
+    finally:
+        owner.release()
+
+
 def write_stream(ByteBlockPool owner, str kind, const uint32_t[::1] values) -> int:
     """Write a byte, a vint or a record for each value. Return the stream's end."""
     cdef cbp.SliceWriter writer
