@@ -3,36 +3,55 @@
 # A class owns memory and a lock. Its acquire() returns a plain struct, and the
 # functions below work on that struct without the GIL, until release().
 
+# The pool
 from cybytepool._pool cimport ByteBlockPool
-from cybytepool._streams cimport ByteStreams
-from cybytepool._terms cimport TermTable
-from cybytepool.core.arrays cimport (
-    MAX_STREAM_ID, Ints, Records, csr, int32s, int64s, records_check, records_get, uint32s,
-    uint64s,
-)
-from cybytepool.core.batch cimport streams_commit_vints, streams_write_many, streams_write_vints
-from cybytepool.core.decode cimport Output
-from cybytepool.core.export cimport streams_count_vints, streams_export, streams_export_vints
 from cybytepool.core.pool cimport (
     BYTE_BLOCK_MASK, BYTE_BLOCK_SHIFT, BYTE_BLOCK_SIZE, MAX_TERM_LENGTH, Pool, Span, pool_append,
     pool_append_term, pool_at, pool_bytes_used, pool_next_buffer, pool_read, pool_read_byte,
-    pool_term,
+    pool_reserve, pool_term,
 )
+
+# Writing one stream
+from cybytepool.core.addresses cimport pool_alloc_slice, writer_open
 from cybytepool.core.slices cimport (
-    FIRST_LEVEL_SIZE, SliceReader, SliceWriter, pool_alloc_slice, pool_new_slice, reader_eof,
-    reader_open, reader_read, reader_read_byte, reader_read_vint, reader_read_zint, reader_take,
-    reader_tell, writer_address, writer_open, writer_start, writer_write, writer_write_byte,
-    writer_write_vint, writer_write_zint,
+    FIRST_LEVEL_SIZE, SliceWriter, pool_new_slice, writer_address, writer_start, writer_write,
+    writer_write_byte, writer_write_vint, writer_write_zint,
 )
-from cybytepool.core.sort cimport terms_sort
-from cybytepool.core.streams cimport (
-    Streams, StreamsMark, streams_bytes_used, streams_mark, streams_num_bytes, streams_prefetch,
-    streams_reader, streams_rollback, streams_tail, streams_write, streams_write_vint,
+
+# Reading one stream
+from cybytepool.core.addresses cimport reader_open
+from cybytepool.core.slices cimport (
+    SliceReader, reader_eof, reader_read, reader_read_byte, reader_read_vint, reader_read_zint,
+    reader_take, reader_tell,
 )
-from cybytepool.core.terms cimport (
-    Terms, terms_add, terms_add_many, terms_bytes_used, terms_export, terms_find,
-    terms_find_many, terms_get, terms_truncate,
-)
+
+# Vints in your own memory
 from cybytepool.core.vint cimport (
     MAX_VINT_SIZE, unzigzag, vint_decode, vint_encode, vint_size, zigzag,
+)
+
+# The inputs of a batch
+from cybytepool.core.arrays cimport (
+    Ints, Records, csr, int32s, int64s, records_check, records_get, uint32s, uint64s,
+)
+
+# Streams by id
+from cybytepool._streams cimport ByteStreams
+from cybytepool.core.arrays cimport MAX_STREAM_ID
+from cybytepool.core.batch cimport streams_commit_vints, streams_write_many, streams_write_vints
+from cybytepool.core.decode cimport Output
+from cybytepool.core.export cimport (
+    streams_count_vints, streams_export, streams_export_vints, streams_read_vints,
+)
+from cybytepool.core.streams cimport (
+    Streams, streams_bytes_used, streams_num_bytes, streams_prefetch, streams_reader,
+    streams_write, streams_write_vint,
+)
+
+# Terms
+from cybytepool._terms cimport TermTable
+from cybytepool.core.sort cimport terms_sort
+from cybytepool.core.terms cimport (
+    Terms, terms_add, terms_add_many, terms_bytes_used, terms_export, terms_find,
+    terms_find_many, terms_get,
 )

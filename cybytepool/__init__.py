@@ -1,7 +1,6 @@
 """Millions of small append-only byte streams in a few large blocks, after Lucene's design."""
 
 from cybytepool._allocator import Allocator, DirectAllocator, RecyclingAllocator
-from cybytepool._exceptions import BadPickleError, PoolFullError
 from cybytepool._index import InvertedIndex, Vocabulary
 from cybytepool._pool import (
     BYTE_BLOCK_MASK,
@@ -13,11 +12,13 @@ from cybytepool._pool import (
     NEXT_LEVEL_ARRAY,
     ByteBlockPool,
 )
-from cybytepool._slice_files import ByteSliceReader, ByteSliceWriter
+from cybytepool._reader import ByteSliceReader
 from cybytepool._streams import ByteStreams
 from cybytepool._terms import TermTable
+from cybytepool._writer import ByteSliceWriter
+from cybytepool.core.exceptions import BadPickleError, PoolFullError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BYTE_BLOCK_MASK",

@@ -1,17 +1,20 @@
-from cybytepool.core.pool cimport BlockSource
+from libc.stdint cimport int64_t
+
+from cybytepool._slab cimport Slab
 
 
 cdef class Allocator:
     cdef object __weakref__
 
 cdef class HeapAllocator(Allocator):
-    cdef object store
+    cdef list buffered  # slabs of one block, waiting for reuse
+    cdef int64_t limit  # on their number
+
+    cdef Slab next_slab(self, int64_t num_held, int64_t num_wanted)
+    cdef int take_back(self, list slabs) except -1
 
 cdef class DirectAllocator(HeapAllocator):
     pass
 
 cdef class RecyclingAllocator(HeapAllocator):
     pass
-
-cdef object connect(Allocator allocator, BlockSource* source)
-cdef bint can_take_back(object keeper) noexcept

@@ -1,20 +1,29 @@
 """Every check and conversion of a Python argument, and the arrays that calls return."""
 
-from cpython.buffer cimport PyObject_CheckBuffer
+from cpython.buffer cimport (
+    PyBUF_WRITABLE, PyBuffer_Release, PyObject_CheckBuffer, PyObject_GetBuffer,
+)
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.memoryview cimport PyMemoryView_FromObject, PyMemoryView_GET_BUFFER
 from cpython.number cimport PyIndex_Check, PyNumber_Index
-from libc.stdint cimport uint8_t
+from cpython.ref cimport Py_DECREF, PyObject
+from libc.stdint cimport INT64_MAX
 
-from cybytepool.core.arrays cimport MAX_STREAM_ID, OFFSET, STREAM_ID, VALUE, refuse_integer
-from cybytepool.core.errors cimport Pacer, new_pacer, pace
+from cybytepool.core.arrays cimport MAX_STREAM_ID, OFFSET, STREAM_ID, VALUE, out_of_range
+from cybytepool.core.errors cimport memory_error
+from cybytepool.core.interpreter cimport ALLOCATING_COLLECTS, allow_collection, defer_collection
+from cybytepool.core.pacing cimport OBJECT_WORK, Pacer, new_pacer, pace_with_gil
 from cybytepool.core.pool cimport BYTE_BLOCK_SIZE
 
 import re
 from collections.abc import Mapping, Set
 
 import numpy as np
+
+
+cdef extern from "Python.h":
+    PyObject* try_new_bytes "PyBytes_FromStringAndSize" (const char* data, Py_ssize_t size)
 
 cdef object FIELD_NAMES = re.compile(":[^:]*:")  # in the format of a buffer of structs
 
@@ -50,6 +59,12 @@ cdef int64_t as_size(object value, str name) except -1:
     return size
 
 
+cdef int64_t as_limit(object size) except -1:
+    """The size given to a file's read(), for which None or a negative one means all."""
+    cdef int64_t limit = -1 if size is None else as_index(size, "size")
+    return INT64_MAX if limit < 0 else limit
+
+
 cdef int64_t as_signed(object value) except? -1:
     cdef int overflow
     cdef int64_t signed_value = as_long(value, "value", &overflow)
@@ -69,7 +84,7 @@ cdef uint64_t as_unsigned(object value, Role role, int64_t index=-1) except? 1:
     if small >= 0 and (role != STREAM_ID or small <= MAX_STREAM_ID):
         return small
     if overflow <= 0 or role == STREAM_ID or role == OFFSET or value >> 64:
-        refuse_integer(role, value, index)
+        raise out_of_range(role, value, index)
     return value
 
 
@@ -116,7 +131,7 @@ cdef object array_from_items(object items, Role role):
     cdef int64_t capacity = len(items) if hasattr(items, "__len__") else 0
     array = new_array(capacity, np.uint64, &out)
     for item in items:
-        pace(&pacer, 8)
+        pace_with_gil(&pacer, OBJECT_WORK)
         if count == capacity:
             capacity = 2 * capacity + 16
             array, full = new_array(capacity, np.uint64, &out), array
@@ -165,12 +180,34 @@ cdef bint is_plain(object array) except -1:
     return array.ndim == 1 and dtype.kind in "iu" and dtype.isnative and array.flags.aligned
 
 
+cdef bytes new_bytes(int64_t size, uint8_t** data):
+    """Bytes to fill."""
+    cdef PyObject* made = try_new_bytes(NULL, size)
+    if made == NULL:
+        memory_error(size)
+    result = <bytes>made
+    Py_DECREF(result)
+    data[0] = <uint8_t*>PyBytes_AS_STRING(result)
+    return result
+
+
 cdef object new_array(int64_t size, object dtype, void* pointer):
     """An array to fill. The address of its items is stored in the pointer at `pointer`."""
+    cdef Py_buffer buffer
+    cdef bint deferred = ALLOCATING_COLLECTS and defer_collection()
     array = np.empty(size, dtype)
-    view = PyMemoryView_FromObject(array)
-    (<void**>pointer)[0] = PyMemoryView_GET_BUFFER(view).buf
+    allow_collection(deferred)
+    PyObject_GetBuffer(array, &buffer, PyBUF_WRITABLE)
+    (<void**>pointer)[0] = buffer.buf
+    PyBuffer_Release(&buffer)
     return array
+
+
+cdef tuple pair(object first, object second):
+    cdef bint deferred = ALLOCATING_COLLECTS and defer_collection()
+    result = first, second
+    allow_collection(deferred)
+    return result
 
 
 cdef object as_integer_dtype(object dtype):
@@ -183,4 +220,10 @@ cdef object as_integer_dtype(object dtype):
 cdef int note_written(object error, int64_t written) except -1:
     """Record how far a batch got, on whatever exception stopped it."""
     vars(error)["written"] = written
+    return 0
+
+
+cdef int add_note(object error, str note) except -1:
+    """error.add_note(), which a frozen exception would refuse."""
+    vars(error).setdefault("__notes__", []).append(note)
     return 0

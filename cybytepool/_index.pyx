@@ -4,19 +4,24 @@ cimport cython
 from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from cybytepool cimport (
-    ByteBlockPool, ByteStreams, Records, Span, TermTable, streams_bytes_used, streams_export,
-    streams_num_bytes, terms_find,
+from cybytepool._args cimport (
+    MANY_ITEMS, add_note, as_bytes, as_ints, new_array, note_written, pair,
 )
-from cybytepool._args cimport MANY_ITEMS, as_bytes, as_ints, new_array, note_written
+from cybytepool._pool cimport ByteBlockPool
+from cybytepool._streams cimport ByteStreams
 from cybytepool._strings cimport Column, as_column, as_term, is_column, unwrap
-from cybytepool._terms cimport export_terms
+from cybytepool._terms cimport TermTable, export_terms
 from cybytepool.core cimport postings as core
-from cybytepool.core.arrays cimport OFFSET
-from cybytepool.core.errors cimport Pacer, new_pacer, pace
+from cybytepool.core.arrays cimport OFFSET, Records
+from cybytepool.core.export cimport streams_export
 from cybytepool.core.memory cimport deallocate, with_capacity
+from cybytepool.core.pacing cimport OBJECT_WORK, Pacer, new_pacer, pace, pace_with_gil
+from cybytepool.core.packed cimport Packed, packed_free, packed_records
+from cybytepool.core.pool cimport Span, pool_bytes_used
 from cybytepool.core.postings cimport Postings, TermState, Workspace
-from cybytepool.core.words cimport Text, Words, split_text, words_free, words_records
+from cybytepool.core.streams cimport streams_bytes_used, streams_num_bytes
+from cybytepool.core.terms cimport terms_bytes_used, terms_find
+from cybytepool.core.words cimport Text, split_text
 
 import copy
 from collections.abc import Mapping
@@ -50,7 +55,7 @@ cdef class Batch:
     cdef int64_t work
     cdef list owners
     cdef int64_t num_added  # over the life of this object
-    cdef Words words
+    cdef Packed words
     cdef Workspace workspace
 
     def __cinit__(self):
@@ -58,8 +63,8 @@ cdef class Batch:
 
     def __dealloc__(self):
         deallocate(self.documents)
-        deallocate(self.workspace.memory)
-        words_free(&self.words)
+        core.workspace_free(&self.workspace)
+        packed_free(&self.words)
 
     cdef int append(self, object document) except -1:
         cdef Document ready
@@ -97,7 +102,7 @@ cdef class Batch:
             document = &self.documents[i]
             if document.text.data != NULL:
                 split_text(&self.words, document.text)
-                document.tokens = words_records(&self.words)
+                document.tokens = packed_records(&self.words)
             pace(&pacer, 8 * document.tokens.offsets.size)
             core.add_document(postings, document.tokens, &self.workspace)
             self.num_added += 1
@@ -193,17 +198,25 @@ cdef class InvertedIndex:
         self.table = TermTable(self.pool)
         self.streams = ByteStreams(self.pool)
         self.terms = Vocabulary(self.table)
+        self.native.terms = &self.table._terms
+        self.native.streams = &self.streams._streams
 
     def __dealloc__(self):
         deallocate(self.native.states)
 
     cdef Postings* acquire(self) except NULL:
-        self.native.terms = self.table.acquire()
-        self.native.streams = self.streams.borrow()
+        self.pool.acquire()
+        return &self.native
+
+    cdef const Postings* acquire_shared(self) except NULL:
+        self.pool.acquire_shared()
         return &self.native
 
     cdef void release(self) noexcept:
-        self.pool.release()
+        self.pool._leave()
+
+    def __sizeof__(self) -> int:
+        return object.__sizeof__(self) + self.bytes_used
 
     def __repr__(self) -> str:
         return (
@@ -213,7 +226,7 @@ cdef class InvertedIndex:
 
     @property
     def num_docs(self) -> int:
-        cdef int64_t count = self.acquire().num_docs
+        cdef int64_t count = self.acquire_shared().num_docs
         self.release()
         return count
 
@@ -224,10 +237,10 @@ cdef class InvertedIndex:
     @property
     def bytes_used(self) -> int:
         """The memory in terms, postings and the tables over them."""
-        cdef Postings* postings = self.acquire()
+        cdef const Postings* postings = self.acquire_shared()
         try:
             own = streams_bytes_used(postings.streams) + postings.capacity * sizeof(TermState)
-            return own + self.table.bytes_used
+            return own + terms_bytes_used(postings.terms) + pool_bytes_used(&self.pool._pool)
         finally:
             self.release()
 
@@ -260,7 +273,7 @@ cdef class InvertedIndex:
         except BaseException as error:
             note_written(error, batch.num_added)
             if isinstance(error, Exception):
-                error.add_note(f"add_many stopped at the document at index {batch.num_added}")
+                add_note(error, f"add_many stopped at the document at index {batch.num_added}")
             raise
 
     def postings(self, term: str | Buffer) -> tuple[np.ndarray, np.ndarray]:
@@ -280,9 +293,9 @@ cdef class InvertedIndex:
         cdef int64_t* offset_items
         cdef int32_t* doc_items
         cdef int32_t* count_items
-        cdef Postings* postings = self.acquire()
+        cdef const Postings* postings = self.acquire_shared()
         try:
-            shape = (postings.num_docs, postings.terms.size)
+            num_docs = postings.num_docs
             offsets = new_array(postings.terms.size + 1, np.int64, &offset_items)
             docs = new_array(postings.num_postings, np.int32, &doc_items)
             counts = new_array(postings.num_postings, np.int32, &count_items)
@@ -292,7 +305,7 @@ cdef class InvertedIndex:
             self.release()
         if len(docs) <= core.MAX_COUNT:  # or SciPy would widen `docs` to match
             offsets = offsets.astype(np.int32)
-        return csc_array((counts, docs, offsets), shape=shape)
+        return csc_array((counts, docs, offsets), shape=(num_docs, len(offsets) - 1))
 
     def merge(self, other: InvertedIndex) -> None:
         """Add the documents of `other` after this index's own. `other` is left as it is."""
@@ -329,8 +342,8 @@ cdef int add_documents(InvertedIndex index, Batch batch, object documents) excep
     try:
         for document in documents:
             batch.append(document)
+            pace_with_gil(&pacer, OBJECT_WORK if read_ahead else OBJECT_WORK + batch.work)
             if batch.work >= BATCH_WORK or not read_ahead:
-                pace(&pacer, batch.work)
                 batch.flush(index)
     finally:
         if batch.size:
@@ -346,7 +359,7 @@ cdef object read_term(InvertedIndex index, object term, bint want_positions):
     cdef int64_t total = 0
     cdef Span span
     term = as_term(term, &span)
-    cdef Postings* postings = index.acquire()
+    cdef const Postings* postings = index.acquire_shared()
     try:
         id = terms_find(postings.terms, span.data, span.size)
         count = postings.states[id].num_docs if id >= 0 else 0
@@ -355,7 +368,7 @@ cdef object read_term(InvertedIndex index, object term, bint want_positions):
         if count:
             total = core.read_postings(postings, id, doc_items, frequency_items)
         if not want_positions:
-            return docs, frequencies
+            return pair(docs, frequencies)
         positions = new_array(total, np.int32, &position_items)
         if count:
             core.read_positions(postings, id, frequency_items, position_items)
@@ -368,15 +381,17 @@ cdef tuple snapshot(InvertedIndex index):
     """The number of documents, and the exports of the terms and the streams."""
     cdef int64_t* offset_items
     cdef uint8_t* data_items
-    cdef Postings* postings = index.acquire()
+    cdef const Postings* postings = index.acquire_shared()
     try:
         offsets = new_array(postings.streams.size + 1, np.int64, &offset_items)
         data = new_array(streams_num_bytes(postings.streams), np.uint8, &data_items)
         with nogil:
             streams_export(postings.streams, offset_items, data_items)
-        return postings.num_docs, (*export_terms(postings.terms), offsets, data)
+        terms = export_terms(postings.terms)
+        num_docs = postings.num_docs
     finally:
         index.release()
+    return num_docs, (*terms, offsets, data)
 
 
 cdef int append_snapshot(InvertedIndex index, int64_t num_docs, tuple arrays) except -1:

@@ -1,90 +1,132 @@
-"""The lock that makes Python calls on one pool take turns."""
+"""Waiting for a pool's lock.
+
+Waiters queue up, each asleep on a lock of CPython's, and a release wakes the first. A thread
+that is already running may still take a free lock ahead of it, or two busy threads would have to
+swap after every call. But once the first has woken to find the lock taken, nobody overtakes it.
+"""
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.pythread cimport PyThread_get_thread_ident
+from cpython.pythread cimport (
+    NOWAIT_LOCK, PY_LOCK_ACQUIRED, PyThread_acquire_lock, PyThread_allocate_lock,
+    PyThread_free_lock, PyThread_release_lock, PyThread_type_lock,
+)
 
-import os
-from time import sleep
-
-# A waiter polls, with pauses that double between these. That lets Ctrl-C through, and
-# leaves nothing for release() to do: uncontended, the lock is a few stores.
-cdef double FIRST_PAUSE = 25e-6
-cdef double LONGEST_PAUSE = 1e-3
-
-cdef unsigned long forks = 0
-cdef unsigned long survivor = 0  # the one thread that came through the last fork
+from cybytepool.core.interpreter cimport is_exiting
+from cybytepool.core.memory cimport deallocate, with_capacity
 
 
-def note_fork() -> None:
-    global forks, survivor
-    forks += 1
-    survivor = PyThread_get_thread_ident()
+cdef extern from "pythread.h" nogil:
+    int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, bint signals)
 
-
-os.register_at_fork(after_in_child=note_fork)
+cdef enum:
+    # Microseconds. Two things wake nobody: a holder's end, and a signal sent to another thread.
+    LONGEST_SLEEP = 100000
 
 
 @cython.final
+@cython.no_gc
 cdef class Lock:
-    """Its fields are guarded by the GIL or, in a free-threaded build, a critical section."""
+    def __cinit__(self):
+        self.waiters = []
+        self.holders = <Thread**>with_capacity(NULL, &self.capacity, 1, sizeof(Thread*))
 
-    cdef int acquire(self) except -1:
-        cdef unsigned long thread = PyThread_get_thread_ident()
-        if not try_acquire(self, thread, False):
-            wait_for(self, thread)
-        return 0
-
-    cdef void release(self) noexcept:
-        with cython.critical_section(self):
-            self.owner = 0
-
-    cdef bint is_mine(self) noexcept:
-        with cython.critical_section(self):
-            return self.owner == <unsigned long>PyThread_get_thread_ident()
-
-    cdef int wait_turn(self) except -1:
-        """Let another thread's call finish, before reading a single field."""
-        if not self.is_mine():
-            self.acquire()
-            self.release()
-        return 0
+    def __dealloc__(self):
+        deallocate(self.holders)
 
 
-cdef inline bint try_acquire(Lock lock, unsigned long thread, bint impatient) noexcept:
-    with cython.critical_section(lock):
-        if lock.owner == 0 and (lock.heir == 0 or lock.heir == thread):
-            lock.owner = thread
-            lock.heir = 0
-            lock.forks = forks
-            return True
-        if impatient and lock.heir == 0:
-            lock.heir = thread
-    return False
+@cython.final
+@cython.internal
+cdef class Waiter:
+    cdef Thread* thread
+    cdef PyThread_type_lock alarm  # released to wake it
+    cdef bint is_woken
+    cdef bint insists
+
+    def __cinit__(self):
+        self.alarm = PyThread_allocate_lock()
+        if self.alarm == NULL:
+            raise MemoryError("cannot allocate a lock")
+        PyThread_acquire_lock(self.alarm, NOWAIT_LOCK)
+
+    def __dealloc__(self):
+        if self.alarm != NULL:
+            PyThread_free_lock(self.alarm)
 
 
-cdef int wait_for(Lock lock, unsigned long thread) except -1:
-    cdef double pause = FIRST_PAUSE
-    with cython.critical_section(lock):
-        if lock.forks != forks:
-            if lock.owner not in (0, survivor):
-                raise RuntimeError(
-                    "the pool cannot be used in this process: another thread was in the middle "
-                    "of a call on it at the fork"
-                )
-            lock.heir = 0
-    if lock.is_mine():
-        raise RuntimeError(
-            "the pool is in the middle of another call on this thread: an allocator or a "
-            "signal handler cannot call back into it"
-        )
-    try:
-        while not try_acquire(lock, thread, pause == LONGEST_PAUSE):
-            sleep(pause)
-            PyErr_CheckSignals()  # sleep() misses one that another thread received
-            pause = min(2 * pause, LONGEST_PAUSE)
-    finally:
-        with cython.critical_section(lock):
-            if lock.heir == thread:
-                lock.heir = 0
+cdef void wake_first(Lock lock) noexcept:
+    cdef Waiter first = lock.waiters[0]
+    if not first.is_woken:
+        first.is_woken = True
+        PyThread_release_lock(first.alarm)
+
+
+cdef int drop_the_departed(Lock lock) except -1:
+    """Forget threads that ended while they read or waited. One that was writing is an error."""
+    cdef int64_t i
+    for i in reversed(range(lock.num_holders)):
+        if is_exiting() or (lock.holders[i].has_ended and not lock.is_shared):
+            raise RuntimeError(
+                "the pool is held by a thread that has gone: it ended without release(), or was "
+                "in the middle of a call at the fork or as the program ended"
+            )
+        if lock.holders[i].has_ended:
+            lock.num_holders -= 1
+            lock.holders[i] = lock.holders[lock.num_holders]
+    while lock.waiters and (is_exiting() or (<Waiter>lock.waiters[0]).thread.has_ended):
+        del lock.waiters[0]
     return 0
+
+
+cdef bint try_take(Lock lock, Thread* thread, bint shared) except -1:
+    drop_the_departed(lock)
+    cdef Waiter first = lock.waiters[0] if lock.waiters else None
+    if lock.num_holders and not (shared and lock.is_shared):
+        return False
+    # It may be first twice over: a signal handler or finalizer can run while it waits.
+    if first is not None and first.thread != thread and (first.insists or lock.num_holders):
+        return False
+    lock.holders = <Thread**>with_capacity(
+        lock.holders, &lock.capacity, lock.num_holders + 1, sizeof(Thread*)
+    )
+    take(lock, thread, shared)
+    return True
+
+
+cdef int leave_queue(Lock lock, Waiter waiter) except -1:
+    if waiter in lock.waiters:
+        lock.waiters.remove(waiter)
+    if lock.waiters and (lock.is_shared or lock.num_holders == 0):
+        wake_first(lock)
+    return 0
+
+
+cdef int wait_for(Lock lock, Thread* thread, bint shared) except -1:
+    cdef int status
+    if lock_is_mine(lock):
+        raise RuntimeError(
+            "this thread already holds the pool. An allocator or a signal handler cannot call "
+            "back into it. After acquire(), use borrow() for anything else in the pool, and "
+            "release() before calling a Python method"
+        )
+    cdef Waiter waiter = Waiter.__new__(Waiter)
+    waiter.thread = thread
+    with cython.critical_section(lock):
+        if try_take(lock, thread, shared):
+            return 0
+        lock.waiters.append(waiter)
+    thread.num_waits += 1
+    try:
+        while True:
+            with nogil:
+                status = PyThread_acquire_lock_timed(waiter.alarm, LONGEST_SLEEP, True)
+            PyErr_CheckSignals()
+            with cython.critical_section(lock):
+                waiter.is_woken &= status != PY_LOCK_ACQUIRED
+                waiter.insists = True
+                if try_take(lock, thread, shared):
+                    return 0
+    finally:
+        thread.num_waits -= 1
+        with cython.critical_section(lock):
+            leave_queue(lock, waiter)

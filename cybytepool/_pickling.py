@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import cybytepool
-from cybytepool._exceptions import BadPickleError
+from cybytepool.core.exceptions import BadPickleError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KINDS = ("ByteBlockPool", "ByteStreams", "TermTable", "InvertedIndex")
 CHECKSUM_STEP = 1 << 24  # bytes between chances for Ctrl-C
 
@@ -48,11 +48,13 @@ def restore(version: int, *state: Any) -> Any:
         )
     try:
         kind, fields, expected, *buffers = state
-        if version != FORMAT_VERSION or kind not in KINDS:
+        if version not in (1, FORMAT_VERSION) or kind not in KINDS:
             raise ValueError(f"there is no {kind!r} of format version {version!r}")
         views = [np.frombuffer(buffer, np.uint8).data for buffer in buffers]
         if checksum(kind, fields, views) != expected:
             raise ValueError("its checksum does not match")
+        if (version, kind) == (1, "ByteBlockPool"):  # it has no ledger of its slices
+            fields, views = (*fields, sum(map(len, views))), [*views, memoryview(b"")]
         return getattr(cybytepool, kind)._restore(fields, views)
     except (ValueError, TypeError, OverflowError, EOFError, struct.error) as error:
         raise BadPickleError(f"this pickle is cut short or inconsistent: {error}") from error

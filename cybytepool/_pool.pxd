@@ -1,4 +1,4 @@
-# The classes that own a pool, or live in one.
+# The class that owns a pool.
 #
 # The thread contract: the structs are not thread-safe. With the GIL held, call
 # acquire(); use the struct it returns, with or without the GIL; then, with the GIL
@@ -7,35 +7,27 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
-from cybytepool._allocator cimport Allocator
-from cybytepool._lock cimport Lock
 from cybytepool.core.pool cimport Pool
 
 
 @cython.final
 cdef class ByteBlockPool:
     cdef Pool _pool
-    cdef Lock _lock
-    cdef readonly Allocator allocator
-    cdef object _lender        # holds the blocks of an allocator written in Python
-    cdef uint64_t _generation  # the number of resets
+    cdef readonly object allocator
+    cdef object _lock            # plain objects, so that their layouts are no part of the ABI
+    cdef object _blocks
+    cdef uint64_t _num_resets    # by reset(), which all in the pool must notice
     cdef int64_t _num_views
+    cdef int64_t _num_occupants  # structures that have data in it
+    cdef bint _is_automatic      # made by a structure, and not by the user
     cdef object __weakref__
 
     cdef Pool* acquire(self) except NULL
+    cdef const Pool* acquire_shared(self) except NULL  # to read only, beside other readers
+    cdef Pool* borrow(self) except NULL                # for a thread that holds it already
     cdef void release(self) noexcept
-    cdef int _reset(self) except -1
+    cdef object borrow_block(self, int64_t index)      # assign it to a const uint8_t[::1]
 
-
-cdef class Tenant:  # something whose addresses mean nothing once its pool is reset
-    cdef readonly ByteBlockPool pool
-    cdef uint64_t _generation
-    cdef bint _owns_pool
-    cdef object __weakref__
-
-    cdef int _move_in(self, object pool) except -1
-    cdef int _enter(self) except -1
-    cdef int _check_held(self) except -1
-    cdef int _check_fresh(self) except -1
-    cdef int _start_over(self) except -1
-    cdef void release(self) noexcept
+    cdef void _leave(self) noexcept
+    cdef int _wait_turn(self) except -1
+    cdef int _empty(self) except -1

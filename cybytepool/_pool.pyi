@@ -1,7 +1,5 @@
 from typing import Final, Self, SupportsIndex, final
 
-from typing_extensions import disjoint_base
-
 from cybytepool._allocator import Allocator, _Bytes
 
 BYTE_BLOCK_SHIFT: Final[int]
@@ -39,8 +37,3 @@ class ByteBlockPool:
     def new_slice(self, size: SupportsIndex = 5) -> int: ...
     def alloc_slice(self, marker_address: SupportsIndex) -> int: ...
     def reset(self) -> None: ...
-
-@disjoint_base
-class Tenant:
-    @property
-    def pool(self) -> ByteBlockPool: ...

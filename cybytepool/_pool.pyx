@@ -1,17 +1,24 @@
-"""ByteBlockPool, its views, and the base of the classes that live in one."""
+"""ByteBlockPool and its views."""
 
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
-from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport uint8_t
 
-from cybytepool._allocator cimport DirectAllocator, can_take_back, connect
-from cybytepool._args cimport MANY_BYTES, as_bytes, as_index, as_size, as_writable, new_array
+from cybytepool._args cimport (
+    MANY_BYTES, as_bytes, as_index, as_size, as_writable, new_array, new_bytes,
+)
+from cybytepool._blocks cimport Blocks, copy_blocks, new_blocks
+from cybytepool._lock cimport Lock, lock_acquire, lock_is_mine, lock_release
 from cybytepool.core cimport pool as core, slices
+from cybytepool.core.addresses cimport ledger_export, ledger_restore, pool_alloc_slice
+from cybytepool.core.errors cimport buffer_error, index_error
+from cybytepool.core.interpreter cimport allow_collection, defer_collection
+from cybytepool.core.machine cimport unlikely
 from cybytepool.core.memory cimport deallocate
-from cybytepool.core.pool cimport PoolMark, Span
+from cybytepool.core.pool cimport Span
 
 from cybytepool import _pickling
+from cybytepool._allocator import Allocator, DirectAllocator
 
 BYTE_BLOCK_SHIFT = core.BYTE_BLOCK_SHIFT
 BYTE_BLOCK_SIZE = core.BYTE_BLOCK_SIZE
@@ -37,29 +44,62 @@ cdef class ByteBlockPool:
         self._pool.max_bytes = -1 if max_bytes is None else as_size(max_bytes, "max_bytes")
         self._lock = Lock()
         self.allocator = DirectAllocator() if allocator is None else allocator
-        self._lender = connect(self.allocator, &self._pool.source)
+        self._blocks = new_blocks(&self._pool, self.allocator)
 
     def __dealloc__(self):
+        core.pool_empty(&self._pool)
         try:
-            if can_take_back(self._lender):
-                core.pool_rewind(&self._pool, PoolMark(0, 0))
+            if self._blocks is not None:
+                (<Blocks>self._blocks).settle()
         finally:
             deallocate(self._pool.blocks)
 
     cdef Pool* acquire(self) except NULL:
-        self._lock.acquire()
+        lock_acquire(<Lock>self._lock, False)
+        if unlikely(self._pool.is_foreign) and (<Blocks>self._blocks).is_inherited():
+            leave_the_parent(self)
+        return &self._pool
+
+    cdef const Pool* acquire_shared(self) except NULL:
+        lock_acquire(<Lock>self._lock, True)
+        return &self._pool
+
+    cdef Pool* borrow(self) except NULL:
+        if not lock_is_mine(<Lock>self._lock):
+            raise RuntimeError("this thread does not hold the pool: call acquire() first")
         return &self._pool
 
     cdef void release(self) noexcept:
-        self._lock.release()
+        self.borrow()  # its error cannot be raised from here, so Python reports it
+        self._leave()
 
-    cdef int _reset(self) except -1:
+    cdef object borrow_block(self, int64_t index):
+        cdef int64_t count = core.pool_num_blocks(self.borrow())
+        if not 0 <= index < count:
+            index_error("there is no block %lld: there are %lld blocks", index, count)
+        return view_of(self, Span(self._pool.blocks[index], core.BYTE_BLOCK_SIZE))
+
+    cdef void _leave(self) noexcept:
+        """release(), for a thread that is known to hold the lock."""
+        if unlikely(self._pool.is_unsettled):
+            settle(self)
+        lock_release(<Lock>self._lock)
+
+    cdef int _wait_turn(self) except -1:
+        """Let another thread's write finish, before reading a single field."""
+        if not lock_is_mine(<Lock>self._lock):
+            self.acquire_shared()
+            self._leave()
+        return 0
+
+    cdef int _empty(self) except -1:
         if self._num_views:
-            raise BufferError(
-                f"cannot reset the pool while {self._num_views} view(s) of it are alive"
-            )
-        self._generation += 1
-        return core.pool_rewind(&self._pool, PoolMark(0, 0))
+            buffer_error("cannot reset a pool while %lld view(s) of it are alive", self._num_views)
+        core.pool_empty(&self._pool)
+        return 0
+
+    def __sizeof__(self) -> int:
+        return object.__sizeof__(self) + self.bytes_used
 
     def __repr__(self) -> str:
         return (
@@ -70,24 +110,25 @@ cdef class ByteBlockPool:
     @property
     def position(self) -> int:
         """The first address not yet handed out."""
-        self._lock.wait_turn()
+        self._wait_turn()
         return self._pool.position
 
     @property
     def num_blocks(self) -> int:
-        self._lock.wait_turn()
-        return self._pool.num_blocks
+        """The number of blocks in use."""
+        self._wait_turn()
+        return core.pool_num_blocks(&self._pool)
 
     @property
     def bytes_remaining(self) -> int:
         """The room left in the current block."""
-        self._lock.wait_turn()
-        return (self._pool.num_blocks << core.BYTE_BLOCK_SHIFT) - self._pool.position
+        self._wait_turn()
+        return self._pool.stop - self._pool.position
 
     @property
     def bytes_used(self) -> int:
-        """The memory in blocks and in their table."""
-        self._lock.wait_turn()
+        """The memory in blocks in use, and in the tables over them."""
+        self._wait_turn()
         return core.pool_bytes_used(&self._pool)
 
     @property
@@ -99,7 +140,7 @@ cdef class ByteBlockPool:
     def max_bytes(self, value: int | None) -> None:
         cdef int64_t cap = -1 if value is None else as_size(value, "max_bytes")
         self.acquire().max_bytes = cap
-        self.release()
+        self._leave()
 
     def next_buffer(self) -> None:
         """Leave the rest of the current block unused, and move to a new one."""
@@ -107,18 +148,16 @@ cdef class ByteBlockPool:
         try:
             core.pool_next_buffer(pool)
         finally:
-            self.release()
+            self._leave()
 
     def block(self, index: int) -> memoryview:
         """A read-only view of a block, with no copy."""
         cdef int64_t at = as_index(index, "index")
-        cdef Pool* pool = self.acquire()
+        self.acquire_shared()
         try:
-            if not 0 <= at < pool.num_blocks:
-                raise IndexError(f"there is no block {at}: there are {pool.num_blocks} blocks")
-            return view_of(self, Span(pool.blocks[at], core.BYTE_BLOCK_SIZE))
+            return self.borrow_block(at)
         finally:
-            self.release()
+            self._leave()
 
     def append(self, data: Buffer) -> int:
         """Copy `data` to the end of the pool, across blocks, and return its address."""
@@ -133,41 +172,43 @@ cdef class ByteBlockPool:
                 address = core.pool_append(pool, span.data, span.size)
             return address
         finally:
-            self.release()
+            self._leave()
 
     def read_byte(self, address: int) -> int:
+        """The byte at `address`."""
         cdef int64_t at = as_index(address, "address")
-        cdef Pool* pool = self.acquire()
+        cdef const Pool* pool = self.acquire_shared()
         try:
             return core.pool_read_byte(pool, at)
         finally:
-            self.release()
+            self._leave()
 
     def read_bytes(self, address: int, length: int) -> bytes:
         """Copy `length` bytes out of the pool, across blocks."""
         cdef int64_t at = as_index(address, "address")
         cdef int64_t size = as_index(length, "length")
+        cdef uint8_t* data
         if size < 0:
             raise ValueError(f"length is {size}; it cannot be negative")
-        cdef Pool* pool = self.acquire()
+        cdef const Pool* pool = self.acquire_shared()
         try:
             core.pool_check(pool, at, size)
-            out = PyBytes_FromStringAndSize(NULL, size)
-            read(pool, at, <uint8_t*>PyBytes_AS_STRING(out), size)
+            out = new_bytes(size, &data)
+            read(pool, at, data, size)
             return out
         finally:
-            self.release()
+            self._leave()
 
     def read_into(self, address: int, out: Buffer) -> None:
         """Fill the writable buffer `out` with the bytes from `address` on."""
         cdef int64_t at = as_index(address, "address")
         cdef Span span
         out = as_writable(out, &span)
-        cdef Pool* pool = self.acquire()
+        cdef const Pool* pool = self.acquire_shared()
         try:
             read(pool, at, <uint8_t*>span.data, span.size)
         finally:
-            self.release()
+            self._leave()
 
     def append_term(self, data: Buffer) -> int:
         """Store a length and then `data`, within one block, and return the address."""
@@ -177,18 +218,18 @@ cdef class ByteBlockPool:
         try:
             return core.pool_append_term(pool, span.data, span.size)
         finally:
-            self.release()
+            self._leave()
 
     def term(self, address: int) -> memoryview:
         """A read-only view of the term that append_term() stored here, with no copy."""
         cdef int64_t at = as_index(address, "address")
         cdef Span term
-        cdef Pool* pool = self.acquire()
+        cdef const Pool* pool = self.acquire_shared()
         try:
             core.pool_term(pool, at, &term)
             return view_of(self, term)
         finally:
-            self.release()
+            self._leave()
 
     def new_slice(self, size: int = 5) -> int:
         """Begin a stream with a slice of `size` bytes, and return its address."""
@@ -197,51 +238,83 @@ cdef class ByteBlockPool:
         try:
             return slices.pool_new_slice(pool, first_size)
         finally:
-            self.release()
+            self._leave()
 
     def alloc_slice(self, marker_address: int) -> int:
         """Link the slice whose marker is here to a new one, and return where writing goes on."""
         cdef int64_t at = as_index(marker_address, "marker_address")
         cdef Pool* pool = self.acquire()
         try:
-            return slices.pool_alloc_slice(pool, at)
+            return pool_alloc_slice(pool, at)
         finally:
-            self.release()
+            self._leave()
 
     def reset(self) -> None:
         """Empty the pool, and give its blocks back to the allocator."""
         self.acquire()
         try:
-            self._reset()
+            self._empty()
+            with cython.critical_section(self):
+                self._num_resets += 1
+                self._num_occupants = 0
+            (<Blocks>self._blocks).settle()
         finally:
-            self.release()
+            self._leave()
 
     def __reduce_ex__(self, protocol: int) -> tuple:
         cdef uint8_t* out
-        cdef Pool* pool = self.acquire()
+        cdef uint8_t* entries
+        cdef const Pool* pool = self.acquire_shared()
         try:
             data = new_array(pool.position, "u1", &out)
             read(pool, 0, out, pool.position)
-            fields = (pool.max_bytes, pool.num_blocks, pool.append_end)
+            ledger = new_array(pool.ledger.size, "u8", &entries)
+            ledger_export(pool, entries)
+            max_bytes, append_end, ledger_start = pool.max_bytes, pool.append_end, pool.ledger.start
+            num_blocks = core.pool_num_blocks(pool)
         finally:
-            self.release()
-        return _pickling.reduce(ByteBlockPool, protocol, fields, (data,))
+            self._leave()
+        fields = (max_bytes, num_blocks, append_end, ledger_start)
+        return _pickling.reduce(ByteBlockPool, protocol, fields, (data, ledger.view("u1")))
 
     @staticmethod
     def _restore(fields: tuple[int, ...], buffers: tuple[Buffer, ...]) -> ByteBlockPool:
         cdef ByteBlockPool pool = ByteBlockPool()
-        max_bytes, num_blocks, append_end = fields
-        data, = buffers
+        cdef Span entries
+        max_bytes, num_blocks, append_end, ledger_start = fields
+        data, ledger = buffers
         pool.append(data)
         if not 0 <= append_end <= pool.position:
             raise ValueError(f"an append cannot end at {append_end}")
         if num_blocks != pool.num_blocks:  # next_buffer() came last
             if num_blocks != pool.num_blocks + 1 or pool.bytes_remaining:
                 raise ValueError(f"{pool.position} bytes cannot be in {num_blocks} blocks")
-            core.pool_extend(&pool._pool, pool._pool.position + 1)
+            core.pool_open_block(&pool._pool)
         pool._pool.append_end = append_end
+        ledger = as_bytes(ledger, &entries)
+        ledger_restore(&pool._pool, ledger_start, entries)
         pool.max_bytes = None if max_bytes == -1 else max_bytes
         return pool
+
+
+cdef void settle(ByteBlockPool pool) noexcept:
+    """Apart, so that an error from recycle() is reported and the lock is still released."""
+    (<Blocks>pool._blocks).settle()
+
+
+cdef int leave_the_parent(ByteBlockPool pool) except -1:
+    """Before a forked child first writes: a user's blocks may be memory that the parent shares."""
+    cdef bint deferred = defer_collection()
+    try:
+        allocator = DirectAllocator()
+        pool._blocks = copy_blocks(<Blocks>pool._blocks, allocator)
+    except BaseException:
+        pool._leave()
+        raise
+    (<Blocks>pool._blocks).former_allocator = pool.allocator
+    pool.allocator = allocator
+    allow_collection(deferred)
+    return 0
 
 
 cdef int read(const Pool* pool, int64_t address, uint8_t* out, int64_t size) except -1:
@@ -274,49 +347,11 @@ cdef void count_views(ByteBlockPool pool, int change) noexcept:
 
 
 cdef object view_of(ByteBlockPool pool, Span span):
+    cdef bint deferred = defer_collection()
     cdef View view = View()
     view.pool = pool
     view.span = span
     count_views(pool, 1)
-    return memoryview(view)
-
-
-@cython.no_gc_clear
-cdef class Tenant:
-    """The base of everything that keeps addresses into a pool."""
-
-    cdef int _move_in(self, object pool) except -1:
-        """Live in `pool`, or in a new one if it is None."""
-        if pool is not None and not isinstance(pool, ByteBlockPool):
-            raise TypeError(f"pool must be a ByteBlockPool, not {pool!r:.60}")
-        self._owns_pool = pool is None
-        self.pool = ByteBlockPool() if pool is None else pool
-        self._generation = self.pool._generation
-        return 0
-
-    cdef int _enter(self) except -1:
-        self.pool._lock.acquire()
-        if self._generation != self.pool._generation:
-            self.pool._lock.release()
-            self._check_fresh()
-        return 0
-
-    cdef int _check_held(self) except -1:
-        if not self.pool._lock.is_mine():
-            raise RuntimeError("this thread does not hold the pool: call acquire() first")
-        return self._check_fresh()
-
-    cdef int _check_fresh(self) except -1:
-        if self._generation != self.pool._generation:
-            raise ValueError(f"this {type(self).__name__} cannot be used: its pool was reset")
-        return 0
-
-    cdef int _start_over(self) except -1:
-        """With the lock held, for clear(): reset the pool if it is this object's own."""
-        if self._owns_pool:
-            self.pool._reset()
-        self._generation = self.pool._generation
-        return 0
-
-    cdef void release(self) noexcept:
-        self.pool._lock.release()
+    result = memoryview(view)
+    allow_collection(deferred)
+    return result

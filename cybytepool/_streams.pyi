@@ -5,8 +5,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from cybytepool._allocator import _Bytes
-from cybytepool._pool import ByteBlockPool, Tenant
-from cybytepool._slice_files import ByteSliceReader
+from cybytepool._pool import ByteBlockPool
+from cybytepool._reader import ByteSliceReader
+from cybytepool._tenant import Tenant
 
 _Ints: TypeAlias = ArrayLike | Iterable[SupportsIndex]
 

@@ -7,7 +7,7 @@ from cybytepool._args cimport (
     MANY_BYTES, MANY_ITEMS, as_bytes, as_index, as_integer_dtype, as_ints, as_unsigned,
     new_array, note_written,
 )
-from cybytepool._slice_files cimport read_from, wrap_reader
+from cybytepool._reader cimport new_reader, read_from
 from cybytepool.core cimport batch, export, streams as core
 from cybytepool.core.arrays cimport OFFSET, STREAM_ID, VALUE, Ints, Records
 from cybytepool.core.decode cimport Output, count_vints, decode_all
@@ -38,22 +38,26 @@ cdef class ByteStreams(Tenant):
         self._enter()
         return &self._streams
 
+    cdef const Streams* acquire_shared(self) except NULL:
+        self._enter_shared()
+        return &self._streams
+
     cdef Streams* borrow(self) except NULL:
-        self._check_held()
+        self._borrow()
         return &self._streams
 
     def __repr__(self) -> str:
         return f"<ByteStreams: {self._streams.size} streams, {self.bytes_used} bytes used>"
 
     def __len__(self) -> int:
-        self.pool._lock.wait_turn()
+        self.pool._wait_turn()
         self._check_fresh()
         return self._streams.size
 
     @property
     def bytes_used(self) -> int:
         """The memory in cursors, and in the whole pool, shared or not."""
-        self.pool._lock.wait_turn()
+        self.pool._wait_turn()
         return core.streams_bytes_used(&self._streams) + pool_bytes_used(self._streams.pool)
 
     def write(self, id: int, data: Buffer) -> None:
@@ -69,7 +73,7 @@ cdef class ByteStreams(Tenant):
                 with nogil:
                     core.streams_write(streams, stream, span.data, span.size)
         finally:
-            self.release()
+            self.pool._leave()
 
     def write_vint(self, id: int, value: int) -> None:
         """Append an integer from 0 to 2**64 - 1 to a stream, in one to ten bytes."""
@@ -79,7 +83,7 @@ cdef class ByteStreams(Tenant):
         try:
             core.streams_write_vint(streams, stream, number)
         finally:
-            self.release()
+            self.pool._leave()
 
     def write_vints(self, ids: ArrayLike, values: ArrayLike) -> None:
         """Append values[i] to stream ids[i], for every i."""
@@ -111,12 +115,12 @@ cdef class ByteStreams(Tenant):
         """All of one stream."""
         cdef int64_t stream = as_index(id, "id")
         cdef SliceReader reader
-        cdef Streams* streams = self.acquire()
+        cdef const Streams* streams = self.acquire_shared()
         try:
             core.streams_reader(streams, stream, &reader)
             return read_from(streams.pool, &reader, INT64_MAX)
         finally:
-            self.release()
+            self.pool._leave()
 
     def read_vints(self, id: int, dtype: DTypeLike = "uint64") -> np.ndarray:
         """All of one stream, decoded."""
@@ -136,26 +140,27 @@ cdef class ByteStreams(Tenant):
         """A reader of one stream as it is now."""
         cdef int64_t stream = as_index(id, "id")
         cdef SliceReader reader
-        cdef Streams* streams = self.acquire()
+        cdef const Streams* streams = self.acquire_shared()
         try:
             core.streams_reader(streams, stream, &reader)
-            return wrap_reader(self.pool, &reader)
+            generation = streams.pool.generation
         finally:
-            self.release()
+            self.pool._leave()
+        return new_reader(self.pool, &reader, generation)
 
     def export(self) -> tuple[np.ndarray, np.ndarray]:
         """All streams as (offsets, data): stream i is data[offsets[i]:offsets[i + 1]]."""
         cdef int64_t* offset_items
         cdef uint8_t* data_items
-        cdef Streams* streams = self.acquire()
+        cdef const Streams* streams = self.acquire_shared()
         try:
             offsets = new_array(streams.size + 1, np.int64, &offset_items)
             data = new_array(core.streams_num_bytes(streams), np.uint8, &data_items)
             with nogil:
                 export.streams_export(streams, offset_items, data_items)
-            return offsets, data
         finally:
-            self.release()
+            self.pool._leave()
+        return offsets, data
 
     def export_vints(self, dtype: DTypeLike = "uint64") -> tuple[np.ndarray, np.ndarray]:
         """All streams decoded, as (offsets, values)."""
@@ -163,7 +168,7 @@ cdef class ByteStreams(Tenant):
         cdef int64_t count
         cdef Output out
         dtype = as_integer_dtype(dtype)
-        cdef Streams* streams = self.acquire()
+        cdef const Streams* streams = self.acquire_shared()
         try:
             with nogil:
                 count = export.streams_count_vints(streams)
@@ -171,25 +176,25 @@ cdef class ByteStreams(Tenant):
             values = new_output(count, dtype, &out)
             with nogil:
                 export.streams_export_vints(streams, offset_items, &out)
-            return offsets, values
         finally:
-            self.release()
+            self.pool._leave()
+        return offsets, values
 
     def clear(self) -> None:
-        """Forget every stream, and reset the pool if this object made it."""
+        """Forget every stream, and reset a pool that was made for it if nothing else is there."""
         self.pool.acquire()
         try:
-            self._start_over()
+            self._move_out()
             core.streams_free(&self._streams)
         finally:
-            self.release()
+            self.pool._leave()
 
     def __reduce_ex__(self, protocol: int) -> tuple:
         cdef uint32_t* id_items
         cdef int64_t* offset_items
         cdef uint8_t* data_items
         cdef int64_t count
-        cdef Streams* streams = self.acquire()
+        cdef const Streams* streams = self.acquire_shared()
         try:
             count = streams.num_pages * core.PAGE_STREAMS
             ids = new_array(count, np.uint32, &id_items)
@@ -197,11 +202,10 @@ cdef class ByteStreams(Tenant):
             data = new_array(core.streams_num_bytes(streams), np.uint8, &data_items)
             with nogil:
                 count = export.streams_export_sparse(streams, id_items, offset_items, data_items)
-            fields = (streams.pool.max_bytes,)
         finally:
-            self.release()
+            self.pool._leave()
         arrays = (ids[:count], offsets[:count + 1], data)
-        return _pickling.reduce(ByteStreams, protocol, fields, arrays)
+        return _pickling.reduce(ByteStreams, protocol, (streams.pool.max_bytes,), arrays)
 
     @staticmethod
     def _restore(fields: tuple[int, ...], buffers: tuple[Buffer, ...]) -> ByteStreams:
@@ -224,7 +228,7 @@ cdef int write_vints(ByteStreams owner, Ints ids, Ints values, int64_t* written)
         with nogil:
             return batch.streams_write_vints(streams, ids, values, written)
     finally:
-        owner.release()
+        owner.pool._leave()
 
 
 cdef int write_many(ByteStreams owner, Ints ids, Records records, int64_t* written) except -1:
@@ -235,7 +239,7 @@ cdef int write_many(ByteStreams owner, Ints ids, Records records, int64_t* writt
         with nogil:
             return batch.streams_write_many(streams, ids, records, written)
     finally:
-        owner.release()
+        owner.pool._leave()
 
 
 cdef object new_output(int64_t count, object dtype, Output* out):

@@ -1,15 +1,15 @@
 cimport cython
 
 from cybytepool.core.arrays cimport Records
+from cybytepool.core.packed cimport Packed
 from cybytepool.core.pool cimport Span
-from cybytepool.core.words cimport Words
 
 
 @cython.final
 cdef class Column:    # terms as a batch for the native layer
     cdef Records records
-    cdef Words words  # holds them, unless
-    cdef object owner  # this does
+    cdef Packed packed  # a copy of them, if they had to be copied
+    cdef object owner   # otherwise, what keeps them alive
 
 cdef object as_term(object term, Span* span)
 cdef object unwrap(object item)

@@ -8,9 +8,9 @@ from libc.string cimport memcpy
 
 from cybytepool._args cimport as_bytes, as_ints
 from cybytepool.core.arrays cimport OFFSET
-from cybytepool.core.errors cimport Pacer, new_pacer, pace
-from cybytepool.core.words cimport (
-    words_append, words_append_text, words_free, words_records, words_reserve,
+from cybytepool.core.pacing cimport OBJECT_WORK, Pacer, new_pacer, pace_with_gil
+from cybytepool.core.packed cimport (
+    packed_append, packed_append_text, packed_free, packed_records, packed_reserve,
 )
 
 import importlib.util
@@ -21,7 +21,7 @@ import numpy as np
 @cython.final
 cdef class Column:
     def __dealloc__(self):
-        words_free(&self.words)
+        packed_free(&self.packed)
 
 
 cdef object as_term(object term, Span* span):
@@ -52,23 +52,24 @@ cdef bint is_plain_buffer(object term) except -1:
     return PyObject_CheckBuffer(term) and not isinstance(term, np.generic)
 
 
-cdef int pack_items(Words* words, object terms) except -1:
+cdef int pack_items(Packed* packed, object terms) except -1:
     cdef Pacer pacer = new_pacer()
+    cdef int64_t work = 16 if type(terms) is list else OBJECT_WORK
     cdef Span span
     for term in terms:
         try:
             term = as_term(term, &span)
         except TypeError as error:
-            raise TypeError(f"at index {words.count}: {error}") from None
+            raise TypeError(f"at index {packed.count}: {error}") from None
         except UnicodeEncodeError as error:
-            error.reason = f"{error.reason}, in the term at index {words.count}"
+            error.reason = f"{error.reason}, in the term at index {packed.count}"
             raise
-        memcpy(words_append(words, span.size), span.data, span.size)
-        pace(&pacer, span.size + 8)
+        memcpy(packed_append(packed, span.size), span.data, span.size)
+        pace_with_gil(&pacer, span.size + work)
     return 0
 
 
-cdef int pack_fixed_width(Words* words, object array) except -1:
+cdef int pack_fixed_width(Packed* packed, object array) except -1:
     """NumPy's S and U dtypes, whose items are padded with zeros."""
     cdef bint is_text = array.dtype.kind == "U"
     cdef int64_t width = array.itemsize
@@ -80,15 +81,15 @@ cdef int pack_fixed_width(Words* words, object array) except -1:
     array = np.require(array, array.dtype.newbyteorder("="), ["C", "ALIGNED", "ENSUREARRAY"])
     array = as_bytes(array, &span)
     for i in range(min(count, span.size // width) if width else count):
-        pace(&pacer, width + 8)
+        pace_with_gil(&pacer, width + 8)
         item = span.data + i * width
         length = width
         while length and item[length - 1] == 0:
             length -= 1
         if is_text:
-            words_append_text(words, <const uint32_t*>item, (length + 3) >> 2)
+            packed_append_text(packed, <const uint32_t*>item, (length + 3) >> 2)
         else:
-            memcpy(words_append(words, length), item, length)
+            memcpy(packed_append(packed, length), item, length)
     return 0
 
 
@@ -157,12 +158,12 @@ cdef Column as_column(object terms):
     if type(terms) is not list and is_arrow(terms):
         column.owner = borrow_arrow(terms, &column.records)
         return column
-    words_reserve(&column.words, len(terms) if type(terms) is list else 0, 0)
+    packed_reserve(&column.packed, len(terms) if type(terms) is list else 0, 0)
     if isinstance(terms, np.ndarray) and terms.ndim != 1:
         raise ValueError(f"terms must have one dimension, not {terms.ndim}")
     if type(terms) in (np.ndarray, np.memmap) and terms.dtype.kind in "SU":
-        pack_fixed_width(&column.words, terms)
+        pack_fixed_width(&column.packed, terms)
     else:
-        pack_items(&column.words, terms)
-    column.records = words_records(&column.words)
+        pack_items(&column.packed, terms)
+    column.records = packed_records(&column.packed)
     return column

@@ -1,6 +1,6 @@
 cimport cython
 
-from cybytepool._pool cimport Tenant
+from cybytepool._tenant cimport Tenant
 from cybytepool.core.terms cimport Terms
 
 
@@ -8,7 +8,8 @@ from cybytepool.core.terms cimport Terms
 cdef class TermTable(Tenant):
     cdef Terms _terms
 
-    cdef Terms* acquire(self) except NULL  # takes the pool's lock, until release()
-    cdef Terms* borrow(self) except NULL   # for a thread that holds it already
+    cdef Terms* acquire(self) except NULL               # the pool's lock, until release()
+    cdef const Terms* acquire_shared(self) except NULL  # the same, to read beside others
+    cdef Terms* borrow(self) except NULL                # for a thread that holds it already
 
 cdef tuple export_terms(const Terms* terms)

@@ -5,7 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Buffer
 
-from cybytepool._pool import ByteBlockPool, Tenant
+from cybytepool._pool import ByteBlockPool
+from cybytepool._tenant import Tenant
 
 class _ArrowArray(Protocol):
     def __arrow_c_array__(self) -> Any: ...

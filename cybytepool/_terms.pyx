@@ -1,11 +1,11 @@
 """TermTable."""
 
 cimport cython
-from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcpy
 
 from cybytepool._args cimport (
-    MANY_ITEMS, as_bytes, as_index, as_ints, new_array, note_written,
+    MANY_ITEMS, as_bytes, as_index, as_ints, new_array, new_bytes, note_written, pair,
 )
 from cybytepool._strings cimport Column, as_column, as_term
 from cybytepool.core cimport terms as core
@@ -42,15 +42,19 @@ cdef class TermTable(Tenant):
         self._enter()
         return &self._terms
 
+    cdef const Terms* acquire_shared(self) except NULL:
+        self._enter_shared()
+        return &self._terms
+
     cdef Terms* borrow(self) except NULL:
-        self._check_held()
+        self._borrow()
         return &self._terms
 
     def __repr__(self) -> str:
         return f"<TermTable: {self._terms.size} terms, {self.bytes_used} bytes used>"
 
     def __len__(self) -> int:
-        self.pool._lock.wait_turn()
+        self.pool._wait_turn()
         self._check_fresh()
         return self._terms.size
 
@@ -60,12 +64,15 @@ cdef class TermTable(Tenant):
     def __getitem__(self, id: int) -> bytes:
         cdef int64_t index = as_index(id, "id")
         cdef Span term
-        cdef Terms* terms = self.acquire()
+        cdef uint8_t* data
+        cdef const Terms* terms = self.acquire_shared()
         try:
             core.terms_get(terms, index, &term)
-            return PyBytes_FromStringAndSize(<const char*>term.data, term.size)
+            out = new_bytes(term.size, &data)
+            memcpy(data, term.data, term.size)
+            return out
         finally:
-            self.release()
+            self.pool._leave()
 
     def __iter__(self) -> Iterator[bytes]:
         return map(self.__getitem__, range(len(self)))
@@ -73,7 +80,7 @@ cdef class TermTable(Tenant):
     @property
     def bytes_used(self) -> int:
         """The memory in the hash table, and in the whole pool, shared or not."""
-        self.pool._lock.wait_turn()
+        self.pool._wait_turn()
         return core.terms_bytes_used(&self._terms) + pool_bytes_used(self._terms.pool)
 
     def add(self, term: str | Buffer) -> int:
@@ -84,7 +91,7 @@ cdef class TermTable(Tenant):
         try:
             return core.terms_add(terms, span.data, span.size)
         finally:
-            self.release()
+            self.pool._leave()
 
     def find(self, term: str | Buffer) -> int:
         """The id of a term, or -1."""
@@ -109,31 +116,31 @@ cdef class TermTable(Tenant):
     def sorted_ids(self) -> np.ndarray:
         """All ids, in the byte order of their terms."""
         cdef int32_t* id_items
-        cdef Terms* terms = self.acquire()
+        cdef const Terms* terms = self.acquire_shared()
         try:
             ids = new_array(terms.size, np.int32, &id_items)
             with nogil:
                 terms_sort(terms, id_items)
             return ids
         finally:
-            self.release()
+            self.pool._leave()
 
     def export(self) -> tuple[np.ndarray, np.ndarray]:
         """All terms as (offsets, data): term i is data[offsets[i]:offsets[i + 1]]."""
-        cdef Terms* terms = self.acquire()
+        cdef const Terms* terms = self.acquire_shared()
         try:
             return export_terms(terms)
         finally:
-            self.release()
+            self.pool._leave()
 
     def clear(self) -> None:
-        """Forget every term, and reset the pool if this object made it."""
+        """Forget every term, and reset a pool that was made for it if nothing else is there."""
         self.pool.acquire()
         try:
-            self._start_over()
+            self._move_out()
             core.terms_free(&self._terms)
         finally:
-            self.release()
+            self.pool._leave()
 
     def __reduce_ex__(self, protocol: int) -> tuple:
         return _pickling.reduce(TermTable, protocol, (self._terms.pool.max_bytes,), self.export())
@@ -156,11 +163,11 @@ cdef class TermTable(Tenant):
 cdef int64_t find(TermTable table, object term) except -2:
     cdef Span span
     term = as_term(term, &span)
-    cdef Terms* terms = table.acquire()
+    cdef const Terms* terms = table.acquire_shared()
     try:
         return core.terms_find(terms, span.data, span.size)
     finally:
-        table.release()
+        table.pool._leave()
 
 
 cdef inline int run_batch(
@@ -175,7 +182,7 @@ cdef object look_up(TermTable table, Records records, int64_t* written):
     """The ids of a batch. Given `written` to count them in, new terms are added."""
     cdef int32_t* id_items
     ids = new_array(records.offsets.size - 1, np.int32, &id_items)
-    cdef Terms* terms = table.acquire()
+    cdef Terms* terms = table.acquire() if written else <Terms*>table.acquire_shared()
     try:
         if records.offsets.size < MANY_ITEMS:
             run_batch(terms, records, id_items, written)
@@ -183,7 +190,7 @@ cdef object look_up(TermTable table, Records records, int64_t* written):
             with nogil:
                 run_batch(terms, records, id_items, written)
     finally:
-        table.release()
+        table.pool._leave()
     return ids
 
 
@@ -194,4 +201,4 @@ cdef tuple export_terms(const Terms* terms):
     data = new_array(terms.num_bytes, np.uint8, &data_items)
     with nogil:
         core.terms_export(terms, offset_items, data_items)
-    return offsets, data
+    return pair(offsets, data)

@@ -1,11 +1,28 @@
 """Plain models of the formats, and helpers that several test files share."""
 
+import contextlib
 import itertools
 import os
+import signal
 import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from cybytepool import BYTE_BLOCK_SIZE, Allocator
+import pytest
+
+from cybytepool import (
+    BYTE_BLOCK_SIZE,
+    Allocator,
+    ByteBlockPool,
+    ByteSliceReader,
+    ByteSliceWriter,
+    ByteStreams,
+    DirectAllocator,
+    InvertedIndex,
+    RecyclingAllocator,
+    TermTable,
+)
 
 ROOT = Path(__file__).parent.parent
 BLOCK = BYTE_BLOCK_SIZE
@@ -19,6 +36,13 @@ def run(*command, cwd=None, check=True, **environment):
     )
     assert done.returncode == 0 or not check, done.stdout[-3000:] + done.stderr[-3000:]
     return done
+
+
+def run_script(script, **environment):
+    """What a script prints in a process of its own, which must end well within a minute."""
+    guard = "import faulthandler; faulthandler.dump_traceback_later(60, exit=True)\n"
+    guard = "import signal; signal.alarm(60)\n" if hasattr(signal, "alarm") else guard
+    return run(sys.executable, "-P", "-c", guard + script, **environment).stdout
 
 
 def vint(value):
@@ -103,3 +127,62 @@ class OpenAllocator(Allocator):
     def overwrite(self, address, data):
         for at, byte in enumerate(data, address):
             self.blocks[at // BLOCK][at % BLOCK] = byte
+
+
+def in_threads(work, count=4):
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(count) as executor:
+            return list(executor.map(work, range(count)))
+    finally:
+        sys.setswitchinterval(interval)
+
+
+class Calling(Allocator):
+    """Does something in the middle of whichever call needs a block."""
+
+    def __init__(self, action):
+        self.action = action
+
+    def get_block(self):
+        self.action()
+        return bytearray(BLOCK)
+
+
+@contextlib.contextmanager
+def ctrl_c(after=0.02):
+    """Expect the body to be interrupted, by a signal that arrives while it runs."""
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt) as interruption:
+            signal.setitimer(signal.ITIMER_REAL, after)
+            yield interruption
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+
+
+def writer_of(data=b"", pool=None):
+    writer = ByteSliceWriter(pool or ByteBlockPool())
+    writer.write(data)
+    return writer
+
+
+def reader_of(writer):
+    return ByteSliceReader(writer.pool, writer.start, writer.address)
+
+
+def specimens():
+    pool, streams, table, index = ByteBlockPool(), ByteStreams(), TermTable(), InvertedIndex()
+    writer = ByteSliceWriter(pool)
+    writer.write(bytes(50))
+    streams.write(1, b"abc")
+    table.add("a")
+    index.add("a b")
+    reader = ByteSliceReader(pool, 0, writer.address)
+    allocators = DirectAllocator(), RecyclingAllocator()
+    return [pool, writer, reader, streams, table, index, index.terms, *allocators]
+
+
+WRONG = [None, -1, 0, 2**31, 2**63, 1.5, "z", b"", bytearray(3), [None], [0], (), object()]

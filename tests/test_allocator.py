@@ -127,6 +127,20 @@ def test_an_unusable_block_is_refused_and_the_pool_goes_on(block, message):
     assert pool.append(b"kept") == 0
 
 
+@pytest.mark.parametrize("offset", [1, BLOCK, 2 * BLOCK - 1])
+def test_a_block_that_overlaps_one_in_use_is_refused_by_any_pool(offset):
+    memory, starts = memoryview(bytearray(3 * BLOCK)), [offset] * 3 + [BLOCK]
+    allocator = Giving(lambda: memory[starts.pop() :][:BLOCK])
+    pool, other = ByteBlockPool(allocator), ByteBlockPool(allocator)
+    pool.append(pattern(BLOCK))
+    for each in pool, other:
+        with pytest.raises(ValueError, match="overlaps"):
+            each.append(b"x")
+    assert pool.read_bytes(0, BLOCK) == pattern(BLOCK)
+    pool.reset()
+    assert other.append(b"now it is free") == 0
+
+
 def test_an_allocator_error_reaches_the_caller_and_its_blocks_come_back():
     allocator = DirtyAllocator(limit=20)
     pool = ByteBlockPool(allocator)
@@ -151,7 +165,8 @@ def test_an_error_from_recycle_leaves_the_pool_empty_and_usable():
 def test_an_allocator_may_look_at_its_pool_but_not_call_into_it():
     seen = []
     pool = ByteBlockPool(Giving(lambda: seen.append(pool.num_blocks) or bytearray(BLOCK)))
-    pool.append(bytes(2 * BLOCK))
+    pool.append(bytes(BLOCK))
+    pool.append(bytes(BLOCK))
     assert seen == [0, 1]
     pool.allocator.make = pool.reset
     with pytest.raises(RuntimeError, match="call back"):

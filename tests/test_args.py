@@ -6,13 +6,11 @@ import pickle
 
 import numpy as np
 import pytest
-from support import contents, split
+from support import WRONG, contents, specimens, split
 
 import cybytepool
 from cybytepool import (
     ByteBlockPool,
-    ByteSliceReader,
-    ByteSliceWriter,
     ByteStreams,
     InvertedIndex,
     TermTable,
@@ -167,19 +165,6 @@ def test_an_iterable_may_call_back_into_the_object():
     assert [term[:2] for term in contents(index)[1]] == [(b"x", [0, 2]), (b"0", [1]), (b"2", [3])]
 
 
-def specimens():
-    pool, streams, table, index = ByteBlockPool(), ByteStreams(), TermTable(), InvertedIndex()
-    writer = ByteSliceWriter(pool)
-    writer.write(bytes(50))
-    streams.write(1, b"abc")
-    table.add("a")
-    index.add("a b")
-    reader = ByteSliceReader(pool, 0, writer.address)
-    allocators = cybytepool.DirectAllocator(), cybytepool.RecyclingAllocator()
-    return [pool, writer, reader, streams, table, index, index.terms, *allocators]
-
-
-WRONG = [None, -1, 0, 2**31, 2**63, 1.5, "z", b"", bytearray(3), [None], [0], (), object()]
 REFUSALS = (
     TypeError, ValueError, IndexError, OverflowError, EOFError, BufferError, StopIteration,
     OSError, NotImplementedError, ImportError,

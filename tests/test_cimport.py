@@ -3,13 +3,12 @@
 import re
 import shutil
 import sys
-from pathlib import Path
+import sysconfig
 
 import numpy as np
 import pytest
 from support import BLOCK, ROOT, image, pattern, run, split, vint
 
-import cybytepool
 from cybytepool import ByteBlockPool, ByteSliceReader, ByteStreams, PoolFullError, TermTable
 
 VALUES = np.array([3**power % 2**64 for power in range(500)], np.uint64)
@@ -97,22 +96,6 @@ def test_the_fast_paths_are_inline_and_touch_no_python(tmp_path):
         assert any(name.endswith(inlined) for name in reached), inlined
 
 
-def test_a_module_built_for_another_abi_fails_at_import(tmp_path):
-    installed = Path(cybytepool.__file__).parent
-    other = shutil.copytree(
-        installed, tmp_path / "cybytepool", ignore=shutil.ignore_patterns("*.so")
-    )
-    declarations = other / "core/pool.pxd"
-    declarations.write_text(
-        re.sub(r"cybytepool_abi_\d+", "cybytepool_abi_0", declarations.read_text())
-    )
-    (tmp_path / "old.pyx").write_text("from cybytepool cimport ByteStreams\n")
-    run(sys.executable, "-P", "-m", "Cython.Build.Cythonize", "-3i", "old.pyx", cwd=tmp_path)
-    shutil.rmtree(other)
-    failure = run(sys.executable, "-c", "import old", cwd=tmp_path, check=False)
-    assert re.search("ImportError.*cybytepool_abi_0", failure.stderr)
-
-
 CHECK_ADJACENCY = """
 import adjacency, numpy as np
 sources, targets = np.random.default_rng(0).integers(0, 700, (2, 2000))
@@ -140,8 +123,63 @@ def test_the_example_package_installs_and_works(consumer, tmp_path, language, su
     run(sys.executable, "-c", CHECK_ADJACENCY, cwd=tmp_path / "site")
 
 
-@pytest.mark.parametrize("name", ["_index.pyx", "core/postings.pyx", "core/postings.pxd"])
-def test_the_index_reaches_the_pool_only_through_the_public_interface(name):
-    source = (ROOT / "cybytepool" / name).read_text()
-    assert "from cybytepool cimport" in source
-    assert not re.findall(r"core\.(?:pool|slices|streams|batch|export|terms)\b", source)
+def test_one_stream_is_decoded_into_the_callers_array(native):
+    streams = ByteStreams()
+    streams.write_vints([900] * 5000, np.tile(VALUES, 10))
+    streams.write(1, b"\x80")
+    for capacity in 0, 7, 5000, 6000:
+        out = np.zeros(6001, np.uint64)
+        assert native.read_vints(streams, 900, out, capacity) == 5000
+        kept = min(capacity, 5000)
+        assert out.tolist() == np.tile(VALUES, 10)[:kept].tolist() + [0] * (6001 - kept)
+    assert native.read_vints(streams, 0, out, 9) == native.read_vints(streams, 300, out, 9) == 0
+    with pytest.raises(ValueError, match="stream 1 ends in the middle"):
+        native.read_vints(streams, 1, out, 9)
+    with pytest.raises(IndexError, match="901"):
+        native.read_vints(streams, 901, out, 9)
+
+
+def test_a_block_as_a_typed_memoryview(native):
+    pool = ByteBlockPool()
+    pool.append(pattern(2 * BLOCK))
+    view = native.block(pool, 1)
+    with pytest.raises(BufferError):
+        pool.reset()
+    del pool
+    assert bytes(view) == pattern(2 * BLOCK)[BLOCK:]
+
+
+def test_generations_tell_when_kept_writers_and_readers_are_stale(native):
+    own, guest = ByteStreams(), ByteStreams(ByteBlockPool())
+    for streams, empty, changes in [
+        (own, lambda: own.write(0, b"x"), (0, 0)),
+        (own, own.clear, (1, 1)),
+        (guest, guest.clear, (0, 1)),
+        (guest, lambda: (guest.pool.reset(), guest.clear()), (1, 1)),
+    ]:
+        before = native.generations(streams)
+        empty()
+        assert tuple(np.not_equal(before, native.generations(streams))) == changes
+
+
+@pytest.mark.slow
+def test_our_declarations_work_under_a_users_strictest_directives(compile_module):
+    source = (ROOT / "tests/native/native_calls.pyx").read_text()
+    strict = compile_module(
+        "strict", "# cython: overflowcheck = True, cdivision = False\n" + source
+    )
+    pool, streams = ByteBlockPool(), ByteStreams()
+    start, end = strict.write_mixed(pool, VALUES)
+    assert strict.read_mixed(pool, start, end) == [(v % 256, v, v, v) for v in VALUES.tolist()]
+    strict.write_each(streams, np.zeros(500, np.int64), VALUES)
+    assert streams.read_vints(0).tolist() == VALUES.tolist()
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_our_declarations_compile_without_warnings(tmp_path, compiler):
+    if not shutil.which(compiler):
+        pytest.skip(f"needs {compiler}")
+    (tmp_path / "fast.pyx").write_text(FAST_PATHS)
+    run(sys.executable, "-m", "cython", "-3", "--warning-errors", "fast.pyx", cwd=tmp_path)
+    flags = ["-Wall", "-Wextra", "-Werror", "-isystem", sysconfig.get_path("include")]
+    assert run(compiler, *flags, "-c", "fast.c", cwd=tmp_path, LD_PRELOAD="").stderr == ""

@@ -17,6 +17,13 @@ PAGES = [
 ]
 
 
+OPENMP = "".join(
+    f"# distutils: extra_{step}_args = -fopenmp\n"
+    for step in ("compile", "link")
+    if sys.platform == "linux"
+)
+
+
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
 
@@ -28,7 +35,7 @@ def test_the_examples_on_a_page_run(page, compile_module, tmp_path, monkeypatch)
         if extra in text or (extra == "scipy" and "to_csc" in text):
             pytest.importorskip(extra)
     if source := "\n".join(blocks(page, "cython")):
-        compile_module("example", source)
+        compile_module("example", OPENMP + source)
     monkeypatch.chdir(tmp_path)
     test = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
     failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)

@@ -147,6 +147,7 @@ def fail_each_allocation(memory, make, call):
 @pytest.mark.parametrize(("make", "call"), CALLS.values(), ids=CALLS)
 def test_a_failed_allocation_loses_nothing_and_leaks_nothing(memory, make, call):
     assert fail_each_allocation(memory, make, call) > 0
+    gc.collect()
     gc.disable()  # nothing should need it, and on some builds it keeps memory of its own
     tracemalloc.start()
     try:

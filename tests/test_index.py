@@ -1,4 +1,5 @@
 import collections
+import dataclasses
 import itertools
 import pickle
 import re
@@ -12,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import BLOCK, contents
 
-from cybytepool import InvertedIndex, PoolFullError
+from cybytepool import ByteStreams, InvertedIndex, PoolFullError, TermTable
 
 texts = st.text(st.sampled_from("aAbB_1 .\nİΣσßǅé́中𝐀\ud800") | st.characters(), max_size=40)
 corpora = st.lists(texts | st.lists(st.sampled_from(["a", "B", "", "x y"])), max_size=12)
@@ -192,6 +193,25 @@ def test_a_string_a_mapping_or_a_table_is_not_a_batch_of_documents(wrap):
     with pytest.raises(TypeError, match="document"):
         index.add_many(documents)
     assert index.num_docs == 0
+
+
+def test_a_frozen_exception_from_an_iterator_reaches_the_caller():
+    @dataclasses.dataclass(frozen=True)
+    class Frozen(Exception):
+        pass
+
+    def failing(item):
+        yield item
+        raise Frozen
+
+    for call, written in [
+        (lambda: InvertedIndex().add_many(failing("a")), 1),
+        (lambda: TermTable().add_many(failing("a")), 0),
+        (lambda: ByteStreams().write_vints(failing(0), [1, 2]), 0),
+    ]:
+        with pytest.raises(Frozen) as refusal:
+            call()
+        assert refusal.value.written == written
 
 
 def test_one_very_long_document():

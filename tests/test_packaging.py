@@ -77,6 +77,15 @@ def test_from_a_wheel(source, tmp_path):
     assert install_and_use(tmp_path, wheel).is_relative_to(tmp_path)
 
 
+def test_a_dependent_package_builds_in_isolation(source, consumer, tmp_path):
+    wheels = tmp_path / "wheels"
+    run(sys.executable, "-m", "build", "-n", "--wheel", "-o", wheels, source, **QUICKLY)
+    install = ["install", "--find-links", wheels, "--target", tmp_path / "site", consumer]
+    run(sys.executable, "-m", "pip", *install)
+    use = "import adjacency, cybytepool; adjacency.Graph(); print(cybytepool.__file__)"
+    assert str(tmp_path) in run(sys.executable, "-c", use, cwd=tmp_path / "site").stdout
+
+
 def test_from_a_git_url(source, tmp_path):
     assert install_and_use(tmp_path, f"git+{source.as_uri()}").is_relative_to(tmp_path)
 

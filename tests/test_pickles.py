@@ -47,7 +47,7 @@ def index():
 
 # How to make each kind, see all of it, and write more to it.
 KINDS = {
-    "pool": (pool, lambda it: (image(it), it.max_bytes), lambda it: it.append(b"more")),
+    "pool": (pool, lambda it: (image(it)[::2], it.max_bytes), lambda it: it.append(b"more")),
     "streams": (streams, lambda it: split(*it.export()), lambda it: it.write(2, pattern(50))),
     "table": (table, list, lambda it: it.add_many(["b", "more"])),
     "index": (index, contents, lambda it: it.add("be more")),
@@ -167,8 +167,8 @@ def test_a_changed_or_shortened_state_is_an_error(make, see, extend):
     ):
         with pytest.raises(BadPickleError, match="cut short or inconsistent"):
             restore(*damaged)
-    with pytest.raises(BadPickleError, match=r"version 2, newer.*upgrade"):
-        restore(2, "anything")
+    with pytest.raises(BadPickleError, match=r"version 3, newer.*upgrade"):
+        restore(3, "anything")
 
 
 def forged(cls, fields, *parts):
@@ -186,9 +186,11 @@ def forged(cls, fields, *parts):
 @pytest.mark.parametrize(
     ("cls", "fields", "parts", "message"),
     [
-        (ByteBlockPool, (-1, 2**40, 0), [b"abc"], "blocks"),
-        (ByteBlockPool, (-1, 1, 4), [b"abc"], "append"),
-        (ByteBlockPool, (-2, 1, 0), [b"abc"], "max_bytes"),
+        (ByteBlockPool, (-1, 2**40, 0, 0), [b"abc", b""], "blocks"),
+        (ByteBlockPool, (-1, 1, 4, 0), [b"abc", b""], "append"),
+        (ByteBlockPool, (-2, 1, 0, 0), [b"abc", b""], "max_bytes"),
+        (ByteBlockPool, (-1, 1, 0, 4), [b"abc", b""], "ledger"),
+        (ByteBlockPool, (-1, 1, 0, 0), [b"abc", np.array([3])], "ledger"),
         (ByteStreams, (-1,), [np.array([1, 1], "u4"), [b"a", b"b"]], "rise"),
         (ByteStreams, (-1,), [np.array([1], "u4"), np.array([0, 1]), b"ab"], "span"),
         (TermTable, (-1,), [[b"a", b"a"]], "twice"),

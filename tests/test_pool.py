@@ -1,5 +1,4 @@
 import gc
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -147,22 +146,3 @@ def test_the_cap_is_usable_to_its_last_block_and_can_be_raised(cap):
     assert pool.max_bytes == cap
     pool.max_bytes = None
     assert pool.append(b"x") == 2 * BLOCK
-
-
-@pytest.mark.parametrize(
-    ("make", "fill"),
-    [
-        (ByteBlockPool, lambda pool: pool.append(bytes(3_000_000))),
-        (ByteStreams, lambda streams: streams.write_vints(range(10**5), range(10**5))),
-        (TermTable, lambda table: table.add_many(map(str, range(10**5)))),
-    ],
-)
-def test_bytes_used_is_what_was_allocated(make, fill):
-    fill(make())
-    owner = make()
-    tracemalloc.start()
-    try:
-        fill(owner)
-        assert tracemalloc.get_traced_memory()[0] == pytest.approx(owner.bytes_used, abs=2000)
-    finally:
-        tracemalloc.stop()

@@ -1,8 +1,9 @@
-"""Pools past 2 GiB and up to the limit, in which nearly every block is one shared filler."""
+"""Pools past 2 GiB and up to the limit, in which nearly every block is mapped and never written."""
 
 import mmap
 import os
 import pickle
+import tempfile
 import zlib
 
 import numpy as np
@@ -25,12 +26,21 @@ VALUES = np.array([3**power % 2**64 for power in range(3000)], np.uint64)
 
 
 class SparseAllocator(Allocator):
+    """Its fillers are mappings of one small file, so that they take addresses and no memory."""
+
     def __init__(self):
-        self.filler = memoryview(mmap.mmap(-1, BLOCK))
-        self.skipping = False
+        self.file = tempfile.TemporaryFile()  # noqa: SIM115
+        self.file.truncate(1024 * BLOCK)
+        self.fillers, self.skipping = [], False
+
+    def __del__(self):
+        self.file.close()
 
     def get_block(self):
-        return self.filler if self.skipping else bytearray(BLOCK)
+        if not self.fillers:
+            view = memoryview(mmap.mmap(self.file.fileno(), 0))
+            self.fillers = [view[at : at + BLOCK] for at in range(0, len(view), BLOCK)]
+        return self.fillers.pop() if self.skipping else bytearray(BLOCK)
 
 
 def skip_to(pool, address):

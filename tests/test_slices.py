@@ -1,26 +1,12 @@
 import io
-import pickle
 import random
-import shutil
-import zipfile
 
-import numpy as np
 import pytest
-from support import BLOCK, OpenAllocator, image, pattern, vint
+from support import BLOCK, OpenAllocator, image, pattern, reader_of, vint, writer_of
 
 from cybytepool import ByteBlockPool, ByteSliceReader, ByteSliceWriter, PoolFullError
 
 EDGES = [0, *(2**bits + step for bits in range(7, 64, 7) for step in (-1, 0)), 2**64 - 1]
-
-
-def writer_of(data=b"", pool=None):
-    writer = ByteSliceWriter(pool or ByteBlockPool())
-    writer.write(data)
-    return writer
-
-
-def reader_of(writer):
-    return ByteSliceReader(writer.pool, writer.start, writer.address)
 
 
 def test_every_length_round_trips():
@@ -229,59 +215,3 @@ def test_a_write_that_does_not_fit_leaves_nothing(before):
     assert (image(writer.pool), writer.address) == state
     writer.write(b"more")
     assert reader_of(writer).read() == pattern(before) + b"more"
-
-
-def test_they_work_as_binary_files():
-    writer, items = writer_of(), [{"a": pattern(100_000)}, "line\n", 3]
-    for protocol, item in zip((5, 0, 2), items, strict=True):
-        pickle.dump(item, writer, protocol)
-    copy = writer_of()
-    shutil.copyfileobj(reader_of(writer), copy)
-    assert copy.tell() == writer.tell()
-    with reader_of(copy) as reader:
-        assert [pickle.load(reader) for _ in items] == items
-    with pytest.raises(ValueError, match="closed"):
-        reader.read()
-    assert isinstance(reader, io.IOBase)
-    assert not reader.isatty()
-    with pytest.raises(io.UnsupportedOperation):
-        reader.fileno()
-
-
-def test_they_work_under_text_and_zip_wrappers():
-    writer = writer_of()
-    with io.TextIOWrapper(writer, "utf-8") as text:
-        text.write("é\n" * 999)
-    assert list(io.TextIOWrapper(reader_of(writer), "utf-8")) == ["é\n"] * 999
-    writer = writer_of()
-    with zipfile.ZipFile(writer, "w") as archive:
-        archive.writestr("name", pattern(999))
-    assert zipfile.ZipFile(reader_of(writer)).read("name") == pattern(999)
-
-
-def test_numpy_takes_them_for_files():
-    writer = writer_of()
-    np.savez(writer, numbers=np.arange(999))
-    assert np.load(reader_of(writer))["numbers"].tolist() == list(range(999))
-    for cannot in writer.read, lambda: reader_of(writer).write(b""):
-        with pytest.raises(io.UnsupportedOperation):
-            cannot()
-
-
-def test_a_reader_agrees_with_bytesio():
-    rng, writer = random.Random(0), writer_of()
-    lines = [b"x" * rng.randrange(300) + b"\n" for _ in range(30)] + [b"end"]
-    writer.writelines(lines)
-    assert reader_of(writer).readlines() == list(reader_of(writer)) == lines
-    reader, model = reader_of(writer), io.BytesIO(b"".join(lines))
-    for _ in range(2000):
-        size = rng.randrange(400)
-        method, *arguments = rng.choice([
-            ("read", size), ("read", None), ("readline",), ("readline", size), ("tell",),
-            ("seek", size), ("seek", -size, 2), ("seek", -min(size, model.tell()), 1),
-            ("readinto", bytearray(size)), ("readlines", size),
-        ])  # fmt: skip
-        assert getattr(reader, method)(*arguments) == getattr(model, method)(*arguments)
-    for arguments in (-1,), (0, 3):
-        with pytest.raises(ValueError, match=str(arguments[-1])):
-            reader.seek(*arguments)

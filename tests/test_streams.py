@@ -1,3 +1,4 @@
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -11,8 +12,10 @@ from support import (
     image,
     offsets_of,
     pattern,
+    reader_of,
     split,
     vint,
+    writer_of,
 )
 
 from cybytepool import ByteBlockPool, ByteStreams, PoolFullError, TermTable
@@ -217,6 +220,37 @@ def test_clear_resets_only_a_pool_of_its_own():
     assert (table[0], reader.read(), shared.read(3)) == (b"kept", b"abc", b"xyz")
 
 
+@pytest.mark.parametrize(
+    ("store", "read"),
+    [
+        (TermTable, lambda table: table[table.add(b"kept") if not len(table) else 0]),
+        (ByteStreams, lambda it: it.read(0) if len(it) else it.write(0, b"kept")),
+        (lambda pool: writer_of(b"kept", pool), lambda writer: reader_of(writer).read()),
+        (lambda pool: (pool, pool.append(b"kept")), lambda it: it[0].read_bytes(it[1], 4)),
+        (lambda pool: (pool, pool.append_term(b"kept")), lambda it: bytes(it[0].term(it[1]))),
+    ],
+)
+def test_clear_leaves_alone_what_others_put_in_its_pool(store, read):
+    streams = ByteStreams()
+    other = store(streams.pool)
+    read(other)
+    streams.write(0, b"gone")
+    streams.clear()
+    assert (len(streams), read(other)) == (0, b"kept")
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_the_last_to_leave_a_pool_that_one_of_them_made_resets_it(order):
+    streams = ByteStreams()
+    tables = [TermTable(streams.pool), TermTable(streams.pool)]
+    streams.write(0, b"x")
+    assert [table.add("a") for table in tables] == [0, 0]
+    for step in order:
+        [streams.clear, tables[0].clear, tables.pop][step]()
+    streams.clear()
+    assert (streams.pool.num_blocks, tables[0].add("b")) == (0, 0)
+
+
 def test_clear_is_refused_whole_while_a_view_lives():
     streams = ByteStreams()
     streams.write(0, b"abc")
@@ -259,12 +293,12 @@ def test_an_export_never_writes_more_than_it_made_room_for():
     streams = ByteStreams(ByteBlockPool(allocator))
     streams.write_vints([0], [300])
     allocator.overwrite(0, b"\1")
-    with pytest.raises(ValueError, match="more vints"):
+    with pytest.raises(ValueError, match="more than"):
         streams.export_vints()
 
     streams.write(1, bytes(5))  # its second slice is at 1280
     streams.write(2, bytes(5))  # and this one's at 1294
     allocator.overwrite(11, (1280).to_bytes(4))  # send stream 2 there by way of stream 1's
     allocator.overwrite(1290, (1294).to_bytes(4))
-    with pytest.raises(ValueError, match="more bytes"):
+    with pytest.raises(ValueError, match="more than"):
         streams.export()

@@ -65,8 +65,6 @@ def test_terms_with_one_hash_stay_apart(native):
     words = [bytes(8) + tail for tail in (b"", b"\0", b"a", b"b", b"a\0", b"abcdefg", b"abcdefh")]
     assert table.add_many(words * 2).tolist() == list(range(7)) * 2
     assert native.mean_probes(table) == 4
-    native.truncate(table, 3)
-    assert table.find_many(words).tolist() == [0, 1, 2, -1, -1, -1, -1]
 
 
 @pytest.mark.parametrize(
@@ -204,13 +202,3 @@ def test_an_overwritten_term_is_an_error_to_export(length):
     allocator.overwrite(0, [length])
     with pytest.raises(ValueError, match="overwritten"):
         table.export()
-
-
-def test_an_overwritten_term_is_an_error_to_remove(native):
-    allocator = OpenAllocator()
-    table = TermTable(ByteBlockPool(allocator))
-    native.make_all_hashes_collide(table)
-    table.add(bytes(8) + b"a")
-    allocator.overwrite(1, b"not zero")
-    with pytest.raises(ValueError, match="term 0 was overwritten"):
-        native.truncate(table, 0)

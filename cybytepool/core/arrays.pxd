@@ -28,7 +28,8 @@ cdef enum Role:       # what an integer stands for, which sets its range and its
 cdef enum:
     MAX_STREAM_ID = 0x7FFFFFFF
 
-cdef int refuse_integer(Role role, object value, int64_t index) except -1
+cdef object out_of_range(Role role, object value, int64_t index)
+cdef int refuse_integer(Role role, uint64_t item, bint is_signed, int64_t index) except -1 nogil
 cdef int ints_check(const Ints* ints, Role role) except -1 nogil
 cdef int load_ids(const Ints* ids, int64_t start, int64_t count, uint32_t* out) except -1 nogil
 cdef int load_values(
@@ -36,6 +37,7 @@ cdef int load_values(
 ) except -1 nogil
 
 cdef int64_t records_check(const Records* records, int64_t longest) except -1 nogil
+cdef int64_t records_num_bytes(const Records* records) except -1 nogil
 cdef int records_get(const Records* records, int64_t index, Span* record) except -1 nogil
 cdef int load_offsets(
     const Records* records, int64_t start, int64_t count, int64_t longest, uint64_t* out

@@ -2,7 +2,9 @@
 
 from libc.stdint cimport INT64_MAX, UINT64_MAX, int8_t, int16_t, uint16_t
 
-from cybytepool.core.errors cimport Pacer, new_pacer, pace, value_error
+from cybytepool.core.errors cimport value_error
+from cybytepool.core.interpreter cimport defer_collection, stop_if_left_behind
+from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 
 
 cdef enum:
@@ -79,25 +81,32 @@ cdef uint64_t largest(const Ints* ints, Role role) noexcept nogil:
     return <uint64_t>INT64_MAX if ints.is_signed or role == OFFSET else UINT64_MAX
 
 
-cdef int refuse_integer(Role role, object value, int64_t index) except -1:
-    """Raise for a `value` out of range: a lone one if `index` is -1."""
+cdef object out_of_range(Role role, object value, int64_t index):
+    """The exception for item `index` of a batch, or for a lone value if that is -1."""
     noun = "id" if role == STREAM_ID else "value" if role == VALUE else "offset"
     subject = f"{noun} is {value}" if index < 0 else f"{noun}s[{index}] is {value}"
     if role == STREAM_ID:
-        raise ValueError(f"{subject}; a stream id must be from 0 to {<int>MAX_STREAM_ID}")
+        return ValueError(f"{subject}; a stream id must be from 0 to {<int>MAX_STREAM_ID}")
     if role == VALUE:
-        raise OverflowError(f"{subject}; a vint must be from 0 to 2**64 - 1")
-    raise ValueError(f"{subject}; an offset must be from 0 to the size of the data")
+        return OverflowError(f"{subject}; a vint must be from 0 to 2**64 - 1")
+    return ValueError(f"{subject}; an offset must be from 0 to the size of the data")
 
 
-cdef int refuse_run(const Ints* ints, Role role, int64_t start, int64_t count) except -1 with gil:
+cdef int refuse_integer(Role role, uint64_t item, bint is_signed, int64_t index) except -1 nogil:
+    stop_if_left_behind()
+    with gil:
+        defer_collection()
+        raise out_of_range(role, <object><int64_t>item if is_signed else <object>item, index)
+
+
+cdef int refuse_run(const Ints* ints, Role role, int64_t start, int64_t count) except -1 nogil:
     cdef uint64_t item
     cdef int64_t index
     for index in range(start, start + count):
         item = item_at(ints, index)
         if item > largest(ints, role):
-            refuse_integer(role, <object><int64_t>item if ints.is_signed else <object>item, index)
-    raise ValueError("another thread changed the batch while it was being read")
+            refuse_integer(role, item, ints.is_signed, index)
+    return value_error("another thread changed the batch while it was being read")
 
 
 cdef int load_checked(
@@ -182,6 +191,15 @@ cdef int refuse_offsets(
         "the term at index %lld has %lld bytes; the limit is %lld",
         start + i - 1, offsets[i] - offsets[i - 1], longest,
     )
+
+
+cdef int64_t records_num_bytes(const Records* records) except -1 nogil:
+    """About how long the records are together. They need not have been checked."""
+    if records.offsets.size == 0:
+        return 0
+    cdef uint64_t last = item_at(&records.offsets, records.offsets.size - 1)
+    cdef int64_t size = last - item_at(&records.offsets, 0)
+    return max(0, min(size, records.data.size))
 
 
 cdef int records_get(const Records* records, int64_t index, Span* record) except -1 nogil:

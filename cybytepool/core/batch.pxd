@@ -18,3 +18,8 @@ cdef int streams_write_many(
 cdef int streams_commit_vints(
     Streams* streams, const uint32_t* ids, uint64_t* values, int64_t count
 ) except -1 nogil
+
+
+cdef inline int64_t usual_size(int64_t count, int64_t num_bytes) noexcept nogil:
+    """A generous guess at what a batch takes from the pool, for pool_reserve."""
+    return 8 * count + num_bytes + (num_bytes >> 2)

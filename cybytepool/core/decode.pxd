@@ -7,7 +7,7 @@ cdef struct Output:   # an array of integers being filled
     void* data        # NULL to count the values and keep none
     int itemsize
     uint64_t largest  # the largest value that an item holds
-    int64_t size      # items filled
+    int64_t size      # values seen: any past `capacity` are not kept
     int64_t capacity
 
 cdef enum:

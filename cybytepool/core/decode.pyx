@@ -2,8 +2,9 @@
 
 from libc.stdint cimport uint16_t, uint32_t
 
-from cybytepool.core.errors cimport Pacer, new_pacer, overflow_error, pace, value_error
+from cybytepool.core.errors cimport overflow_error, value_error
 from cybytepool.core.machine cimport unlikely
+from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 from cybytepool.core.vint cimport MAX_VINT_SIZE, vint_decode
 
 
@@ -62,12 +63,13 @@ cdef inline uint64_t convert(const decoded* values, int64_t count, item* out) no
     return bits
 
 
-cdef int keep(const decoded* values, int64_t count, Output* out) except -1 nogil:
+cdef int keep(const decoded* values, int64_t found, Output* out) except -1 nogil:
+    cdef int64_t count = min(found, out.capacity - out.size)
     cdef uint64_t bits
     cdef int64_t i
-    if count > out.capacity - out.size:
-        value_error("the streams hold more vints than were written: they were overwritten")
-    if out.itemsize == 8:
+    if count <= 0:
+        bits = 0
+    elif out.itemsize == 8:
         bits = convert(values, count, <uint64_t*>out.data + out.size)
     elif out.itemsize == 4:
         bits = convert(values, count, <uint32_t*>out.data + out.size)
@@ -82,7 +84,7 @@ cdef int keep(const decoded* values, int64_t count, Output* out) except -1 nogil
                     "the value at index %lld, %llu, is too large for the dtype: the limit is %llu",
                     out.size + i, values[i], out.largest,
                 )
-    out.size += count
+    out.size += found
     return 0
 
 

@@ -1,53 +1,54 @@
-"""Exceptions and Ctrl-C for code that runs without the GIL."""
+"""Exceptions for code that runs without the GIL."""
 
-from cpython.exc cimport PyErr_CheckSignals
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+from cpython.ref cimport PyObject
 
-from cybytepool._exceptions import PoolFullError
+from cybytepool.core.interpreter cimport defer_collection, stop_if_left_behind
 
 
 cdef extern from "Python.h":
-    object PyErr_Format(object kind, const char* text, ...)
+    object PyErr_Format(PyObject* kind, const char* text, ...)
+    PyObject* PyExc_BufferError
+    PyObject* PyExc_EOFError
+    PyObject* PyExc_IndexError
+    PyObject* PyExc_MemoryError
+    PyObject* PyExc_OverflowError
+    PyObject* PyExc_ValueError
 
-# Beside a busy thread, taking the GIL costs up to 5 ms: a twentieth of this.
-cdef double SECONDS_BETWEEN_LOOKS = 0.1
+from cybytepool.core.exceptions import PoolFullError
 
-
-cdef int value_error(const char* text, number a=0, number b=0, number c=0) except -1 with gil:
-    PyErr_Format(ValueError, text, a, b, c)
-
-
-cdef int index_error(const char* text, number a=0, number b=0, number c=0) except -1 with gil:
-    PyErr_Format(IndexError, text, a, b, c)
-
-
-cdef int overflow_error(const char* text, number a=0, number b=0, number c=0) except -1 with gil:
-    PyErr_Format(OverflowError, text, a, b, c)
+cdef PyObject* pool_full = <PyObject*>PoolFullError
 
 
-cdef int eof_error(const char* text) except -1 with gil:
-    PyErr_Format(EOFError, text)
+cdef int fail(PyObject* kind, const char* text, number a, number b, number c) except -1 nogil:
+    stop_if_left_behind()
+    with gil:
+        defer_collection()  # the traceback grows all the way to the lock's release
+        PyErr_Format(kind, text, a, b, c)
 
 
-cdef int pool_full_error(const char* text, number a, number b) except -1 with gil:
-    PyErr_Format(PoolFullError, text, a, b)
+cdef int value_error(const char* text, number a=0, number b=0, number c=0) except -1 nogil:
+    return fail(PyExc_ValueError, text, a, b, c)
 
 
-cdef int memory_error(int64_t size) except -1 with gil:
-    raise MemoryError(f"cannot allocate {size} bytes")
+cdef int index_error(const char* text, number a=0, number b=0, number c=0) except -1 nogil:
+    return fail(PyExc_IndexError, text, a, b, c)
 
 
-cdef int check_signals() except -1 with gil:
-    return PyErr_CheckSignals()
+cdef int overflow_error(const char* text, number a=0, number b=0, number c=0) except -1 nogil:
+    return fail(PyExc_OverflowError, text, a, b, c)
 
 
-cdef int pacer_look(Pacer* pacer) except -1 nogil:
-    cdef timespec clock
-    clock_gettime(CLOCK_MONOTONIC, &clock)
-    cdef double now = clock.tv_sec + clock.tv_nsec * 1e-9
-    pacer.work = 0
-    if now >= pacer.deadline:
-        if pacer.deadline:
-            check_signals()
-        pacer.deadline = now + SECONDS_BETWEEN_LOOKS
-    return 0
+cdef int buffer_error(const char* text, number a) except -1 nogil:
+    return fail(PyExc_BufferError, text, a, 0, 0)
+
+
+cdef int eof_error(const char* text) except -1 nogil:
+    return fail(PyExc_EOFError, text, 0, 0, 0)
+
+
+cdef int pool_full_error(const char* text, number a, number b) except -1 nogil:
+    return fail(pool_full, text, a, b, 0)
+
+
+cdef int memory_error(int64_t size) except -1 nogil:
+    return fail(PyExc_MemoryError, "cannot allocate %lld bytes", size, 0, 0)

@@ -1,6 +1,6 @@
 # Reading streams out whole, into flat arrays that the caller provides.
 
-from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from cybytepool.core.decode cimport Output
 from cybytepool.core.streams cimport Streams
@@ -17,4 +17,7 @@ cdef int64_t streams_export_sparse(
 cdef int64_t streams_count_vints(const Streams* streams) except -1 nogil
 cdef int streams_export_vints(
     const Streams* streams, int64_t* offsets, Output* values
+) except -1 nogil
+cdef int64_t streams_read_vints(
+    const Streams* streams, int64_t id, uint64_t* values, int64_t capacity
 ) except -1 nogil

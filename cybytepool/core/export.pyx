@@ -8,15 +8,15 @@ from libc.stdint cimport uint16_t, uint64_t
 from libc.string cimport memcpy, memmove
 
 from cybytepool.core.decode cimport DECODE_RUN, decode_run
-from cybytepool.core.errors cimport Pacer, new_pacer, pace, value_error
+from cybytepool.core.errors cimport value_error
 from cybytepool.core.machine cimport likely, load64, prefetch, unlikely
+from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 from cybytepool.core.pool cimport Pool, left_in_block, pool_at
 from cybytepool.core.slices cimport (
-    FIRST_LEVEL_SIZE, LAST_LEVEL_SIZE, LEVEL_SIZE, LINK_SIZE, SliceWriter, follow_link,
-    load_link, next_level, writer_address,
+    LAST_LEVEL_SIZE, LINK_SIZE, Slice, is_last, step, writer_address,
 )
 from cybytepool.core.streams cimport (
-    PAGE_BITS, PAGE_STREAMS, Page, cursor_load, page_start, streams_num_bytes,
+    PAGE_BITS, PAGE_STREAMS, Page, cursor_load, first_slice, streams_check_id, streams_num_bytes,
 )
 
 
@@ -37,15 +37,31 @@ cdef struct Gathered:
     Pacer pacer
 
 
+cdef inline void begin_gathering(
+    Gathered* gathered, int64_t* offsets, Output* out, bint as_vints
+) noexcept nogil:
+    gathered.size = gathered.num_ends = gathered.num_streams = 0
+    gathered.offsets = offsets
+    gathered.out = out
+    gathered.as_vints = as_vints
+    gathered.pacer = new_pacer()
+    if offsets != NULL:
+        offsets[0] = 0
+
+
+cdef inline void end_stream(Gathered* gathered) noexcept nogil:
+    gathered.ends[gathered.num_ends] = <uint16_t>gathered.size
+    gathered.num_ends += 1
+
+
 cdef int flush_bytes(Gathered* gathered) except -1 nogil:
     cdef Output* out = gathered.out
     cdef int64_t i
-    if gathered.size > out.capacity - out.size:
-        value_error("the streams hold more bytes than were written: they were overwritten")
+    cdef int64_t fits = min(gathered.size, out.capacity - out.size)
     for i in range(gathered.num_ends):
         gathered.offsets[gathered.num_streams + i + 1] = out.size + gathered.ends[i]
-    if gathered.size:
-        memcpy(<uint8_t*>out.data + out.size, gathered.bytes, gathered.size)
+    if fits > 0:
+        memcpy(<uint8_t*>out.data + out.size, gathered.bytes, fits)
     out.size += gathered.size
     gathered.size = 0
     return 0
@@ -97,40 +113,43 @@ cdef inline void prefetch_slice(const uint8_t* data, int64_t size) noexcept nogi
     prefetch(data + size - 1)
 
 
-cdef void prefetch_chains(const Pool* pool, const Page* page) noexcept nogil:
+cdef inline int64_t stream_end(const Page* page, int64_t id) noexcept nogil:
+    return writer_address(cursor_load(&page.cursors[id & (PAGE_STREAMS - 1)]))
+
+
+cdef int prefetch_chains(const Pool* pool, const Page* page) except -1 nogil:
     """Follow a page's chains side by side, a slice at a time, so that their misses overlap."""
-    cdef int64_t[PAGE_STREAMS] links  # the address of each chain's next link
+    cdef Slice[PAGE_STREAMS] slices
     cdef int64_t[PAGE_STREAMS] ends
     cdef int64_t count = 0
     cdef int64_t fetched = 0
-    cdef int64_t kept, address, size, i
-    cdef int level = 0
+    cdef int64_t kept, i
+    cdef Slice slice
     for i in range(PAGE_STREAMS):
-        links[count] = page_start(page, i) + FIRST_LEVEL_SIZE - LINK_SIZE
-        ends[count] = writer_address(cursor_load(&page.cursors[i]))
-        count += links[count] + LINK_SIZE < ends[count]
+        slices[count] = first_slice(page, i)
+        ends[count] = stream_end(page, i)
+        count += not is_last(slices[count], ends[count])
     # One chain has nothing to overlap with.
     while count > 1 and fetched < PREFETCHED_BYTES:
-        level = next_level(level)
-        size = LEVEL_SIZE[level]
         kept = 0
         for i in range(count):
-            address = load_link(pool_at(pool, links[i]))
-            if unlikely(address + size > pool.position or size > left_in_block(address)):
-                return  # damaged: gather_stream will say so
-            prefetch_slice(pool_at(pool, address), size)
-            links[kept] = address + size - LINK_SIZE
+            slice = slices[i]
+            step(pool, &slice, ends[i])
+            prefetch_slice(pool_at(pool, slice.address), slice.size)
+            slices[kept] = slice
             ends[kept] = ends[i]
-            kept += address + size < ends[i]
-        fetched += count * size
+            kept += not is_last(slice, ends[i])
+        fetched += count * slice.size
         count = kept
+    return 0
 
 
 cdef inline int gather_slice(
-    Gathered* gathered, const uint8_t* data, int64_t address, int64_t count
+    Gathered* gathered, const Pool* pool, int64_t address, int64_t count
 ) except -1 nogil:
     if unlikely(gathered.size > DECODE_RUN - SLACK):
         flush(gathered)
+    cdef const uint8_t* data = pool_at(pool, address)
     cdef uint8_t* out = &gathered.bytes[gathered.size]
     cdef int64_t done = STEP
     gathered.size += count
@@ -145,19 +164,14 @@ cdef inline int gather_slice(
 
 
 cdef inline int gather_stream(
-    Gathered* gathered, const Pool* pool, int64_t address, SliceWriter writer
+    Gathered* gathered, const Pool* pool, const Page* page, int64_t id
 ) except -1 nogil:
-    cdef int64_t end = writer_address(writer)
-    cdef int64_t size = FIRST_LEVEL_SIZE
-    cdef int level = 0
-    cdef const uint8_t* data = pool_at(pool, address)
-    while address + size < end:
-        gather_slice(gathered, data, address, size - LINK_SIZE)
-        level = next_level(level)
-        address = follow_link(data + size - LINK_SIZE, address + size, LEVEL_SIZE[level], end)
-        size = LEVEL_SIZE[level]
-        data = pool_at(pool, address)
-    return gather_slice(gathered, data, address, end - address)
+    cdef Slice slice = first_slice(page, id)
+    cdef int64_t end = stream_end(page, id)
+    while not is_last(slice, end):
+        gather_slice(gathered, pool, slice.address, slice.size - LINK_SIZE)
+        step(pool, &slice, end)
+    return gather_slice(gathered, pool, slice.address, end - slice.address)
 
 
 cdef int64_t gather(
@@ -167,13 +181,7 @@ cdef int64_t gather(
     cdef Gathered gathered
     cdef const Page* page
     cdef int64_t number, first, i
-    gathered.size = gathered.num_ends = gathered.num_streams = 0
-    gathered.offsets = offsets
-    gathered.out = out
-    gathered.as_vints = as_vints
-    gathered.pacer = new_pacer()
-    if offsets != NULL:
-        offsets[0] = 0
+    begin_gathering(&gathered, offsets, out, as_vints)
     for number in range((streams.size + PAGE_STREAMS - 1) >> PAGE_BITS):
         page = streams.pages[number]
         first = number << PAGE_BITS
@@ -185,16 +193,17 @@ cdef int64_t gather(
             flush(&gathered)
         for i in range(min(<int64_t>PAGE_STREAMS, streams.size - first)):
             if page.start >= 0:
-                gather_stream(
-                    &gathered, streams.pool, page_start(page, i), cursor_load(&page.cursors[i])
-                )
+                gather_stream(&gathered, streams.pool, page, i)
             if ids != NULL:
                 ids[gathered.num_streams + gathered.num_ends] = <uint32_t>(first + i)
-            gathered.ends[gathered.num_ends] = <uint16_t>gathered.size
-            gathered.num_ends += 1
+            end_stream(&gathered)
     flush(&gathered)
     if out.data != NULL and out.size != out.capacity:
-        value_error("the streams hold less than was written: they were overwritten")
+        value_error(
+            "the streams hold more than was written: they were overwritten"
+            if out.size > out.capacity
+            else "the streams hold less than was written: they were overwritten"
+        )
     return gathered.num_streams
 
 
@@ -225,3 +234,20 @@ cdef int streams_export_vints(
     """Decode every stream into `values`, whose capacity is streams_count_vints."""
     gather(streams, NULL, offsets, values, True)
     return 0
+
+
+cdef int64_t streams_read_vints(
+    const Streams* streams, int64_t id, uint64_t* values, int64_t capacity
+) except -1 nogil:
+    """Decode one stream, and return how many values it has. Those that fit are stored."""
+    cdef Output out = Output(values, 8, ~<uint64_t>0, 0, capacity)
+    cdef Gathered gathered
+    streams_check_id(streams, id)
+    cdef const Page* page = streams.pages[id >> PAGE_BITS]
+    begin_gathering(&gathered, NULL, &out, True)
+    gathered.num_streams = id  # for the error that names it
+    if page.start >= 0:
+        gather_stream(&gathered, streams.pool, page, id)
+    end_stream(&gathered)
+    flush(&gathered)
+    return out.size

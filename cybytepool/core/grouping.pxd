@@ -5,8 +5,10 @@
 # writes and exports touch fewer pages too. A group of records is written whole or undone.
 
 from libc.stdint cimport int64_t, uint32_t
-from libc.string cimport memset
+from libc.string cimport memcmp, memset
 
+from cybytepool.core.arrays cimport Ints, load_ids
+from cybytepool.core.errors cimport value_error
 from cybytepool.core.machine cimport leading_zeros
 from cybytepool.core.pool cimport pool_limit
 from cybytepool.core.slices cimport FIRST_LEVEL_SIZE, LAST_LEVEL_SIZE
@@ -15,6 +17,8 @@ from cybytepool.core.streams cimport PAGE_BITS, PAGE_STREAMS, Streams
 
 cdef enum:
     GROUP_BITS = 8           # 64 groups, or 1,024, were no faster
+    NUM_GROUPS = 256
+    RUN = 1024               # records loaded at a time: they stay in the first-level cache
     GROUPED_RUN = 1 << 16    # records sorted at a time: they fit the second-level cache
     MAX_RUN_BYTES = 1 << 24  # of records written between chances for Ctrl-C
 
@@ -28,7 +32,9 @@ cdef enum:
     WORST_OVERHEAD = 2 * (PAGE_STREAMS * FIRST_LEVEL_SIZE + LAST_LEVEL_SIZE)
 
 cdef struct Groups:
-    uint32_t places[(1 << GROUP_BITS) + 1]  # where each group's next record goes
+    uint32_t places[NUM_GROUPS]  # where each group's next record goes
+    uint32_t ends[NUM_GROUPS]
+    uint32_t count
     int shift
 
 
@@ -50,26 +56,40 @@ cdef inline bint should_group(
     return jumps > SAMPLE >> 2
 
 
-cdef inline uint32_t highest(const uint32_t* ids, int64_t count) noexcept nogil:
-    cdef uint32_t top = 0
-    cdef int64_t i
-    for i in range(count):
-        top = max(top, ids[i])
-    return top
+cdef inline int64_t group_of(const Groups* groups, uint32_t id) noexcept nogil:
+    return min(id >> groups.shift, <uint32_t>NUM_GROUPS - 1)
 
 
-cdef inline void count_groups(Groups* groups, const uint32_t* ids, int64_t count) noexcept nogil:
-    cdef int shift = max(0, 64 - leading_zeros(highest(ids, count) | 1) - GROUP_BITS)
-    cdef int64_t i
-    groups.shift = shift
-    memset(groups.places, 0, sizeof(groups.places))
-    for i in range(count):
-        groups.places[(ids[i] >> shift) + 1] += 1
-    for i in range(1 << GROUP_BITS):
-        groups.places[i + 1] += groups.places[i]
+cdef inline int plan_groups(
+    Groups* groups, const Streams* streams, const Ints* ids, int64_t start, int64_t count
+) except -1 nogil:
+    """Count each group's records. Ids that are higher than any so far go in the last."""
+    cdef uint32_t[RUN] run_ids
+    cdef int64_t done = 0
+    cdef int64_t run, i
+    groups.shift = max(0, 64 - leading_zeros(streams.size - 1 | 1) - GROUP_BITS)
+    groups.count = count
+    memset(groups.ends, 0, sizeof(groups.ends))
+    while done < count:
+        run = min(<int64_t>RUN, count - done)
+        load_ids(ids, start + done, run, run_ids)
+        for i in range(run):
+            groups.ends[group_of(groups, run_ids[i])] += 1
+        done += run
+    for i in range(NUM_GROUPS):
+        groups.places[i] = groups.ends[i - 1] if i else 0
+        groups.ends[i] += groups.places[i]
+    return 0
 
 
 cdef inline int64_t next_place(Groups* groups, uint32_t id) noexcept nogil:
-    cdef uint32_t* place = &groups.places[id >> groups.shift]
+    cdef uint32_t* place = &groups.places[group_of(groups, id)]
     place[0] += 1
-    return place[0] - 1
+    return min(place[0], groups.count) - 1
+
+
+cdef inline int check_groups(const Groups* groups) except -1 nogil:
+    """The ids are read twice, so see that each group got as many as were counted."""
+    if memcmp(groups.places, groups.ends, sizeof(groups.ends)):
+        value_error("another thread changed the batch while it was being read")
+    return 0

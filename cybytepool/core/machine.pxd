@@ -1,4 +1,6 @@
-# What Cython cannot say: hints, bit counts, and unaligned words in a fixed byte order.
+# Everything that differs between compilers and machines.
+#
+# GCC and Clang get their built-ins. Any other compiler, or CYBYTEPOOL_PLAIN_C, gets plain C.
 
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memmove
@@ -10,32 +12,87 @@ cdef extern from * nogil:
     #define CYBYTEPOOL_MACHINE
     #include <stdint.h>
     #include <string.h>
+    #define CBP_INLINE static CYTHON_INLINE CYTHON_UNUSED
 
-    #if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-    #define CBP_LITTLE(bits, x) (x)
+    #ifdef _MSC_VER
+    #define CBP_THREAD_LOCAL __declspec(thread)
     #else
-    #define CBP_LITTLE(bits, x) __builtin_bswap##bits(x)
+    #define CBP_THREAD_LOCAL _Thread_local
     #endif
 
-    #define CBP_WORD(bits) \\
-        static inline uint##bits##_t cbp_load##bits(const uint8_t *p) { \\
-            uint##bits##_t x; memcpy(&x, p, sizeof x); return CBP_LITTLE(bits, x); } \\
-        static inline void cbp_store##bits(uint8_t *p, uint##bits##_t x) { \\
-            x = CBP_LITTLE(bits, x); memcpy(p, &x, sizeof x); }
-    CBP_WORD(16) CBP_WORD(32) CBP_WORD(64)
-
-    static inline uint64_t cbp_fold(uint64_t a, uint64_t b) {
-        __uint128_t product = (__uint128_t)a * b;
-        return (uint64_t)product ^ (uint64_t)(product >> 64);
-    }
-
+    #if defined(__GNUC__) && defined(__SIZEOF_INT128__) && !defined(CYBYTEPOOL_PLAIN_C)
+    #define CBP_GNU 1
     #define cbp_likely(x) __builtin_expect(!!(x), 1)
     #define cbp_unlikely(x) __builtin_expect(!!(x), 0)
+    #define cbp_swap32 __builtin_bswap32
+    #define cbp_leading_zeros __builtin_clzll
 
     /* Without the asm, GCC drops any function that does nothing but prefetch. Writes
        run far ahead, and measure faster when fetched only to the second-level cache. */
     #define cbp_prefetch(p) do { __builtin_prefetch(p, 0, 3); __asm__(""); } while (0)
     #define cbp_prefetch_write(p) do { __builtin_prefetch(p, 1, 2); __asm__(""); } while (0)
+
+    CBP_INLINE uint64_t cbp_fold(uint64_t a, uint64_t b) {
+        __uint128_t product = (__uint128_t)a * b;
+        return (uint64_t)product ^ (uint64_t)(product >> 64);
+    }
+
+    #else
+    #define CBP_GNU 0
+    #define cbp_likely(x) (x)
+    #define cbp_unlikely(x) (x)
+
+    #if defined(_MSC_VER) && defined(_M_X64)
+    #include <xmmintrin.h>
+    #define cbp_prefetch(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
+    #define cbp_prefetch_write(p) _mm_prefetch((const char *)(p), _MM_HINT_T1)
+    #else
+    #define cbp_prefetch(p) ((void)(p))
+    #define cbp_prefetch_write(p) ((void)(p))
+    #endif
+
+    CBP_INLINE uint32_t cbp_swap32(uint32_t x) {
+        return x << 24 | (x & 0xFF00) << 8 | (x >> 8 & 0xFF00) | x >> 24;
+    }
+
+    CBP_INLINE int cbp_leading_zeros(uint64_t x) {
+        int zeros = 63, step;
+        for (step = 32; step; step >>= 1) {
+            int shift = x >> step ? step : 0;
+            x >>= shift;
+            zeros -= shift;
+        }
+        return zeros;
+    }
+
+    CBP_INLINE uint64_t cbp_fold(uint64_t a, uint64_t b) {
+        uint64_t a_low = (uint32_t)a, b_low = (uint32_t)b;
+        uint64_t first = (a >> 32) * b_low + (a_low * b_low >> 32);
+        uint64_t second = a_low * (b >> 32) + (uint32_t)first;
+        return a * b ^ ((a >> 32) * (b >> 32) + (first >> 32) + (second >> 32));
+    }
+    #endif
+
+    CBP_INLINE uint16_t cbp_swap16(uint16_t x) { return (uint16_t)(x << 8 | x >> 8); }
+    CBP_INLINE uint64_t cbp_swap64(uint64_t x) {
+        return (uint64_t)cbp_swap32((uint32_t)x) << 32 | cbp_swap32((uint32_t)(x >> 32));
+    }
+
+    #define CBP_LITTLE(bits, x) (PY_LITTLE_ENDIAN ? (x) : cbp_swap##bits(x))
+    #define CBP_WORD(bits) \\
+        CBP_INLINE uint##bits##_t cbp_load##bits(const uint8_t *p) { \\
+            uint##bits##_t x; memcpy(&x, p, sizeof x); return CBP_LITTLE(bits, x); } \\
+        CBP_INLINE void cbp_store##bits(uint8_t *p, uint##bits##_t x) { \\
+            x = CBP_LITTLE(bits, x); memcpy(p, &x, sizeof x); }
+    CBP_WORD(16) CBP_WORD(32) CBP_WORD(64)
+
+    /* glibc keeps freed memory that has something live above it, until it is asked. */
+    #ifdef __GLIBC__
+    #include <malloc.h>
+    #define cbp_trim_heap() ((void)malloc_trim(0))
+    #else
+    #define cbp_trim_heap() ((void)0)
+    #endif
     #endif
     """
     # Little-endian on every machine, at any alignment.
@@ -46,15 +103,16 @@ cdef extern from * nogil:
     void store32 "cbp_store32" (uint8_t* p, uint32_t word)
     void store64 "cbp_store64" (uint8_t* p, uint64_t word)
 
-    uint32_t swap32 "__builtin_bswap32" (uint32_t word)
-    uint64_t swap64 "__builtin_bswap64" (uint64_t word)
-    int leading_zeros "__builtin_clzll" (uint64_t nonzero)
+    uint32_t swap32 "cbp_swap32" (uint32_t word)
+    uint64_t swap64 "cbp_swap64" (uint64_t word)
+    int leading_zeros "cbp_leading_zeros" (uint64_t nonzero)
     uint64_t fold "cbp_fold" (uint64_t a, uint64_t b)  # the halves of a * b, xored
 
     bint likely "cbp_likely" (bint condition)
     bint unlikely "cbp_unlikely" (bint condition)
     void prefetch "cbp_prefetch" (const void* p)
     void prefetch_write "cbp_prefetch_write" (const void* p)
+    void trim_heap "cbp_trim_heap" ()
 
 
 cdef inline void copy_short(uint8_t* out, const uint8_t* data, int64_t size) noexcept nogil:

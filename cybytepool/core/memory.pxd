@@ -1,24 +1,38 @@
 # All memory comes from Python's raw allocator, which needs no GIL and shows in tracemalloc.
 
-from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc, PyMem_RawRealloc
-from libc.stdint cimport int64_t
+from cpython.mem cimport PyMem_RawFree, PyMem_RawRealloc
+from libc.stdint cimport INT64_MAX, int64_t
 
 from cybytepool.core.errors cimport memory_error
+from cybytepool.core.machine cimport trim_heap, unlikely
 
 
 cdef enum:
     LEAST_CAPACITY = 8
+    WORTH_RETURNING = 16777216  # bytes freed at once: the C library is asked to give them up
 
 
-cdef inline void* allocate(int64_t size) except NULL nogil:
-    cdef void* memory = PyMem_RawMalloc(size)
-    if memory == NULL:
-        memory_error(size)
-    return memory
+cdef inline void* resized(void* items, int64_t count, int64_t itemsize) except NULL nogil:
+    """Return `items`, which may be NULL, with room for `count`. On failure it is as it was."""
+    if unlikely(count >> 40 != 0):  # no item is so large that fewer overflow
+        memory_error(INT64_MAX)
+    items = PyMem_RawRealloc(items, count * itemsize)
+    if items == NULL:
+        memory_error(count * itemsize)
+    return items
+
+
+cdef inline void* allocate(int64_t count, int64_t itemsize) except NULL nogil:
+    return resized(NULL, count, itemsize)
 
 
 cdef inline void deallocate(void* memory) noexcept nogil:
     PyMem_RawFree(memory)
+
+
+cdef inline void return_to_system(int64_t bytes_freed) noexcept nogil:
+    if bytes_freed >= WORTH_RETURNING:
+        trim_heap()
 
 
 cdef inline void* with_capacity(
@@ -29,9 +43,7 @@ cdef inline void* with_capacity(
     while enough < needed:
         enough <<= 1
     if enough != capacity[0]:
-        items = PyMem_RawRealloc(items, enough * itemsize)
-        if items == NULL:
-            memory_error(enough * itemsize)
+        items = resized(items, enough, itemsize)
         capacity[0] = enough
     return items
 

@@ -1,116 +1,111 @@
-"""The pool's slow paths: taking blocks, giving them back, and copying across them."""
+"""The pool's slow paths: beginning blocks, and copying across them."""
 
-from libc.string cimport memmove, memset
+from libc.string cimport memcmp, memmove, memset
 
-from cybytepool.core.errors cimport Pacer, new_pacer, pace, pool_full_error
-from cybytepool.core.memory cimport trimmed, with_capacity
+from cybytepool.core.errors cimport pool_full_error
+from cybytepool.core.memory cimport deallocate
+from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 
 
-cdef int pool_extend(Pool* pool, int64_t end, int64_t unzeroed=0) except -1 nogil:
-    """Take blocks until they reach `end`: all of them, or none.
+cdef inline int64_t blocks_below(int64_t address) noexcept nogil:
+    return (address + BYTE_BLOCK_MASK) >> BYTE_BLOCK_SHIFT
 
-    The caller promises to fill those that lie wholly below `unzeroed`.
-    """
-    cdef int64_t needed = (end + BYTE_BLOCK_MASK) >> BYTE_BLOCK_SHIFT
-    if needed <= pool.num_blocks:
-        return 0
-    if needed << BYTE_BLOCK_SHIFT > pool_limit(pool):
+
+cdef int pool_reserve(Pool* pool, int64_t size) except -1 nogil:
+    """Hint that about `size` more bytes are coming, so that their blocks are fetched at once."""
+    size = min(size, (pool_limit(pool) & ~<int64_t>BYTE_BLOCK_MASK) - pool.position)
+    if size > 0 and blocks_below(pool.position + size) > pool.num_ready and not pool.is_foreign:
+        pool.supply(pool.owner, 0, blocks_below(pool.position + size))
+    return 0
+
+
+cdef int pool_make_ready(Pool* pool, int64_t end) except -1 nogil:
+    """See that there are blocks up to `end`, so that claims up to there cannot fail."""
+    cdef int64_t needed = blocks_below(end)
+    if end > pool.stop and needed << BYTE_BLOCK_SHIFT > pool_limit(pool):
         pool_full_error(
             "the pool would need %lld bytes of blocks, and its limit is %lld",
             needed << BYTE_BLOCK_SHIFT, pool_limit(pool),
         )
-    cdef PoolMark mark = pool_mark(pool)
-    cdef Pacer pacer = new_pacer()
-    cdef uint8_t* block
-    pool.blocks = <uint8_t**>with_capacity(pool.blocks, &pool.capacity, needed, sizeof(block))
-    try:
-        while pool.num_blocks < needed:
-            pace(&pacer, BYTE_BLOCK_SIZE)
-            block = pool.source.take(
-                pool.source.context, pool.num_blocks >= unzeroed >> BYTE_BLOCK_SHIFT
-            )
-            pool.blocks[pool.num_blocks] = block
-            pool.num_blocks += 1
-    finally:
-        if pool.num_blocks < needed:
-            pool_rewind(pool, mark)
+    if needed > pool.num_ready:
+        pool.supply(pool.owner, needed, needed)
     return 0
 
 
-cdef int pool_rewind(Pool* pool, PoolMark mark) except -1 nogil:
-    """Take back all that was handed out since `mark`, even if the allocator then raises."""
-    cdef int64_t dirty_end = min(pool.position, mark.num_blocks << BYTE_BLOCK_SHIFT)
-    cdef int64_t surplus = pool.num_blocks - mark.num_blocks
-    if dirty_end > mark.position:
-        memset(pool_at(pool, mark.position), 0, dirty_end - mark.position)
-    pool.position = mark.position
-    pool.num_blocks = mark.num_blocks
-    if pool.append_end > mark.position:
-        pool.append_end = 0
-    try:
-        if surplus:
-            pool.source.give_back(pool.source.context, pool.blocks + mark.num_blocks, surplus)
-    finally:
-        pool.blocks = <uint8_t**>trimmed(
-            pool.blocks, &pool.capacity, pool.num_blocks, sizeof(uint8_t*)
-        )
-    return 0
+cdef void zero_block(const Pool* pool, int64_t address) noexcept nogil:
+    cdef uint8_t* block = pool_at(pool, address)
+    # Looking first leaves the untouched pages of a mapping untouched.
+    if not pool.is_foreign or block[0] or memcmp(block, block + 1, BYTE_BLOCK_SIZE - 1):
+        memset(block, 0, BYTE_BLOCK_SIZE)
+
+
+cdef int64_t pool_open_block(Pool* pool) except -1 nogil:
+    """Move to the start of a new block, and return its address."""
+    pool_make_ready(pool, pool.stop + 1)
+    zero_block(pool, pool.stop)
+    pool.position = pool.stop
+    pool.stop += BYTE_BLOCK_SIZE
+    return pool.position
 
 
 cdef int pool_next_buffer(Pool* pool) except -1 nogil:
     """Leave the rest of this block unused, and move to the start of a new one."""
-    cdef int64_t start = pool.num_blocks << BYTE_BLOCK_SHIFT
     # Lucene takes the next block as soon as a raw append fills one. We wait until it is
-    # needed, so that a cap can be used to the last byte. This is the block to leave.
-    if 0 < pool.append_end == start:
-        start += BYTE_BLOCK_SIZE
-    pool_extend(pool, start + 1)
-    pool.position = start
+    # needed, so that a cap can be used to the last byte. That is then the block to leave.
+    if 0 < pool.append_end == pool.stop:
+        pool_make_ready(pool, pool.stop + BYTE_BLOCK_SIZE + 1)
+        pool_open_block(pool)
+    pool_open_block(pool)
+    return 0
+
+
+cdef int fill_spare_blocks(Pool* pool, const uint8_t* data, int64_t size) except -1 nogil:
+    """Copy `data` past `stop`. Nothing is handed out, so a failure leaves nothing to undo."""
+    cdef Pacer pacer = new_pacer()
+    cdef int64_t done = 0
+    cdef int64_t run
+    pool_make_ready(pool, pool.stop + size)
+    while done < size:
+        run = min(size - done, <int64_t>BYTE_BLOCK_SIZE)
+        pace(&pacer, run)
+        if run < BYTE_BLOCK_SIZE:
+            zero_block(pool, pool.stop + done)
+        memmove(pool_at(pool, pool.stop + done), data + done, run)
+        done += run
     return 0
 
 
 cdef int64_t pool_append(Pool* pool, const uint8_t* data, int64_t size) except -1 nogil:
     """Copy `data` to the end of the pool, across blocks, and return its address."""
-    cdef PoolMark mark = pool_mark(pool)
-    cdef Pacer pacer = new_pacer()
-    cdef int64_t run
+    cdef int64_t address = pool.position
+    cdef int64_t fits = min(size, pool.stop - address)
     if size < 0:
         value_error("size is %lld; it cannot be negative", size)
-    cdef int64_t end = mark.position + size
-    pool_extend(pool, end, end)
-    try:
-        while pool.position < end:
-            run = min(end - pool.position, left_in_block(pool.position))
-            pace(&pacer, run)
-            memmove(pool_at(pool, pool.position), data, run)
-            data += run
-            pool.position += run
-    finally:
-        if pool.position < end:
-            pool_rewind(pool, mark)
+    if size > fits:
+        fill_spare_blocks(pool, data + fits, size - fits)
+        pool.stop = blocks_below(address + size) << BYTE_BLOCK_SHIFT
+    if fits:
+        copy_short(pool_at(pool, address), data, fits)
     if size:
-        pool.append_end = end
-    return mark.position
+        pool.position = pool.append_end = address + size
+        pool.has_raw_data = True
+    return address
 
 
 cdef int64_t pool_append_term(Pool* pool, const uint8_t* data, int64_t size) except -1 nogil:
-    """Store a length and then `data`, in one block, and return the length's address."""
-    if not 0 <= size <= MAX_TERM_LENGTH:
-        value_error("the term has %lld bytes; the limit is %lld", size, MAX_TERM_LENGTH)
-    # Like Lucene, ask for two bytes of length even where one will do.
-    cdef int64_t address = pool_claim(pool, pool.position, size + 2)
-    cdef uint8_t* stored = pool_at(pool, address)
-    if size < 0x80:
-        stored[0] = <uint8_t>size
-        stored += 1
-        pool.position -= 1
-    else:
-        stored[0] = <uint8_t>(size | 0x80)
-        stored[1] = <uint8_t>(size >> 7)
-        stored += 2
-    if size:
-        memmove(stored, data, size)
+    cdef int64_t address = store_term(pool, data, size)
+    pool.has_raw_data = True
     return address
+
+
+cdef void pool_empty(Pool* pool) noexcept nogil:
+    """Take back all that was handed out. Every block is then spare."""
+    pool.position = pool.stop = pool.append_end = 0
+    pool.has_raw_data = False
+    pool.is_unsettled = True
+    pool.generation += 1
+    deallocate(pool.ledger.entries)
+    pool.ledger = Ledger(NULL, 0, 0, 0)
 
 
 cdef int pool_read(const Pool* pool, int64_t address, uint8_t* out, int64_t size) except -1 nogil:

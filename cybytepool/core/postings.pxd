@@ -1,5 +1,4 @@
-# An inverted index over a term table and streams that share a pool. It uses them only
-# through the public interface.
+# An inverted index over a term table and streams that share a pool.
 #
 # A term has a stream of documents and, if positions are kept, the stream after it:
 #
@@ -11,7 +10,10 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from cybytepool cimport Records, Streams, Terms
+from cybytepool.core.arrays cimport Records
+from cybytepool.core.staged cimport Staged
+from cybytepool.core.streams cimport Streams
+from cybytepool.core.terms cimport Terms
 
 
 cdef enum:
@@ -34,9 +36,12 @@ cdef struct Postings:
     int64_t capacity      # of `states`
 
 cdef struct Workspace:  # room for adding one document, kept from one to the next
-    void* memory
+    int32_t* terms      # each token's id
+    int32_t* distinct
     int64_t capacity    # in tokens
+    Staged staged
 
+cdef void workspace_free(Workspace* workspace) noexcept nogil
 cdef int add_document(Postings* postings, Records tokens, Workspace* workspace) except -1 nogil
 cdef int append_index(
     Postings* postings, int64_t num_docs, Records terms, Records streams

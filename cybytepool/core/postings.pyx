@@ -1,22 +1,23 @@
 """Writing and reading postings."""
 
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memset
 
-from cybytepool cimport (
-    SliceReader, Span, StreamsMark, reader_read_vint, records_check, records_get,
-    streams_commit_vints, streams_mark, streams_prefetch, streams_reader, streams_rollback,
-    streams_tail, streams_write, streams_write_vint, terms_add_many, terms_truncate, vint_decode,
-)
-from cybytepool.core.errors cimport Pacer, new_pacer, overflow_error, pace, value_error
+from cybytepool.core.arrays cimport records_check, records_get
+from cybytepool.core.errors cimport overflow_error, value_error
 from cybytepool.core.machine cimport prefetch_write
-from cybytepool.core.memory cimport allocate, deallocate, with_capacity
-
-
-cdef enum:
-    # A token makes at most two vints: a position, and a document or a frequency.
-    # Beside them it has a term id, and a place in the list of distinct terms.
-    TOKEN_BYTES = 2 * (8 + 4) + 4 + 4
+from cybytepool.core.memory cimport allocate, deallocate, resized, with_capacity
+from cybytepool.core.pacing cimport Pacer, new_pacer, pace
+from cybytepool.core.pool cimport Span
+from cybytepool.core.slices cimport SliceReader, reader_read_vint
+from cybytepool.core.staged cimport (
+    new_staged, staged_free, staged_reserve, undo_note_staged, write_staged_records,
+    write_staged_vints,
+)
+from cybytepool.core.streams cimport streams_prefetch, streams_reader
+from cybytepool.core.terms cimport terms_add_many, undo_note_terms
+from cybytepool.core.undo cimport Undo, undo_begin, undo_end, undo_keep, undo_note
+from cybytepool.core.vint cimport vint_decode
 
 
 cdef inline uint32_t docs_stream(const Postings* postings, int64_t term) noexcept nogil:
@@ -45,12 +46,27 @@ cdef int check_num_docs(const Postings* postings, int64_t more) except -1 nogil:
 
 # Adding a document
 
-cdef int write_tokens(
-    Postings* postings, const int32_t* terms, int64_t count, void* scratch
-) except -1 nogil:
-    cdef uint64_t* values = <uint64_t*>scratch
-    cdef uint32_t* ids = <uint32_t*>(values + 2 * count)
-    cdef int32_t* distinct = <int32_t*>(ids + 2 * count)
+cdef void workspace_free(Workspace* workspace) noexcept nogil:
+    deallocate(workspace.terms)
+    deallocate(workspace.distinct)
+    staged_free(&workspace.staged)
+
+
+cdef int workspace_reserve(Workspace* workspace, int64_t count) except -1 nogil:
+    if count > workspace.capacity:
+        workspace.terms = <int32_t*>resized(workspace.terms, count, sizeof(int32_t))
+        workspace.distinct = <int32_t*>resized(workspace.distinct, count, sizeof(int32_t))
+        # A token makes at most two vints: a position, and a document or a frequency.
+        staged_reserve(&workspace.staged, 2 * count)
+        workspace.capacity = count
+    return 0
+
+
+cdef int write_tokens(Postings* postings, int64_t count, Workspace* workspace) except -1 nogil:
+    cdef const int32_t* terms = workspace.terms
+    cdef uint64_t* values = workspace.staged.words
+    cdef uint32_t* ids = workspace.staged.ids
+    cdef int32_t* distinct = workspace.distinct
     cdef int32_t doc = <int32_t>postings.num_docs
     cdef int64_t num_vints = 0
     cdef int64_t num_distinct = 0
@@ -82,7 +98,7 @@ cdef int write_tokens(
             num_vints += 1
         state.frequency = state.next_position = 0
 
-    streams_commit_vints(postings.streams, ids, values, num_vints)
+    write_staged_vints(&workspace.staged, num_vints)
     for i in range(num_distinct):
         postings.states[distinct[i]].next_doc = doc + 1
         postings.states[distinct[i]].num_docs += 1
@@ -92,22 +108,20 @@ cdef int write_tokens(
 
 cdef int add_document(Postings* postings, Records tokens, Workspace* workspace) except -1 nogil:
     cdef int64_t count = tokens.offsets.size - 1
-    cdef int64_t known = postings.terms.size
-    cdef StreamsMark mark = streams_mark(postings.streams)
-    cdef bint done = False
+    cdef Undo undo
     check_num_docs(postings, 1)
     if count > MAX_COUNT:
         overflow_error("the document has %lld tokens; the limit is %lld", count, MAX_COUNT)
-    workspace.memory = with_capacity(workspace.memory, &workspace.capacity, count, TOKEN_BYTES)
-    cdef int32_t* terms = <int32_t*>(<uint8_t*>workspace.memory + count * (TOKEN_BYTES - 4))
+    workspace_reserve(workspace, count)
+    undo_begin(&undo, postings.streams.pool)
+    undo_note_terms(&undo, postings.terms)
+    undo_note_staged(&undo, &workspace.staged, postings.streams)
     try:
-        add_terms(postings, tokens, terms)
-        write_tokens(postings, terms, count, workspace.memory)
-        done = True
+        add_terms(postings, tokens, workspace.terms)
+        write_tokens(postings, count, workspace)
+        undo_keep(&undo)
     finally:
-        if not done:
-            terms_truncate(postings.terms, known)
-            streams_rollback(postings.streams, mark, NULL, NULL, 0)
+        undo_end(&undo)
     postings.num_docs += 1
     return 0
 
@@ -124,7 +138,7 @@ cdef inline int64_t take_vint(Span* encoded, uint64_t largest) except -1 nogil:
     return value
 
 
-cdef int survey(
+cdef int check_postings(
     Span docs, Span positions, bint has_positions, int64_t num_docs, TermState* found, Pacer* pacer
 ) except -1 nogil:
     """Check one term's postings, and find its `next_doc` and `num_docs`."""
@@ -153,48 +167,48 @@ cdef int survey(
 cdef struct Appended:  # what append_index notes of each term
     int32_t* terms     # its id here
     TermState* found
-    uint32_t* ids      # the streams written, and their tails before, to undo that
-    uint64_t* tails
-    int64_t num_written
+    Span* rests        # its documents after the first code, then its positions
+    Staged staged
 
 
-cdef uint32_t note_stream(
-    const Postings* postings, Appended* appended, uint32_t id
-) noexcept nogil:
-    appended.ids[appended.num_written] = id
-    appended.tails[appended.num_written] = streams_tail(postings.streams, id)
-    appended.num_written += 1
-    return id
-
-
-cdef int append_streams(
+cdef int stage_streams(
     Postings* postings, int64_t num_docs, int64_t count, Records streams, Appended* appended
 ) except -1 nogil:
+    """Stage each term's first code, and after all of those, the rest of its streams."""
     cdef Pacer pacer = new_pacer()
-    cdef Span docs
     cdef Span positions = Span(NULL, 0)
+    cdef Span* docs
     cdef TermState* state
-    cdef int64_t code, i
+    cdef int64_t code, place, i
     cdef uint32_t id
     for i in range(count):
         state = &postings.states[appended.terms[i]]
         if state.frequency:
             value_error("term %lld is listed twice", i)
         state.frequency = 1
-        records_get(&streams, docs_stream(postings, i), &docs)
+        id = docs_stream(postings, appended.terms[i])
+        place = docs_stream(postings, i)
+        docs = &appended.rests[place]
+        records_get(&streams, place, docs)
+        appended.staged.ids[i] = appended.staged.ids[count + place] = id
         if postings.has_positions:
-            records_get(&streams, docs_stream(postings, i) + 1, &positions)
-        survey(docs, positions, postings.has_positions, num_docs, &appended.found[i], &pacer)
-
+            records_get(&streams, place + 1, &positions)
+            appended.rests[place + 1] = positions
+            appended.staged.ids[count + place + 1] = id + 1
+        check_postings(
+            docs[0], positions, postings.has_positions, num_docs, &appended.found[i], &pacer
+        )
         # Only the first gap changes. It now also skips the documents since this term's last.
-        code = take_vint(&docs, 2 * <uint64_t>MAX_COUNT)
-        id = note_stream(postings, appended, docs_stream(postings, appended.terms[i]))
-        streams_write_vint(postings.streams, id, code + ((postings.num_docs - state.next_doc) << 1))
-        streams_write(postings.streams, id, docs.data, docs.size)
-        if postings.has_positions:
-            id = note_stream(postings, appended, id + 1)
-            streams_write(postings.streams, id, positions.data, positions.size)
+        code = take_vint(docs, 2 * <uint64_t>MAX_COUNT)
+        appended.staged.words[i] = code + ((postings.num_docs - state.next_doc) << 1)
     return 0
+
+
+cdef void revert_frequencies(Undo* _undo, void* target, uint64_t _before) noexcept nogil:
+    cdef Postings* postings = <Postings*>target
+    cdef int64_t i
+    for i in range(postings.capacity):
+        postings.states[i].frequency = 0
 
 
 cdef int append_index(
@@ -202,24 +216,27 @@ cdef int append_index(
 ) except -1 nogil:
     """Add the documents of another index, given as the exports of its terms and streams."""
     cdef int64_t count = records_check(&terms, MAX_COUNT)
-    cdef int64_t known = postings.terms.size
-    cdef StreamsMark mark = streams_mark(postings.streams)
-    cdef bint done = False
-    cdef Appended appended
+    cdef int64_t num_streams = count << postings.has_positions
+    cdef Appended appended = Appended(NULL, NULL, NULL, new_staged())
     cdef TermState* state
+    cdef Undo undo
     cdef int64_t i
     check_num_docs(postings, num_docs)
-    if streams.offsets.size - 1 != count << postings.has_positions:
+    if streams.offsets.size - 1 != num_streams:
         value_error("there are %lld terms and %lld streams", count, streams.offsets.size - 1)
-    # All four arrays in one allocation. A term has up to two streams.
-    appended.tails = <uint64_t*>allocate(count * (2 * (8 + 4) + sizeof(TermState) + 4))
-    appended.ids = <uint32_t*>(appended.tails + 2 * count)
-    appended.found = <TermState*>(appended.ids + 2 * count)
-    appended.terms = <int32_t*>(appended.found + count)
-    appended.num_written = 0
+    undo_begin(&undo, postings.streams.pool)
+    undo_note_terms(&undo, postings.terms)
+    undo_note_staged(&undo, &appended.staged, postings.streams)
+    undo_note(&undo, revert_frequencies, postings, 0)
     try:
+        appended.terms = <int32_t*>allocate(count, sizeof(int32_t))
+        appended.found = <TermState*>allocate(count, sizeof(TermState))
+        appended.rests = <Span*>allocate(num_streams, sizeof(Span))
+        staged_reserve(&appended.staged, count + num_streams)
         add_terms(postings, terms, appended.terms)
-        append_streams(postings, num_docs, count, streams, &appended)
+        stage_streams(postings, num_docs, count, streams, &appended)
+        write_staged_vints(&appended.staged, count)
+        write_staged_records(&appended.staged, appended.rests, num_streams)
         for i in range(count):
             state = &postings.states[appended.terms[i]]
             state.frequency = 0
@@ -227,16 +244,13 @@ cdef int append_index(
             state.num_docs += appended.found[i].num_docs
             postings.num_postings += appended.found[i].num_docs
         postings.num_docs += num_docs
-        done = True
+        undo_keep(&undo)
     finally:
-        if not done:
-            for i in range(postings.capacity):
-                postings.states[i].frequency = 0
-            terms_truncate(postings.terms, known)
-            streams_rollback(
-                postings.streams, mark, appended.ids, appended.tails, appended.num_written
-            )
-        deallocate(appended.tails)
+        undo_end(&undo)
+        deallocate(appended.terms)
+        deallocate(appended.found)
+        deallocate(appended.rests)
+        staged_free(&appended.staged)
     return 0
 
 

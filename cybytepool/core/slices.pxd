@@ -14,7 +14,7 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from cybytepool.core.errors cimport value_error
 from cybytepool.core.machine cimport copy_short, likely, load32, store32, swap32, unlikely
-from cybytepool.core.pool cimport Pool, Span, left_in_block, pool_at, pool_claim
+from cybytepool.core.pool cimport BYTE_BLOCK_SIZE, Pool, Span, left_in_block, pool_at, pool_claim
 from cybytepool.core.vint cimport (
     SHORT_VINT_BITS, short_vint, unzigzag, vint_decode, vint_size, zigzag,
 )
@@ -24,7 +24,7 @@ cdef extern from *:
     """
     #ifndef CYBYTEPOOL_LEVELS
     #define CYBYTEPOOL_LEVELS
-    static const unsigned char cbp_level_size[] = {5, 14, 20, 30, 40, 40, 80, 80, 120, 200};
+    static CYTHON_UNUSED const uint8_t cbp_level_size[] = {5, 14, 20, 30, 40, 40, 80, 80, 120, 200};
     #endif
     """
     const uint8_t* LEVEL_SIZE "cbp_level_size"
@@ -35,7 +35,7 @@ cdef enum:
     LAST_LEVEL_SIZE = 200
     MARKER = 16
     LINK_SIZE = 4
-    MOVED_BYTES = LINK_SIZE - 1
+    MOVED_BYTES = 3
 
     # A link below 2 GiB is the address itself, as in Lucene. Above, its top bit is set
     # and the rest counts steps of 16 bytes from 2 GiB, which reaches 32 GiB further.
@@ -44,28 +44,30 @@ cdef enum:
 
     LEVEL_SHIFT = 36  # the fields of SliceWriter.bits
     ROOM_SHIFT = 40
+    LEDGER_SHIFT = 56
+
+cdef struct Slice:
+    int64_t address
+    int64_t size
+    int level
 
 # Where a stream goes on. It knows its room, so a write need not read the pool.
 cdef struct SliceWriter:
-    uint64_t bits  # bytes before the marker << 40 | level << 36 | address
+    uint64_t bits  # is in the ledger << 56 | bytes before the marker << 40 | level << 36 | address
 
 # A place in a stream as it was when the reader was opened. It may be copied.
 cdef struct SliceReader:
     const uint8_t* next  # the unread bytes of this slice run from `next` to `stop`
     const uint8_t* stop
     int64_t passed       # bytes of the stream before `stop`
-    int64_t following    # the address of the next slice, or -1
+    Slice following      # of size 0 if there is none
     int64_t end
-    int level
     int num_held         # the stream's last bytes, copied because a link may replace them:
     uint8_t held[MOVED_BYTES]  # the final `num_held` of these are still to come
 
 cdef int64_t pool_new_slice(Pool* pool, int64_t size) except -1 nogil
-cdef int64_t pool_alloc_slice(Pool* pool, int64_t marker_address) except -1 nogil
-
 cdef int64_t writer_start(Pool* pool, SliceWriter* writer) except -1 nogil
-cdef int writer_open(const Pool* pool, SliceWriter* writer, int64_t address) except -1 nogil
-cdef int writer_verify(const Pool* pool, SliceWriter* writer) except -1 nogil
+cdef uint8_t* grow_in_ledger(Pool* pool, SliceWriter* writer) except NULL nogil
 cdef void writer_retract(Pool* pool, SliceWriter now, SliceWriter before) noexcept nogil
 
 # These three return the writer's new bits, which lets a caller keep it in a register.
@@ -75,11 +77,8 @@ cdef int64_t spill(
     Pool* pool, SliceWriter writer, const uint8_t* data, int64_t size
 ) except -1 nogil
 
-cdef int reader_open(
-    const Pool* pool, SliceReader* reader, int64_t start, int64_t end, int64_t first_size=*
-) except -1 nogil
 cdef int reader_begin(
-    const Pool* pool, SliceReader* reader, int64_t start, int64_t end, int64_t first_size
+    const Pool* pool, SliceReader* reader, Slice first, int64_t end
 ) except -1 nogil
 cdef int reader_take(
     const Pool* pool, SliceReader* reader, int64_t limit, Span* run
@@ -97,6 +96,12 @@ cdef inline int next_level(int level) noexcept nogil:
     return level + (level < LAST_LEVEL)
 
 
+cdef inline int check_slice_size(int64_t size) except -1 nogil:
+    if not LINK_SIZE <= size <= BYTE_BLOCK_SIZE:
+        value_error("the slice size is %lld; it must be from 4 to %lld", size, BYTE_BLOCK_SIZE)
+    return 0
+
+
 cdef inline void store_link(uint8_t* link, int64_t address) noexcept nogil:
     cdef int64_t far = <int64_t>1 << NEAR_BITS
     if unlikely(address >= far):
@@ -112,18 +117,25 @@ cdef inline int64_t load_link(const uint8_t* link) noexcept nogil:
     return address
 
 
-cdef inline int64_t follow_link(
-    const uint8_t* link, int64_t after, int64_t size, int64_t end
-) except -1 nogil:
-    """The address of the `size`-byte slice that `link` names, between `after` and `end`."""
-    cdef int64_t address = load_link(link)
+cdef inline bint is_last(Slice slice, int64_t end) noexcept nogil:
+    """Whether the stream that ends at `end` does so in this slice."""
+    return slice.address + slice.size >= end
+
+
+cdef inline int step(const Pool* pool, Slice* slice, int64_t end) except -1 nogil:
+    """Follow the link of a slice that is not the last. Every walk of a chain is made of this."""
+    cdef int64_t after = slice.address + slice.size
+    cdef int64_t address = load_link(pool_at(pool, after - LINK_SIZE))
+    cdef int level = next_level(slice.level)
+    cdef int64_t size = LEVEL_SIZE[level]
     if unlikely(address < after or address + MOVED_BYTES > end or size > left_in_block(address)):
         value_error(
             "the link at address %lld leads to %lld, not to a slice of a stream that ends at "
             "%lld: an address is wrong, or the chain was overwritten",
             after - LINK_SIZE, address, end,
         )
-    return address
+    slice[0] = Slice(address, size, level)
+    return 0
 
 
 # Writing
@@ -142,7 +154,12 @@ cdef inline int writer_level(SliceWriter writer) noexcept nogil:
 
 
 cdef inline int64_t writer_room(SliceWriter writer) noexcept nogil:
-    return writer.bits >> ROOM_SHIFT
+    return (writer.bits >> ROOM_SHIFT) & 0xFFFF
+
+
+cdef inline SliceWriter in_ledger(SliceWriter writer) noexcept nogil:
+    """The same writer, for a stream whose new slices are entered in the ledger."""
+    return SliceWriter(writer.bits | <uint64_t>1 << LEDGER_SHIFT)
 
 
 cdef inline uint8_t* writer_advance(

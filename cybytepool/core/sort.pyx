@@ -3,9 +3,9 @@
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
-from cybytepool.core.errors cimport Pacer, new_pacer, pace
 from cybytepool.core.machine cimport load64, swap64
 from cybytepool.core.memory cimport allocate, deallocate
+from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 from cybytepool.core.pool cimport Span
 from cybytepool.core.terms cimport terms_get
 
@@ -44,15 +44,15 @@ cdef int merge(
 
 cdef int terms_sort(const Terms* terms, int32_t* ids) except -1 nogil:
     cdef int64_t size = terms.size
-    cdef Entry* memory = <Entry*>allocate(2 * size * sizeof(Entry))
-    cdef Entry* entries = memory
-    cdef Entry* spare = memory + size
+    cdef Entry* entries = <Entry*>allocate(size, sizeof(Entry))
+    cdef Entry* spare = NULL
     cdef Pacer pacer = new_pacer()
     cdef uint8_t[8] prefix
     cdef Span term
     cdef int64_t width = 1
     cdef int64_t i
     try:
+        spare = <Entry*>allocate(size, sizeof(Entry))
         for i in range(size):
             pace(&pacer, 8)
             terms_get(terms, i, &term)
@@ -72,5 +72,6 @@ cdef int terms_sort(const Terms* terms, int32_t* ids) except -1 nogil:
         for i in range(size):
             ids[i] = <int32_t>entries[i].id
     finally:
-        deallocate(memory)
+        deallocate(entries)
+        deallocate(spare)
     return 0

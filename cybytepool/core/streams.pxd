@@ -6,17 +6,19 @@
 
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
+from cybytepool.core.errors cimport index_error
 from cybytepool.core.machine cimport likely, load16, load32, prefetch_write, store16, store32
-from cybytepool.core.pool cimport Pool, PoolMark, pool_mark
+from cybytepool.core.pool cimport Pool
 from cybytepool.core.slices cimport (
-    FIRST_LEVEL_SIZE, SliceReader, SliceWriter, writer_write, writer_write_vint,
+    FIRST_LEVEL_SIZE, Slice, SliceReader, SliceWriter, writer_write, writer_write_vint,
 )
+from cybytepool.core.undo cimport Undo
 from cybytepool.core.vint cimport vint_size
 
 
 cdef enum:
     PAGE_BITS = 8
-    PAGE_STREAMS = 1 << PAGE_BITS
+    PAGE_STREAMS = 256
 
 cdef struct Cursor:     # a SliceWriter's low 48 bits: its room is under 256 here
     uint8_t bytes[6]
@@ -37,25 +39,17 @@ cdef struct Streams:
     Totals totals
     int64_t capacity    # of `pages`
     int64_t num_pages   # made
-
-cdef struct StreamsMark:
-    PoolMark pool
-    int64_t size
-    int64_t capacity
-    Totals totals
+    uint64_t generation  # changes whenever readers of its streams stop being good
 
 cdef void streams_free(Streams* streams) noexcept nogil
 cdef int streams_cover(Streams* streams, int64_t id) except -1 nogil
 cdef Cursor* streams_open(Streams* streams, int64_t id) except NULL nogil
-cdef int refuse_id(int64_t id) except -1 with gil
 cdef int write_first(
     Streams* streams, int64_t id, const uint8_t* data, int64_t size
 ) except -1 nogil
 cdef int write_first_vint(Streams* streams, int64_t id, uint64_t value) except -1 nogil
 cdef int streams_reader(const Streams* streams, int64_t id, SliceReader* reader) except -1 nogil
-cdef int streams_rollback(
-    Streams* streams, StreamsMark mark, const uint32_t* ids, const uint64_t* tails, int64_t count
-) except -1 nogil
+cdef void undo_note_streams(Undo* undo, Streams* streams) noexcept nogil  # but not their tails
 
 
 cdef inline Cursor* streams_cursor(const Streams* streams, uint64_t id) noexcept nogil:
@@ -71,8 +65,14 @@ cdef inline void cursor_store(Cursor* cursor, SliceWriter writer) noexcept nogil
     store16(&cursor.bytes[4], <uint16_t>(writer.bits >> 32))
 
 
-cdef inline int64_t page_start(const Page* page, int64_t id) noexcept nogil:
-    return page.start + FIRST_LEVEL_SIZE * (id & (PAGE_STREAMS - 1))
+cdef inline Slice first_slice(const Page* page, int64_t id) noexcept nogil:
+    return Slice(page.start + FIRST_LEVEL_SIZE * (id & (PAGE_STREAMS - 1)), FIRST_LEVEL_SIZE, 0)
+
+
+cdef inline int streams_check_id(const Streams* streams, int64_t id) except -1 nogil:
+    if not 0 <= id < streams.size:
+        index_error("there is no stream %lld: there are %lld streams", id, streams.size)
+    return 0
 
 
 cdef inline int64_t streams_num_bytes(const Streams* streams) noexcept nogil:
@@ -85,41 +85,30 @@ cdef inline int64_t streams_bytes_used(const Streams* streams) noexcept nogil:
     return streams.num_pages * sizeof(Page) + streams.capacity * sizeof(Page*)
 
 
-cdef inline StreamsMark streams_mark(const Streams* streams) noexcept nogil:
-    cdef StreamsMark mark
-    mark.pool = pool_mark(streams.pool)
-    mark.size = streams.size
-    mark.capacity = streams.capacity
-    mark.totals = streams.totals
-    return mark
-
-
-cdef inline uint64_t streams_tail(const Streams* streams, int64_t id) noexcept nogil:
-    """Where a stream ends now, in the form that streams_rollback takes."""
-    if <uint64_t>id >> PAGE_BITS >= <uint64_t>streams.capacity:
-        return 0
-    return cursor_load(streams_cursor(streams, id)).bits
-
-
 cdef inline void streams_prefetch(const Streams* streams, int64_t id) noexcept nogil:
     """Hint that this stream, which need not exist, is about to be written."""
     if <uint64_t>id < <uint64_t>streams.size:
         prefetch_write(streams_cursor(streams, id))
 
 
+cdef inline int write_at(
+    Streams* streams, Cursor* cursor, const uint8_t* data, int64_t size
+) except -1 nogil:
+    cdef SliceWriter writer = cursor_load(cursor)
+    writer_write(streams.pool, &writer, data, size)
+    cursor_store(cursor, writer)
+    streams.totals.raw_bytes += size
+    return 0
+
+
 cdef inline int streams_write(
     Streams* streams, int64_t id, const uint8_t* data, int64_t size
 ) except -1 nogil:
     cdef Cursor* cursor
-    cdef SliceWriter writer
     if likely(<uint64_t>id < <uint64_t>streams.size):
         cursor = streams_cursor(streams, id)
-        writer = cursor_load(cursor)
-        if likely(writer.bits != 0):
-            writer_write(streams.pool, &writer, data, size)
-            cursor_store(cursor, writer)
-            streams.totals.raw_bytes += size
-            return 0
+        if likely(cursor_load(cursor).bits != 0):
+            return write_at(streams, cursor, data, size)
     return write_first(streams, id, data, size)
 
 

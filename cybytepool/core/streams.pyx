@@ -1,12 +1,10 @@
-"""Streams by id: making their pages, and undoing writes."""
+"""Streams by id: making their pages, and dropping them."""
 
 from cybytepool.core.arrays cimport MAX_STREAM_ID, STREAM_ID, refuse_integer
-from cybytepool.core.errors cimport index_error
-from cybytepool.core.memory cimport allocate, deallocate, trimmed, with_capacity
-from cybytepool.core.pool cimport pool_at, pool_claim, pool_rewind
-from cybytepool.core.slices cimport (
-    MARKER, make_writer, reader_begin, writer_address, writer_retract,
-)
+from cybytepool.core.memory cimport allocate, deallocate, return_to_system, trimmed, with_capacity
+from cybytepool.core.pool cimport pool_at, pool_claim
+from cybytepool.core.slices cimport MARKER, make_writer, reader_begin, writer_address
+from cybytepool.core.undo cimport undo_begin, undo_end, undo_keep, undo_note, undo_note_number
 from cybytepool.core.vint cimport MAX_VINT_SIZE, vint_encode
 
 # Standing in for every page not yet made, it lets a batch look ahead without a test.
@@ -16,11 +14,14 @@ blank.start = -1
 
 cdef void streams_free(Streams* streams) noexcept nogil:
     """Forget every stream. Their slices stay in the pool."""
+    cdef int64_t size = streams_bytes_used(streams)
     drop_pages(streams, 0)
     deallocate(streams.pages)
     streams.pages = NULL
     streams.size = streams.capacity = 0
     streams.totals = Totals(0, 0, 0)
+    streams.generation += 1
+    return_to_system(size)
 
 
 cdef void drop_pages(Streams* streams, int64_t address) noexcept nogil:
@@ -31,6 +32,20 @@ cdef void drop_pages(Streams* streams, int64_t address) noexcept nogil:
             deallocate(streams.pages[i])
             streams.pages[i] = &blank
             streams.num_pages -= 1
+
+
+cdef void revert_pages(Undo* undo, void* target, uint64_t capacity) noexcept nogil:
+    cdef Streams* streams = <Streams*>target
+    drop_pages(streams, undo.position)
+    streams.pages = <Page**>trimmed(streams.pages, &streams.capacity, capacity, sizeof(Page*))
+
+
+cdef void undo_note_streams(Undo* undo, Streams* streams) noexcept nogil:
+    undo_note(undo, revert_pages, streams, streams.capacity)
+    undo_note_number(undo, &streams.size)
+    undo_note_number(undo, &streams.totals.num_vints)
+    undo_note_number(undo, &streams.totals.vint_bytes)
+    undo_note_number(undo, &streams.totals.raw_bytes)
 
 
 cdef int streams_cover(Streams* streams, int64_t id) except -1 nogil:
@@ -45,33 +60,49 @@ cdef int streams_cover(Streams* streams, int64_t id) except -1 nogil:
     return 0
 
 
-cdef Cursor* streams_open(Streams* streams, int64_t id) except NULL nogil:
-    """The cursor of a stream, whose page is made if need be. `size` is left to the caller."""
-    if streams_tail(streams, id):
-        return streams_cursor(streams, id)
-    cdef PoolMark mark = pool_mark(streams.pool)
-    cdef int64_t start = pool_claim(streams.pool, mark.position, PAGE_STREAMS * FIRST_LEVEL_SIZE)
-    cdef Page* page = NULL
-    try:
-        streams_cover(streams, id)
-        page = <Page*>allocate(sizeof(Page))
-    finally:
-        if page == NULL:
-            pool_rewind(streams.pool, mark)
+cdef inline bint has_page(const Streams* streams, int64_t id) noexcept nogil:
+    return id >> PAGE_BITS < streams.capacity and streams.pages[id >> PAGE_BITS] != &blank
 
-    cdef uint8_t* slices = pool_at(streams.pool, start)
+
+cdef int make_page(Streams* streams, int64_t id) except -1 nogil:
+    """Under an undo log that has noted the streams."""
+    cdef Pool* pool = streams.pool
+    cdef int64_t start = pool_claim(pool, pool.position, PAGE_STREAMS * FIRST_LEVEL_SIZE)
+    streams_cover(streams, id)
+    cdef Page* page = <Page*>allocate(1, sizeof(Page))
+    cdef uint8_t* slices = pool_at(pool, start)
     cdef int64_t i
     page.start = start
     for i in range(PAGE_STREAMS):
         slices[(i + 1) * FIRST_LEVEL_SIZE - 1] = MARKER
-        cursor_store(&page.cursors[i], make_writer(page_start(page, i), 0, FIRST_LEVEL_SIZE - 1))
+        cursor_store(
+            &page.cursors[i], make_writer(start + i * FIRST_LEVEL_SIZE, 0, FIRST_LEVEL_SIZE - 1)
+        )
     streams.pages[id >> PAGE_BITS] = page
     streams.num_pages += 1
+    return 0
+
+
+cdef int write_in_new_page(
+    Streams* streams, int64_t id, const uint8_t* data, int64_t size
+) except -1 nogil:
+    cdef Undo undo
+    undo_begin(&undo, streams.pool)
+    undo_note_streams(&undo, streams)
+    try:
+        make_page(streams, id)
+        write_at(streams, streams_cursor(streams, id), data, size)
+        undo_keep(&undo)
+    finally:
+        undo_end(&undo)
+    return 0
+
+
+cdef Cursor* streams_open(Streams* streams, int64_t id) except NULL nogil:
+    """The cursor of a stream, whose page is made if need be. `size` is left to the caller."""
+    if not has_page(streams, id):
+        write_in_new_page(streams, id, NULL, 0)
     return streams_cursor(streams, id)
-
-
-cdef int refuse_id(int64_t id) except -1 with gil:
-    refuse_integer(STREAM_ID, id, -1)
 
 
 cdef int write_first(
@@ -79,17 +110,12 @@ cdef int write_first(
 ) except -1 nogil:
     """Write to a stream that is past `size`, or has no page yet."""
     if not 0 <= id <= MAX_STREAM_ID:
-        refuse_id(id)
-    cdef StreamsMark mark = streams_mark(streams)
-    cdef bint done = False
-    streams_open(streams, id)
+        refuse_integer(STREAM_ID, id, True, -1)
+    if has_page(streams, id):
+        write_at(streams, streams_cursor(streams, id), data, size)
+    else:
+        write_in_new_page(streams, id, data, size)
     streams.size = max(streams.size, id + 1)
-    try:
-        streams_write(streams, id, data, size)
-        done = True
-    finally:
-        if not done:
-            streams_rollback(streams, mark, NULL, NULL, 0)
     return 0
 
 
@@ -105,30 +131,8 @@ cdef int write_first_vint(Streams* streams, int64_t id, uint64_t value) except -
 
 cdef int streams_reader(const Streams* streams, int64_t id, SliceReader* reader) except -1 nogil:
     """Open `reader` on a stream as it is now."""
-    if not 0 <= id < streams.size:
-        index_error("there is no stream %lld: there are %lld streams", id, streams.size)
+    streams_check_id(streams, id)
     cdef const Page* page = streams.pages[id >> PAGE_BITS]
     cdef int64_t end = writer_address(cursor_load(streams_cursor(streams, id)))
-    cdef int64_t start = end if page == &blank else page_start(page, id)
-    return reader_begin(streams.pool, reader, start, end, FIRST_LEVEL_SIZE)
-
-
-cdef int streams_rollback(
-    Streams* streams, StreamsMark mark, const uint32_t* ids, const uint64_t* tails, int64_t count
-) except -1 nogil:
-    """Undo all writes since `mark`, and rewind the pool to it.
-
-    For each write in turn, `ids` has its stream, and `tails` what streams_tail said before it.
-    """
-    cdef Cursor* cursor
-    cdef int64_t i
-    for i in reversed(range(count)):
-        if tails[i]:  # otherwise its page is new, and goes whole
-            cursor = streams_cursor(streams, ids[i])
-            writer_retract(streams.pool, cursor_load(cursor), SliceWriter(tails[i]))
-            cursor_store(cursor, SliceWriter(tails[i]))
-    drop_pages(streams, mark.pool.position)
-    streams.pages = <Page**>trimmed(streams.pages, &streams.capacity, mark.capacity, sizeof(Page*))
-    streams.size = mark.size
-    streams.totals = mark.totals
-    return pool_rewind(streams.pool, mark.pool)
+    cdef Slice first = Slice(0, 0, 0) if page == &blank else first_slice(page, id)
+    return reader_begin(streams.pool, reader, first, end)

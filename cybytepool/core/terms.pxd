@@ -9,6 +9,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from cybytepool.core.arrays cimport Records
 from cybytepool.core.errors cimport index_error
 from cybytepool.core.pool cimport Pool, Span, pool_term
+from cybytepool.core.undo cimport Undo
 
 
 cdef enum:
@@ -28,7 +29,7 @@ cdef struct Terms:
 cdef void terms_free(Terms* terms) noexcept nogil
 cdef int64_t terms_add(Terms* terms, const uint8_t* data, int64_t size) except -1 nogil
 cdef int64_t terms_find(const Terms* terms, const uint8_t* data, int64_t size) except -2 nogil
-cdef int terms_truncate(Terms* terms, int64_t size) except -1 nogil
+cdef void undo_note_terms(Undo* undo, Terms* terms) noexcept nogil
 
 # Bad input is refused before anything is added. If adding fails later, the first
 # `written[0]` records are in the table, and their ids in `ids`.

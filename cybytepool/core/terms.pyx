@@ -3,13 +3,13 @@
 from libc.stdint cimport INT64_MAX, uint32_t
 from libc.string cimport memcmp, memcpy, memset
 
-from cybytepool.core.arrays cimport load_offsets, records_check
-from cybytepool.core.errors cimport Pacer, new_pacer, overflow_error, pace, value_error
+from cybytepool.core.arrays cimport load_offsets, records_check, records_num_bytes
+from cybytepool.core.errors cimport overflow_error, value_error
 from cybytepool.core.machine cimport fold, leading_zeros, likely, load64, prefetch, unlikely
-from cybytepool.core.memory cimport allocate, deallocate, with_capacity
-from cybytepool.core.pool cimport (
-    MAX_TERM_LENGTH, left_in_block, pool_append_term, pool_at,
-)
+from cybytepool.core.memory cimport allocate, deallocate, return_to_system, with_capacity
+from cybytepool.core.pacing cimport Pacer, new_pacer, pace
+from cybytepool.core.pool cimport MAX_TERM_LENGTH, left_in_block, pool_at, pool_reserve, store_term
+from cybytepool.core.undo cimport undo_note, undo_note_number
 
 
 cdef enum:
@@ -104,7 +104,7 @@ cdef int double_slots(Terms* terms) except -1 nogil:
     cdef int64_t i
     larger.num_slots = max(2 * terms.num_slots, 16)
     larger.shift = leading_zeros(larger.num_slots) - 31
-    larger.slots = <uint64_t*>allocate(larger.num_slots * 8)
+    larger.slots = <uint64_t*>allocate(larger.num_slots, sizeof(uint64_t))
     try:
         for i in range(larger.num_slots >> 4):
             pace(&pacer, 16)
@@ -126,7 +126,7 @@ cdef int64_t insert(Terms* terms, const Key* key) except -1 nogil:
     if 2 * (id + 1) > terms.num_slots:
         double_slots(terms)
     terms.addresses = <int64_t*>with_capacity(terms.addresses, &terms.capacity, id + 1, 8)
-    terms.addresses[id] = pool_append_term(terms.pool, key.data, key.size)
+    terms.addresses[id] = store_term(terms.pool, key.data, key.size)
     place(terms, <uint64_t>key.hash << 32 | (id + 1))
     terms.size += 1
     terms.num_bytes += key.size
@@ -137,6 +137,7 @@ cdef void terms_free(Terms* terms) noexcept nogil:
     """Forget every term. Their bytes stay in the pool."""
     deallocate(terms.slots)
     deallocate(terms.addresses)
+    return_to_system(terms_bytes_used(terms))
     terms.slots = NULL
     terms.addresses = NULL
     terms.num_slots = terms.size = terms.capacity = terms.num_bytes = 0
@@ -183,6 +184,8 @@ cdef int look_up(
     cdef int64_t longest = MAX_TERM_LENGTH if add else INT64_MAX
     cdef int64_t total = records_check(records, longest)
     cdef int64_t start, count, id, i
+    if add:
+        pool_reserve(terms.pool, total + records_num_bytes(records))
     start = 0
     while start < total:
         count = min(<int64_t>RUN, total - start)
@@ -218,31 +221,30 @@ cdef int terms_find_many(const Terms* terms, Records records, int32_t* ids) exce
     return look_up(<Terms*>terms, &records, False, ids, &done)
 
 
-cdef int terms_truncate(Terms* terms, int64_t size) except -1 nogil:
-    """Forget the terms from id `size` on. Their bytes stay in the pool."""
+cdef void revert_terms(Undo* _undo, void* target, uint64_t size) noexcept nogil:
+    """Forget the terms from id `size` on."""
+    cdef Terms* terms = <Terms*>target
     cdef int64_t mask = terms.num_slots - 1
-    cdef int64_t index
+    cdef int64_t index = 0
+    cdef int64_t _i
     cdef uint64_t slot
-    cdef Span term
-    cdef Key key
-    while terms.size > max(size, 0):
-        terms_get(terms, terms.size - 1, &term)
-        make_key(terms, term.data, term.size, term.size, &key)
-        index = home(terms, key.hash)
-        while slot_id(terms.slots[index]) != terms.size - 1:
-            if terms.slots[index] == 0:
-                value_error("term %lld was overwritten in the pool", terms.size - 1)
-            index = (index + 1) & mask
+    if terms.size == <int64_t>size:
+        return
+    terms.size = size
+    # Others may have probed past their slots, so place every one afresh, from a cluster's start.
+    while terms.slots[index]:
+        index += 1
+    for _i in range(terms.num_slots):
+        index = (index + 1) & mask
+        slot = terms.slots[index]
         terms.slots[index] = 0
-        # Others may have probed past that slot: place the rest of the cluster afresh.
-        while terms.slots[(index + 1) & mask]:
-            index = (index + 1) & mask
-            slot = terms.slots[index]
-            terms.slots[index] = 0
+        if slot and slot_id(slot) < terms.size:
             place(terms, slot)
-        terms.size -= 1
-        terms.num_bytes -= term.size
-    return 0
+
+
+cdef void undo_note_terms(Undo* undo, Terms* terms) noexcept nogil:
+    undo_note(undo, revert_terms, terms, terms.size)
+    undo_note_number(undo, &terms.num_bytes)
 
 
 cdef int terms_export(const Terms* terms, int64_t* offsets, uint8_t* data) except -1 nogil:

@@ -1,12 +1,13 @@
 # cython: freethreading_compatible = True
 """Calls through `cimport`, each with the lock held and the GIL released."""
 
-from cpython.mem cimport PyMem_RawFree
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 cimport cybytepool as cbp
 from cybytepool cimport ByteBlockPool, ByteStreams, TermTable
-from cybytepool.core.postings cimport Postings, Workspace, add_document
+from cybytepool._lock cimport Lock
+from cybytepool.core.interpreter cimport this_thread
+from cybytepool.core.postings cimport Postings, Workspace, add_document, workspace_free
 
 import numpy as np
 
@@ -131,12 +132,53 @@ def log_words(TermTable table, ByteStreams owner, list words):
         table.release()
 
 
-def truncate(TermTable table, int64_t size):
-    table.pool.acquire()
+def read_vints(ByteStreams owner, int64_t id, uint64_t[::1] out, int64_t capacity):
+    cdef const cbp.Streams* streams = owner.acquire_shared()
     try:
-        cbp.terms_truncate(table.borrow(), size)
+        return cbp.streams_read_vints(streams, id, &out[0], capacity)
     finally:
-        table.pool.release()
+        owner.release()
+
+
+def block(ByteBlockPool owner, int64_t index):
+    cdef const uint8_t[::1] view
+    owner.acquire_shared()
+    try:
+        view = owner.borrow_block(index)
+    finally:
+        owner.release()
+    return view
+
+
+def generations(ByteStreams owner):
+    cdef const cbp.Streams* streams = owner.acquire_shared()
+    result = streams.pool.generation, streams.generation
+    owner.release()
+    return result
+
+
+def acquire(ByteBlockPool owner):
+    owner.acquire()
+
+
+def release(ByteBlockPool owner):
+    owner.release()
+
+
+def num_waiters(ByteBlockPool owner):
+    return len((<Lock>owner._lock).waiters)
+
+
+def num_holds():
+    return this_thread().num_holds
+
+
+def while_reading(ByteBlockPool owner, action):
+    owner.acquire_shared()
+    try:
+        return action()
+    finally:
+        owner.release()
 
 
 def while_holding(ByteBlockPool owner, action):
@@ -187,7 +229,7 @@ def index_empty_tokens(int64_t count, int64_t num_terms):
     cdef TermTable table = TermTable()
     cdef ByteStreams streams = ByteStreams(table.pool)
     cdef Postings postings = Postings(table.acquire(), streams.borrow(), True, 0, 0, NULL, 0)
-    cdef Workspace workspace = Workspace(NULL, 0)
+    cdef Workspace workspace = Workspace(NULL, NULL, 0, [NULL, NULL, NULL, 0, 0])
     cdef int64_t zero = 0
     cdef cbp.Records tokens = cbp.csr(&zero, NULL, 0)
     tokens.offsets.size = count + 1
@@ -196,5 +238,5 @@ def index_empty_tokens(int64_t count, int64_t num_terms):
     try:
         add_document(&postings, tokens, &workspace)
     finally:
-        PyMem_RawFree(workspace.memory)
+        workspace_free(&workspace)
         table.release()

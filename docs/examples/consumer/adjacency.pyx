@@ -61,15 +61,16 @@ cdef class Graph:
 
     def distances(self, int64_t origin) -> np.ndarray:
         """The fewest edges from `origin` to each node, or -1."""
-        cdef int64_t[::1] found, queue
-        cdef Streams* lists = self.lists.acquire()
+        cdef int64_t[::1] found = np.full(len(self.lists), -1, np.int64)
+        cdef int64_t[::1] queue = np.empty_like(found)
+        if not 0 <= origin < found.shape[0]:
+            raise IndexError(f"there is no node {origin}")
+        cdef const Streams* lists = self.lists.acquire_shared()
         try:
-            if not 0 <= origin < lists.size:
-                raise IndexError(f"there is no node {origin}")
-            found = np.full(lists.size, -1, np.int64)
-            queue = np.empty(lists.size, np.int64)
+            if lists.size != found.shape[0]:
+                raise RuntimeError("another thread added a node")
             with nogil:
                 search(lists, origin, &found[0], &queue[0])
-            return np.asarray(found)
         finally:
             self.lists.release()
+        return np.asarray(found)

@@ -1,0 +1,84 @@
+"""The base of the structures that live in a pool, and may share it."""
+
+cimport cython
+
+from cybytepool._lock cimport Lock
+from cybytepool.core.interpreter cimport defer_collection
+from cybytepool.core.machine cimport unlikely
+
+
+@cython.no_gc_clear
+cdef class Tenant:
+    """The base of the structures that keep their data in a pool."""
+
+    def __dealloc__(self):
+        if self.pool is not None:
+            set_occupant(self, False)
+
+    def __sizeof__(self) -> int:
+        return object.__sizeof__(self) + getattr(self, "bytes_used", 0)
+
+    cdef void release(self) noexcept:
+        self.pool.release()
+
+    cdef int _move_in(self, object pool) except -1:
+        """Live in `pool`, or in a new one if it is None."""
+        if pool is not None and not isinstance(pool, ByteBlockPool):
+            raise TypeError(f"pool must be a ByteBlockPool, not {pool!r:.60}")
+        self.pool = ByteBlockPool() if pool is None else pool
+        self.pool._is_automatic |= pool is None
+        self._num_resets = self.pool._num_resets
+        return 0
+
+    cdef int _enter(self) except -1:
+        self.pool.acquire()
+        if unlikely(self._num_resets != self.pool._num_resets):
+            refuse_stale(self)
+        if unlikely(not self._is_occupant):
+            set_occupant(self, True)
+        return 0
+
+    cdef int _enter_shared(self) except -1:
+        self.pool.acquire_shared()
+        if unlikely(self._num_resets != self.pool._num_resets):
+            refuse_stale(self)
+        return 0
+
+    cdef int _borrow(self) except -1:
+        self.pool.borrow()
+        self._check_fresh()
+        if not (<Lock>self.pool._lock).is_shared:
+            set_occupant(self, True)
+        return 0
+
+    cdef int _check_fresh(self) except -1:
+        if self._num_resets != self.pool._num_resets:
+            defer_collection()
+            raise was_reset(self)
+        return 0
+
+    cdef int _move_out(self) except -1:
+        """For clear(), under the lock. The last to leave a pool that one of them made resets it."""
+        cdef ByteBlockPool pool = self.pool
+        cdef bint is_counted = self._is_occupant and self._num_resets == pool._num_resets
+        if pool._is_automatic and pool._num_occupants == is_counted and not pool._pool.has_raw_data:
+            pool._empty()
+        set_occupant(self, False)
+        self._num_resets = pool._num_resets
+        return 0
+
+
+cdef void set_occupant(Tenant tenant, bint is_occupant) noexcept:
+    with cython.critical_section(tenant.pool):  # a tenant may die on any thread, without the lock
+        if tenant._num_resets == tenant.pool._num_resets:
+            tenant.pool._num_occupants += is_occupant - tenant._is_occupant
+    tenant._is_occupant = is_occupant
+
+
+cdef int refuse_stale(Tenant tenant) except -1:
+    tenant.pool._leave()
+    raise was_reset(tenant)
+
+
+cdef object was_reset(object user):
+    return ValueError(f"this {type(user).__name__} cannot be used: its pool was reset")

@@ -1,0 +1,119 @@
+"""Threads' records, deferring the garbage collector, and the end of the process."""
+
+cimport cython
+from cpython.pycapsule cimport PyCapsule_New
+from cpython.pythread cimport (
+    WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_type_lock,
+)
+from cpython.ref cimport PyObject
+from libc.stdlib cimport calloc, free
+
+from cybytepool.core.machine cimport likely
+
+import atexit
+
+
+cdef extern from "Python.h":
+    """
+    #if PY_VERSION_HEX < 0x030D0000
+    #define Py_IsFinalizing _Py_IsFinalizing
+    #endif
+    """
+    bint Py_IsFinalizing() nogil
+    unsigned long PyThread_get_thread_ident() nogil
+    bint PyGC_Disable()
+    bint PyGC_Enable()
+    PyObject* PyThreadState_GetDict()
+    void* PyCapsule_GetPointer(PyObject* capsule, const char* name)
+
+
+# Threads
+
+cdef extern from *:
+    "static CBP_THREAD_LOCAL void *cbp_record;"
+    void* record "cbp_record"  # this thread's
+
+
+cdef Thread* this_thread() except NULL:
+    return <Thread*>record if likely(record != NULL) else new_thread()
+
+
+cdef Thread* new_thread() except NULL:
+    """Python clears a thread's dict when it ends, and so tells us. A fork ends all but one."""
+    global record
+    cdef PyObject* state = PyThreadState_GetDict()
+    cdef Thread* thread = <Thread*>calloc(1, sizeof(Thread)) if state else NULL
+    if thread == NULL:
+        raise MemoryError("cannot allocate a thread's record")
+    (<dict>state)[__name__] = PyCapsule_New(thread, NULL, <void (*)(object) noexcept>end_thread)
+    record = thread
+    return thread
+
+
+cdef void end_thread(PyObject* capsule) noexcept:
+    global record
+    cdef Thread* thread = <Thread*>PyCapsule_GetPointer(capsule, NULL)
+    stop_deferring(thread)
+    thread.has_ended = True
+    if record == thread:
+        record = NULL
+    if thread.num_holds == 0 and thread.num_waits == 0:  # or a lock still points to it
+        free(thread)
+
+
+# The collector has one switch for the whole process.
+
+cdef object switch_guard = object()
+cdef int64_t num_deferring = 0
+cdef bint was_enabled = False
+
+
+cdef bint defer_collection() noexcept:
+    global num_deferring, was_enabled
+    cdef Thread* thread = <Thread*>record
+    if thread == NULL or thread.num_holds == 0 or thread.is_deferring:
+        return False
+    thread.is_deferring = True
+    with cython.critical_section(switch_guard):
+        was_enabled |= PyGC_Disable()
+        num_deferring += 1
+    return True
+
+
+cdef void allow_collection(bint was_deferred) noexcept:
+    if was_deferred:
+        stop_deferring(<Thread*>record)
+
+
+cdef void stop_deferring(Thread* thread) noexcept:
+    global num_deferring, was_enabled
+    if not thread.is_deferring:
+        return
+    thread.is_deferring = False
+    with cython.critical_section(switch_guard):
+        num_deferring -= 1
+        if num_deferring == 0 and was_enabled:
+            was_enabled = False
+            PyGC_Enable()
+
+
+# The end of the process
+
+cdef unsigned long exiting_thread = 0
+cdef PyThread_type_lock never_released = PyThread_allocate_lock()
+
+
+@atexit.register
+def note_exiting_thread() -> None:
+    global exiting_thread
+    exiting_thread = PyThread_get_thread_ident()
+
+
+cdef bint is_exiting() noexcept nogil:
+    return Py_IsFinalizing()
+
+
+cdef void stop_if_left_behind() noexcept nogil:
+    """A daemon thread that asks for the GIL after the interpreter has gone would crash."""
+    while is_exiting() and exiting_thread not in (0, PyThread_get_thread_ident()):
+        PyThread_acquire_lock(never_released, WAIT_LOCK)

@@ -1,0 +1,56 @@
+"""Looking for signals, and sharing the GIL, by the clock."""
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport fabs
+from libc.time cimport time_t
+
+from cybytepool.core.interpreter cimport allow_collection, defer_collection, stop_if_left_behind
+
+
+cdef extern from "<time.h>" nogil:
+    struct timespec:
+        time_t tv_sec
+        long tv_nsec
+    const int TIME_UTC
+    int timespec_get(timespec* clock, int base)
+
+# Beside a busy thread, taking the GIL costs up to 5 ms: a twentieth of this.
+cdef double SECONDS_BETWEEN_LOOKS = 0.1
+# A waiting thread asks for the GIL after 5 ms, and only then is sure to be given it.
+cdef double SECONDS_BETWEEN_YIELDS = 0.02
+
+
+cdef bint is_due(Pacer* pacer, double interval) noexcept nogil:
+    cdef timespec clock
+    timespec_get(&clock, TIME_UTC)
+    cdef double now = clock.tv_sec + clock.tv_nsec * 1e-9
+    pacer.work = 0
+    if pacer.last_look == 0:
+        pacer.last_look = now
+    if fabs(now - pacer.last_look) < interval:  # the clock may be set back
+        return False
+    pacer.last_look = now
+    return True
+
+
+cdef int check_signals() except -1:
+    cdef bint deferred = defer_collection()
+    PyErr_CheckSignals()
+    allow_collection(deferred)
+    return 0
+
+
+cdef int pacer_look(Pacer* pacer) except -1 nogil:
+    if is_due(pacer, SECONDS_BETWEEN_LOOKS):
+        stop_if_left_behind()
+        with gil:
+            check_signals()
+    return 0
+
+
+cdef int pacer_yield(Pacer* pacer) except -1:
+    if is_due(pacer, SECONDS_BETWEEN_YIELDS):
+        with nogil:
+            pass
+        check_signals()
+    return 0
