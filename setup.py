@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
@@ -22,7 +23,7 @@ extensions = [
     Extension(
         ".".join(source.with_suffix("").parts),
         [str(source)],
-        include_dirs=["cybytepool/core"],
+        include_dirs=["cybytepool/core", numpy.get_include()],
         depends=["cybytepool/core/decode_vector.h"],
         extra_compile_args=MODES[mode],
         extra_link_args=MODES[mode],

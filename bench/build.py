@@ -1,4 +1,4 @@
-"""Compiling the native contenders, and running the Java one."""
+"""Compiling the native contenders, and running the Java ones."""
 
 import importlib
 import json
@@ -24,7 +24,7 @@ def compile_all() -> None:
     OUTPUT.mkdir(parents=True, exist_ok=True)
     commands = [[sys.executable, "-m", "bench.build"]]
     if jar := lucene_jar():
-        commands.append(["javac", "-cp", jar, "-d", OUTPUT, SOURCES / "LucenePeer.java"])
+        commands.append(["javac", "-cp", jar, "-d", OUTPUT, *SOURCES.glob("*.java")])
     for command in commands:
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL, cwd=SOURCES.parent.parent)
 
@@ -38,6 +38,14 @@ def lucene(*arguments: object) -> dict[str, Any]:
     command = ["java", "-Xms3g", "-Xmx3g", "-XX:+UseParallelGC", "-cp", f"{lucene_jar()}:{OUTPUT}"]
     command += ["org.apache.lucene.index.LucenePeer", *map(str, arguments)]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def lucene_words(texts: list[str]) -> list[list[str]]:
+    """The words that StandardAnalyzer takes from each text."""
+    command = ["java", "-cp", f"{lucene_jar()}:{OUTPUT}", "LuceneWords"]
+    given = "\0".join(texts).encode()
+    found = subprocess.run(command, input=given, check=True, stdout=subprocess.PIPE).stdout
+    return [line.split("\0")[:-1] for line in found.decode().split("\n")[:-1]]
 
 
 def build_extensions() -> None:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from bench import build, calls, streams, terms, threads, workloads
+from bench import build, calls, columns, scripts, streams, terms, threads, workloads
 from bench.measure import US, Figure, Settings
 
-SUITES = ("streams", "peers", "growth", "terms", "calls", "threads")
+SUITES = ("streams", "peers", "growth", "terms", "columns", "scripts", "calls", "threads")
 
 
 @dataclass
@@ -30,6 +30,8 @@ def is_installed(need: str) -> bool:
         return build.lucene_jar() is not None
     if need == "dict-gcide":
         return workloads.GCIDE.exists()
+    if need == "libgtk2.0-common":
+        return all(scripts.catalogues(language) for language in scripts.LANGUAGES)
     return importlib.util.find_spec(need) is not None
 
 
@@ -65,8 +67,17 @@ def jobs() -> Iterator[Job]:
     yield Job("terms", terms.encode_with_lucene, (), gcide + lucene)
     yield Job("terms", terms.matrix, (US,), (*gcide, "scipy"))
     yield Job("terms", terms.matrix, ("CountVectorizer",), (*gcide, "sklearn"))
+    for contender in US, "CountVectorizer":
+        yield Job("terms", terms.count, (contender,), (*gcide, "sklearn"))
+    for role in columns.ROLES:
+        yield Job("columns", columns.run, (role,), (*gcide, "pandas", "polars", "pyarrow"))
     yield Job("terms", terms.index, (US,), gcide)
     yield Job("terms", terms.index, ("Lucene",), gcide + lucene)
+
+    gtk = ("libgtk2.0-common",)
+    yield Job("scripts", scripts.matrix, (US,), (*gtk, "scipy"))
+    yield Job("scripts", scripts.matrix, ("CountVectorizer",), (*gtk, "sklearn"))
+    yield Job("scripts", scripts.beside_lucene, (), gtk + lucene)
 
     for function in calls.slices, calls.by_id, calls.raw, calls.terms, calls.large:
         yield Job("calls", function)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from bench.calls import BUILT_IN, PYTHON
 from bench.measure import US
+from bench.scripts import LANGUAGES
 from bench.streams import ONE_AT_A_TIME, PLAIN_VECTOR, VECTOR
 from bench.terms import ARROW, LIST
 from bench.workloads import VINT_WORKLOADS
@@ -40,5 +41,7 @@ RATIOS = [
     Ratio((LIST,), "add", "pandas"),
     Ratio(("paragraphs to a matrix",), "time", "CountVectorizer"),
     Ratio(("paragraphs to a matrix",), "peak", "CountVectorizer"),
+    Ratio(("count half", "count 1,000 singly"), "time", "CountVectorizer"),
     Ratio(("paragraphs with positions",), "time", "Lucene"),
+    Ratio(tuple(LANGUAGES), "to a matrix", "CountVectorizer"),
 ]

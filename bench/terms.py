@@ -1,5 +1,6 @@
 """GCIDE's words to ids, and its paragraphs to an index and a matrix."""
 
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -83,6 +84,25 @@ def matrix(settings: Settings, contender: str) -> Iterator[Figure]:
     check(contender, sorted(np.ravel(counts.sum(axis=0))), sorted(totals))
     yield Figure("paragraphs to a matrix", "time", contender, "ms", samples)
     yield Figure("paragraphs to a matrix", "peak", contender, "MB", [peak])
+
+
+def count(settings: Settings, contender: str) -> Iterator[Figure]:
+    """Half of the paragraphs, under the vocabulary of the other half."""
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    paragraphs = workloads.paragraphs(settings)
+    known, others = paragraphs[::2], paragraphs[1::2]
+    if contender == US:
+        transform = index_of(known, positions=False).count
+    else:
+        transform = CountVectorizer(token_pattern=r"\w+").fit(known).transform
+    vocabulary = set(re.findall(r"\w+", " ".join(known).lower()))
+    expected = sum(word in vocabulary for word in re.findall(r"\w+", " ".join(others).lower()))
+    samples, counts = time_runs(lambda: transform(others), settings, 1_000_000)
+    check(contender, counts.sum(), expected)
+    yield Figure("count half", "time", contender, "ms", samples)
+    samples, _ = time_runs(lambda: [transform([text]) for text in others[:1000]], settings, 10**6)
+    yield Figure("count 1,000 singly", "time", contender, "ms", samples)
 
 
 def index(settings: Settings, contender: str) -> Iterator[Figure]:

@@ -31,13 +31,12 @@ from cybytepool.core.vint cimport (
 )
 
 # The inputs of a batch
-from cybytepool.core.arrays cimport (
-    Ints, Records, csr, int32s, int64s, records_check, records_get, uint32s, uint64s,
-)
+from cybytepool.core.ints cimport Ints, int32s, int64s, uint32s, uint64s
+from cybytepool.core.records cimport Records, csr, records_check, records_get
 
 # Streams by id
 from cybytepool._streams cimport ByteStreams
-from cybytepool.core.arrays cimport MAX_STREAM_ID
+from cybytepool.core.ints cimport MAX_STREAM_ID
 from cybytepool.core.batch cimport streams_commit_vints, streams_write_many, streams_write_vints
 from cybytepool.core.decode cimport Output
 from cybytepool.core.export cimport (
@@ -54,4 +53,12 @@ from cybytepool.core.sort cimport terms_sort
 from cybytepool.core.terms cimport (
     Terms, terms_add, terms_add_many, terms_bytes_used, terms_export, terms_find,
     terms_find_many, terms_get,
+)
+
+# The index
+from cybytepool._index cimport InvertedIndex
+from cybytepool.core.index cimport Index
+from cybytepool.core.indexing cimport index_add_text, index_add_texts, index_add_tokens
+from cybytepool.core.postings cimport (
+    Postings, postings_next, postings_next_position, postings_open,
 )

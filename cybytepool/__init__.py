@@ -1,7 +1,7 @@
 """Millions of small append-only byte streams in a few large blocks, after Lucene's design."""
 
 from cybytepool._allocator import Allocator, DirectAllocator, RecyclingAllocator
-from cybytepool._index import InvertedIndex, Vocabulary
+from cybytepool._index import InvertedIndex
 from cybytepool._pool import (
     BYTE_BLOCK_MASK,
     BYTE_BLOCK_SHIFT,
@@ -15,6 +15,8 @@ from cybytepool._pool import (
 from cybytepool._reader import ByteSliceReader
 from cybytepool._streams import ByteStreams
 from cybytepool._terms import TermTable
+from cybytepool._vocabulary import Vocabulary
+from cybytepool._words import split_words
 from cybytepool._writer import ByteSliceWriter
 from cybytepool.core.exceptions import BadPickleError, PoolFullError
 
@@ -40,4 +42,5 @@ __all__ = [
     "RecyclingAllocator",
     "TermTable",
     "Vocabulary",
+    "split_words",
 ]

@@ -50,23 +50,32 @@ cdef class HeapAllocator(Allocator):
     def __cinit__(self):
         self.buffered = []
 
+    def __dealloc__(self):
+        if self.buffered:
+            free_blocks(self.buffered, len(self.buffered))
+
+    def __sizeof__(self) -> int:
+        return object.__sizeof__(self) + self.bytes_used
+
     cdef Slab next_slab(self, int64_t num_held, int64_t num_wanted):
         """Up to `num_wanted` blocks for a pool that holds `num_held`."""
-        with cython.critical_section(self):
-            if self.buffered:
-                return self.buffered.pop()
+        cdef list buffered = self.buffered
+        with cython.critical_section(buffered):
+            if buffered:
+                return buffered.pop()
         # Those that may be kept come singly, or each would keep a whole slab alive.
         return new_slab(1 if num_held < self.limit else num_wanted)
 
     cdef int take_back(self, list slabs) except -1:
         """Keep as many of these slabs as there is room for. The caller drops them all."""
+        cdef list buffered = self.buffered
         cdef Slab slab
-        with cython.critical_section(self):
+        with cython.critical_section(buffered):
             for slab in slabs:
-                if len(self.buffered) >= self.limit:
+                if len(buffered) >= self.limit:
                     break
                 if slab.was_used and slab.num_blocks == 1:
-                    self.buffered.append(slab)
+                    buffered.append(slab)
         return 0
 
     @property
@@ -117,7 +126,7 @@ cdef class RecyclingAllocator(HeapAllocator):
 
     def __init__(self, max_buffered_blocks: int = 64) -> None:
         self.limit = as_size(max_buffered_blocks, "max_buffered_blocks")
-        free_blocks(self, max(0, len(self.buffered) - self.limit))
+        free_blocks(self.buffered, max(0, len(self.buffered) - self.limit))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self.buffered)} of {self.limit} blocks buffered>"
@@ -134,12 +143,12 @@ cdef class RecyclingAllocator(HeapAllocator):
 
     def free_blocks(self, n: int) -> int:
         """Free up to `n` buffered blocks, and return how many were freed."""
-        return free_blocks(self, as_size(n, "n"))
+        return free_blocks(self.buffered, as_size(n, "n"))
 
 
-cdef int64_t free_blocks(HeapAllocator allocator, int64_t count) except -1:
-    with cython.critical_section(allocator):
-        count = min(count, len(allocator.buffered))
-        del allocator.buffered[:count]
+cdef int64_t free_blocks(list buffered, int64_t count) except -1:
+    with cython.critical_section(buffered):
+        count = min(count, len(buffered))
+        del buffered[:count]
     return_to_system(count * BYTE_BLOCK_SIZE)
     return count

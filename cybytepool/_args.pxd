@@ -1,6 +1,6 @@
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint64_t
 
-from cybytepool.core.arrays cimport Ints, Role
+from cybytepool.core.ints cimport Role
 from cybytepool.core.pool cimport Span
 
 
@@ -18,13 +18,6 @@ cdef uint64_t as_unsigned(object value, Role role, int64_t index=*) except? 1
 # These fill a struct with borrowed pointers, and return the object that keeps them valid.
 cdef object as_bytes(object data, Span* span)
 cdef object as_writable(object out, Span* span)
-cdef object as_ints(object items, Role role, Ints* ints)
-
-# These may be called under a pool's lock.
-cdef bytes new_bytes(int64_t size, uint8_t** data)
-cdef object new_array(int64_t size, object dtype, void* pointer)
-cdef tuple pair(object first, object second)
 
 cdef object as_integer_dtype(object dtype)
-cdef int note_written(object error, int64_t written) except -1
 cdef int add_note(object error, str note) except -1

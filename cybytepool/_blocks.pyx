@@ -16,7 +16,8 @@ import weakref
 
 
 cdef enum:
-    MOST_UNASKED = 8192  # blocks, 256 MiB: a new slab doubles the pool until it is this large
+    LARGEST_SLAB = 1024  # blocks, 32 MiB: the most that a failed call can leave touched and unused
+    MOST_UNASKED = 8192  # blocks taken at a time beyond those wanted
 
 cdef long num_forks = 0
 
@@ -148,12 +149,13 @@ cdef int take_slabs(Blocks blocks, int64_t needed, int64_t wanted) except -1:
     wanted = min(most, max(wanted, pool.num_ready + min(taken, <int64_t>MOST_UNASKED)))
     try:
         while pool.num_ready < wanted:
-            count = max(wanted - pool.num_ready, min(pool.num_ready, <int64_t>MOST_UNASKED))
-            add_slab(blocks, allocator.next_slab(pool.num_ready, min(count, most - pool.num_ready)))
+            count = min(max(wanted - pool.num_ready, pool.num_ready), most - pool.num_ready)
+            add_slab(blocks, allocator.next_slab(pool.num_ready, min(count, <int64_t>LARGEST_SLAB)))
     except MemoryError:
         pass  # there may still be enough for what is needed
     while pool.num_ready < needed:
-        add_slab(blocks, allocator.next_slab(pool.num_ready, needed - pool.num_ready))
+        count = min(needed - pool.num_ready, <int64_t>LARGEST_SLAB)
+        add_slab(blocks, allocator.next_slab(pool.num_ready, count))
     return 0
 
 

@@ -1,180 +1,32 @@
 """InvertedIndex."""
 
 cimport cython
-from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
 from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcpy
 
-from cybytepool._args cimport (
-    MANY_ITEMS, add_note, as_bytes, as_ints, new_array, note_written, pair,
-)
-from cybytepool._pool cimport ByteBlockPool
-from cybytepool._streams cimport ByteStreams
-from cybytepool._strings cimport Column, as_column, as_term, is_column, unwrap
-from cybytepool._terms cimport TermTable, export_terms
-from cybytepool.core cimport postings as core
-from cybytepool.core.arrays cimport OFFSET, Records
+from cybytepool._args cimport MANY_ITEMS, add_note
+from cybytepool._results cimport adopt_array, new_array, pair
+from cybytepool._terms cimport export_terms
+from cybytepool.columns.chunk cimport EITHER, Chunk, as_string, new_chunk
+from cybytepool.columns.documents cimport DocumentReader
+from cybytepool.core.counting cimport Counts, count_documents, counts_free
 from cybytepool.core.export cimport streams_export
-from cybytepool.core.memory cimport deallocate, with_capacity
-from cybytepool.core.pacing cimport OBJECT_WORK, Pacer, new_pacer, pace, pace_with_gil
-from cybytepool.core.packed cimport Packed, packed_free, packed_records
-from cybytepool.core.pool cimport Span, pool_bytes_used
-from cybytepool.core.postings cimport Postings, TermState, Workspace
-from cybytepool.core.streams cimport streams_bytes_used, streams_num_bytes
-from cybytepool.core.terms cimport terms_bytes_used, terms_find
-from cybytepool.core.words cimport Text, split_text
-
-import copy
-from collections.abc import Mapping
+from cybytepool.core.index cimport index_bytes_used, index_free
+from cybytepool.core.indexing cimport index_add_documents
+from cybytepool.core.merging cimport append_index
+from cybytepool.core.pool cimport Span
+from cybytepool.core.postings cimport (
+    Postings, postings_open, read_matrix, read_positions, read_postings,
+)
+from cybytepool.core.streams cimport streams_num_bytes
+from cybytepool.core.terms cimport terms_find
+from cybytepool.core.tokens cimport MAX_COUNT, Documents
 
 import numpy as np
 
 from cybytepool import _pickling
-
-
-cdef extern from "Python.h":
-    bint PyUnicode_IS_ASCII(object text)
-
-cdef enum:
-    # Characters and tokens added for each release of the GIL. That is some 40 ms of
-    # work, against up to 5 ms to take the GIL back from a busy thread.
-    BATCH_WORK = 1 << 22
-
-cdef struct Document:
-    Text text       # if its `data` is not NULL; otherwise
-    Records tokens
-
-
-@cython.final
-@cython.internal
-cdef class Batch:
-    """Documents made ready to be added without the GIL."""
-
-    cdef Document* documents
-    cdef int64_t size
-    cdef int64_t capacity
-    cdef int64_t work
-    cdef list owners
-    cdef int64_t num_added  # over the life of this object
-    cdef Packed words
-    cdef Workspace workspace
-
-    def __cinit__(self):
-        self.owners = []
-
-    def __dealloc__(self):
-        deallocate(self.documents)
-        core.workspace_free(&self.workspace)
-        packed_free(&self.words)
-
-    cdef int append(self, object document) except -1:
-        cdef Document ready
-        if not isinstance(document, (str, list)):
-            document = unwrap(document)
-        if isinstance(document, str):
-            if not PyUnicode_IS_ASCII(document):
-                document = str.lower(document)
-            ready.text = Text(
-                PyUnicode_DATA(document), PyUnicode_GET_LENGTH(document), PyUnicode_KIND(document)
-            )
-            self.work += ready.text.length + 16
-        elif not is_series(document):
-            raise TypeError(
-                f"a document must be a str or an iterable of tokens, not {document!r:.40}"
-            )
-        else:
-            document = as_column(document)
-            ready.text.data = NULL
-            ready.tokens = (<Column>document).records
-            self.work += 8 * ready.tokens.offsets.size + 64
-        self.documents = <Document*>with_capacity(
-            self.documents, &self.capacity, self.size + 1, sizeof(Document)
-        )
-        self.owners.append(document)
-        self.documents[self.size] = ready
-        self.size += 1
-        return 0
-
-    cdef int add_all(self, Postings* postings, int64_t count) except -1 nogil:
-        cdef Pacer pacer = new_pacer()
-        cdef Document* document
-        cdef int64_t i
-        for i in range(count):
-            document = &self.documents[i]
-            if document.text.data != NULL:
-                split_text(&self.words, document.text)
-                document.tokens = packed_records(&self.words)
-            pace(&pacer, 8 * document.tokens.offsets.size)
-            core.add_document(postings, document.tokens, &self.workspace)
-            self.num_added += 1
-        return 0
-
-    cdef int64_t flush(self, InvertedIndex index) except -1:
-        """Add the documents, and return how many the index then has."""
-        cdef int64_t count = self.size
-        # A lone document is often one of many, each of which would wait for the GIL.
-        cdef bint is_small = self.work < (8 * MANY_ITEMS if count > 1 else BATCH_WORK >> 1)
-        self.size = self.work = 0
-        cdef Postings* postings = index.acquire()
-        try:
-            if is_small:
-                self.add_all(postings, count)
-            else:
-                with nogil:
-                    self.add_all(postings, count)
-            return postings.num_docs
-        finally:
-            index.release()
-            self.owners.clear()
-
-
-cdef bint is_series(object items) except -1:
-    """Whether iterating gives what `items` holds: not its bytes, its keys or its columns."""
-    if type(items) is list:
-        return True
-    if isinstance(items, Mapping) or not is_column(items):
-        return False
-    return hasattr(items, "__iter__") or hasattr(items, "__getitem__")
-
-
-@cython.final
-@cython.no_gc
-cdef class Vocabulary:
-    """An index's terms: a TermTable that can only be read."""
-
-    cdef TermTable table
-
-    def __cinit__(self, TermTable table not None):
-        self.table = table
-
-    def __repr__(self) -> str:
-        return f"<Vocabulary: {len(self)} terms>"
-
-    def __len__(self) -> int:
-        return len(self.table)
-
-    def __contains__(self, term: str | Buffer) -> bool:
-        return term in self.table
-
-    def __getitem__(self, id: int) -> bytes:
-        return self.table[id]
-
-    def __iter__(self) -> Iterator[bytes]:
-        return map(self.__getitem__, range(len(self)))
-
-    def __reduce__(self) -> tuple:
-        return Vocabulary, (copy.copy(self.table),)  # the index's own must not get out
-
-    def find(self, term: str | Buffer) -> int:
-        return self.table.find(term)
-
-    def find_many(self, terms: Iterable[str | Buffer]) -> np.ndarray:
-        return self.table.find_many(terms)
-
-    def sorted_ids(self) -> np.ndarray:
-        return self.table.sorted_ids()
-
-    def export(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.table.export()
+from cybytepool._vocabulary import Vocabulary
+from cybytepool.columns.layouts import Offsets
 
 
 @cython.final
@@ -185,95 +37,78 @@ cdef class InvertedIndex:
     For each term, the documents it occurs in, how often and, with `positions`, where.
     """
 
-    cdef ByteBlockPool pool
-    cdef TermTable table
-    cdef ByteStreams streams
-    cdef Postings native
-    cdef readonly Vocabulary terms
-    cdef object __weakref__
-
     def __cinit__(self, *, positions: bool = True, max_bytes: int | None = None):
-        self.native.has_positions = bool(positions)
-        self.pool = ByteBlockPool(max_bytes=max_bytes)
-        self.table = TermTable(self.pool)
-        self.streams = ByteStreams(self.pool)
-        self.terms = Vocabulary(self.table)
-        self.native.terms = &self.table._terms
-        self.native.streams = &self.streams._streams
+        self._index.has_positions = bool(positions)
+        self._pool = ByteBlockPool(max_bytes=max_bytes)
+        self._table = TermTable(self._pool)
+        self._streams = ByteStreams(self._pool)
+        self.terms = Vocabulary(self._table)
+        self._index.terms = &self._table._terms
+        self._index.streams = &self._streams._streams
 
     def __dealloc__(self):
-        deallocate(self.native.states)
+        index_free(&self._index)
 
-    cdef Postings* acquire(self) except NULL:
-        self.pool.acquire()
-        return &self.native
+    cdef Index* acquire(self) except NULL:
+        self._pool.acquire()
+        return &self._index
 
-    cdef const Postings* acquire_shared(self) except NULL:
-        self.pool.acquire_shared()
-        return &self.native
+    cdef const Index* acquire_shared(self) except NULL:
+        self._pool.acquire_shared()
+        return &self._index
 
     cdef void release(self) noexcept:
-        self.pool._leave()
+        self._pool.release()
 
     def __sizeof__(self) -> int:
         return object.__sizeof__(self) + self.bytes_used
 
     def __repr__(self) -> str:
         return (
-            f"<InvertedIndex: {self.num_docs} documents, {len(self.table)} terms, "
+            f"<InvertedIndex: {self.num_docs} documents, {len(self._table)} terms, "
             f"{self.bytes_used} bytes used>"
         )
 
     @property
     def num_docs(self) -> int:
-        cdef int64_t count = self.acquire_shared().num_docs
-        self.release()
-        return count
+        """The number of documents added."""
+        self._pool._wait_turn()
+        return self._index.num_docs
 
     @property
     def has_positions(self) -> bool:
-        return self.native.has_positions
+        """Whether positions() can be called."""
+        return self._index.has_positions
 
     @property
     def bytes_used(self) -> int:
         """The memory in terms, postings and the tables over them."""
-        cdef const Postings* postings = self.acquire_shared()
-        try:
-            own = streams_bytes_used(postings.streams) + postings.capacity * sizeof(TermState)
-            return own + terms_bytes_used(postings.terms) + pool_bytes_used(&self.pool._pool)
-        finally:
-            self.release()
+        self._pool._wait_turn()
+        return index_bytes_used(&self._index)
 
     @property
     def max_bytes(self) -> int | None:
         """The cap on the pool's blocks, or None. Raise it to go on after a PoolFullError."""
-        return self.pool.max_bytes
+        return self._pool.max_bytes
 
     @max_bytes.setter
     def max_bytes(self, value: int | None) -> None:
-        self.pool.max_bytes = value
+        self._pool.max_bytes = value
 
     def add(self, document: str | Iterable[str | Buffer]) -> int:
-        r"""Add a document, and return its number.
-
-        Give its tokens, or a str to split as re.findall(r"\w+", document.lower()) does.
-        """
-        cdef Batch batch = Batch()
-        batch.append(document)
-        return batch.flush(self) - 1
+        """Add a document, and return its number. Give its tokens, or a str for split_words()."""
+        cdef Adder adder = Adder.__new__(Adder, self)
+        adder.read_one(document)
+        return adder.last_doc
 
     def add_many(self, documents: Iterable[str | Iterable[str | Buffer]]) -> None:
         """add() for each document. If one is refused, those before it stay."""
-        cdef Batch batch = Batch()
+        cdef Adder adder = Adder.__new__(Adder, self)
         try:
-            if not is_series(documents):
-                kind = type(documents).__name__
-                raise TypeError(f"expected a column or iterable of documents, not one {kind}")
-            add_documents(self, batch, documents)
+            adder.read_all(documents)
         except BaseException as error:
-            note_written(error, batch.num_added)
-            if isinstance(error, Exception):
-                add_note(error, f"add_many stopped at the document at index {batch.num_added}")
+            vars(error).update(written=adder.num_done, unwritten=adder.unwritten)
+            add_note(error, f"add_many stopped at the document at index {adder.num_done}")
             raise
 
     def postings(self, term: str | Buffer) -> tuple[np.ndarray, np.ndarray]:
@@ -282,9 +117,51 @@ cdef class InvertedIndex:
 
     def positions(self, term: str | Buffer) -> np.ndarray:
         """Where a term occurs in each of its documents, end to end: split by frequencies."""
-        if not self.native.has_positions:
+        if not self._index.has_positions:
             raise ValueError("this index was made with positions=False")
         return read_term(self, term, True)
+
+    def doc_lengths(self) -> np.ndarray:
+        """The number of tokens in each document, as an int32 array."""
+        cdef int32_t* items
+        cdef const Index* index = self.acquire_shared()
+        try:
+            lengths = new_array(index.num_docs, np.int32, &items)
+            if index.num_docs:
+                memcpy(items, index.lengths, index.num_docs * sizeof(int32_t))
+            return lengths
+        finally:
+            self.release()
+
+    def doc_frequencies(self) -> np.ndarray:
+        """The number of documents that have each term id, as an int32 array."""
+        cdef int32_t* items
+        cdef int64_t term
+        cdef const Index* index = self.acquire_shared()
+        try:
+            frequencies = new_array(index.terms.size, np.int32, &items)
+            for term in range(index.terms.size):
+                items[term] = index.states[term].num_docs
+            return frequencies
+        finally:
+            self.release()
+
+    def count(self, documents: Iterable[str | Iterable[str | Buffer]]) -> scipy.sparse.csr_array:
+        """Count the tokens of other documents under this vocabulary, adding nothing."""
+        from scipy.sparse import csr_array
+
+        cdef Counter counter = Counter.__new__(Counter, self)
+        cdef Counts* counts = &counter.counts
+        try:
+            counter.read_all(documents)
+        except Exception as error:
+            add_note(error, f"count stopped at or after the document at index {counts.num_rows}")
+            raise
+        offsets = np.zeros(counts.num_rows + 1, offset_type(counts.size))
+        offsets[1:] = adopt_array(<void**>&counts.ends, counts.num_rows, np.int64)
+        terms = adopt_array(<void**>&counts.terms, counts.size, np.int32)
+        numbers = adopt_array(<void**>&counts.counts, counts.size, np.int32)
+        return csr_array((numbers, terms, offsets), shape=(counts.num_rows, len(self._table)))
 
     def to_csc(self) -> scipy.sparse.csc_array:
         """The counts, with a row for each document and a column for each term id."""
@@ -293,18 +170,17 @@ cdef class InvertedIndex:
         cdef int64_t* offset_items
         cdef int32_t* doc_items
         cdef int32_t* count_items
-        cdef const Postings* postings = self.acquire_shared()
+        cdef const Index* index = self.acquire_shared()
         try:
-            num_docs = postings.num_docs
-            offsets = new_array(postings.terms.size + 1, np.int64, &offset_items)
-            docs = new_array(postings.num_postings, np.int32, &doc_items)
-            counts = new_array(postings.num_postings, np.int32, &count_items)
+            num_docs = index.num_docs
+            offsets = new_array(index.terms.size + 1, np.int64, &offset_items)
+            docs = new_array(index.num_postings, np.int32, &doc_items)
+            counts = new_array(index.num_postings, np.int32, &count_items)
             with nogil:
-                core.read_matrix(postings, offset_items, doc_items, count_items)
+                read_matrix(index, offset_items, doc_items, count_items)
         finally:
             self.release()
-        if len(docs) <= core.MAX_COUNT:  # or SciPy would widen `docs` to match
-            offsets = offsets.astype(np.int32)
+        offsets = offsets.astype(offset_type(len(docs)), copy=False)
         return csc_array((counts, docs, offsets), shape=(num_docs, len(offsets) - 1))
 
     def merge(self, other: InvertedIndex) -> None:
@@ -314,12 +190,12 @@ cdef class InvertedIndex:
         if other.has_positions != self.has_positions:
             raise ValueError("cannot merge an index that has positions with one that has none")
         num_docs, arrays = snapshot(other)
-        append_snapshot(self, num_docs, arrays)
+        append_snapshot(self, num_docs, Offsets(*arrays[:2], False), Offsets(*arrays[2:], False))
 
     def __reduce_ex__(self, protocol: int) -> tuple:
         num_docs, arrays = snapshot(self)
         cap = self.max_bytes
-        fields = (-1 if cap is None else cap, int(self.native.has_positions), num_docs)
+        fields = (-1 if cap is None else cap, int(self._index.has_positions), num_docs)
         return _pickling.reduce(InvertedIndex, protocol, fields, arrays)
 
     @staticmethod
@@ -327,82 +203,123 @@ cdef class InvertedIndex:
         max_bytes, positions, num_docs = fields
         term_offsets, terms, stream_offsets, streams = buffers
         index = InvertedIndex(positions=positions)
-        append_snapshot(index, num_docs, (
-            _pickling.offsets_of(term_offsets, terms), terms,
-            _pickling.offsets_of(stream_offsets, streams), streams,
-        ))
+        append_snapshot(
+            index, num_docs, _pickling.strings_of(term_offsets, terms),
+            _pickling.strings_of(stream_offsets, streams),
+        )
         index.max_bytes = None if max_bytes == -1 else max_bytes
         return index
 
 
-cdef int add_documents(InvertedIndex index, Batch batch, object documents) except -1:
-    # Reading ahead in an iterator would lose the documents after a refused one.
-    cdef bint read_ahead = isinstance(documents, (list, tuple)) or hasattr(documents, "__array__")
-    cdef Pacer pacer = new_pacer()
-    try:
-        for document in documents:
-            batch.append(document)
-            pace_with_gil(&pacer, OBJECT_WORK if read_ahead else OBJECT_WORK + batch.work)
-            if batch.work >= BATCH_WORK or not read_ahead:
-                batch.flush(index)
-    finally:
-        if batch.size:
-            batch.flush(index)
-    return 0
+@cython.final
+@cython.internal
+cdef class Adder(DocumentReader):
+    cdef InvertedIndex owner
+    cdef int64_t last_doc
+
+    def __cinit__(self, InvertedIndex owner not None):
+        self.owner = owner
+
+    cdef int use(self, const Documents* documents, bint is_small) except -1:
+        cdef int64_t written = 0
+        cdef Index* index = self.owner.acquire()
+        try:
+            if is_small:
+                index_add_documents(index, documents, &written)
+            else:
+                with nogil:
+                    index_add_documents(index, documents, &written)
+            self.last_doc = index.num_docs - 1
+        finally:
+            self.num_done += written
+            self.owner.release()
+        return 0
 
 
-cdef object read_term(InvertedIndex index, object term, bint want_positions):
+@cython.final
+@cython.internal
+cdef class Counter(DocumentReader):
+    cdef InvertedIndex owner
+    cdef Counts counts
+
+    def __cinit__(self, InvertedIndex owner not None):
+        self.owner = owner
+
+    def __dealloc__(self):
+        counts_free(&self.counts)
+
+    cdef int use(self, const Documents* documents, bint is_small) except -1:
+        cdef const Index* index = self.owner.acquire_shared()
+        try:
+            if is_small:
+                return count_documents(index.terms, documents, &self.counts)
+            with nogil:
+                return count_documents(index.terms, documents, &self.counts)
+        finally:
+            self.owner.release()
+
+
+cdef object offset_type(int64_t size):
+    """SciPy would widen a matrix's other indices to match offsets that are wider than need be."""
+    return np.int32 if size <= MAX_COUNT else np.int64
+
+
+cdef object read_term(InvertedIndex owner, object term, bint want_positions):
     cdef int32_t* doc_items
     cdef int32_t* frequency_items
     cdef int32_t* position_items
-    cdef int64_t id, count
-    cdef int64_t total = 0
+    cdef Postings postings
+    cdef int64_t total
     cdef Span span
-    term = as_term(term, &span)
-    cdef const Postings* postings = index.acquire_shared()
+    term = as_string(term, EITHER, &span)
+    cdef const Index* index = owner.acquire_shared()
     try:
-        id = terms_find(postings.terms, span.data, span.size)
-        count = postings.states[id].num_docs if id >= 0 else 0
-        docs = new_array(count, np.int32, &doc_items)
-        frequencies = new_array(count, np.int32, &frequency_items)
-        if count:
-            total = core.read_postings(postings, id, doc_items, frequency_items)
+        postings_open(index, terms_find(index.terms, span.data, span.size), &postings)
+        docs = new_array(postings.num_docs, np.int32, &doc_items)
+        frequencies = new_array(postings.num_docs, np.int32, &frequency_items)
+        if postings.num_docs < 16 * MANY_ITEMS:
+            total = read_postings(postings, doc_items, frequency_items)
+        else:
+            with nogil:
+                total = read_postings(postings, doc_items, frequency_items)
         if not want_positions:
             return pair(docs, frequencies)
         positions = new_array(total, np.int32, &position_items)
-        if count:
-            core.read_positions(postings, id, frequency_items, position_items)
+        if total < 16 * MANY_ITEMS:
+            read_positions(postings, position_items)
+        else:
+            with nogil:
+                read_positions(postings, position_items)
         return positions
     finally:
-        index.release()
+        owner.release()
 
 
-cdef tuple snapshot(InvertedIndex index):
+cdef tuple snapshot(InvertedIndex owner):
     """The number of documents, and the exports of the terms and the streams."""
     cdef int64_t* offset_items
     cdef uint8_t* data_items
-    cdef const Postings* postings = index.acquire_shared()
+    cdef const Index* index = owner.acquire_shared()
     try:
-        offsets = new_array(postings.streams.size + 1, np.int64, &offset_items)
-        data = new_array(streams_num_bytes(postings.streams), np.uint8, &data_items)
+        offsets = new_array(index.streams.size + 1, np.int64, &offset_items)
+        data = new_array(streams_num_bytes(index.streams), np.uint8, &data_items)
         with nogil:
-            streams_export(postings.streams, offset_items, data_items)
-        terms = export_terms(postings.terms)
-        num_docs = postings.num_docs
+            streams_export(index.streams, offset_items, data_items)
+        terms = export_terms(index.terms)
+        num_docs = index.num_docs
     finally:
-        index.release()
+        owner.release()
     return num_docs, (*terms, offsets, data)
 
 
-cdef int append_snapshot(InvertedIndex index, int64_t num_docs, tuple arrays) except -1:
-    cdef Records terms, streams
-    _owners = (
-        as_ints(arrays[0], OFFSET, &terms.offsets), as_bytes(arrays[1], &terms.data),
-        as_ints(arrays[2], OFFSET, &streams.offsets), as_bytes(arrays[3], &streams.data),
-    )
-    cdef Postings* postings = index.acquire()
+cdef int append_snapshot(
+    InvertedIndex owner, int64_t num_docs, object term_layout, object stream_layout
+) except -1:
+    cdef Chunk terms = new_chunk(term_layout, EITHER, None)
+    cdef Chunk streams = new_chunk(stream_layout, EITHER, None)
+    cdef Index* index = owner.acquire()
     try:
         with nogil:
-            return core.append_index(postings, num_docs, terms, streams)
+            return append_index(index, num_docs, terms.records, streams.records)
     finally:
-        index.release()
+        owner.release()

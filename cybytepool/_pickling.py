@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import cybytepool
+from cybytepool.columns.layouts import Offsets
 from cybytepool.core.exceptions import BadPickleError
 
 FORMAT_VERSION = 2
@@ -60,9 +61,9 @@ def restore(version: int, *state: Any) -> Any:
         raise BadPickleError(f"this pickle is cut short or inconsistent: {error}") from error
 
 
-def offsets_of(offsets: memoryview, data: memoryview) -> NDArray[np.int64]:
-    """Stored offsets as an array, checked to span all of their data."""
+def strings_of(offsets: memoryview, data: memoryview) -> Offsets:
+    """Stored strings, whose offsets are checked to span all of their data."""
     array = np.frombuffer(offsets, "<i8")
     if len(array) == 0 or array[0] != 0 or array[-1] != len(data):
         raise ValueError(f"its offsets do not span its {len(data)} bytes of data")
-    return array
+    return Offsets(array, np.frombuffer(data, np.uint8), False)

@@ -28,6 +28,7 @@ cdef class ByteBlockPool:
     cdef void release(self) noexcept
     cdef object borrow_block(self, int64_t index)      # assign it to a const uint8_t[::1]
 
+    cdef int _enter(self) except -1
     cdef void _leave(self) noexcept
     cdef int _wait_turn(self) except -1
     cdef int _empty(self) except -1

@@ -4,15 +4,15 @@ cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
 from libc.stdint cimport uint8_t
 
-from cybytepool._args cimport (
-    MANY_BYTES, as_bytes, as_index, as_size, as_writable, new_array, new_bytes,
-)
+from cybytepool._args cimport MANY_BYTES, as_bytes, as_index, as_size, as_writable
 from cybytepool._blocks cimport Blocks, copy_blocks, new_blocks
 from cybytepool._lock cimport Lock, lock_acquire, lock_is_mine, lock_release
+from cybytepool._results cimport new_array, new_bytes
 from cybytepool.core cimport pool as core, slices
 from cybytepool.core.addresses cimport ledger_export, ledger_restore, pool_alloc_slice
 from cybytepool.core.errors cimport buffer_error, index_error
-from cybytepool.core.interpreter cimport allow_collection, defer_collection
+from cybytepool.core.interpreter cimport allow_collection, collect_if_overdue, defer_collection
+from cybytepool.core.ledger cimport set_end
 from cybytepool.core.machine cimport unlikely
 from cybytepool.core.memory cimport deallocate
 from cybytepool.core.pool cimport Span
@@ -79,11 +79,18 @@ cdef class ByteBlockPool:
             index_error("there is no block %lld: there are %lld blocks", index, count)
         return view_of(self, Span(self._pool.blocks[index], core.BYTE_BLOCK_SIZE))
 
+    cdef int _enter(self) except -1:
+        """acquire(), for a call that writes to no block."""
+        return lock_acquire(<Lock>self._lock, False)
+
     cdef void _leave(self) noexcept:
         """release(), for a thread that is known to hold the lock."""
         if unlikely(self._pool.is_unsettled):
             settle(self)
-        lock_release(<Lock>self._lock)
+            lock_release(<Lock>self._lock)
+            collect_if_overdue()
+        else:
+            lock_release(<Lock>self._lock)
 
     cdef int _wait_turn(self) except -1:
         """Let another thread's write finish, before reading a single field."""
@@ -139,7 +146,8 @@ cdef class ByteBlockPool:
     @max_bytes.setter
     def max_bytes(self, value: int | None) -> None:
         cdef int64_t cap = -1 if value is None else as_size(value, "max_bytes")
-        self.acquire().max_bytes = cap
+        self._enter()
+        self._pool.max_bytes = cap
         self._leave()
 
     def next_buffer(self) -> None:
@@ -236,7 +244,9 @@ cdef class ByteBlockPool:
         cdef int64_t first_size = as_size(size, "size")
         cdef Pool* pool = self.acquire()
         try:
-            return slices.pool_new_slice(pool, first_size)
+            address = slices.pool_new_slice(pool, first_size)
+            set_end(&pool.ledger.entries[pool.ledger.size - 1], first_size - 1)
+            return address
         finally:
             self._leave()
 
@@ -251,7 +261,7 @@ cdef class ByteBlockPool:
 
     def reset(self) -> None:
         """Empty the pool, and give its blocks back to the allocator."""
-        self.acquire()
+        self._enter()
         try:
             self._empty()
             with cython.critical_section(self):

@@ -4,7 +4,8 @@ cimport cython
 from libc.stdint cimport INT64_MAX, uint8_t
 from libc.string cimport memchr
 
-from cybytepool._args cimport MANY_BYTES, as_index, as_limit, as_size, as_writable, new_bytes
+from cybytepool._args cimport MANY_BYTES, as_index, as_limit, as_size, as_writable
+from cybytepool._results cimport new_bytes
 from cybytepool._slice_file cimport SliceFile, is_usable
 from cybytepool.core cimport slices
 from cybytepool.core.addresses cimport reader_open
@@ -37,6 +38,7 @@ cdef class ByteSliceReader(SliceFile):
     cdef int64_t capacity        # of `bookmarks`
     cdef int64_t first_size
     cdef bint is_busy
+    cdef object owner            # of the stream, if not the user: it keeps the pool occupied
 
     def __cinit__(
         self, pool: ByteBlockPool, start: int, end: int, *, first_size: int = FIRST_LEVEL_SIZE
@@ -258,9 +260,10 @@ cdef bytes read_from(const Pool* pool, SliceReader* reader, int64_t limit):
     return out if count == size else data[:count]
 
 
-cdef object new_reader(ByteBlockPool pool, const SliceReader* reader, uint64_t generation):
+cdef object new_reader(Tenant owner, const SliceReader* reader, uint64_t generation):
     """Wrap a reader that was opened when the pool was of this generation."""
-    cdef ByteSliceReader file = ByteSliceReader(pool, UNOPENED, None)
+    cdef ByteSliceReader file = ByteSliceReader(owner.pool, UNOPENED, None)
+    file.owner = owner
     file.reader = file.origin = reader[0]
     file.generation = generation
     return file

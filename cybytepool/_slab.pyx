@@ -1,30 +1,15 @@
 """Slabs: one or more blocks that lie together, held as a typed memoryview."""
 
 cimport cython
-from cpython.buffer cimport PyBuffer_FillInfo
 
 from cybytepool._args cimport as_writable
-from cybytepool.core.memory cimport allocate, deallocate
+from cybytepool._results cimport HeapMemory
+from cybytepool.core.memory cimport allocate
 from cybytepool.core.pool cimport BYTE_BLOCK_SHIFT, BYTE_BLOCK_SIZE, Span
 
 # Where each block from a user's allocator begins, in any pool. The key is that address in
 # whole blocks, which only blocks that overlap can share.
 cdef dict borrowed = {}
-
-
-@cython.final
-@cython.internal
-cdef class HeapMemory:
-    """Bytes that are not zeroed, so the system provides no page until it is used."""
-
-    cdef void* data
-    cdef int64_t size
-
-    def __getbuffer__(self, Py_buffer* buffer, int flags):
-        PyBuffer_FillInfo(buffer, self, self.data, self.size, 0, flags)
-
-    def __dealloc__(self):
-        deallocate(self.data)
 
 
 @cython.final
@@ -41,6 +26,7 @@ cdef class Slab:
 
 
 cdef Slab new_slab(int64_t num_blocks):
+    """It is not zeroed, so the system provides no page until it is used."""
     cdef HeapMemory memory = HeapMemory.__new__(HeapMemory)
     cdef Slab slab = Slab.__new__(Slab)
     memory.data = allocate(num_blocks, BYTE_BLOCK_SIZE)

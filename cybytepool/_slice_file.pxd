@@ -1,12 +1,14 @@
 from libc.stdint cimport uint64_t
 
 from cybytepool._pool cimport ByteBlockPool
+from cybytepool.core.pacing cimport Pacer
 
 
 cdef class SliceFile:
     cdef readonly ByteBlockPool pool
     cdef readonly bint closed
     cdef uint64_t generation  # of the pool, when this was made
+    cdef Pacer pacer          # of iteration, which list() and the like never interrupt
     cdef object __weakref__
 
     cdef int move_in(self, object pool) except -1

@@ -47,6 +47,8 @@ cdef class SliceFile:
         return self
 
     def __next__(self) -> bytes:
+        with cython.critical_section(self):
+            pace_with_gil(&self.pacer, OBJECT_WORK)
         line = self.readline()
         if not line:
             raise StopIteration

@@ -4,14 +4,17 @@ cimport cython
 from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
 
 from cybytepool._args cimport (
-    MANY_BYTES, MANY_ITEMS, as_bytes, as_index, as_integer_dtype, as_ints, as_unsigned,
-    new_array, note_written,
+    MANY_BYTES, MANY_ITEMS, as_bytes, as_index, as_integer_dtype, as_unsigned,
 )
 from cybytepool._reader cimport new_reader, read_from
+from cybytepool._results cimport new_array
+from cybytepool.columns.column cimport note_progress, read_columns
+from cybytepool.columns.ints cimport IntColumn, new_int_column
 from cybytepool.core cimport batch, export, streams as core
-from cybytepool.core.arrays cimport OFFSET, STREAM_ID, VALUE, Ints, Records
 from cybytepool.core.decode cimport Output, count_vints, decode_all
+from cybytepool.core.ints cimport OFFSET, RUN, STREAM_ID, VALUE, Ints, load_ints
 from cybytepool.core.pool cimport Span, pool_bytes_used
+from cybytepool.core.records cimport Records, between
 from cybytepool.core.slices cimport SliceReader
 
 import numpy as np
@@ -87,28 +90,34 @@ cdef class ByteStreams(Tenant):
 
     def write_vints(self, ids: ArrayLike, values: ArrayLike) -> None:
         """Append values[i] to stream ids[i], for every i."""
-        cdef Ints id_ints, value_ints
+        cdef IntColumn id_column = new_int_column(STREAM_ID)
+        cdef IntColumn value_column = new_int_column(VALUE)
         cdef int64_t written = 0
         try:
-            ids = as_ints(ids, STREAM_ID, &id_ints)
-            values = as_ints(values, VALUE, &value_ints)
-            write_vints(self, id_ints, value_ints, &written)
+            id_column.take(ids)
+            value_column.take(values)
+            read_columns((id_column, value_column))
+            write_vints(self, id_column.ints, value_column.ints, &written)
         except BaseException as error:
-            note_written(error, written)
+            note_progress(error, written, (id_column, value_column))
             raise
 
     def write_many(self, ids: ArrayLike, offsets: ArrayLike, data: Buffer) -> None:
         """Append bytes offsets[i] to offsets[i + 1] of `data` to stream ids[i], for every i."""
-        cdef Ints id_ints
-        cdef Records records
+        cdef IntColumn id_column = new_int_column(STREAM_ID)
+        cdef IntColumn offset_column = new_int_column(OFFSET)
         cdef int64_t written = 0
+        cdef Span span
         try:
-            ids = as_ints(ids, STREAM_ID, &id_ints)
-            offsets = as_ints(offsets, OFFSET, &records.offsets)
-            data = as_bytes(data, &records.data)
-            write_many(self, id_ints, records, &written)
+            _owner = as_bytes(data, &span)
+            id_column.take(ids)
+            offset_column.take(offsets)
+            read_columns((id_column, offset_column))
+            if (itemsize := memoryview(data).itemsize) > 1:
+                check_counts_bytes(&offset_column.ints, span.size, itemsize)
+            write_many(self, id_column.ints, between(offset_column.ints, span), &written)
         except BaseException as error:
-            note_written(error, written)
+            note_progress(error, written, (id_column, offset_column))
             raise
 
     def read(self, id: int) -> bytes:
@@ -146,7 +155,7 @@ cdef class ByteStreams(Tenant):
             generation = streams.pool.generation
         finally:
             self.pool._leave()
-        return new_reader(self.pool, &reader, generation)
+        return new_reader(self, &reader, generation)
 
     def export(self) -> tuple[np.ndarray, np.ndarray]:
         """All streams as (offsets, data): stream i is data[offsets[i]:offsets[i + 1]]."""
@@ -182,7 +191,7 @@ cdef class ByteStreams(Tenant):
 
     def clear(self) -> None:
         """Forget every stream, and reset a pool that was made for it if nothing else is there."""
-        self.pool.acquire()
+        self.pool._enter()
         try:
             self._move_out()
             core.streams_free(&self._streams)
@@ -215,9 +224,27 @@ cdef class ByteStreams(Tenant):
         if np.count_nonzero(ids[1:] <= ids[:-1]):
             raise ValueError("the stream ids do not rise")
         streams = ByteStreams()
-        streams.write_many(ids, _pickling.offsets_of(offsets, data), data)
+        streams.write_many(ids, _pickling.strings_of(offsets, data).offsets, data)
         streams.pool.max_bytes = None if max_bytes == -1 else max_bytes
         return streams
+
+
+cdef int check_counts_bytes(const Ints* offsets, int64_t size, int64_t itemsize) except -1:
+    """Offsets into an array that were meant to count its items would silently store a part."""
+    cdef uint64_t[RUN] run
+    cdef int64_t start, count, i
+    for start in range(0, offsets.size, RUN):
+        count = min(<int64_t>RUN, offsets.size - start)
+        load_ints(offsets, OFFSET, start, count, run)
+        for i in range(count):
+            is_last = start + i == offsets.size - 1
+            if run[i] % itemsize or (is_last and 0 < <int64_t>run[i] * itemsize == size):
+                raise ValueError(
+                    f"offsets[{start + i}] is {run[i]}, which seems to count items of {itemsize} "
+                    f"bytes. Offsets count bytes: multiply them by {itemsize}, or if they do count "
+                    "bytes, pass the data as an array of uint8"
+                )
+    return 0
 
 
 cdef int write_vints(ByteStreams owner, Ints ids, Ints values, int64_t* written) except -1:

@@ -7,6 +7,7 @@ cdef class Tenant:  # a structure that keeps its data in a pool
     cdef readonly ByteBlockPool pool
     cdef uint64_t _num_resets  # of the pool, when this was made or last cleared
     cdef bint _is_occupant     # it may have data there
+    cdef bint _made_pool
     cdef object __weakref__
 
     cdef void release(self) noexcept

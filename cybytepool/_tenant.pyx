@@ -26,7 +26,8 @@ cdef class Tenant:
         if pool is not None and not isinstance(pool, ByteBlockPool):
             raise TypeError(f"pool must be a ByteBlockPool, not {pool!r:.60}")
         self.pool = ByteBlockPool() if pool is None else pool
-        self.pool._is_automatic |= pool is None
+        self._made_pool = pool is None
+        self.pool._is_automatic |= self._made_pool
         self._num_resets = self.pool._num_resets
         return 0
 
@@ -61,7 +62,8 @@ cdef class Tenant:
         """For clear(), under the lock. The last to leave a pool that one of them made resets it."""
         cdef ByteBlockPool pool = self.pool
         cdef bint is_counted = self._is_occupant and self._num_resets == pool._num_resets
-        if pool._is_automatic and pool._num_occupants == is_counted and not pool._pool.has_raw_data:
+        cdef bint is_last = pool._num_occupants == is_counted and not pool._pool.has_raw_data
+        if is_last and (self._made_pool or (pool._is_automatic and not pool._num_views)):
             pool._empty()
         set_occupant(self, False)
         self._num_resets = pool._num_resets

@@ -4,17 +4,15 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 
-from cybytepool._args cimport (
-    MANY_ITEMS, as_bytes, as_index, as_ints, new_array, new_bytes, note_written, pair,
-)
-from cybytepool._strings cimport Column, as_column, as_term
+from cybytepool._args cimport MANY_ITEMS, as_index
+from cybytepool._results cimport new_array, new_bytes, pair
+from cybytepool.columns.chunk cimport EITHER, Chunk, as_string, new_chunk
+from cybytepool.columns.column cimport note_progress, read_columns
+from cybytepool.columns.strings cimport StringColumn, new_string_column
 from cybytepool.core cimport terms as core
-from cybytepool.core.arrays cimport OFFSET, Records
 from cybytepool.core.pool cimport Span, pool_bytes_used
+from cybytepool.core.records cimport Records
 from cybytepool.core.sort cimport terms_sort
-
-import os
-import struct
 
 import numpy as np
 
@@ -32,8 +30,7 @@ cdef class TermTable(Tenant):
 
     def __cinit__(self, pool: ByteBlockPool | None = None):
         self._move_in(pool)
-        self._terms.pool = &self.pool._pool
-        self._terms.seed = struct.unpack("3Q", os.urandom(24))
+        core.terms_begin(&self._terms, &self.pool._pool)
 
     def __dealloc__(self):
         core.terms_free(&self._terms)
@@ -86,7 +83,7 @@ cdef class TermTable(Tenant):
     def add(self, term: str | Buffer) -> int:
         """The id of a term, which is added if it is new."""
         cdef Span span
-        term = as_term(term, &span)
+        term = as_string(term, EITHER, &span)
         cdef Terms* terms = self.acquire()
         try:
             return core.terms_add(terms, span.data, span.size)
@@ -100,17 +97,20 @@ cdef class TermTable(Tenant):
     def add_many(self, terms: Iterable[str | Buffer]) -> np.ndarray:
         """add() for each of `terms`, as an int32 array."""
         cdef int64_t written = 0
-        cdef Column column
+        cdef StringColumn column = new_string_column("terms", EITHER)
         try:
-            column = as_column(terms)
+            column.take(terms)
+            read_columns((column,))
             return look_up(self, column.records, &written)
         except BaseException as error:
-            note_written(error, written)
+            note_progress(error, written, (column,))
             raise
 
     def find_many(self, terms: Iterable[str | Buffer]) -> np.ndarray:
         """find() for each of `terms`, as an int32 array."""
-        cdef Column column = as_column(terms)
+        cdef StringColumn column = new_string_column("terms", EITHER)
+        column.take(terms)
+        read_columns((column,))
         return look_up(self, column.records, NULL)
 
     def sorted_ids(self) -> np.ndarray:
@@ -135,7 +135,7 @@ cdef class TermTable(Tenant):
 
     def clear(self) -> None:
         """Forget every term, and reset a pool that was made for it if nothing else is there."""
-        self.pool.acquire()
+        self.pool._enter()
         try:
             self._move_out()
             core.terms_free(&self._terms)
@@ -148,13 +148,11 @@ cdef class TermTable(Tenant):
     @staticmethod
     def _restore(fields: tuple[int, ...], buffers: tuple[Buffer, ...]) -> TermTable:
         cdef TermTable table = TermTable()
-        cdef Records records
         cdef int64_t written
         max_bytes, = fields
         offsets, data = buffers
-        offsets = as_ints(_pickling.offsets_of(offsets, data), OFFSET, &records.offsets)
-        data = as_bytes(data, &records.data)
-        if len(look_up(table, records, &written)) != len(table):
+        cdef Chunk terms = new_chunk(_pickling.strings_of(offsets, data), EITHER, None)
+        if len(look_up(table, terms.records, &written)) != len(table):
             raise ValueError("a term is listed twice")
         table.pool.max_bytes = None if max_bytes == -1 else max_bytes
         return table
@@ -162,7 +160,7 @@ cdef class TermTable(Tenant):
 
 cdef int64_t find(TermTable table, object term) except -2:
     cdef Span span
-    term = as_term(term, &span)
+    term = as_string(term, EITHER, &span)
     cdef const Terms* terms = table.acquire_shared()
     try:
         return core.terms_find(terms, span.data, span.size)
@@ -181,10 +179,10 @@ cdef inline int run_batch(
 cdef object look_up(TermTable table, Records records, int64_t* written):
     """The ids of a batch. Given `written` to count them in, new terms are added."""
     cdef int32_t* id_items
-    ids = new_array(records.offsets.size - 1, np.int32, &id_items)
+    ids = new_array(records.size, np.int32, &id_items)
     cdef Terms* terms = table.acquire() if written else <Terms*>table.acquire_shared()
     try:
-        if records.offsets.size < MANY_ITEMS:
+        if records.size < MANY_ITEMS:
             run_batch(terms, records, id_items, written)
         else:
             with nogil:

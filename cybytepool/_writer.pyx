@@ -6,10 +6,10 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 from cybytepool._args cimport MANY_BYTES, as_bytes, as_index, as_signed, as_unsigned
 from cybytepool._slice_file cimport SliceFile, is_usable
 from cybytepool.core cimport slices
-from cybytepool.core.addresses cimport writer_open
-from cybytepool.core.arrays cimport VALUE
+from cybytepool.core.addresses cimport writer_find
+from cybytepool.core.ints cimport VALUE
 from cybytepool.core.errors cimport value_error
-from cybytepool.core.ledger cimport Entry, ledger_find
+from cybytepool.core.ledger cimport Entry, most_room, set_end
 from cybytepool.core.pool cimport Pool, Span, pool_at
 from cybytepool.core.slices cimport (
     MARKER, SliceWriter, writer_address, writer_level, writer_room,
@@ -62,16 +62,14 @@ cdef class ByteSliceWriter(SliceFile):
     def init(self, address: int | None = None) -> None:
         """Switch to the stream that ends at `address`, or begin a new one."""
         cdef int64_t at = 0 if address is None else as_index(address, "address")
-        cdef const Entry* entry
         cdef Pool* pool = self.enter()
         try:
             if address is None:
                 at = slices.writer_start(pool, &self.writer)
                 self.entry = pool.ledger.size - 1
+                set_end(&pool.ledger.entries[self.entry], writer_room(self.writer))
             else:
-                writer_open(pool, &self.writer, at)
-                entry = ledger_find(&pool.ledger, at + writer_room(self.writer))
-                self.entry = entry - pool.ledger.entries if entry else -1
+                self.entry = writer_find(pool, &self.writer, at)
             self.first = at
             self.written = 0
         finally:
@@ -116,7 +114,7 @@ cdef inline int check_still_the_end(ByteSliceWriter file, const Pool* pool) exce
     cdef const Entry* entry
     if file.entry >= 0:
         entry = &pool.ledger.entries[file.entry]
-        is_stale |= entry.marker == 0 or entry.room < room
+        is_stale |= entry.marker == 0 or most_room(entry) < room
     if is_stale:
         value_error(
             "address %lld is no longer the end of its stream: something else wrote there",
@@ -128,9 +126,11 @@ cdef inline int check_still_the_end(ByteSliceWriter file, const Pool* pool) exce
 cdef inline void note_write(ByteSliceWriter file, Pool* pool, int64_t room, int64_t size) noexcept:
     """Tell the ledger where the stream now ends, which its bytes do not show if they are zeros."""
     if size > room:
+        if file.entry >= 0:
+            set_end(&pool.ledger.entries[file.entry], 0)
         file.entry = pool.ledger.size - 1
     if file.entry >= 0:
-        pool.ledger.entries[file.entry].room = <unsigned short>writer_room(file.writer)
+        set_end(&pool.ledger.entries[file.entry], writer_room(file.writer))
     file.written += size
 
 

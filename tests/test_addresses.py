@@ -73,6 +73,20 @@ def test_data_that_looks_like_a_marker_is_not_one():
     assert image(pool) == before
 
 
+def test_an_address_past_the_true_end_is_refused():
+    writer = writer_of(b"hello")
+    marker = writer.pool.position - 1
+    for call, address in [
+        (writer.init, writer.address + 3),
+        (writer.pool.alloc_slice, marker),
+        (lambda end: ByteSliceReader(writer.pool, 0, end), writer.address + 1),
+    ]:
+        with pytest.raises(ValueError, match=str(address)):
+            call(address)
+    writer.write(b"!")
+    assert reader_of(writer).read() == b"hello!"
+
+
 def test_the_end_of_another_stream_is_refused():
     first = writer_of(b"a\0\0\0")  # with its marker, it looks like a link to address 16
     first.pool.append(bytes(6))

@@ -6,7 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
-from support import WRONG, contents, specimens, split
+from support import WRONG, contents, specimens
 
 import cybytepool
 from cybytepool import (
@@ -15,56 +15,6 @@ from cybytepool import (
     InvertedIndex,
     TermTable,
 )
-
-
-def mapped(items, folder):
-    np.array(items, "i4").tofile(folder / str(items))
-    return np.memmap(folder / str(items), "i4", "r")
-
-
-def library(name):
-    return pytest.importorskip(name)
-
-
-INTEGER_FORMS = {
-    **{
-        dtype: lambda items, _, dtype=dtype: np.array(items, dtype)
-        for dtype in ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", ">u4", ">i8", "O"]
-    },
-    "tuple": lambda items, _: tuple(items),
-    "generator": lambda items, _: iter(items),
-    "scalars": lambda items, _: list(np.array(items)),
-    "bytes": lambda items, _: bytes(items),
-    "array": lambda items, _: array.array("h", items),
-    "strided": lambda items, _: np.repeat(items, 3)[::3],
-    "reversed": lambda items, _: np.array(items[::-1])[::-1],
-    "unaligned": lambda items, _: np.frombuffer(b"x" + np.array(items).tobytes(), int, offset=1),
-    "field": lambda items, _: np.array([(0, item) for item in items], "u1,i4")["f1"],
-    "unmasked": lambda items, _: np.ma.array(items),
-    "mapped": mapped,
-    "pandas": lambda items, _: library("pandas").Series(items, range(9, 9 + len(items)), "Int64"),
-    "pyarrow": lambda items, _: library("pyarrow").chunked_array([items[:2], items[2:]]),
-    "polars": lambda items, _: library("polars").Series(items),
-}
-
-
-@pytest.mark.parametrize("form", INTEGER_FORMS.values(), ids=INTEGER_FORMS)
-def test_integers_in_any_form_give_the_same_streams(form, tmp_path):
-    streams = ByteStreams()
-    streams.write_vints(form([2, 0, 2], tmp_path), form([1, 127, 3], tmp_path))
-    streams.write_many(form([0, 2, 0], tmp_path), form([0, 1, 1, 3], tmp_path), b"abc")
-    assert split(*streams.export()) == [b"\x7fabc", b"", b"\1\3"]
-
-
-def test_edge_forms_of_integers():
-    streams = ByteStreams()
-    for empty in [], np.array([]), np.array([], "i4"), range(0):
-        streams.write_vints(empty, empty)
-        streams.write_many(empty, [0], b"")
-    assert len(streams) == 0
-    streams.write_vints(np.broadcast_to(0, 3), [1, 2**63, 2**64 - 1])
-    streams.write_vint(np.int8(0), np.uint64(2**64 - 2))
-    assert streams.read_vints(0).tolist() == [1, 2**63, 2**64 - 1, 2**64 - 2]
 
 
 @pytest.mark.parametrize(
@@ -86,66 +36,13 @@ def test_any_bytes_like_object_is_its_bytes(data):
     assert table[table.add(data)] == b"abcd"
 
 
-@pytest.mark.parametrize("data", ["text", 3, None, [1], np.array([b"a"], object)])
+@pytest.mark.parametrize(
+    "data",
+    ["text", 3, None, [1], np.array([b"a"], object), np.str_("a"), np.array(["a"]), np.array("a")],
+)
 def test_other_things_are_not_bytes(data):
     with pytest.raises(TypeError, match="bytes-like"):
         ByteBlockPool().append(data)
-
-
-def ending_in(last, dtype=None):
-    items = [1] * 5000 + [last]
-    return items if dtype is None else np.array(items, dtype)
-
-
-GOOD = ending_in(1, "i8")
-
-
-@pytest.mark.parametrize(
-    ("ids", "values", "error", "message"),
-    [
-        (ending_in(-1), GOOD, ValueError, r"ids\[5000\] is -1"),
-        (ending_in(-1, "i1"), GOOD, ValueError, r"ids\[5000\] is -1"),
-        (ending_in(2**31, "u4"), GOOD, ValueError, r"ids\[5000\] is 2147483648.*2147483647"),
-        (ending_in(2**64 - 1, "u8"), GOOD, ValueError, r"is 18446744073709551615"),
-        (ending_in(2**70), GOOD, ValueError, r"ids\[5000\]"),
-        (GOOD, ending_in(-1, "i4"), OverflowError, r"values\[5000\] is -1"),
-        (GOOD, ending_in(2**64), OverflowError, r"values\[5000\]"),
-        (GOOD, ending_in(1.0), TypeError, r"values\[5000\].*float"),
-        (GOOD, ending_in(None), TypeError, r"values\[5000\].*None"),
-        (GOOD, ending_in(np.nan, float), TypeError, r"values\[5000\] is missing"),
-        (GOOD, np.ma.masked_equal(ending_in(0), 0), TypeError, r"values\[5000\] is missing"),
-        (GOOD.astype(float), GOOD, TypeError, "float64"),
-        (GOOD.astype(bool), GOOD, TypeError, "bool"),
-        (GOOD, GOOD[1:], ValueError, "5001 ids and 5000 values"),
-        (GOOD[None], GOOD, ValueError, "one dimension"),
-        (GOOD, ending_in(2.5, float), TypeError, r"values\[5000\] is 2.5"),
-        ([0, 0], {9, 1}, TypeError, "list or array"),
-        ([0, 0], {1: 100, 2: 200}, TypeError, "list or array"),
-        (3, GOOD, TypeError, "list or array"),
-    ],
-)
-def test_a_bad_batch_of_vints_writes_nothing(ids, values, error, message):
-    streams = ByteStreams()
-    with pytest.raises(error, match=message) as refusal:
-        streams.write_vints(ids, values)
-    assert (refusal.value.written, len(streams), streams.bytes_used) == (0, 0, 0)
-
-
-@pytest.mark.parametrize(
-    ("offsets", "message"),
-    [
-        ([*range(5001), 4999], r"offsets\[5001\] is 4999, less than"),
-        ([*range(5001), 6001], r"offsets\[5001\] is 6001, past the 6000"),
-        (np.arange(-1, 5001), r"offsets\[0\] is -1"),
-        (np.array([*range(5001), 2**63], "u8"), r"offsets\[5001\]"),
-        (range(5001), "5001 ids and 5001 offsets"),
-    ],
-)
-def test_bad_offsets_write_nothing(offsets, message):
-    streams = ByteStreams()
-    with pytest.raises(ValueError, match=message):
-        streams.write_many(GOOD, offsets, bytes(6000))
-    assert streams.bytes_used == 0
 
 
 @pytest.mark.parametrize("id", [-1, 2**31, 2**32 + 5, 10**30])
@@ -213,12 +110,3 @@ def test_what_holds_addresses_into_another_object_cannot_be_pickled(number):
     for protocol in range(6):
         with pytest.raises(TypeError):
             pickle.dumps(specimens()[number], protocol)
-
-
-@pytest.mark.parametrize("encode", [False, True])
-def test_an_arrow_null_is_never_taken_for_a_number(encode):
-    pa = library("pyarrow")
-    chunk = pa.array([5, None, 7])
-    column = pa.chunked_array([chunk.dictionary_encode() if encode else chunk])
-    with pytest.raises(TypeError, match=r"ids\[1\] is missing"):
-        ByteStreams().write_vints(column, [1, 2, 3])

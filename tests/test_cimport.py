@@ -9,7 +9,14 @@ import numpy as np
 import pytest
 from support import BLOCK, ROOT, image, pattern, run, split, vint
 
-from cybytepool import ByteBlockPool, ByteSliceReader, ByteStreams, PoolFullError, TermTable
+from cybytepool import (
+    ByteBlockPool,
+    ByteSliceReader,
+    ByteStreams,
+    InvertedIndex,
+    PoolFullError,
+    TermTable,
+)
 
 VALUES = np.array([3**power % 2**64 for power in range(500)], np.uint64)
 
@@ -183,3 +190,14 @@ def test_our_declarations_compile_without_warnings(tmp_path, compiler):
     run(sys.executable, "-m", "cython", "-3", "--warning-errors", "fast.pyx", cwd=tmp_path)
     flags = ["-Wall", "-Wextra", "-Werror", "-isystem", sysconfig.get_path("include")]
     assert run(compiler, *flags, "-c", "fast.c", cwd=tmp_path, LD_PRELOAD="").stderr == ""
+
+
+def test_the_index_from_cython(native):
+    index = InvertedIndex()
+    assert native.index_natively(index, "A É a b a".encode(), np.array([0, 4, 10])) == (0, 2, 3)
+    assert list(index.terms) == [b"a", "é".encode(), b"b", "A É".encode(), b" a b a"]
+    assert native.walk_postings(index, b"a", 9) == [(0, 3, [0, 2, 4]), (1, 1, [0]), (2, 2, [0, 2])]
+    assert native.walk_postings(index, b"a", 1) == [(0, 3, [0]), (1, 1, [0]), (2, 2, [0])]
+    assert native.walk_postings(index, b"unknown", 9) == []
+    with pytest.raises(EOFError, match="no more positions"):
+        native.walk_postings(index, b"a", 99)

@@ -4,8 +4,10 @@ import contextlib
 import copy
 import gc
 import itertools
+import threading
+import weakref
 
-from support import BLOCK, WRONG, DirtyAllocator, reader_of, specimens, writer_of
+from support import BLOCK, WRONG, Calling, DirtyAllocator, reader_of, specimens, writer_of
 
 from cybytepool import ByteBlockPool, ByteStreams, InvertedIndex
 
@@ -85,3 +87,22 @@ def test_a_collector_that_was_off_stays_off():
         assert not gc.isenabled()
     finally:
         gc.enable()
+
+
+def test_allocators_that_are_never_all_idle_do_not_keep_it_off():
+    inside, done = threading.Event(), threading.Event()
+    stuck = ByteBlockPool(Calling(lambda: (inside.set(), done.wait(30))))
+    other = threading.Thread(target=stuck.next_buffer)
+    other.start()
+    inside.wait()
+    try:
+        cycles = [DirtyAllocator() for _ in range(5000)]
+        for each in cycles:
+            each.cycle = each
+        alive = weakref.ref(cycles[0])
+        del cycles, each
+        ByteBlockPool(DirtyAllocator()).next_buffer()
+        assert alive() is None
+    finally:
+        done.set()
+        other.join()

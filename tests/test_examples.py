@@ -2,9 +2,11 @@
 
 import doctest
 import importlib
+import math
 import re
 import sys
 
+import numpy as np
 import pytest
 from support import ROOT, contents, run
 
@@ -31,7 +33,7 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_on_a_page_run(page, compile_module, tmp_path, monkeypatch):
     text = "\n".join(blocks(page, "pycon"))
-    for extra in "pyarrow", "scipy":
+    for extra in "pyarrow", "polars", "scipy", "sklearn":
         if extra in text or (extra == "scipy" and "to_csc" in text):
             pytest.importorskip(extra)
     if source := "\n".join(blocks(page, "cython")):
@@ -40,6 +42,24 @@ def test_the_examples_on_a_page_run(page, compile_module, tmp_path, monkeypatch)
     test = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
     failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
     assert (failed, attempted > 0) == (0, True)
+
+
+def test_the_bm25_recipe_gives_the_formulas_scores():
+    (block,) = (text for text in blocks(ROOT / "docs/recipes.md", "pycon") if "def bm25" in text)
+    names = {"np": np}
+    for example in doctest.DocTestParser().get_examples(block):
+        exec(example.source, names)
+    corpus = [text.split() for text in ("a b a", "b c", "", "a c c c d")]
+    index = InvertedIndex()
+    index.add_many(corpus)
+
+    def score(word, document):
+        having, count = sum(word in other for other in corpus), document.count(word)
+        idf = math.log((4 - having + 0.5) / (having + 0.5) + 1)
+        return idf * count * 2.2 / (count + 1.2 * (0.25 + 0.75 * len(document) / 2.5))
+
+    expected = [sum(score(word, document) for word in "acz") for document in corpus]
+    assert names["bm25"](index, "A c z").tolist() == pytest.approx(expected)
 
 
 def test_the_docs_name_everything_public():
@@ -85,12 +105,28 @@ def test_index_files_matches_accents_however_they_are_composed(tmp_path):
         assert index_files("one", "--find", word, cwd=tmp_path).stdout.startswith("one:1\none:2")
 
 
+def test_index_files_finds_several_words_as_a_phrase(tmp_path):
+    (tmp_path / "one").write_text("节字\n字节pool字节\n字 x 节\n字\n节 İzmir's दिल", "utf-8")
+    for phrase, line in ("字节", 2), ("节 POOL", 2), ("izmir's", 5), ("दिल", 5):
+        found = index_files("one", "--find", phrase, cwd=tmp_path).stdout.splitlines()
+        assert found[:2] == [f"one:{line}", f"{phrase!r} is on 1 lines"]
+    assert "is on 0 lines" in index_files("one", "--find", "字 absent", cwd=tmp_path).stdout
+    done = index_files("one", "--find", "?!", cwd=tmp_path)
+    assert (done.returncode, "--find needs a word" in done.stderr) == (2, True)
+
+
+def test_index_files_reads_its_argument_as_utf8_in_an_ascii_locale(tmp_path):
+    (tmp_path / "one").write_text("caf\ncafé", "utf-8")
+    command = sys.executable, EXAMPLES / "index_files.py", "one", "--find", "CAFÉ"
+    assert run(*command, cwd=tmp_path, LC_ALL="C", PYTHONUTF8="0").stdout.startswith("one:2\n'")
+
+
 def test_index_files_names_what_it_cannot_read_and_goes_on(tmp_path):
     (tmp_path / "latin").write_bytes(b"word caf\xe9")
-    (tmp_path / "long").write_text("x" * 40_000 + "\nword")
+    (tmp_path / "long").write_text("x" * 40_000 + " word")
     done = index_files("absent", "latin", "long", "--find", "word", cwd=tmp_path)
-    assert (done.returncode, done.stdout.splitlines()[0]) == (1, "long:2")
-    causes = "absent: No such file.*\nlatin: .*decode.*--encoding\nlong:1: .*32766\n"
+    assert (done.returncode, done.stdout.splitlines()[0]) == (1, "long:1")
+    causes = "absent: No such file.*\nlatin: .*decode.*--encoding\n"
     assert re.fullmatch(causes, done.stderr)
     assert "unknown encoding" in index_files("--encoding", "nope", cwd=tmp_path).stderr
 

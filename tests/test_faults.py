@@ -3,7 +3,9 @@
 import copy
 import gc
 import itertools
+import sys
 import tracemalloc
+import types
 
 import numpy as np
 import pytest
@@ -41,6 +43,9 @@ def failing_outputs(memory, monkeypatch):
         return empty(*arguments)
 
     monkeypatch.setattr(np, "empty", failing_empty)
+    # SciPy does not survive every failure, so its matrices are left as their parts.
+    parts = types.SimpleNamespace(csr_array=lambda parts, shape: parts)
+    monkeypatch.setitem(sys.modules, "scipy.sparse", parts)
 
 
 class World:
@@ -93,6 +98,10 @@ def read_everything(world):
     )
 
 
+def count(world):
+    assert world.other.count(DOCUMENTS[-2:])[2][-1] == 840
+
+
 # A batch takes the part of its input to write. Any other call ignores it.
 CALLS = {
     "append": (World, lambda world, _: world.pool.append(bytes(9 * BLOCK))),
@@ -112,6 +121,7 @@ CALLS = {
     "add terms": (World, lambda world, part: world.table.add_many(WORDS[part]).size),
     "add a document": (World, lambda world, _: world.index.add(DOCUMENTS[-1] * 20)),
     "add documents": (World, lambda world, part: world.index.add_many(DOCUMENTS[part])),
+    "count": (World, lambda world, _: count(world)),
     "merge": (World, lambda world, _: world.index.merge(world.other)),
     "read": (World, lambda world, _: read_everything(world)),
     "copy": (

@@ -2,7 +2,6 @@ import collections
 import dataclasses
 import itertools
 import pickle
-import re
 import sys
 import sysconfig
 from pathlib import Path
@@ -12,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import BLOCK, contents
+from words_reference import reference_words
 
 from cybytepool import ByteStreams, InvertedIndex, PoolFullError, TermTable
 
@@ -22,7 +22,7 @@ corpora = st.lists(texts | st.lists(st.sampled_from(["a", "B", "", "x y"])), max
 def model(documents, positions=True):
     places = collections.defaultdict(lambda: collections.defaultdict(list))
     for doc, document in enumerate(documents):
-        tokens = re.findall(r"\w+", document.lower()) if isinstance(document, str) else document
+        tokens = reference_words(document) if isinstance(document, str) else document
         for place, token in enumerate(tokens):
             places[token.encode()][doc].append(place)
     return len(documents), [
@@ -57,7 +57,7 @@ def test_it_agrees_with_a_model_between_any_two_adds(documents, positions):
 
 
 @pytest.mark.parametrize("highest", [0x7F, 0xFF, 0xFFFF, sys.maxunicode])
-def test_every_character_splits_as_the_regex_does(highest):
+def test_every_character_splits_as_the_reference_does(highest):
     characters = "".join(map(chr, range(highest + 1)))
     documents = [characters[start : start + 5000] for start in range(0, len(characters), 5000)]
     assert contents(index_of(documents)) == model(documents)
@@ -79,6 +79,7 @@ def test_any_split_into_batches_and_shards_gives_the_same_index(documents, cuts,
         else:
             mixed.merge(index_of(piece, positions=positions))
     assert contents(mixed) == model(documents, positions)
+    assert mixed.doc_lengths().tolist() == index_of(documents).doc_lengths().tolist()
     assert pickle.dumps(mixed) == pickle.dumps(index_of(documents, positions=positions))
 
 
@@ -95,7 +96,7 @@ def test_merging_needs_the_same_kind_of_index():
 
 def assert_equals_count_vectorizer(documents):
     text = pytest.importorskip("sklearn.feature_extraction.text")
-    vectorizer = text.CountVectorizer(token_pattern=r"\w+")
+    vectorizer = text.CountVectorizer(analyzer=reference_words)
     expected = vectorizer.fit_transform(documents)
     index = index_of(documents)
     matrix = index.to_csc()
@@ -103,6 +104,14 @@ def assert_equals_count_vectorizer(documents):
     assert matrix.shape == expected.shape
     columns = index.terms.find_many(vectorizer.get_feature_names_out())
     assert (matrix[:, columns] != expected).nnz == 0
+    assert index.doc_lengths().tolist() == matrix.sum(axis=1).tolist()
+    assert index.doc_frequencies().tolist() == np.diff(matrix.indptr).tolist()
+
+    others = [document[3:] + " word" for document in documents]
+    counts = index.count(others)
+    assert (counts.format, counts.has_canonical_format, counts.dtype) == ("csr", True, np.int32)
+    assert (counts[:, columns] != vectorizer.transform(others)).nnz == 0
+    assert (index.num_docs, len(index.terms)) == expected.shape
 
 
 def test_the_matrix_equals_count_vectorizers_on_real_text(real_text):
@@ -122,7 +131,8 @@ def test_an_empty_index_and_an_unknown_term():
     with pytest.raises(ValueError, match="positions=False"):
         InvertedIndex(positions=False).positions("a")
     pytest.importorskip("scipy")
-    assert index.to_csc().shape == (2, 0)
+    assert index.to_csc().shape == index.count(["a", ["b"]]).shape == (2, 0)
+    assert index.count([]).shape == (0, 0)
 
 
 def test_the_terms_can_be_read_but_not_changed():
@@ -131,21 +141,6 @@ def test_the_terms_can_be_read_but_not_changed():
     assert (terms.sorted_ids().tolist(), terms.export()[1].tobytes()) == ([1, 0], b"ba")
     assert list(pickle.loads(pickle.dumps(terms))) == [b"b", b"a"]
     assert not {"add", "add_many", "clear", "pool"} & set(dir(terms))
-
-
-@pytest.mark.parametrize(
-    "wrap",
-    [
-        np.array,
-        lambda items: pytest.importorskip("pandas").Series(items),
-        lambda items: pytest.importorskip("polars").Series(items),
-        lambda items: pytest.importorskip("pyarrow").chunked_array([items[:1], items[1:]]),
-    ],
-)
-def test_documents_and_tokens_may_come_in_any_column(wrap):
-    items = ["a b", "é", "a b"]
-    assert contents(index_of(wrap(items))) == model(items)
-    assert contents(index_of([wrap(items)])) == model([items])
 
 
 def failing_tokens():
@@ -160,7 +155,7 @@ def failing_tokens():
         (lambda: float("nan"), TypeError),
         (lambda: b"new", TypeError),
         (lambda: ["a", "new", 3], TypeError),
-        (lambda: "a new " + "x" * 32767, ValueError),
+        (lambda: ["a", "new", "x" * 32767], ValueError),
         (failing_tokens, ValueError),
     ],
 )
@@ -234,7 +229,7 @@ def test_a_full_index_keeps_whole_documents_and_can_go_on(real_text):
 
 def test_a_merge_that_does_not_fit_changes_nothing(real_text):
     index, other = index_of(real_text[:300]), index_of(real_text[300:1500])
-    before = contents(index)
+    before, lengths = contents(index), index_of(real_text[:1500]).doc_lengths().tolist()
     index.max_bytes = 0
     while True:
         try:
@@ -242,5 +237,7 @@ def test_a_merge_that_does_not_fit_changes_nothing(real_text):
             break
         except PoolFullError:
             assert contents(index) == before
+            assert index.doc_lengths().tolist() == lengths[:300]
             index.max_bytes += BLOCK
     assert contents(index) == model(real_text[:1500])
+    assert index.doc_lengths().tolist() == lengths

@@ -65,7 +65,7 @@ def test_ctrl_c_stops_an_endless_iterable():
     with ctrl_c():
         table.add_many(itertools.repeat("a"))
     with ctrl_c():
-        streams.write_vints(itertools.repeat(0), [])
+        streams.write_vints(itertools.repeat(0), itertools.repeat(0))
     with ctrl_c() as interruption:
         index.add_many(itertools.repeat("a"))
     count = interruption.value.written

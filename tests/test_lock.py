@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import signal
 import threading
 import time
@@ -134,3 +135,34 @@ def test_a_holder_that_ended_is_an_error(native, delay):
     for call in pool.next_buffer, lambda: in_threads(lambda _: pool.position):
         with pytest.raises(RuntimeError, match=r"ended without release\(\)"):
             call()
+
+
+C_THREAD = """
+from cybytepool cimport ByteBlockPool
+
+cdef extern from "pthread.h" nogil:
+    ctypedef unsigned long pthread_t
+    int pthread_create(pthread_t*, void*, void* (*)(void*) noexcept nogil, void*)
+    int pthread_join(pthread_t, void**)
+
+cdef void* hold(void* pool) noexcept nogil:
+    with gil:
+        (<ByteBlockPool>pool).acquire()
+    with gil:
+        (<ByteBlockPool>pool).release()
+    return NULL
+
+def run(ByteBlockPool pool):
+    cdef pthread_t thread
+    pthread_create(&thread, NULL, hold, <void*>pool)
+    with nogil:
+        pthread_join(thread, NULL)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name != "posix", reason="needs pthreads")
+def test_a_thread_that_c_started_may_let_go_of_the_gil_while_it_holds_the_pool(compile_module):
+    pool = ByteBlockPool()
+    compile_module("c_thread", C_THREAD).run(pool)
+    assert pool.append(b"free") == 0

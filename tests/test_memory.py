@@ -37,7 +37,7 @@ def test_bytes_used_is_what_was_allocated_less_what_is_untouched(make, fill):
 
 def test_a_small_pool_stays_small():
     streams = ByteStreams()
-    assert allocated_by(lambda: streams.write_vints([0, 1], [2, 3])) < BLOCK + 4000
+    assert allocated_by(lambda: streams.write_vints([0, 1], [2, 3])) < BLOCK + 8000
 
 
 def test_a_cap_bounds_what_is_set_aside_too():
@@ -65,6 +65,7 @@ def test_a_recycling_allocator_accounts_for_every_block():
         ("None", "0", "del streams"),
         ("RecyclingAllocator()", "0", "streams.pool.reset()"),
         ("RecyclingAllocator(9999)", "0", "del streams; allocator.free_blocks(9999)"),
+        ("RecyclingAllocator(9999)", "0", "del streams, allocator"),
     ],
 )
 def test_freed_memory_goes_back_to_the_system(allocator, ids, free):

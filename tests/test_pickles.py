@@ -50,7 +50,11 @@ KINDS = {
     "pool": (pool, lambda it: (image(it)[::2], it.max_bytes), lambda it: it.append(b"more")),
     "streams": (streams, lambda it: split(*it.export()), lambda it: it.write(2, pattern(50))),
     "table": (table, list, lambda it: it.add_many(["b", "more"])),
-    "index": (index, contents, lambda it: it.add("be more")),
+    "index": (
+        index,
+        lambda it: (contents(it), it.doc_lengths().tolist()),
+        lambda it: it.add("be more"),
+    ),
 }
 each_kind = pytest.mark.parametrize(("make", "see", "extend"), KINDS.values(), ids=KINDS)
 

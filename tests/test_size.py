@@ -146,13 +146,13 @@ def test_the_highest_stream_id():
 
 
 def test_counts_past_their_limits_are_refused(native):
-    with pytest.raises(OverflowError, match="2147483647 terms"):
+    with pytest.raises(OverflowError, match="2147483647 keys"):
         native.add_to_a_table_of(2**31 - 1)
     with pytest.raises(OverflowError, match="2147483648 tokens"):
         native.index_empty_tokens(2**31, 0)
     with pytest.raises(OverflowError, match="1073741824 terms"):
         native.index_empty_tokens(0, 2**30 + 1)
-    with pytest.raises(ValueError, match="no offsets"):
+    with pytest.raises(ValueError, match="-1"):
         native.index_empty_tokens(-1, 0)
 
 

@@ -251,6 +251,19 @@ def test_the_last_to_leave_a_pool_that_one_of_them_made_resets_it(order):
     assert (streams.pool.num_blocks, tables[0].add("b")) == (0, 0)
 
 
+def test_a_guest_that_clears_harms_no_reader_or_view():
+    streams = ByteStreams()
+    streams.write(0, b"data")
+    reader, table = streams.reader(0), TermTable(streams.pool)
+    del streams
+    table.clear()
+    assert reader.read() == b"data"
+    del reader
+    with table.pool.block(0) as view:
+        table.clear()
+        assert view[:4] == b"data"
+
+
 def test_clear_is_refused_whole_while_a_view_lives():
     streams = ByteStreams()
     streams.write(0, b"abc")

@@ -79,107 +79,12 @@ def test_terms_with_one_hash_stay_apart(native):
     ],
 )
 def test_probes_stay_short_under_any_seed(native, key):
-    keys = [key(i) for i in range(2**15)]  # which leaves the table half full
+    keys = [key(i) for i in range(2**15)]  # which leaves the slots half full
     tables = [TermTable() for _ in range(8)]
     for table in tables:
         np.testing.assert_array_equal(table.add_many(keys), range(len(keys)))
         assert native.mean_probes(table) < 2  # a random hash gives 1.5
     assert len({native.seed_of(table) for table in tables}) == len(tables)
-
-
-WORDS = ["b", "", "é€𝄞", "b", "a\0b", "a word of more than fifteen bytes", "é€𝄞"]
-ENCODED = [word.encode() for word in WORDS]
-
-
-def pa():
-    return pytest.importorskip("pyarrow")
-
-
-def series(dtype):
-    return pytest.importorskip("pandas").Series(WORDS, ["columns", "as_py", *"edcba"], dtype)
-
-
-COLUMNS = {
-    "generator": lambda: iter(WORDS),
-    "mixed": lambda: [*WORDS[:3], *map(bytearray, ENCODED[3:])],
-    "numpy U": lambda: np.array(WORDS),
-    "numpy U swapped": lambda: np.array(WORDS, ">U40"),
-    "numpy S strided": lambda: np.repeat(ENCODED, 2)[::2],
-    "numpy scalars": lambda: list(np.array(ENCODED)),
-    "numpy object": lambda: np.array(WORDS, object),
-    "numpy T": lambda: np.array(WORDS, "T"),
-    "pandas object": lambda: series(object),
-    "pandas string": lambda: series("string[pyarrow]"),
-    "pandas python string": lambda: series("string[python]"),
-    "pandas category": lambda: series("category"),
-    "arrow": lambda: pa().array(WORDS),
-    "arrow sliced": lambda: pa().array([None, *ENCODED, b"x"])[1:-1],
-    "arrow large": lambda: pa().array(WORDS, pa().large_string()),
-    "arrow large binary": lambda: pa().array(ENCODED, pa().large_binary()),
-    "arrow view": lambda: pa().array(WORDS, pa().string_view()),
-    "arrow dictionary": lambda: pa().array(WORDS).dictionary_encode(),
-    "arrow chunked": lambda: pa().chunked_array([WORDS[:2], [], WORDS[2:]], pa().string()),
-    "arrow run ends": lambda: pytest.importorskip("pyarrow.compute").run_end_encode(WORDS),
-    "arrow extension": lambda: pa().array(WORDS, pa().json_()),
-    "arrow scalars": lambda: list(pa().array(WORDS)),
-    "numpy 0-d arrays": lambda: map(np.array, WORDS),
-    "polars object": lambda: (pl := pytest.importorskip("polars")).Series(WORDS, dtype=pl.Object),
-    "polars": lambda: pytest.importorskip("polars").Series(WORDS),
-    "polars categorical": lambda: (pl := pytest.importorskip("polars")).Series(
-        WORDS, dtype=pl.Categorical
-    ),
-}
-
-
-@pytest.mark.parametrize("column", COLUMNS.values(), ids=COLUMNS)
-def test_a_column_in_any_form_gives_the_same_ids(column):
-    table = TermTable()
-    assert table.add_many(column()).tolist() == [0, 1, 2, 0, 3, 4, 2]
-    assert table.find_many(column()).tolist() == [0, 1, 2, 0, 3, 4, 2]
-    assert list(table) == list(dict.fromkeys(ENCODED))
-
-
-@pytest.mark.parametrize(
-    "column",
-    [
-        list,
-        lambda: np.array([], "U"),
-        lambda: pa().array([]),
-        lambda: pa().chunked_array([], "str"),
-    ],
-)
-def test_an_empty_column(column):
-    assert TermTable().add_many(column()).size == 0
-
-
-@pytest.mark.parametrize(
-    ("column", "error", "message"),
-    [
-        (lambda: ["a", None], TypeError, "index 1.*None"),
-        (lambda: ["a", np.float64("nan")], TypeError, "index 1.*float64"),
-        (lambda: np.array([1, 2]), TypeError, "index 0.*int64"),
-        (lambda: np.ma.array(["a", "b"], mask=[0, 1]), TypeError, "index 1"),
-        (lambda: ["a", "\ud800"], ValueError, "index 1"),
-        (lambda: np.array(["a", "\ud800"]), ValueError, "index 1"),
-        (lambda: ["a"] * 2000 + ["x" * 32767], ValueError, "index 2000 has 32767 bytes.*32766"),
-        (lambda: [np.array(["a", "b"])], TypeError, "index 0.*ndarray"),
-        (lambda: list(pa().array(["a", None])), TypeError, "index 1.*None"),
-        (lambda: series(object).to_frame(), TypeError, "not one DataFrame"),
-        (lambda: [type("Endless", (), {"as_py": lambda self: self})()], TypeError, "Endless"),
-        (lambda: "word", TypeError, "not one str"),
-        (lambda: np.array([["a"]]), ValueError, "one dimension"),
-        (lambda: pa().chunked_array([["a"], ["b", None]]), TypeError, "index 2 is missing"),
-        (lambda: pa().array(["a", None]).dictionary_encode(), TypeError, "index 1 is missing"),
-        (lambda: pa().array([1]), TypeError, "int64"),
-        (lambda: pa().array([["a"]]), TypeError, "list"),
-        (lambda: series("string[pyarrow]").shift(-1), TypeError, "index 6"),
-    ],
-)
-def test_a_bad_column_adds_nothing(column, error, message):
-    table, column = TermTable(), column()
-    with pytest.raises(error, match=message):
-        table.add_many(column)
-    assert (len(table), table.bytes_used) == (0, 0)
 
 
 def test_a_batch_stopped_by_the_cap_can_be_resumed():

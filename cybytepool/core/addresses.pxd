@@ -8,6 +8,7 @@ from cybytepool.core.slices cimport SliceReader, SliceWriter
 
 
 cdef int writer_open(const Pool* pool, SliceWriter* writer, int64_t address) except -1 nogil
+cdef int64_t writer_find(const Pool* pool, SliceWriter* writer, int64_t address) except -2 nogil
 cdef int64_t pool_alloc_slice(Pool* pool, int64_t marker_address) except -1 nogil
 cdef int reader_open(
     const Pool* pool, SliceReader* reader, int64_t start, int64_t end, int64_t first_size=*

@@ -3,7 +3,9 @@
 from libc.stdint cimport uint64_t
 
 from cybytepool.core.errors cimport value_error
-from cybytepool.core.ledger cimport Entry, entry_address, ledger_find, make_entry
+from cybytepool.core.ledger cimport (
+    EXACT, Entry, entry_address, least_room, ledger_find, ledger_search, make_entry, most_room,
+)
 from cybytepool.core.machine cimport load64, store64
 from cybytepool.core.memory cimport with_capacity
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
@@ -13,6 +15,10 @@ from cybytepool.core.slices cimport (
     check_slice_size, grow_in_ledger, in_ledger, is_last, make_writer, reader_begin, step,
     writer_address,
 )
+
+
+cdef enum:
+    ANY_ROOM = -1
 
 
 cdef int marker_level(const Pool* pool, int64_t address, int64_t room) noexcept nogil:
@@ -28,11 +34,16 @@ cdef int marker_level(const Pool* pool, int64_t address, int64_t room) noexcept 
     if address < pool.ledger.start:  # there are only the bytes to go by
         return level
     cdef const Entry* entry = ledger_find(&pool.ledger, address)
-    return level if entry != NULL and entry.marker == marker and room <= entry.room else -1
+    if entry == NULL or entry.marker != marker:
+        return -1
+    return level if room == ANY_ROOM or least_room(entry) <= room <= most_room(entry) else -1
 
 
-cdef int writer_open(const Pool* pool, SliceWriter* writer, int64_t address) except -1 nogil:
-    """Go on at `address`, from which only zeros may lead to a marker."""
+cdef int64_t writer_find(const Pool* pool, SliceWriter* writer, int64_t address) except -2 nogil:
+    """Go on at `address`, from which only zeros may lead to a marker.
+
+    Return the slice's index in the ledger, or -1.
+    """
     pool_check(pool, address, 1)
     cdef const uint8_t* ahead = pool_at(pool, address)
     cdef int64_t last = min(left_in_block(address), pool.position - address) - 1
@@ -43,6 +54,13 @@ cdef int writer_open(const Pool* pool, SliceWriter* writer, int64_t address) exc
     if level < 0:
         value_error("address %lld is not the end of a stream: no slice marker follows", address)
     writer[0] = in_ledger(make_writer(address, level, room))
+    return -1 if address + room < pool.ledger.start else ledger_search(&pool.ledger, address + room)
+
+
+cdef int writer_open(const Pool* pool, SliceWriter* writer, int64_t address) except -1 nogil:
+    cdef int64_t index = writer_find(pool, writer, address)
+    if index >= 0:
+        pool.ledger.entries[index].room &= EXACT - 1
     return 0
 
 
@@ -59,7 +77,7 @@ cdef int64_t pool_alloc_slice(Pool* pool, int64_t marker_address) except -1 nogi
 
 
 cdef inline bint has_marker(const Pool* pool, Slice slice) noexcept nogil:
-    return marker_level(pool, slice.address + slice.size - 1, 0) == slice.level
+    return marker_level(pool, slice.address + slice.size - 1, ANY_ROOM) == slice.level
 
 
 cdef bint is_first_slice(const Pool* pool, int64_t address, int64_t size) noexcept nogil:
@@ -68,7 +86,7 @@ cdef bint is_first_slice(const Pool* pool, int64_t address, int64_t size) noexce
     cdef const Entry* entry = ledger_find(&pool.ledger, address + size - 1)
     if entry == NULL:
         return address < pool.ledger.start
-    return entry.marker <= MARKER and entry.room < size
+    return entry.marker <= MARKER and most_room(entry) < size
 
 
 cdef int reader_open(
@@ -93,7 +111,8 @@ cdef int reader_open(
             break
         step(pool, &slice, end)
     cdef int64_t after = slice.address + slice.size
-    if not end < after <= pool.position:
+    cdef const Entry* entry = ledger_find(&pool.ledger, after - 1)
+    if not end < after - (least_room(entry) if entry else 0) or after > pool.position:
         value_error("the stream that starts at address %lld cannot end at %lld", start, end)
     if end > after - LINK_SIZE and not has_marker(pool, slice):
         value_error(

@@ -5,7 +5,8 @@
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
-from cybytepool.core.arrays cimport Ints, Records
+from cybytepool.core.ints cimport Ints
+from cybytepool.core.records cimport Records
 from cybytepool.core.streams cimport Streams
 
 

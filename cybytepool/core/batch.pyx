@@ -2,17 +2,15 @@
 
 from libc.stdint cimport INT64_MAX
 
-from cybytepool.core.arrays cimport (
-    STREAM_ID, VALUE, ints_check, load_ids, load_offsets, load_values, record_at, records_check,
-    records_num_bytes,
-)
 from cybytepool.core.errors cimport value_error
 from cybytepool.core.grouping cimport (
-    GROUPED_RUN, MAX_RUN_BYTES, RUN, Groups, check_groups, next_place, plan_groups, should_group,
+    GROUPED_RUN, Groups, check_groups, next_place, plan_groups, should_group,
 )
+from cybytepool.core.ints cimport RUN, STREAM_ID, VALUE, ints_check, load_ids, load_ints
 from cybytepool.core.memory cimport allocate, deallocate
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 from cybytepool.core.pool cimport Span, pool_reserve
+from cybytepool.core.records cimport load_records, records_check, records_num_bytes
 from cybytepool.core.staged cimport (
     Staged, new_staged, staged_free, staged_reserve, undo_note_staged, write_staged_records,
     write_staged_vints,
@@ -64,7 +62,7 @@ cdef int write_grouped_vints(
         while first < count:
             run = min(<int64_t>RUN, count - first)
             load_ids(ids, start + first, run, given_ids)
-            load_values(values, start + first, run, given_values)
+            load_ints(values, VALUE, start + first, run, given_values)
             for i in range(run):
                 place = next_place(&groups, given_ids[i])
                 staged.ids[place] = given_ids[i]
@@ -101,7 +99,7 @@ cdef int streams_write_vints(
             written[0] += count
             pace(&pacer, count)
         else:
-            load_values(&values, written[0], run, run_values)
+            load_ints(&values, VALUE, written[0], run, run_values)
             in_order.done = 0
             try:
                 write_staged_vints(&in_order, run)
@@ -117,7 +115,7 @@ cdef int write_grouped_records(
     Streams* streams, const Ints* ids, const Records* records, int64_t start, int64_t count
 ) except -1 nogil:
     cdef uint32_t[RUN] given_ids
-    cdef uint64_t[RUN + 1] offsets
+    cdef Span[RUN] given
     cdef Span* grouped = <Span*>allocate(count, sizeof(Span))
     cdef Staged staged = new_staged()
     cdef Groups groups
@@ -129,11 +127,11 @@ cdef int write_grouped_records(
         while first < count:
             run = min(<int64_t>RUN, count - first)
             load_ids(ids, start + first, run, given_ids)
-            load_offsets(records, start + first, run, INT64_MAX, offsets)
+            load_records(records, start + first, run, INT64_MAX, given)
             for i in range(run):
                 place = next_place(&groups, given_ids[i])
                 staged.ids[place] = given_ids[i]
-                grouped[place] = record_at(records, &offsets[i])
+                grouped[place] = given[i]
             first += run
         check_groups(&groups)
         commit(streams, &staged, grouped, count)
@@ -148,38 +146,32 @@ cdef int streams_write_many(
 ) except -1 nogil:
     """Write record i to stream ids[i]."""
     cdef uint32_t[RUN] run_ids
-    cdef uint64_t[RUN + 1] offsets
     cdef uint64_t[RUN] cursors
     cdef Span[RUN] spans
     cdef Staged in_order = Staged(streams, &run_ids[0], &cursors[0], 0, RUN)
-    cdef uint64_t last
     cdef Pacer pacer = new_pacer()
-    cdef int64_t count, run, i
+    cdef int64_t count, run, size
     written[0] = 0
-    if records.offsets.size != ids.size + 1:
+    if records.size != ids.size:
         value_error(
             "there are %lld ids and %lld offsets; n records need n + 1 offsets",
-            ids.size, records.offsets.size,
+            ids.size, records.size + 1,
         )
     ints_check(&ids, STREAM_ID)
     records_check(&records, INT64_MAX)
-    pool_reserve(streams.pool, usual_size(ids.size, records_num_bytes(&records)))
+    pool_reserve(streams.pool, usual_size(ids.size, records_num_bytes(&records, 0, ids.size)))
     while written[0] < ids.size:
         count = min(<int64_t>GROUPED_RUN, ids.size - written[0])
         run = min(<int64_t>RUN, count)
         load_ids(&ids, written[0], run, run_ids)
-        load_offsets(&records, written[0], run, INT64_MAX, offsets)
-        load_offsets(&records, written[0] + count, 0, INT64_MAX, &last)
-        if should_group(streams, run_ids, count, last - offsets[0]):
+        size = records_num_bytes(&records, written[0], count)
+        if should_group(streams, run_ids, count, size):
             write_grouped_records(streams, &ids, &records, written[0], count)
             written[0] += count
-            pace(&pacer, count + last - offsets[0])
+            pace(&pacer, count + size)
         else:
-            while run > 1 and offsets[run] - offsets[0] > MAX_RUN_BYTES:
-                run >>= 1
-            for i in range(run):
-                spans[i] = record_at(&records, &offsets[i])
-            pace(&pacer, run + offsets[run] - offsets[0])
+            load_records(&records, written[0], run, INT64_MAX, spans)
+            pace(&pacer, run + records_num_bytes(&records, written[0], run))
             in_order.done = 0
             try:
                 write_staged_records(&in_order, spans, run)

@@ -1,17 +1,21 @@
 """The library's own exceptions."""
 
 import pickle
+from collections.abc import Sequence
+from typing import Any
 
 
 class PoolFullError(MemoryError):
     """The pool has reached `max_bytes`, or the end of its address space.
 
-    After a batch, `written` is the number of its leading records that were stored.
+    After a batch, `written` is the number of its leading records that were stored, and
+    `unwritten` has the items that were taken from an iterator and not stored.
     """
 
     __module__ = "cybytepool"
 
     written: int = 0
+    unwritten: Sequence[Any] = ()
 
 
 class BadPickleError(pickle.UnpicklingError, ValueError):

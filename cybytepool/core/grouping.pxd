@@ -7,7 +7,7 @@
 from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memcmp, memset
 
-from cybytepool.core.arrays cimport Ints, load_ids
+from cybytepool.core.ints cimport RUN, Ints, load_ids
 from cybytepool.core.errors cimport value_error
 from cybytepool.core.machine cimport leading_zeros
 from cybytepool.core.pool cimport pool_limit
@@ -18,7 +18,6 @@ from cybytepool.core.streams cimport PAGE_BITS, PAGE_STREAMS, Streams
 cdef enum:
     GROUP_BITS = 8           # 64 groups, or 1,024, were no faster
     NUM_GROUPS = 256
-    RUN = 1024               # records loaded at a time: they stay in the first-level cache
     GROUPED_RUN = 1 << 16    # records sorted at a time: they fit the second-level cache
     MAX_RUN_BYTES = 1 << 24  # of records written between chances for Ctrl-C
 

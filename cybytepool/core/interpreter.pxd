@@ -23,5 +23,7 @@ cdef Thread* this_thread() except NULL
 cdef bint defer_collection() noexcept
 cdef void allow_collection(bint was_deferred) noexcept
 
+cdef int collect_if_overdue() except -1
+
 cdef bint is_exiting() noexcept nogil
 cdef void stop_if_left_behind() noexcept nogil  # call it before taking the GIL

@@ -11,6 +11,7 @@ from libc.stdlib cimport calloc, free
 from cybytepool.core.machine cimport likely
 
 import atexit
+import gc
 
 
 cdef extern from "Python.h":
@@ -23,6 +24,8 @@ cdef extern from "Python.h":
     unsigned long PyThread_get_thread_ident() nogil
     bint PyGC_Disable()
     bint PyGC_Enable()
+    void* PyEval_GetFrame()
+    int PyGILState_Ensure()
     PyObject* PyThreadState_GetDict()
     void* PyCapsule_GetPointer(PyObject* capsule, const char* name)
 
@@ -46,6 +49,10 @@ cdef Thread* new_thread() except NULL:
     if thread == NULL:
         raise MemoryError("cannot allocate a thread's record")
     (<dict>state)[__name__] = PyCapsule_New(thread, NULL, <void (*)(object) noexcept>end_thread)
+    if PyEval_GetFrame() == NULL:
+        # A thread that C started loses its state at the end of each `with gil`, perhaps
+        # between acquire() and release(). This keeps it.
+        PyGILState_Ensure()
     record = thread
     return thread
 
@@ -95,6 +102,15 @@ cdef void stop_deferring(Thread* thread) noexcept:
         if num_deferring == 0 and was_enabled:
             was_enabled = False
             PyGC_Enable()
+
+
+cdef int collect_if_overdue() except -1:
+    """Threads whose deferrals keep overlapping would leave the collector off for good."""
+    if num_deferring and was_enabled and this_thread().num_holds == 0:
+        is_due = [0 < limit < count for count, limit in zip(gc.get_count(), gc.get_threshold())]
+        if is_due[0]:
+            gc.collect(2 if is_due[2] else 1 if is_due[1] else 0)
+    return 0
 
 
 # The end of the process

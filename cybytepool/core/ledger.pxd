@@ -11,7 +11,10 @@ cdef struct Entry:
     uint32_t address_low  # of the slice's last byte
     uint8_t address_high
     uint8_t marker        # that byte until the slice is linked; 0 if its link ends in the same
-    uint16_t room         # at most this many bytes before it are unwritten
+    uint16_t room         # the most bytes before it that may be unwritten, and the flag EXACT
+
+cdef enum:
+    EXACT = 0x8000  # just that many are. Python's writes say so; native ones leave no word here
 
 cdef struct Ledger:
     Entry* entries
@@ -26,6 +29,18 @@ cdef inline Entry make_entry(int64_t address, uint8_t marker, int64_t room) noex
 
 cdef inline int64_t entry_address(const Entry* entry) noexcept nogil:
     return entry.address_low | <int64_t>entry.address_high << 32
+
+
+cdef inline void set_end(Entry* entry, int64_t room) noexcept nogil:
+    entry.room = <uint16_t>(room | EXACT)
+
+
+cdef inline int64_t most_room(const Entry* entry) noexcept nogil:
+    return entry.room & (EXACT - 1)
+
+
+cdef inline int64_t least_room(const Entry* entry) noexcept nogil:
+    return most_room(entry) if entry.room & EXACT else 0
 
 
 cdef inline int64_t ledger_search(const Ledger* ledger, int64_t address) noexcept nogil:

@@ -12,7 +12,7 @@ cdef extern from * nogil:
     #define CYBYTEPOOL_MACHINE
     #include <stdint.h>
     #include <string.h>
-    #define CBP_INLINE static CYTHON_INLINE CYTHON_UNUSED
+    #define CBP_INLINE CYTHON_UNUSED static CYTHON_INLINE
 
     #ifdef _MSC_VER
     #define CBP_THREAD_LOCAL __declspec(thread)
@@ -86,6 +86,19 @@ cdef extern from * nogil:
             x = CBP_LITTLE(bits, x); memcpy(p, &x, sizeof x); }
     CBP_WORD(16) CBP_WORD(32) CBP_WORD(64)
 
+    #if defined(_MSC_VER) && !defined(__clang__)
+    #include <intrin.h>
+    #ifdef _M_ARM64
+    #define cbp_load_acquire(p) ((void *)__ldar64((unsigned __int64 volatile *)(p)))
+    #else  /* on x86, MSVC gives a volatile load acquire semantics */
+    #define cbp_load_acquire(p) (*(void *volatile *)(p))
+    #endif
+    #define cbp_store_release(p, x) ((void)_InterlockedExchangePointer(p, x))
+    #else
+    #define cbp_load_acquire(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
+    #define cbp_store_release(p, x) __atomic_store_n(p, x, __ATOMIC_RELEASE)
+    #endif
+
     /* glibc keeps freed memory that has something live above it, until it is asked. */
     #ifdef __GLIBC__
     #include <malloc.h>
@@ -113,6 +126,10 @@ cdef extern from * nogil:
     void prefetch "cbp_prefetch" (const void* p)
     void prefetch_write "cbp_prefetch_write" (const void* p)
     void trim_heap "cbp_trim_heap" ()
+
+    # A thread that loads the pointer also sees all that was written before it was stored.
+    void* load_acquire "cbp_load_acquire" (void** place)
+    void store_release "cbp_store_release" (void** place, void* pointer)
 
 
 cdef inline void copy_short(uint8_t* out, const uint8_t* data, int64_t size) noexcept nogil:

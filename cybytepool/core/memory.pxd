@@ -1,15 +1,16 @@
 # All memory comes from Python's raw allocator, which needs no GIL and shows in tracemalloc.
 
-from cpython.mem cimport PyMem_RawFree, PyMem_RawRealloc
+from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawRealloc
 from libc.stdint cimport INT64_MAX, int64_t
 
 from cybytepool.core.errors cimport memory_error
-from cybytepool.core.machine cimport trim_heap, unlikely
+from cybytepool.core.machine cimport unlikely
 
 
 cdef enum:
     LEAST_CAPACITY = 8
-    WORTH_RETURNING = 16777216  # bytes freed at once: the C library is asked to give them up
+
+cdef void return_to_system(int64_t bytes_freed) noexcept nogil
 
 
 cdef inline void* resized(void* items, int64_t count, int64_t itemsize) except NULL nogil:
@@ -26,13 +27,15 @@ cdef inline void* allocate(int64_t count, int64_t itemsize) except NULL nogil:
     return resized(NULL, count, itemsize)
 
 
+cdef inline void* allocate_zeros(int64_t count, int64_t itemsize) except NULL nogil:
+    cdef void* items = PyMem_RawCalloc(count, itemsize)
+    if items == NULL:
+        memory_error(count * itemsize)
+    return items
+
+
 cdef inline void deallocate(void* memory) noexcept nogil:
     PyMem_RawFree(memory)
-
-
-cdef inline void return_to_system(int64_t bytes_freed) noexcept nogil:
-    if bytes_freed >= WORTH_RETURNING:
-        trim_heap()
 
 
 cdef inline void* with_capacity(

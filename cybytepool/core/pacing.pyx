@@ -7,6 +7,9 @@ from libc.time cimport time_t
 from cybytepool.core.interpreter cimport allow_collection, defer_collection, stop_if_left_behind
 
 
+cdef extern from "Python.h":
+    bint PyGILState_Check() nogil
+
 cdef extern from "<time.h>" nogil:
     struct timespec:
         time_t tv_sec
@@ -40,17 +43,25 @@ cdef int check_signals() except -1:
     return 0
 
 
+cdef int share_the_gil() except -1:
+    with nogil:
+        pass
+    return check_signals()
+
+
 cdef int pacer_look(Pacer* pacer) except -1 nogil:
     if is_due(pacer, SECONDS_BETWEEN_LOOKS):
         stop_if_left_behind()
-        with gil:
-            check_signals()
+        if PyGILState_Check():
+            with gil:
+                share_the_gil()
+        else:
+            with gil:
+                check_signals()
     return 0
 
 
 cdef int pacer_yield(Pacer* pacer) except -1:
     if is_due(pacer, SECONDS_BETWEEN_YIELDS):
-        with nogil:
-            pass
-        check_signals()
+        share_the_gil()
     return 0

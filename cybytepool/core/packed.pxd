@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 
-from cybytepool.core.arrays cimport Records, csr
+from cybytepool.core.records cimport Records, csr
 
 
 cdef struct Packed:   # all zeros is an empty one

@@ -5,13 +5,11 @@
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
+from cybytepool.core.abi cimport *  # no-cython-lint
 from cybytepool.core.errors cimport index_error, value_error
 from cybytepool.core.ledger cimport Entry, Ledger
 from cybytepool.core.machine cimport copy_short, unlikely
 
-# Every module that cimports the pool looks this name up as it loads, so one built for
-# other declarations gets an ImportError.
-cdef int cybytepool_abi_2
 
 cdef enum:
     BYTE_BLOCK_SHIFT = 15

@@ -1,58 +1,59 @@
-# An inverted index over a term table and streams that share a pool.
-#
-# A term has a stream of documents and, if positions are kept, the stream after it:
-#
-#     documents   for each: gap << 1 | (frequency == 1), then the frequency unless it is 1
-#     positions   for each occurrence: gap
-#
-# A gap counts the numbers skipped since the one before, or since the start.
-# A function that fails has changed nothing.
+# Reading an index: a term's documents, and its frequency and positions in each.
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from cybytepool.core.arrays cimport Records
-from cybytepool.core.staged cimport Staged
-from cybytepool.core.streams cimport Streams
-from cybytepool.core.terms cimport Terms
+from cybytepool.core.errors cimport eof_error
+from cybytepool.core.index cimport Index
+from cybytepool.core.pool cimport Pool
+from cybytepool.core.slices cimport SliceReader, reader_eof, reader_read_vint
 
 
-cdef enum:
-    MAX_COUNT = 0x7FFFFFFF  # of documents, and of tokens in one
-    MAX_INDEX_TERMS = 1 << 30
-
-cdef struct TermState:
-    int32_t next_doc       # one past its last document
-    int32_t num_docs
-    int32_t frequency      # in the document being added; 0 between documents
-    int32_t next_position  # likewise
-
-cdef struct Postings:
-    Terms* terms
-    Streams* streams
-    bint has_positions
+cdef struct Postings:  # a term's, as they were when this was opened
     int64_t num_docs
-    int64_t num_postings  # pairs of a term and a document
-    TermState* states     # by term id; zero past the last term
-    int64_t capacity      # of `states`
+    int64_t doc        # these three are of the latest step
+    int64_t frequency
+    int64_t position
+    const Pool* pool
+    SliceReader docs
+    SliceReader positions
+    int64_t skipped    # positions in earlier documents that were not read
+    int64_t unread     # and in this one
+    bint has_positions
 
-cdef struct Workspace:  # room for adding one document, kept from one to the next
-    int32_t* terms      # each token's id
-    int32_t* distinct
-    int64_t capacity    # in tokens
-    Staged staged
+cdef int postings_open(const Index* index, int64_t term, Postings* postings) except -1 nogil
 
-cdef void workspace_free(Workspace* workspace) noexcept nogil
-cdef int add_document(Postings* postings, Records tokens, Workspace* workspace) except -1 nogil
-cdef int append_index(
-    Postings* postings, int64_t num_docs, Records terms, Records streams
-) except -1 nogil
-
-cdef int64_t read_postings(
-    const Postings* postings, int64_t term, int32_t* docs, int32_t* frequencies
-) except -1 nogil
-cdef int read_positions(
-    const Postings* postings, int64_t term, const int32_t* frequencies, int32_t* positions
-) except -1 nogil
+cdef int64_t read_postings(Postings postings, int32_t* docs, int32_t* frequencies) except -1 nogil
+cdef int read_positions(Postings postings, int32_t* positions) except -1 nogil
 cdef int read_matrix(
-    const Postings* postings, int64_t* offsets, int32_t* docs, int32_t* frequencies
+    const Index* index, int64_t* offsets, int32_t* docs, int32_t* frequencies
 ) except -1 nogil
+
+
+cdef inline bint postings_next(Postings* postings) except -1 nogil:
+    """Step to the next document, if there is one."""
+    cdef uint64_t code = 0
+    cdef uint64_t frequency = 1
+    if reader_eof(&postings.docs):
+        return False
+    reader_read_vint(postings.pool, &postings.docs, &code)
+    if not code & 1:
+        reader_read_vint(postings.pool, &postings.docs, &frequency)
+    postings.doc += <int32_t>(code >> 1) + <int64_t>1
+    postings.skipped += postings.unread
+    postings.frequency = postings.unread = <int32_t>frequency
+    postings.position = -1
+    return True
+
+
+cdef inline int64_t postings_next_position(Postings* postings) except -1 nogil:
+    """Step to the next of the term's `frequency` positions in this document, and return it."""
+    cdef uint64_t gap = 0
+    if postings.unread <= 0 or not postings.has_positions:
+        eof_error("the term has no more positions in this document, or the index keeps none")
+    while postings.skipped > 0:
+        reader_read_vint(postings.pool, &postings.positions, &gap)
+        postings.skipped -= 1
+    reader_read_vint(postings.pool, &postings.positions, &gap)
+    postings.unread -= 1
+    postings.position += <int64_t>(gap & 0x7FFFFFFF) + 1
+    return postings.position

@@ -24,7 +24,7 @@ cdef extern from *:
     """
     #ifndef CYBYTEPOOL_LEVELS
     #define CYBYTEPOOL_LEVELS
-    static CYTHON_UNUSED const uint8_t cbp_level_size[] = {5, 14, 20, 30, 40, 40, 80, 80, 120, 200};
+    CYTHON_UNUSED static const uint8_t cbp_level_size[] = {5, 14, 20, 30, 40, 40, 80, 80, 120, 200};
     #endif
     """
     const uint8_t* LEVEL_SIZE "cbp_level_size"

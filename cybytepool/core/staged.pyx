@@ -1,6 +1,6 @@
 """Making staged writes, looking ahead as they go, and taking them back."""
 
-from cybytepool.core.arrays cimport MAX_STREAM_ID, STREAM_ID, refuse_integer
+from cybytepool.core.ints cimport MAX_STREAM_ID, RUN, STREAM_ID, refuse_integer
 from cybytepool.core.machine cimport prefetch, prefetch_write, unlikely
 from cybytepool.core.memory cimport deallocate, resized
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
@@ -15,7 +15,6 @@ from cybytepool.core.vint cimport vint_size
 
 
 cdef enum:
-    RUN = 1024         # writes whose cursors are found at a time: they stay in the cache
     CURSOR_AHEAD = 64  # writes: each of the two steps must outlast a trip to memory
     TAIL_AHEAD = 24
 

@@ -1,6 +1,6 @@
 """Streams by id: making their pages, and dropping them."""
 
-from cybytepool.core.arrays cimport MAX_STREAM_ID, STREAM_ID, refuse_integer
+from cybytepool.core.ints cimport MAX_STREAM_ID, STREAM_ID, refuse_integer
 from cybytepool.core.memory cimport allocate, deallocate, return_to_system, trimmed, with_capacity
 from cybytepool.core.pool cimport pool_at, pool_claim
 from cybytepool.core.slices cimport MARKER, make_writer, reader_begin, writer_address

@@ -1,35 +1,36 @@
 # A set of byte strings with dense ids, in the order first seen.
 #
-# Each term is stored once, in the pool, and found through an open-addressed table that
-# is at most half full. The hash is seeded by the owner; ids never depend on the seed.
-# A term that cannot be added changes nothing.
+# Each term is stored once, in the pool. A term that cannot be added changes nothing.
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
-from cybytepool.core.arrays cimport Records
 from cybytepool.core.errors cimport index_error
 from cybytepool.core.pool cimport Pool, Span, pool_term
+from cybytepool.core.records cimport Records
+from cybytepool.core.slots cimport Slots, slots_bytes_used
 from cybytepool.core.undo cimport Undo
 
 
-cdef enum:
-    MAX_TERMS = 0x7FFFFFFF
-
 cdef struct Terms:
     Pool* pool
-    uint64_t* slots     # hash << 32 | id + 1, or 0 if empty
-    int64_t num_slots   # a power of two
-    int shift           # a hash's home is `hash >> shift`
+    Slots slots
     int64_t* addresses  # by id
     int64_t size
     int64_t capacity    # of `addresses`
     int64_t num_bytes   # of all terms together
-    uint64_t seed[3]
 
+cdef int terms_begin(Terms* terms, Pool* pool) except -1
 cdef void terms_free(Terms* terms) noexcept nogil
 cdef int64_t terms_add(Terms* terms, const uint8_t* data, int64_t size) except -1 nogil
 cdef int64_t terms_find(const Terms* terms, const uint8_t* data, int64_t size) except -2 nogil
 cdef void undo_note_terms(Undo* undo, Terms* terms) noexcept nogil
+
+# Part of a batch, which is checked only as it is read. Given `added` to count them in, new
+# terms are added.
+cdef int terms_look_up(
+    Terms* terms, const Records* records, int64_t start, int64_t count, int32_t* ids,
+    int64_t* added,
+) except -1 nogil
 
 # Bad input is refused before anything is added. If adding fails later, the first
 # `written[0]` records are in the table, and their ids in `ids`.
@@ -51,4 +52,4 @@ cdef inline int terms_get(const Terms* terms, int64_t id, Span* term) except -1 
 
 cdef inline int64_t terms_bytes_used(const Terms* terms) noexcept nogil:
     """The memory held beside the pool."""
-    return (terms.num_slots + terms.capacity) << 3
+    return slots_bytes_used(&terms.slots) + terms.size * <int64_t>sizeof(int64_t)

@@ -1,58 +1,74 @@
-"""The term table: hashing, probing and growth."""
+"""The term table: hashing terms, and looking them up."""
 
-from libc.stdint cimport INT64_MAX, uint32_t
+from libc.stdint cimport INT64_MAX, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
-from cybytepool.core.arrays cimport load_offsets, records_check, records_num_bytes
-from cybytepool.core.errors cimport overflow_error, value_error
-from cybytepool.core.machine cimport fold, leading_zeros, likely, load64, prefetch, unlikely
-from cybytepool.core.memory cimport allocate, deallocate, return_to_system, with_capacity
+from cybytepool.core.errors cimport value_error
+from cybytepool.core.machine cimport copy_short, fold, likely, load64, prefetch, unlikely
+from cybytepool.core.memory cimport deallocate, return_to_system, with_capacity
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 from cybytepool.core.pool cimport MAX_TERM_LENGTH, left_in_block, pool_at, pool_reserve, store_term
-from cybytepool.core.undo cimport undo_note, undo_note_number
+from cybytepool.core.records cimport (
+    CODED, WIDE_LOAD, load_codes, load_records, records_check, records_chunk, records_num_bytes,
+)
+from cybytepool.core.slots cimport (
+    LOOK_UP_RUN, first_candidate, home, next_candidate, prefetch_home, scatter, slots_add,
+    slots_begin, slots_free, slots_make_room, undo_note_slots,
+)
+from cybytepool.core.undo cimport undo_note_number
 
 
 cdef enum:
     SHORT = 15  # a term this long fits in two words with its size, and is compared as such
-    RUN = 128   # terms hashed, and their slots fetched, before the first is looked up
 
 cdef struct Key:
     uint64_t low, high  # the bytes of a short term, padded with zeros
     const uint8_t* data
     int64_t size
-    uint32_t hash
+    uint64_t hash
 
 # For each size of short term, the bits of the two words that it fills.
 cdef uint64_t[SHORT + 1] LOW_MASK = [(1 << 8 * min(size, 8)) - 1 for size in range(16)]
 cdef uint64_t[SHORT + 1] HIGH_MASK = [(1 << 8 * max(size - 8, 0)) - 1 for size in range(16)]
 
 
-cdef inline void make_key(
-    const Terms* terms, const uint8_t* data, int64_t size, int64_t readable, Key* key
-) noexcept nogil:
-    """Hash a term. `readable` bytes from `data` on may be read, which can be more than its own."""
-    cdef uint8_t[SHORT + 1] padded
+cdef inline void make_key(const Terms* terms, Span term, bint is_wide, Key* key) noexcept nogil:
+    """Hash a term. If it `is_wide`, WIDE_LOAD bytes can be read there, however short it is."""
+    cdef const uint64_t* seed = &terms.slots.seed[0]
+    cdef const uint8_t* data = term.data
+    cdef int64_t size = term.size
+    cdef uint8_t[WIDE_LOAD] padded
     cdef uint64_t state
     cdef int64_t done
     key.data = data
     key.size = size
     if likely(size <= SHORT):
-        if unlikely(readable <= SHORT):
-            memset(padded, 0, SHORT + 1)
-            if size:
-                memcpy(padded, data, size)
+        if unlikely(not is_wide):
+            memset(padded, 0, WIDE_LOAD)
+            copy_short(padded, data, size)
             data = padded
         key.low = load64(data) & LOW_MASK[size]
         key.high = load64(data + 8) & HIGH_MASK[size]
-        state = fold(key.low ^ terms.seed[0], (key.high | <uint64_t>size << 56) ^ terms.seed[1])
+        state = fold(key.low ^ seed[0], (key.high | <uint64_t>size << 56) ^ seed[1])
     else:
-        state = fold(size ^ terms.seed[1], terms.seed[2])
+        key.low = key.high = 0
+        state = fold(size ^ seed[1], seed[2])
         for done in range(0, size, 16):
             data = key.data + min(done, size - 16)  # the last piece overlaps the one before
-            state = fold(load64(data) ^ terms.seed[0], load64(data + 8) ^ state) + terms.seed[1]
-    # One product leaves keys in a sequence evenly spaced, and under some seeds that
-    # clusters them. A second, by 2**32 over the golden ratio, scatters them.
-    key.hash = <uint32_t>(state ^ (state >> 32)) * <uint32_t>0x9E3779B1U
+            state = fold(load64(data) ^ seed[0], load64(data + 8) ^ state) + seed[1]
+    key.hash = scatter(state)
+
+
+cdef int hash_terms(const void* table, int64_t first, int64_t count, uint64_t* out) except -1 nogil:
+    cdef const Terms* terms = <const Terms*>table
+    cdef Span term
+    cdef Key key
+    cdef int64_t i
+    for i in range(count):
+        terms_get(terms, first + i, &term)
+        make_key(terms, term, left_in_block(terms.addresses[first + i]) > WIDE_LOAD + 1, &key)
+        out[i] = key.hash
+    return 0
 
 
 cdef inline int holds(const Terms* terms, int64_t id, const Key* key) except -1 nogil:
@@ -70,85 +86,56 @@ cdef inline int holds(const Terms* terms, int64_t id, const Key* key) except -1 
     return term.size == key.size and (key.size == 0 or memcmp(term.data, key.data, key.size) == 0)
 
 
-cdef inline int64_t home(const Terms* terms, uint64_t hash) noexcept nogil:
-    return hash >> terms.shift
-
-
-cdef inline int64_t slot_id(uint64_t slot) noexcept nogil:
-    return <int64_t><uint32_t>slot - 1
-
-
 cdef inline int64_t find_key(const Terms* terms, const Key* key) except -2 nogil:
-    """The id of `key`, or -1, in a table that has slots."""
-    cdef int64_t index = home(terms, key.hash)
-    cdef uint64_t slot = terms.slots[index]
-    while slot:
-        if likely(slot >> 32 == key.hash) and likely(holds(terms, slot_id(slot), key)):
-            return slot_id(slot)
-        index = (index + 1) & (terms.num_slots - 1)
-        slot = terms.slots[index]
-    return -1
-
-
-cdef inline void place(Terms* terms, uint64_t slot) noexcept nogil:
-    cdef int64_t index = home(terms, slot >> 32)
-    while terms.slots[index]:
-        index = (index + 1) & (terms.num_slots - 1)
-    terms.slots[index] = slot
-
-
-cdef int double_slots(Terms* terms) except -1 nogil:
-    """Homes are a hash's top bits, so this reads and writes in order, and hashes nothing."""
-    cdef Terms larger = terms[0]
-    cdef Pacer pacer = new_pacer()
-    cdef int64_t i
-    larger.num_slots = max(2 * terms.num_slots, 16)
-    larger.shift = leading_zeros(larger.num_slots) - 31
-    larger.slots = <uint64_t*>allocate(larger.num_slots, sizeof(uint64_t))
-    try:
-        for i in range(larger.num_slots >> 4):
-            pace(&pacer, 16)
-            memset(&larger.slots[i << 4], 0, 16 * 8)
-        for i in range(terms.num_slots):
-            pace(&pacer, 1)
-            if terms.slots[i]:
-                place(&larger, terms.slots[i])
-        terms[0], larger = larger, terms[0]
-    finally:
-        deallocate(larger.slots)
-    return 0
+    cdef uint32_t index = home(&terms.slots, key.hash)
+    cdef int64_t id = next_candidate(&terms.slots, key.hash, &index)
+    while id >= 0 and not holds(terms, id, key):
+        id = next_candidate(&terms.slots, key.hash, &index)
+    return id
 
 
 cdef int64_t insert(Terms* terms, const Key* key) except -1 nogil:
     cdef int64_t id = terms.size
-    if id == MAX_TERMS:
-        overflow_error("the table is full: it holds %lld terms", id)
-    if 2 * (id + 1) > terms.num_slots:
-        double_slots(terms)
-    terms.addresses = <int64_t*>with_capacity(terms.addresses, &terms.capacity, id + 1, 8)
+    slots_make_room(&terms.slots)
+    if id == terms.capacity:
+        terms.addresses = <int64_t*>with_capacity(
+            terms.addresses, &terms.capacity, id + 1, sizeof(int64_t)
+        )
     terms.addresses[id] = store_term(terms.pool, key.data, key.size)
-    place(terms, <uint64_t>key.hash << 32 | (id + 1))
+    slots_add(&terms.slots, key.hash)
     terms.size += 1
     terms.num_bytes += key.size
     return id
 
 
+cdef int terms_begin(Terms* terms, Pool* pool) except -1:
+    terms.pool = pool
+    return slots_begin(&terms.slots, hash_terms, terms)
+
+
 cdef void terms_free(Terms* terms) noexcept nogil:
     """Forget every term. Their bytes stay in the pool."""
-    deallocate(terms.slots)
     deallocate(terms.addresses)
-    return_to_system(terms_bytes_used(terms))
-    terms.slots = NULL
+    return_to_system(terms.size * sizeof(int64_t))
+    slots_free(&terms.slots)
     terms.addresses = NULL
-    terms.num_slots = terms.size = terms.capacity = terms.num_bytes = 0
+    terms.size = terms.capacity = terms.num_bytes = 0
 
+
+cdef void undo_note_terms(Undo* undo, Terms* terms) noexcept nogil:
+    undo_note_number(undo, &terms.size)
+    undo_note_number(undo, &terms.num_bytes)
+    undo_note_slots(undo, &terms.slots)
+
+
+# One term
 
 cdef int64_t terms_find(const Terms* terms, const uint8_t* data, int64_t size) except -2 nogil:
     """The id of a term, or -1."""
     cdef Key key
-    if terms.size == 0 or not 0 <= size <= MAX_TERM_LENGTH:
+    if not 0 <= size <= MAX_TERM_LENGTH:
         return -1
-    make_key(terms, data, size, size, &key)
+    make_key(terms, Span(data, size), False, &key)
     return find_key(terms, &key)
 
 
@@ -157,55 +144,91 @@ cdef int64_t terms_add(Terms* terms, const uint8_t* data, int64_t size) except -
     cdef Key key
     if not 0 <= size <= MAX_TERM_LENGTH:
         value_error("the term has %lld bytes; the limit is %lld", size, MAX_TERM_LENGTH)
-    make_key(terms, data, size, size, &key)
-    cdef int64_t id = find_key(terms, &key) if terms.size else -1
+    make_key(terms, Span(data, size), False, &key)
+    cdef int64_t id = find_key(terms, &key)
     return id if id >= 0 else insert(terms, &key)
 
 
-cdef inline void prefetch_terms(const Terms* terms, const Key* keys, int64_t count) noexcept nogil:
-    """Fetch what looking these keys up will read: slots, then addresses, then bytes."""
-    cdef int64_t[RUN] ids
-    cdef int64_t i
-    for i in range(count):
-        prefetch(&terms.slots[home(terms, keys[i].hash)])
-    for i in range(count):
-        ids[i] = max(slot_id(terms.slots[home(terms, keys[i].hash)]), 0)
-        prefetch(&terms.addresses[ids[i]])
-    for i in range(count):
-        prefetch(pool_at(terms.pool, terms.addresses[ids[i]]))
+# Batches
 
-
-cdef int look_up(
-    Terms* terms, const Records* records, bint add, int32_t* ids, int64_t* done
+cdef int look_up_spans(
+    Terms* terms, const Span* spans, int64_t count, bint is_wide, int32_t* ids, int64_t* added
 ) except -1 nogil:
-    cdef Key[RUN] keys
-    cdef uint64_t[RUN + 1] offsets
+    """Each pass fetches what the next will read: slots, then addresses, then bytes."""
+    cdef Key[LOOK_UP_RUN] keys
+    cdef int64_t id, i
+    cdef int64_t first = added[0] if added else 0
+    for i in range(count):
+        make_key(terms, spans[i], is_wide, &keys[i])
+        prefetch_home(&terms.slots, keys[i].hash)
+    for i in range(count):
+        ids[i] = <int32_t>first_candidate(&terms.slots, keys[i].hash)
+        prefetch(terms.addresses + max(ids[i], 0))
+    for i in range(count if terms.size else 0):
+        prefetch(pool_at(terms.pool, terms.addresses[max(ids[i], 0)]))
+    for i in range(count):
+        if likely(ids[i] >= 0 and holds(terms, ids[i], &keys[i])):
+            continue
+        id = find_key(terms, &keys[i])
+        if id < 0 and added:
+            added[0] = first + i
+            id = insert(terms, &keys[i])
+        ids[i] = <int32_t>id
+    if added:
+        added[0] = first + count
+    return 0
+
+
+cdef int look_up_codes(
+    Terms* terms, const Records* records, int64_t start, int64_t count, int32_t* ids,
+    int64_t* added,
+) except -1 nogil:
+    """Rows of one chunk that has a dictionary. Each entry is looked up only once."""
+    cdef const Records* chunk = records_chunk(records, start)
+    cdef uint64_t[LOOK_UP_RUN] codes
+    cdef int64_t first = added[0] if added else 0
+    cdef int64_t id, i
+    cdef Span term
+    load_codes(chunk, start - chunk.first, count, codes)
+    for i in range(count):
+        if unlikely(chunk.ids[codes[i]] == 0):
+            if added:
+                added[0] = first + i
+                load_records(records, start + i, 1, MAX_TERM_LENGTH, &term)
+                id = terms_add(terms, term.data, term.size)
+            else:
+                load_records(records, start + i, 1, INT64_MAX, &term)
+                id = terms_find(terms, term.data, term.size)
+            chunk.ids[codes[i]] = <uint32_t>(id + 2)
+        ids[i] = <int32_t>(chunk.ids[codes[i]] - 2)
+    if added:
+        added[0] = first + count
+    return 0
+
+
+cdef int terms_look_up(
+    Terms* terms, const Records* records, int64_t start, int64_t count, int32_t* ids,
+    int64_t* added,
+) except -1 nogil:
+    cdef Span[LOOK_UP_RUN] spans
     cdef Pacer pacer = new_pacer()
-    cdef int64_t longest = MAX_TERM_LENGTH if add else INT64_MAX
-    cdef int64_t total = records_check(records, longest)
-    cdef int64_t start, count, id, i
-    if add:
-        pool_reserve(terms.pool, total + records_num_bytes(records))
-    start = 0
-    while start < total:
-        count = min(<int64_t>RUN, total - start)
-        load_offsets(records, start, count, longest, offsets)
-        pace(&pacer, count + offsets[count] - offsets[0])
-        for i in range(count):
-            make_key(
-                terms, records.data.data + offsets[i], offsets[i + 1] - offsets[i],
-                records.data.size - offsets[i], &keys[i],
+    cdef const Records* chunk
+    cdef int64_t end = start + count
+    cdef bint is_wide
+    while start < end:
+        chunk = records_chunk(records, start)
+        count = min(<int64_t>LOOK_UP_RUN, min(end, chunk.first + chunk.size) - start)
+        if chunk.layout == CODED:
+            pace(&pacer, 8 * count)
+            look_up_codes(terms, records, start, count, ids, added)
+        else:
+            is_wide = load_records(
+                records, start, count, MAX_TERM_LENGTH if added else INT64_MAX, spans
             )
-        if terms.size:
-            prefetch_terms(terms, keys, count)
-        for i in range(count):
-            id = find_key(terms, &keys[i]) if likely(terms.size != 0) else -1
-            if unlikely(id < 0) and add:
-                done[0] = start + i
-                id = insert(terms, &keys[i])
-            ids[start + i] = <int32_t>id
-        done[0] = start + count
-        start += RUN
+            pace(&pacer, count * (8 + spans[0].size))
+            look_up_spans(terms, spans, count, is_wide, ids, added)
+        start += count
+        ids += count
     return 0
 
 
@@ -213,38 +236,15 @@ cdef int terms_add_many(
     Terms* terms, Records records, int32_t* ids, int64_t* written
 ) except -1 nogil:
     written[0] = 0
-    return look_up(terms, &records, True, ids, written)
+    records_check(&records, MAX_TERM_LENGTH)
+    pool_reserve(terms.pool, records.size + records_num_bytes(&records, 0, records.size))
+    return terms_look_up(terms, &records, 0, records.size, ids, written)
 
 
 cdef int terms_find_many(const Terms* terms, Records records, int32_t* ids) except -1 nogil:
-    cdef int64_t done
-    return look_up(<Terms*>terms, &records, False, ids, &done)
-
-
-cdef void revert_terms(Undo* _undo, void* target, uint64_t size) noexcept nogil:
-    """Forget the terms from id `size` on."""
-    cdef Terms* terms = <Terms*>target
-    cdef int64_t mask = terms.num_slots - 1
-    cdef int64_t index = 0
-    cdef int64_t _i
-    cdef uint64_t slot
-    if terms.size == <int64_t>size:
-        return
-    terms.size = size
-    # Others may have probed past their slots, so place every one afresh, from a cluster's start.
-    while terms.slots[index]:
-        index += 1
-    for _i in range(terms.num_slots):
-        index = (index + 1) & mask
-        slot = terms.slots[index]
-        terms.slots[index] = 0
-        if slot and slot_id(slot) < terms.size:
-            place(terms, slot)
-
-
-cdef void undo_note_terms(Undo* undo, Terms* terms) noexcept nogil:
-    undo_note(undo, revert_terms, terms, terms.size)
-    undo_note_number(undo, &terms.num_bytes)
+    if records.size < 0:
+        records_check(&records, INT64_MAX)
+    return terms_look_up(<Terms*>terms, &records, 0, records.size, ids, NULL)
 
 
 cdef int terms_export(const Terms* terms, int64_t* offsets, uint8_t* data) except -1 nogil:

@@ -1,13 +1,15 @@
-# Splitting text into words.
+# Splitting text into words. docs/words.md has the rule.
+#
+# Any number of threads may split at once, each with its own Splitter and Packed.
+# The GIL is taken only to raise, to look for signals, and to load Unicode's facts on first need.
 
-from libc.stdint cimport int64_t
-
+from cybytepool.core.normalize cimport Run
 from cybytepool.core.packed cimport Packed
+from cybytepool.core.text cimport UTF8, Text
 
 
-cdef struct Text:       # the characters of a str, as CPython stores them
-    const void* data
-    int64_t length
-    int width           # bytes a character: 1, 2 or 4
+cdef struct Splitter:   # scratch memory, to keep between texts; all zeros is an empty one
+    Run run
 
-cdef int split_text(Packed* words, Text text) except -1 nogil
+cdef void splitter_free(Splitter* splitter) noexcept nogil
+cdef int split_text(Splitter* splitter, Text text, Packed* words) except -1 nogil

@@ -1,72 +1,114 @@
-r"""Splitting text as re.findall(r"\w+", text) does, into UTF-8."""
+"""Splitting text into words: ASCII directly, and other text by Unicode's facts."""
 
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 
+from cybytepool.core.ascii cimport IN_WORD, NOT_ASCII, WIDE_COPY, append_ascii
+from cybytepool.core.errors cimport value_error
+from cybytepool.core.machine cimport unlikely
+from cybytepool.core.memory cimport deallocate
+from cybytepool.core.normalize cimport normalize_run
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 from cybytepool.core.packed cimport packed_reserve, put_utf8
+from cybytepool.core.pool cimport MAX_TERM_LENGTH
+from cybytepool.core.unicode cimport GAP, LETTER, MARK, facts_of
 
-
-cdef extern from "Python.h" nogil:
-    bint Py_UNICODE_ISALNUM(Py_UCS4 character)  # reads constant tables only
 
 cdef enum:
-    RUN = 4096  # characters split between checks of the room left
-
-ctypedef fused unit:
-    uint8_t
-    unsigned short
-    uint32_t
-
-# An ASCII character in lower case, or 0 if it is no part of a word.
-cdef uint8_t[128] ASCII_WORD = [
-    ord(chr(code).lower()) if chr(code).isalnum() or chr(code) == "_" else 0 for code in range(128)
-]
+    STRETCH = 4096  # normalized characters split between checks of the room left
 
 
-cdef inline int split_units(Packed* words, const unit* text, int64_t length) except -1 nogil:
-    cdef Pacer pacer = new_pacer()
-    cdef int64_t size = 0
-    cdef int64_t count = 0
-    cdef int64_t start, stop, i
-    cdef int64_t* ends
-    cdef uint8_t* out
-    cdef uint8_t byte
-    cdef int64_t in_word = 0
-    cdef int64_t was_in_word
-    words.count = 0
-    packed_reserve(words, 1, 0)
-    start = 0
-    while start < length:
-        stop = min(length, start + RUN)
-        pace(&pacer, RUN)
-        packed_reserve(words, stop - start + 1, size - words.offsets[count] + 4 * (stop - start))
-        out = words.data
-        ends = words.offsets + 1
-        # Where words end is hard to predict, so every character is stored and every
-        # position noted as an end. Those that turn out not to count are overwritten.
-        for i in range(start, stop):
-            was_in_word = in_word
-            if text[i] < 0x80:
-                byte = ASCII_WORD[text[i]]
-                out[size] = byte
-                in_word = byte != 0
-                size += in_word
-            else:
-                in_word = Py_UNICODE_ISALNUM(text[i]) != 0
-                if in_word:
-                    size += put_utf8(text[i], out + size)
-            ends[count] = size
-            count += was_in_word > in_word
-        words.count = count
-        start += RUN
-    words.count += in_word
+cdef void splitter_free(Splitter* splitter) noexcept nogil:
+    deallocate(splitter.run.codes)
+    splitter.run = Run(NULL, 0, 0)
+
+
+cdef inline int make_room(Packed* words, int64_t count, int64_t size) except -1 nogil:
+    """packed_reserve, with no call if there is room."""
+    if unlikely(
+        words.count + count >= words.offsets_capacity
+        or words.offsets[words.count] + size >= words.data_capacity
+    ):
+        packed_reserve(words, count, size)
     return 0
 
 
-cdef int split_text(Packed* words, Text text) except -1 nogil:
-    """Replace `words` with the words of a text. ASCII is lowered here, and nothing else."""
-    if text.width == 1:
-        return split_units(words, <const uint8_t*>text.data, text.length)
-    if text.width == 2:
-        return split_units(words, <const unsigned short*>text.data, text.length)
-    return split_units(words, <const uint32_t*>text.data, text.length)
+cdef inline bint split_ascii(const uint8_t* text, int64_t length, Packed* words) except -1 nogil:
+    """Return whether the text was all ASCII. If not, only some of it has been split."""
+    cdef Pacer pacer = new_pacer()
+    cdef int64_t taken, last_size
+    cdef int ending
+    while length:
+        # Taking no more than a term may hold is what cuts a longer word.
+        taken = min(length, MAX_TERM_LENGTH)
+        pace(&pacer, taken)
+        make_room(words, (taken >> 1) + 1, taken + WIDE_COPY)
+        ending = append_ascii(text, taken, words)
+        if ending == NOT_ASCII:
+            return False
+        if ending == IN_WORD and taken < length:
+            last_size = words.offsets[words.count] - words.offsets[words.count - 1]
+            if last_size < taken:  # the last word may go on, so take it again next time
+                words.count -= 1
+                taken -= last_size
+        text += taken
+        length -= taken
+    return True
+
+
+cdef int append_codes(
+    const uint32_t* codes, int64_t length, int begun, Packed* words
+) except -1 nogil:
+    """Split normalized characters, and return `begun` for those that follow.
+
+    `begun` is the role of the first character of the last word, or GAP once that has ended.
+    """
+    make_room(words, length, 4 * length)
+    cdef uint8_t* out = words.data
+    cdef int64_t* offsets = words.offsets
+    cdef int64_t count = words.count
+    cdef int64_t start = offsets[count - 1] if count else 0
+    cdef int64_t end = offsets[count]
+    cdef int64_t i
+    cdef bint goes_on
+    cdef int role
+    for i in range(length):
+        role = facts_of(codes[i]).role
+        goes_on = (role == MARK) | ((role == LETTER) & (begun == LETTER))
+        begun = begun if goes_on else role
+        if begun != GAP:
+            end += put_utf8(codes[i], out + end)
+            if not goes_on or end - start > MAX_TERM_LENGTH:
+                start = offsets[count]
+                count += 1
+            offsets[count] = end
+    words.count = count
+    return begun
+
+
+cdef int split_unicode(Splitter* splitter, Text text, Packed* words) except -1 nogil:
+    cdef Pacer pacer = new_pacer()
+    cdef int begun = GAP
+    cdef int64_t at = 0
+    cdef int64_t start, length
+    while at < text.length:
+        at = normalize_run(&splitter.run, text, at, &pacer)
+        start = 0
+        while start < splitter.run.size:
+            length = min(splitter.run.size - start, STRETCH)
+            pace(&pacer, length)
+            begun = append_codes(splitter.run.codes + start, length, begun, words)
+            start += length
+    return 0
+
+
+cdef int split_text(Splitter* splitter, Text text, Packed* words) except -1 nogil:
+    """Append the words of a text, as UTF-8. On failure, some of them may have been appended."""
+    if text.width not in (UTF8, 1, 2, 4):
+        return value_error("a text's width must be 1, 2, 4 or UTF8, not %lld", text.width)
+    if text.length <= 0:
+        return packed_reserve(words, 0, 0)  # so that there is a first offset to read
+    cdef int64_t count = words.count
+    if text.width in (UTF8, 1) and split_ascii(<const uint8_t*>text.data, text.length, words):
+        return 0
+    words.count = count
+    return split_unicode(splitter, text, words)

@@ -1,4 +1,4 @@
-"""Index the words of text files by line, and say where one occurs."""
+"""Index the words of text files by line, and say where a word or a phrase occurs."""
 
 import argparse
 import bisect
@@ -6,11 +6,10 @@ import os
 import sys
 import sysconfig
 import time
-import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from cybytepool import InvertedIndex
+from cybytepool import InvertedIndex, split_words
 
 LINES_AT_A_TIME = 100_000
 
@@ -19,7 +18,7 @@ class LineIndex:
     """An index in which each line of each file is a document."""
 
     def __init__(self) -> None:
-        self.index = InvertedIndex(positions=False)
+        self.index = InvertedIndex()
         self.files: list[Path] = []
         self.first_docs: list[int] = []
         self.failed = False
@@ -43,7 +42,7 @@ class LineIndex:
 
     def add_file(self, path: Path, encoding: str) -> None:
         try:
-            text = unicodedata.normalize("NFC", path.read_text(encoding))
+            text = path.read_text(encoding)
         except OSError as error:
             self.complain(path, error.strerror)
             return
@@ -51,22 +50,23 @@ class LineIndex:
             self.complain(path, f"{error}; name its encoding with --encoding")
             return
         lines = text.removesuffix("\n").split("\n") if text else []
-        first = self.index.num_docs
         self.files.append(path)
-        self.first_docs.append(first)
-        while (done := self.index.num_docs - first) < len(lines):
-            try:
-                self.index.add_many(lines[done : done + LINES_AT_A_TIME])
-            except ValueError as error:  # a word too long to be a term
-                self.complain(f"{path}:{self.index.num_docs - first + 1}", f"left out: {error}")
-                self.index.add("")
+        self.first_docs.append(self.index.num_docs)
+        for start in range(0, len(lines), LINES_AT_A_TIME):
+            self.index.add_many(lines[start : start + LINES_AT_A_TIME])
             if time.monotonic() > self.next_report:
                 print(f"{self.index.num_docs:,} lines so far, now in {path}", file=sys.stderr)
                 self.next_report = time.monotonic() + 1
 
-    def places(self, word: str) -> Iterator[str]:
-        term = unicodedata.normalize("NFC", word).lower().encode(errors="surrogateescape")
-        for doc in self.index.postings(term)[0]:
+    def starts(self, word: str, place: int) -> set[tuple[int, int]]:
+        """The document and position at which a phrase would start, with `word` at this place."""
+        docs, frequencies = self.index.postings(word)
+        positions = self.index.positions(word) - place
+        return set(zip(docs.repeat(frequencies).tolist(), positions.tolist(), strict=True))
+
+    def places(self, phrase: list[str]) -> Iterator[str]:
+        starts = set.intersection(*(self.starts(word, place) for place, word in enumerate(phrase)))
+        for doc in sorted({doc for doc, _ in starts}):
             file = bisect.bisect_right(self.first_docs, doc) - 1
             yield f"{self.files[file]}:{doc - self.first_docs[file] + 1}"
 
@@ -79,19 +79,29 @@ def standard_library() -> list[Path]:
     return sorted(path for path in sources if left_out.isdisjoint(path.relative_to(root).parts))
 
 
+def utf8(argument: str) -> str:
+    """Bytes that the locale could not decode would otherwise pass for gaps between words."""
+    return argument.encode(errors="surrogateescape").decode()
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "paths", nargs="*", type=Path, metavar="PATH",
         help="files or folders (default: the sources of Python's standard library)",
     )  # fmt: skip
-    parser.add_argument("--find", metavar="WORD", help="list the lines that have this word")
+    parser.add_argument(
+        "--find", metavar="WORDS", type=utf8, help="list the lines with this phrase"
+    )
     parser.add_argument("--encoding", metavar="NAME", default="utf-8", help="default: utf-8")
     options = parser.parse_intermixed_args()
     try:
         "a".encode(options.encoding)
     except LookupError as error:
         parser.error(str(error))
+    phrase = split_words(options.find or "")
+    if options.find is not None and not phrase:
+        parser.error(f"--find needs a word, and {options.find!r} has none")
 
     lines = LineIndex()
     paths = options.paths or standard_library()
@@ -103,8 +113,8 @@ def main() -> int:
     num_words = sum(sum(index.postings(term)[1].tolist()) for term in index.terms)
     read = time.perf_counter()
 
-    if options.find is not None:
-        places = list(lines.places(options.find))
+    if phrase:
+        places = list(lines.places(phrase))
         print(*places, f"{options.find!r} is on {len(places):,} lines", sep="\n")
     print(
         f"{len(lines.files):,} files, {index.num_docs:,} lines, {num_words:,} words, "

@@ -6,6 +6,7 @@ cdef extern from "Python.h":
     ctypedef struct PyMemAllocatorEx:
         void* ctx
         void* (*malloc)(void* ctx, size_t size) noexcept nogil
+        void* (*calloc)(void* ctx, size_t count, size_t size) noexcept nogil
         void* (*realloc)(void* ctx, void* memory, size_t size) noexcept nogil
 
     ctypedef enum PyMemAllocatorDomain:
@@ -28,6 +29,10 @@ cdef void* failing_malloc(void* ctx, size_t size) noexcept nogil:
     return NULL if should_fail() else real.malloc(ctx, size)
 
 
+cdef void* failing_calloc(void* ctx, size_t count, size_t size) noexcept nogil:
+    return NULL if should_fail() else real.calloc(ctx, count, size)
+
+
 cdef void* failing_realloc(void* ctx, void* memory, size_t size) noexcept nogil:
     return NULL if should_fail() else real.realloc(ctx, memory, size)
 
@@ -38,6 +43,7 @@ def call(action, long successes):
     PyMem_GetAllocator(PYMEM_DOMAIN_RAW, &real)
     cdef PyMemAllocatorEx hook = real
     hook.malloc = failing_malloc
+    hook.calloc = failing_calloc
     hook.realloc = failing_realloc
     countdown = successes
     PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &hook)

@@ -4,10 +4,10 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 cimport cybytepool as cbp
-from cybytepool cimport ByteBlockPool, ByteStreams, TermTable
+from cybytepool cimport ByteBlockPool, ByteStreams, InvertedIndex, TermTable
 from cybytepool._lock cimport Lock
 from cybytepool.core.interpreter cimport this_thread
-from cybytepool.core.postings cimport Postings, Workspace, add_document, workspace_free
+from cybytepool.core.slots cimport Slots, home
 
 import numpy as np
 
@@ -189,54 +189,78 @@ def while_holding(ByteBlockPool owner, action):
         owner.release()
 
 
-def mean_probes(TermTable table):
-    """The slots looked at to find a term, on average."""
+def mean_probes(table):
+    """The slots looked at to find a key, on average."""
+    cdef const Slots* slots = &(<TermTable?>table)._terms.slots
+    cdef uint64_t hash = 0
     cdef int64_t total = 0
-    cdef int64_t index, home
-    cdef cbp.Terms* terms = table.acquire()
-    for index in range(terms.num_slots):
-        if terms.slots[index]:
-            home = terms.slots[index] >> 32 >> terms.shift
-            total += 1 + ((index - home) & (terms.num_slots - 1))
-    table.release()
+    cdef int64_t index
+    for index in range(slots.mask + 1):
+        if slots.items[index]:
+            slots.hash_keys(slots.table, (slots.items[index] & slots.mask) - 1, 1, &hash)
+            total += 1 + ((index - home(slots, hash)) & slots.mask)
     return total / len(table)
 
 
 def seed_of(TermTable table):
-    seed = table.acquire().seed[0]
-    table.release()
-    return seed
+    return table._terms.slots.seed[0]
 
 
 def make_all_hashes_collide(TermTable table):
     """With no seed, a short term's hash is 0 if its first eight bytes are."""
-    table.acquire().seed = [0, 0, 0]
-    table.release()
+    table._terms.slots.seed = [0, 0, 0]
 
 
 def add_to_a_table_of(int64_t size):
     """Limits too large to reach in a test are reached by miscounting."""
     cdef TermTable table = TermTable()
-    table.add(b"old")
-    cdef cbp.Terms* terms = table.acquire()
-    terms.size = size
-    table.release()
+    table._terms.slots.num_keys = size
     table.add(b"new")
 
 
 def index_empty_tokens(int64_t count, int64_t num_terms):
     """Add a document to an index that claims to have this many terms."""
-    cdef TermTable table = TermTable()
-    cdef ByteStreams streams = ByteStreams(table.pool)
-    cdef Postings postings = Postings(table.acquire(), streams.borrow(), True, 0, 0, NULL, 0)
-    cdef Workspace workspace = Workspace(NULL, NULL, 0, [NULL, NULL, NULL, 0, 0])
+    cdef InvertedIndex owner = InvertedIndex()
     cdef int64_t zero = 0
     cdef cbp.Records tokens = cbp.csr(&zero, NULL, 0)
-    tokens.offsets.size = count + 1
-    tokens.offsets.stride = 0
-    postings.terms.size = num_terms
+    tokens.size = count
+    cdef cbp.Index* index = owner.acquire()
+    index.terms.size = num_terms
     try:
-        add_document(&postings, tokens, &workspace)
+        cbp.index_add_tokens(index, tokens)
     finally:
-        workspace_free(&workspace)
-        table.release()
+        index.terms.size = 0
+        owner.release()
+
+
+def index_natively(InvertedIndex owner, bytes text, const int64_t[::1] offsets):
+    """Add a text, then its pieces as texts, then its pieces as tokens."""
+    cdef const uint8_t* data = text
+    cdef int64_t size = len(text)
+    cdef cbp.Records pieces = cbp.csr(&offsets[0], data, offsets.shape[0] - 1)
+    cdef int64_t first, written, last
+    cdef cbp.Index* index = owner.acquire()
+    try:
+        with nogil:
+            first = cbp.index_add_text(index, data, size)
+            cbp.index_add_texts(index, pieces, &written)
+            last = cbp.index_add_tokens(index, pieces)
+    finally:
+        owner.release()
+    return first, written, last
+
+
+def walk_postings(InvertedIndex owner, bytes term, int64_t most_positions):
+    """Each document, its frequency, and its first positions."""
+    cdef cbp.Postings postings
+    rows = []
+    cdef const cbp.Index* index = owner.acquire_shared()
+    try:
+        cbp.postings_open(index, cbp.terms_find(index.terms, term, len(term)), &postings)
+        while cbp.postings_next(&postings):
+            count = min(most_positions, postings.frequency + (most_positions == 99))
+            places = [cbp.postings_next_position(&postings) for _ in range(count)]
+            rows.append((postings.doc, postings.frequency, places))
+    finally:
+        owner.release()
+    return rows

@@ -1,14 +1,11 @@
-"""Checking a batch's inputs, and loading them into plain arrays."""
+"""Checking a batch's integers, and loading them into plain arrays."""
 
-from libc.stdint cimport INT64_MAX, UINT64_MAX, int8_t, int16_t, uint16_t
+from libc.stdint cimport INT64_MAX, UINT64_MAX, int8_t, int16_t, uint8_t, uint16_t
 
 from cybytepool.core.errors cimport value_error
 from cybytepool.core.interpreter cimport defer_collection, stop_if_left_behind
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 
-
-cdef enum:
-    RUN = 1024  # items checked at a time: their copy stays in the first-level cache
 
 ctypedef fused given:
     int8_t
@@ -50,8 +47,9 @@ cdef uint64_t load_as(
     return convert(items, stride // <int64_t>sizeof(given), count, out)
 
 
-cdef uint64_t load(const Ints* ints, int64_t start, int64_t count, loaded* out) noexcept nogil:
-    """Copy items to `out`, unless it is NULL. Return them all ored, signs extended."""
+cdef uint64_t load_chunk(
+    const Ints* ints, int64_t start, int64_t count, loaded* out
+) noexcept nogil:
     cdef const char* items = ints.data + start * ints.stride
     if ints.is_signed:
         if ints.itemsize == 8:
@@ -70,6 +68,25 @@ cdef uint64_t load(const Ints* ints, int64_t start, int64_t count, loaded* out) 
     return load_as(<const uint8_t*>items, ints.stride, count, out)
 
 
+cdef uint64_t load(const Ints* ints, int64_t start, int64_t count, loaded* out) noexcept nogil:
+    """Copy items to `out`, unless it is NULL. Return them all ored, signs extended."""
+    if ints.num_chunks == 0:
+        return load_chunk(ints, start, count, out)
+    cdef int64_t number = chunk_at(ints.starts, ints.num_chunks, start)
+    cdef const Ints* chunk = <const Ints*>ints.data + number
+    cdef uint64_t bits = 0
+    cdef int64_t run
+    start -= ints.starts[number]
+    while count:
+        run = min(count, chunk.size - start)
+        bits |= load_chunk(chunk, start, run, out)
+        out = out + run if out else NULL
+        count -= run
+        start = 0
+        chunk += 1
+    return bits
+
+
 cdef uint64_t item_at(const Ints* ints, int64_t index) noexcept nogil:
     return load(ints, index, 1, <uint64_t*>NULL)
 
@@ -78,12 +95,18 @@ cdef uint64_t largest(const Ints* ints, Role role) noexcept nogil:
     """The largest item allowed. It is all ones, so it also bounds items ored together."""
     if role == STREAM_ID:
         return MAX_STREAM_ID
+    if role == ANY:
+        return UINT64_MAX
     return <uint64_t>INT64_MAX if ints.is_signed or role == OFFSET else UINT64_MAX
+
+
+cdef str noun_of(Role role):
+    return "id" if role == STREAM_ID else "offset" if role == OFFSET else "value"
 
 
 cdef object out_of_range(Role role, object value, int64_t index):
     """The exception for item `index` of a batch, or for a lone value if that is -1."""
-    noun = "id" if role == STREAM_ID else "value" if role == VALUE else "offset"
+    noun = noun_of(role)
     subject = f"{noun} is {value}" if index < 0 else f"{noun}s[{index}] is {value}"
     if role == STREAM_ID:
         return ValueError(f"{subject}; a stream id must be from 0 to {<int>MAX_STREAM_ID}")
@@ -135,76 +158,7 @@ cdef int load_ids(const Ints* ids, int64_t start, int64_t count, uint32_t* out) 
     return load_checked(ids, STREAM_ID, start, count, out)
 
 
-cdef int load_values(
-    const Ints* values, int64_t start, int64_t count, uint64_t* out
+cdef int load_ints(
+    const Ints* ints, Role role, int64_t start, int64_t count, uint64_t* out
 ) except -1 nogil:
-    return load_checked(values, VALUE, start, count, out)
-
-
-cdef int64_t records_check(const Records* records, int64_t longest) except -1 nogil:
-    """Raise unless every record lies in the data and is short enough. Return their number."""
-    cdef uint64_t[RUN + 1] offsets
-    cdef Pacer pacer = new_pacer()
-    cdef int64_t count = records.offsets.size - 1
-    cdef int64_t start
-    if count < 0:
-        value_error("there are no offsets; n records need n + 1")
-    start = 0
-    while start < max(count, 1):
-        pace(&pacer, RUN)
-        load_offsets(records, start, min(<int64_t>RUN, count - start), longest, offsets)
-        start += RUN
-    return count
-
-
-cdef int load_offsets(
-    const Records* records, int64_t start, int64_t count, int64_t longest, uint64_t* out
-) except -1 nogil:
-    """Load the `count + 1` offsets of `count` records."""
-    load_checked(&records.offsets, OFFSET, start, count + 1, out)
-    cdef uint64_t signs = 0
-    cdef int64_t i
-    for i in range(count):
-        signs |= (out[i + 1] - out[i]) | (longest - (out[i + 1] - out[i]))
-    if <int64_t>signs < 0 or <int64_t>out[count] > records.data.size:
-        refuse_offsets(out, start, longest, records.data.size)
-    return 0
-
-
-cdef int refuse_offsets(
-    const uint64_t* offsets, int64_t start, int64_t longest, uint64_t num_bytes
-) except -1 nogil:
-    """Raise for the first fault in offsets that are known to have one."""
-    cdef int64_t i = 0
-    while offsets[i] <= num_bytes and (i == 0 or offsets[i] - offsets[i - 1] <= <uint64_t>longest):
-        i += 1
-    if offsets[i] > num_bytes:
-        return value_error(
-            "offsets[%lld] is %lld, past the %lld bytes of data", start + i, offsets[i], num_bytes
-        )
-    if offsets[i] < offsets[i - 1]:
-        return value_error(
-            "offsets[%lld] is %lld, less than the %lld before it",
-            start + i, offsets[i], offsets[i - 1],
-        )
-    return value_error(
-        "the term at index %lld has %lld bytes; the limit is %lld",
-        start + i - 1, offsets[i] - offsets[i - 1], longest,
-    )
-
-
-cdef int64_t records_num_bytes(const Records* records) except -1 nogil:
-    """About how long the records are together. They need not have been checked."""
-    if records.offsets.size == 0:
-        return 0
-    cdef uint64_t last = item_at(&records.offsets, records.offsets.size - 1)
-    cdef int64_t size = last - item_at(&records.offsets, 0)
-    return max(0, min(size, records.data.size))
-
-
-cdef int records_get(const Records* records, int64_t index, Span* record) except -1 nogil:
-    """Point `record` at one of the records, whose index is in range."""
-    cdef uint64_t[2] offsets
-    load_offsets(records, index, 1, INT64_MAX, offsets)
-    record[0] = record_at(records, offsets)
-    return 0
+    return load_checked(ints, role, start, count, out)

@@ -1,0 +1,15 @@
+cimport cython
+from libc.stdint cimport int64_t, uint8_t
+
+
+@cython.final
+cdef class HeapMemory:
+    cdef void* data
+    cdef int64_t size
+
+cdef object adopt_array(void** items, int64_t size, object dtype)
+
+# These may be called under a pool's lock.
+cdef bytes new_bytes(int64_t size, uint8_t** data)
+cdef object new_array(int64_t size, object dtype, void* pointer)
+cdef tuple pair(object first, object second)

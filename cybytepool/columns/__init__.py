@@ -1,0 +1,1 @@
+"""The one layer that reads a batch's columns, whatever holds them. It is private."""

@@ -1,0 +1,169 @@
+"""Strings for the native layer: one object, or one chunk of a column in any layout."""
+
+cimport cython
+from cpython.buffer cimport PyObject_CheckBuffer
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
+from libc.stdint cimport uint8_t, uint32_t
+
+from cybytepool._args cimport as_bytes
+from cybytepool.columns.ints cimport borrow_ints
+from cybytepool.core.machine cimport copy_short
+from cybytepool.core.memory cimport allocate, allocate_zeros, deallocate
+from cybytepool.core.pacing cimport Pacer, new_pacer, pace_with_gil
+from cybytepool.core.packed cimport (
+    packed_append, packed_append_text, packed_free, packed_records, packed_reserve,
+)
+from cybytepool.core.records cimport (
+    CODED, FIXED, OFFSETS, PADDED, VIEWS, new_records, unpadded_size,
+)
+
+import importlib
+
+import numpy as np
+
+from cybytepool.columns.containers import is_missing, unwrap
+from cybytepool.columns.layouts import Coded, Offsets, Views
+
+
+# One string
+
+cdef str name_of(Accepts accepts):
+    return "str" if accepts == TEXT else "bytes" if accepts == BINARY else "str or bytes"
+
+
+cdef object as_string(object item, Accepts accepts, Span* span):
+    """Point `span` at a string's bytes, and return the object that keeps them valid."""
+    cdef Py_ssize_t size
+    if not isinstance(item, (str, bytes)):
+        item = unwrap(item)
+    if isinstance(item, str):
+        if accepts & TEXT:
+            span.data = <const uint8_t*>PyUnicode_AsUTF8AndSize(item, &size)
+            span.size = size
+            return item
+    elif accepts & BINARY and (isinstance(item, bytes) or is_plain_buffer(item)):
+        return as_bytes(item, span)
+    if is_missing(item) or (isinstance(item, float) and item != item):
+        raise TypeError(f"a string is missing: there is {type(item).__name__} ({item!r})")
+    raise TypeError(f"expected {name_of(accepts)}, not {type(item).__name__} ({item!r:.40})")
+
+
+cdef bint is_plain_buffer(object item) except -1:
+    """NumPy's numbers, NaN among them, have buffers too, and so do its arrays of strings."""
+    if isinstance(item, np.ndarray):
+        return item.ndim > 0 and item.dtype.kind not in "SUT"
+    return type(item) is np.void if isinstance(item, np.generic) else PyObject_CheckBuffer(item)
+
+
+cdef int pack_item(Packed* packed, object item, Accepts accepts, int64_t index) except -1:
+    cdef Span span
+    try:
+        item = as_string(item, accepts, &span)
+    except TypeError as error:
+        raise TypeError(f"at index {index}: {error}") from None
+    except UnicodeEncodeError as error:
+        error.reason = f"{error.reason}, in the string at index {index}"
+        raise
+    copy_short(packed_append(packed, span.size), span.data, span.size)
+    return 0
+
+
+# A chunk
+
+@cython.final
+cdef class Chunk:
+    def __dealloc__(self):
+        packed_free(&self.packed)
+        deallocate(self.buffers)
+        deallocate(self.ids)
+
+
+cdef Span span_of(object array) except *:
+    """Where an array's first item is. Unlike as_bytes, this never copies."""
+    return Span(<const uint8_t*><size_t>array.__array_interface__["data"][0], array.nbytes)
+
+
+cdef int check_kind(bint is_text, Accepts accepts) except -1:
+    if not accepts & (TEXT if is_text else BINARY):
+        raise TypeError(f"expected {name_of(accepts)}, not {'text' if is_text else 'binary data'}")
+    return 0
+
+
+cdef Chunk new_chunk(object layout, Accepts accepts, dict dictionaries):
+    """`dictionaries` has the chunks already made of a dictionary's entries."""
+    cdef Chunk chunk = Chunk.__new__(Chunk)
+    cdef Records* records = &chunk.records
+    cdef Py_ssize_t i
+    chunk.owner = layout
+    if isinstance(layout, Offsets):
+        if len(layout.offsets) > 1:
+            check_kind(layout.is_text, accepts)
+        records[0] = new_records(OFFSETS, len(layout.offsets) - 1)
+        records.data = span_of(layout.data)
+        chunk.owner = layout, borrow_ints(layout.offsets, &records.ints)
+    elif isinstance(layout, Views):
+        check_kind(layout.is_text, accepts)
+        records[0] = new_records(VIEWS, len(layout.views))
+        records.data = span_of(layout.views)
+        records.count = len(layout.buffers)
+        records.buffers = chunk.buffers = <Span*>allocate(records.count, sizeof(Span))
+        for i in range(records.count):
+            chunk.buffers[i] = span_of(layout.buffers[i])
+    elif isinstance(layout, Coded):
+        borrow_coded(chunk, layout, accepts, dictionaries)
+    else:
+        chunk.owner = layout = layout[:]  # a view of our own, whose shape nobody can change
+        take_array(chunk, layout, accepts)
+    return chunk
+
+
+cdef int borrow_coded(Chunk chunk, object layout, Accepts accepts, dict dictionaries) except -1:
+    cdef Chunk entries
+    if id(layout.entries) not in dictionaries:
+        entries = new_chunk(layout.entries, accepts, None)
+        entries.ids = allocate_zeros(entries.records.size, sizeof(uint32_t))
+        dictionaries[id(layout.entries)] = entries, layout.entries
+    entries = dictionaries[id(layout.entries)][0]
+    chunk.records = new_records(CODED, len(layout.codes))
+    chunk.records.parts = &entries.records
+    chunk.records.ids = <uint32_t*>entries.ids
+    chunk.owner = entries, borrow_ints(layout.codes, &chunk.records.ints)
+    return 0
+
+
+cdef int take_array(Chunk chunk, object array, Accepts accepts) except -1:
+    cdef Pacer pacer = new_pacer()
+    kind = "O" if array.dtype.hasobject and array.dtype.kind != "T" else array.dtype.kind
+    if kind in "SVUT" and len(array):
+        check_kind(kind in "UT", accepts)
+    if kind in "SV":
+        chunk.records = new_records(PADDED if kind == "S" else FIXED, len(array))
+        chunk.records.data = span_of(array)
+        chunk.records.width = array.itemsize
+        chunk.records.stride = array.strides[0]
+        return 0
+    packed_reserve(&chunk.packed, len(array), 0)
+    if kind == "U":
+        pack_utf32(&chunk.packed, array)
+    elif kind == "T":  # it needs NumPy 2 even to be imported
+        importlib.import_module("cybytepool.columns.string_dtype").pack(array, chunk)
+    else:
+        for item in array:
+            pack_item(&chunk.packed, item, accepts, chunk.packed.count)
+            pace_with_gil(&pacer, 256)
+    chunk.records = packed_records(&chunk.packed)
+    return 0
+
+
+cdef int pack_utf32(Packed* packed, object array) except -1:
+    array = np.require(array, array.dtype.newbyteorder("="), ["ALIGNED"])
+    cdef const uint8_t* item = span_of(array).data
+    cdef int64_t width = array.itemsize
+    cdef int64_t stride = array.strides[0]
+    cdef Pacer pacer = new_pacer()
+    cdef int64_t _i
+    for _i in range(len(array)):
+        pace_with_gil(&pacer, width + 8)
+        packed_append_text(packed, <const uint32_t*>item, (unpadded_size(item, width) + 3) >> 2)
+        item += stride
+    return 0

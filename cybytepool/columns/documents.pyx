@@ -1,0 +1,211 @@
+"""Documents from Python, handed to the native layer in groups."""
+
+from cybytepool._args cimport MANY_ITEMS
+from cybytepool._words cimport text_of
+from cybytepool.columns.chunk cimport EITHER, TEXT, Chunk, new_chunk, pack_item
+from cybytepool.columns.column cimport read_columns
+from cybytepool.columns.ints cimport borrow_ints
+from cybytepool.columns.strings cimport StringColumn, new_string_column
+from cybytepool.core.ints cimport int64s
+from cybytepool.core.memory cimport deallocate, with_capacity
+from cybytepool.core.pacing cimport OBJECT_WORK, Pacer, new_pacer, pace_with_gil
+from cybytepool.core.packed cimport packed_free, packed_records, packed_reserve
+from cybytepool.core.tokens cimport TEXTS, TOKEN_LISTS, UTF8_TEXTS, new_documents
+
+from collections.abc import Collection, Iterator, Mapping
+
+import numpy as np
+
+from cybytepool.columns.containers import check_is_column, document_chunks, is_missing, unwrap
+from cybytepool.columns.layouts import Coded, Lists, Offsets, Views
+
+
+cdef enum:
+    # Characters in a group. That is some 40 ms of work, against up to 5 ms to take the GIL
+    # back from a busy thread. A token counts for 8.
+    GROUP_WORK = 1 << 22
+
+
+cdef class DocumentReader:
+    """A subclass does something with each group, and counts the documents in `num_done`."""
+
+    def __cinit__(self):
+        self.texts = []
+        self.unwritten = []
+
+    def __dealloc__(self):
+        deallocate(self.characters)
+        deallocate(self.bounds)
+        packed_free(&self.tokens)
+
+    cdef int use(self, const Documents* documents, bint is_small) except -1:
+        raise NotImplementedError
+
+    cdef int read_one(self, object document) except -1:
+        append(self, document)
+        return flush(self)
+
+    cdef int read_all(self, object documents) except -1:
+        if type(documents) is list:
+            return read_objects(self, documents)
+        if isinstance(documents, (Mapping, bytes, bytearray, memoryview)):
+            raise TypeError(f"documents must be a column, not one {type(documents).__name__}")
+        check_is_column(documents, "documents")
+        dictionaries = {}
+        for chunk in document_chunks(documents):
+            if isinstance(chunk, Lists):
+                read_lists(self, chunk, dictionaries)
+            elif isinstance(chunk, (Offsets, Views, Coded)) or is_array_of_text(chunk):
+                read_texts(self, chunk, dictionaries)
+            else:
+                read_objects(self, chunk)
+        return 0
+
+
+# Chunks
+
+cdef bint is_array_of_text(object chunk) except -1:
+    """One that can have no null, which would have to be met in its turn."""
+    is_plain = type(chunk) in (np.ndarray, np.memmap) and chunk.ndim == 1
+    return is_plain and chunk.dtype.kind == "T" and not hasattr(chunk.dtype, "na_object")
+
+
+cdef int read_texts(DocumentReader reader, object layout, dict dictionaries) except -1:
+    cdef Chunk chunk
+    try:
+        chunk = new_chunk(layout, TEXT, dictionaries)
+    except TypeError as error:
+        raise TypeError(f"a document must be text or a list of tokens: {error}") from None
+    cdef Documents documents = new_documents(UTF8_TEXTS, chunk.records.size)
+    documents.records = chunk.records
+    return reader.use(&documents, False)
+
+
+cdef int read_lists(DocumentReader reader, object lists, dict dictionaries) except -1:
+    cdef Chunk chunk = new_chunk(lists.items, EITHER, dictionaries)
+    cdef Documents documents = new_documents(TOKEN_LISTS, len(lists.bounds) - 1)
+    documents.records = chunk.records
+    _owner = borrow_ints(lists.bounds, &documents.bounds)
+    return reader.use(&documents, chunk.records.size < MANY_ITEMS)
+
+
+# Python objects
+
+cdef int read_objects(DocumentReader reader, object documents) except -1:
+    # An iterator is read no further than it must be, since it may be looking at the index.
+    cdef bint read_ahead = isinstance(documents, Collection) or hasattr(documents, "__array__")
+    cdef bint is_iterator = isinstance(documents, Iterator)
+    cdef Pacer pacer = new_pacer()
+    cdef int64_t num_done
+    try:
+        for document in documents:
+            num_done = reader.num_done
+            try:
+                append(reader, document)
+                if reader.work >= GROUP_WORK or not read_ahead:
+                    pace_with_gil(&pacer, reader.work)
+                    flush(reader)
+            except BaseException:
+                if not read_ahead:
+                    forget_group(reader)
+                if is_iterator and reader.num_done == num_done:
+                    reader.unwritten = reader.unwritten or [document]
+                raise
+            pace_with_gil(&pacer, OBJECT_WORK)
+    finally:
+        flush(reader)
+    return 0
+
+
+cdef int append(DocumentReader reader, object document) except -1:
+    if not isinstance(document, (str, list)):
+        document = unwrap(document)
+    if isinstance(document, str):
+        return append_text(reader, <str>document)
+    if type(document) is np.ndarray and document.ndim == 1 and document.dtype.kind == "O":
+        document = document.tolist()
+    if type(document) is list or type(document) is tuple:
+        return append_tokens(reader, document)
+    if is_missing(document) or (isinstance(document, float) and document != document):
+        raise TypeError(f"the document is missing: there is {document!r}")
+    try:
+        if isinstance(document, (Mapping, bytes, bytearray, memoryview)):
+            raise TypeError
+        check_is_column(document, "a document")
+    except TypeError:
+        kind = f"{type(document).__name__} ({document!r:.40})"
+        raise TypeError(f"a document must be a str or an iterable of tokens, not {kind}") from None
+    return use_column(reader, document)
+
+
+cdef int append_text(DocumentReader reader, str text) except -1:
+    if reader.num_lists:
+        flush(reader)
+    cdef int64_t count = len(reader.texts)
+    reader.characters = <Text*>with_capacity(
+        reader.characters, &reader.characters_capacity, count + 1, sizeof(Text)
+    )
+    reader.characters[count] = text_of(text)
+    reader.texts.append(text)
+    reader.work += reader.characters[count].length + 16
+    return 0
+
+
+cdef int append_tokens(DocumentReader reader, object tokens) except -1:
+    cdef Pacer pacer = new_pacer()
+    if reader.texts:
+        flush(reader)
+    reader.bounds = <int64_t*>with_capacity(
+        reader.bounds, &reader.bounds_capacity, reader.num_lists + 2, sizeof(int64_t)
+    )
+    reader.bounds[0] = 0
+    cdef int64_t start = reader.bounds[reader.num_lists]
+    reader.tokens.count = start
+    packed_reserve(&reader.tokens, 0, 0)
+    for token in tokens:
+        pack_item(&reader.tokens, token, EITHER, reader.tokens.count - start)
+        pace_with_gil(&pacer, 256)
+    reader.num_lists += 1
+    reader.bounds[reader.num_lists] = reader.tokens.count
+    reader.work += 8 * (reader.tokens.count - start) + 16
+    return 0
+
+
+cdef int use_column(DocumentReader reader, object tokens) except -1:
+    """A document whose tokens are a column, or an iterable that is not a list."""
+    cdef StringColumn column = new_string_column("tokens", EITHER)
+    cdef Documents document = new_documents(TOKEN_LISTS, 1)
+    cdef int64_t[2] bounds
+    flush(reader)
+    try:
+        column.take(tokens)
+        read_columns((column,))
+        bounds = [0, column.size]
+        document.records = column.records
+        document.bounds = int64s(bounds, 2)
+        return reader.use(&document, column.size < GROUP_WORK >> 4)
+    except BaseException:
+        if column.was_iterator:
+            reader.unwritten = [column.items_from(0) + (column.refused or [])]
+        raise
+
+
+cdef int flush(DocumentReader reader) except -1:
+    cdef Documents group = new_documents(TEXTS, len(reader.texts))
+    group.texts = reader.characters
+    if reader.num_lists:
+        group = new_documents(TOKEN_LISTS, reader.num_lists)
+        group.records = packed_records(&reader.tokens)
+        group.bounds = int64s(reader.bounds, reader.num_lists + 1)
+    # A lone document is often one of many, each of which would wait for the GIL.
+    cdef bint is_small = reader.work < (8 * MANY_ITEMS if group.size > 1 else GROUP_WORK >> 1)
+    try:
+        return reader.use(&group, is_small) if group.size else 0
+    finally:
+        forget_group(reader)
+
+
+cdef int forget_group(DocumentReader reader) except -1:
+    reader.num_lists = reader.work = 0
+    reader.texts.clear()
+    return 0

@@ -1,0 +1,14 @@
+"""The number of the native interface."""
+
+
+cdef class cybytepool_abi_2:
+    pass
+
+
+def __getattr__(name: str) -> object:
+    if not name.startswith("cybytepool_abi_"):
+        raise AttributeError(name)
+    raise ImportError(
+        f"this module was built for {name}, and the installed cybytepool has "
+        f"{cybytepool_abi_2.__name__}: rebuild it"
+    )
