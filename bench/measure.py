@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 US = "cybytepool"
+ALL_THREADS = ", all threads"
 
 
 @dataclass

@@ -1,14 +1,27 @@
 """Every benchmark to run, and what each needs installed."""
 
 import importlib.util
+import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from bench import build, calls, columns, scripts, streams, terms, threads, workloads
-from bench.measure import US, Figure, Settings
+from bench import build, calls, columns, maps, scripts, storage, streams, terms, threads, workloads
+from bench.measure import ALL_THREADS, US, Figure, Settings
+from cybytepool import get_num_threads, set_num_threads
 
-SUITES = ("streams", "peers", "growth", "terms", "columns", "scripts", "calls", "threads")
+SUITES = (
+    "streams",
+    "peers",
+    "growth",
+    "maps",
+    "storage",
+    "terms",
+    "columns",
+    "scripts",
+    "calls",
+    "threads",
+)
 
 
 @dataclass
@@ -17,12 +30,22 @@ class Job:
     function: Callable[..., Iterator[Figure]]
     arguments: tuple[Any, ...] = ()
     needs: tuple[str, ...] = ()
+    all_threads: bool = False
 
     def run(self, settings: Settings) -> list[Figure]:
-        return list(self.function(settings, *self.arguments))
+        """In a process of its own, since Polars reads its number of threads only once."""
+        count = get_num_threads() if self.all_threads else 1
+        os.environ["POLARS_MAX_THREADS"] = str(count)
+        set_num_threads(count)
+        suffix = ALL_THREADS * self.all_threads
+        figures = self.function(settings, *self.arguments)
+        return [replace(figure, contender=figure.contender + suffix) for figure in figures]
 
     def __str__(self) -> str:
-        return " ".join(map(str, [self.suite, self.function.__name__, *self.arguments]))
+        return (
+            " ".join(map(str, [self.suite, self.function.__name__, *self.arguments]))
+            + ALL_THREADS * self.all_threads
+        )
 
 
 def is_installed(need: str) -> bool:
@@ -56,6 +79,30 @@ def jobs() -> Iterator[Job]:
         for scale in (0.1, 10) if name in workloads.VINT_WORKLOADS else ():
             yield Job("growth", streams.run, (name, US, scale), data)
 
+        yield Job("streams", streams.run, (name, US), data, all_threads=True)
+        yield Job("storage", streams.run, (name, streams.COMPACT), data)
+        yield Job("storage", storage.compact, (name,), data)
+        if name in workloads.VINT_WORKLOADS:
+            yield Job("storage", streams.read_singly, (name, streams.COMPACT), data)
+            for all_threads in False, True:
+                yield Job("threads", streams.run, (name, streams.MILLIONS), data, all_threads)
+
+    for name in maps.WORKLOADS:
+        data = (*(gcide if name == "text" else ()), "pandas", "pyarrow")
+        for contender in US, "pandas", "pyarrow":
+            yield Job("maps", maps.factorize, (name, contender), data)
+        for contender, needs in (US, ()), ("Polars", ("polars",)), ("DuckDB", ("duckdb",)):
+            for all_threads in False, True:
+                yield Job("maps", maps.group, (name, contender, False), data + needs, all_threads)
+            if contender != "DuckDB":
+                yield Job("maps", maps.group, (name, contender, True), data + needs)
+        for contender in US, maps.DICT:
+            yield Job("maps", maps.against_a_dict, (name, contender), data)
+    for contender in US, "pyarrow":
+        yield Job("maps", maps.take, (contender,), ("pyarrow",))
+    for kind in storage.KINDS:
+        yield Job("storage", storage.reopen, (kind,), (*gcide, "pyarrow"))
+
     for case, contender, needs in (
         (terms.ARROW, US, ("pyarrow",)),
         (terms.ARROW, "pyarrow", ("pyarrow",)),
@@ -65,7 +112,9 @@ def jobs() -> Iterator[Job]:
     ):
         yield Job("terms", terms.encode, (case, contender), gcide + needs)
     yield Job("terms", terms.encode_with_lucene, (), gcide + lucene)
-    yield Job("terms", terms.matrix, (US,), (*gcide, "scipy"))
+    yield Job("terms", terms.encode, (terms.ARROW, US), (*gcide, "pyarrow"), all_threads=True)
+    for all_threads in False, True:
+        yield Job("terms", terms.matrix, (US,), (*gcide, "scipy"), all_threads)
     yield Job("terms", terms.matrix, ("CountVectorizer",), (*gcide, "sklearn"))
     for contender in US, "CountVectorizer":
         yield Job("terms", terms.count, (contender,), (*gcide, "sklearn"))

@@ -15,6 +15,8 @@ from bench.workloads import BATCH, Workload
 from cybytepool import ByteStreams
 
 ONE_AT_A_TIME = "cybytepool, one at a time"
+MILLIONS = "cybytepool, batches of 1 M"
+COMPACT = "cybytepool, compacted"
 VECTOR = "C++ with prefetch"
 PLAIN_VECTOR = "C++, plain"
 
@@ -22,13 +24,13 @@ PLAIN_VECTOR = "C++, plain"
 Plan = tuple[Callable[[], Any], Callable[[Any], Any]]
 
 
-def fill(streams: Any, work: Workload, offsets: Any = None) -> Any:
-    for start in range(0, len(work.ids), BATCH):
-        ids = work.ids[start : start + BATCH]
+def fill(streams: Any, work: Workload, offsets: Any = None, size: int = BATCH) -> Any:
+    for start in range(0, len(work.ids), size):
+        ids = work.ids[start : start + size]
         if offsets is None:
-            streams.write_vints(ids, work.values[start : start + BATCH])
+            streams.write_vints(ids, work.values[start : start + size])
         else:
-            streams.write_many(ids, offsets[start : start + BATCH + 1], work.data)
+            streams.write_many(ids, offsets[start : start + size + 1], work.data)
     return streams
 
 
@@ -37,6 +39,11 @@ def batched(work: Workload) -> Plan:
         offsets = work.offsets
         return lambda: fill(ByteStreams(), work, offsets), lambda streams: streams.export()[1]
     return lambda: fill(ByteStreams(), work), lambda streams: streams.export_vints(np.uint32)[1]
+
+
+def compacted(work: Workload) -> Plan:
+    write, read = batched(work)
+    return lambda: (streams := write()).compact() or streams, read
 
 
 def one_at_a_time(work: Workload) -> Plan:
@@ -124,6 +131,8 @@ def argsort(work: Workload) -> Plan:
 
 CONTENDERS = {
     US: batched,
+    COMPACT: compacted,
+    MILLIONS: lambda work: (lambda: fill(ByteStreams(), work, size=1 << 20), batched(work)[1]),
     ONE_AT_A_TIME: one_at_a_time,
     VECTOR: vector,
     PLAIN_VECTOR: partial(vector, prefetches=False),
@@ -146,7 +155,7 @@ def run(settings: Settings, name: str, contender: str, scale: float = 1) -> Iter
     yield Figure(case, "write", contender, "ns", samples)
     samples, output = time_runs(lambda: read(written), settings, len(work.ids))
     check(contender, zlib.crc32(output), work.checksum)
-    if contender != ONE_AT_A_TIME:  # whose reading is the batch export again
+    if contender not in (ONE_AT_A_TIME, MILLIONS):  # whose reading is the batch export again
         yield Figure(case, "read", contender, "ns", samples)
     if contender == US:
         yield Figure(case, "held", US, "MB", [written.bytes_used / 1e6])
@@ -158,7 +167,7 @@ def read_singly(settings: Settings, name: str, contender: str) -> Iterator[Figur
     work = workloads.load(name, settings)
     ids = np.random.default_rng(0).integers(0, work.num_streams, settings.scaled(200_000), "u4")
     written = CONTENDERS[contender](work)[0]()
-    read = partial(build.native("cimported").sum_each, written) if contender == US else None
+    read = partial(build.native("cimported").sum_each, written) if US in contender else None
     count = int(np.bincount(work.ids)[ids].sum())
     samples, total = time_runs(partial(read or written.sum_each, ids), settings, count)
     check(contender, total, int(np.bincount(work.ids, work.values)[ids].sum()))

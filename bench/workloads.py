@@ -69,6 +69,8 @@ def _draw(name: str, settings: Settings, scale: float) -> tuple[Array, Array]:
         return tuple(np.resize(column, int(len(column) * scale)) for column in _text(settings))
     if name == "records":
         return random.integers(0, streams // 4, count // 5), random.integers(8, 65, count // 5)
+    if name == "unique":
+        return np.arange(count // 4), 2 ** random.uniform(0, 21, count // 4)
     if name == "zipf":
         ranks = np.exp(random.uniform(0, np.log(streams), count)).astype(np.int32)
         ids = random.permutation(streams)[ranks - 1]

@@ -40,8 +40,10 @@ from cybytepool.core.ints cimport MAX_STREAM_ID
 from cybytepool.core.batch cimport streams_commit_vints, streams_write_many, streams_write_vints
 from cybytepool.core.decode cimport Output
 from cybytepool.core.export cimport (
-    streams_count_vints, streams_export, streams_export_vints, streams_read_vints,
+    streams_count_vints, streams_export, streams_export_vints, streams_measure, streams_read_vints,
+    streams_take, streams_take_vints,
 )
+from cybytepool.core.stream_merging cimport streams_merge
 from cybytepool.core.streams cimport (
     Streams, streams_bytes_used, streams_num_bytes, streams_prefetch, streams_reader,
     streams_write, streams_write_vint,
@@ -55,9 +57,16 @@ from cybytepool.core.terms cimport (
     terms_find_many, terms_get,
 )
 
+# Integer keys
+from cybytepool._int_table cimport IntTable
+from cybytepool.core.int_keys cimport (
+    IntKeys, int_keys_add, int_keys_add_many, int_keys_bytes_used, int_keys_find,
+    int_keys_find_many, int_keys_get,
+)
+
 # The index
 from cybytepool._index cimport InvertedIndex
-from cybytepool.core.index cimport Index
+from cybytepool.core.index cimport Index, index_doc_length
 from cybytepool.core.indexing cimport index_add_text, index_add_texts, index_add_tokens
 from cybytepool.core.postings cimport (
     Postings, postings_next, postings_next_position, postings_open,

@@ -1,32 +1,38 @@
 """InvertedIndex."""
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
 from cybytepool._args cimport MANY_ITEMS, add_note
+from cybytepool._compound cimport compact_both
+from cybytepool._exports cimport export_bytes
 from cybytepool._results cimport adopt_array, new_array, pair
 from cybytepool._terms cimport export_terms
 from cybytepool.columns.chunk cimport EITHER, Chunk, as_string, new_chunk
 from cybytepool.columns.documents cimport DocumentReader
 from cybytepool.core.counting cimport Counts, count_documents, counts_free
-from cybytepool.core.export cimport streams_export
-from cybytepool.core.index cimport index_bytes_used, index_free
+from cybytepool.core.index cimport TermState, index_bytes_used, index_free, index_state
 from cybytepool.core.indexing cimport index_add_documents
-from cybytepool.core.merging cimport append_index
+from cybytepool.core.index_merging cimport append_index
+from cybytepool.core.mapped cimport check_mapped
 from cybytepool.core.pool cimport Span
 from cybytepool.core.postings cimport (
     Postings, postings_open, read_matrix, read_positions, read_postings,
 )
-from cybytepool.core.streams cimport streams_num_bytes
 from cybytepool.core.terms cimport terms_find
 from cybytepool.core.tokens cimport MAX_COUNT, Documents
+from cybytepool.storage.index cimport open_tables, store_index
+from cybytepool.storage.parts cimport open_cap, open_streams, open_terms
+from cybytepool.storage.source cimport Source
+from cybytepool.storage.store cimport Store
 
 import numpy as np
 
 from cybytepool import _pickling
 from cybytepool._vocabulary import Vocabulary
 from cybytepool.columns.layouts import Offsets
+from cybytepool.storage import files
 
 
 @cython.final
@@ -127,6 +133,7 @@ cdef class InvertedIndex:
         cdef const Index* index = self.acquire_shared()
         try:
             lengths = new_array(index.num_docs, np.int32, &items)
+            check_mapped(index.mapped, index.lengths, index.num_docs * sizeof(int32_t))
             if index.num_docs:
                 memcpy(items, index.lengths, index.num_docs * sizeof(int32_t))
             return lengths
@@ -136,12 +143,14 @@ cdef class InvertedIndex:
     def doc_frequencies(self) -> np.ndarray:
         """The number of documents that have each term id, as an int32 array."""
         cdef int32_t* items
+        cdef TermState state
         cdef int64_t term
         cdef const Index* index = self.acquire_shared()
         try:
             frequencies = new_array(index.terms.size, np.int32, &items)
             for term in range(index.terms.size):
-                items[term] = index.states[term].num_docs
+                index_state(index, term, &state)
+                items[term] = state.num_docs
             return frequencies
         finally:
             self.release()
@@ -192,23 +201,35 @@ cdef class InvertedIndex:
         num_docs, arrays = snapshot(other)
         append_snapshot(self, num_docs, Offsets(*arrays[:2], False), Offsets(*arrays[2:], False))
 
+    def compact(self) -> None:
+        """Lay each term's postings out in one piece, and free the slices. Adding can go on."""
+        compact_both(self._table, self._streams)
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write the index to a file for load(). The path gets all of it or stays as it was."""
+        files.save(self, path)
+
     def __reduce_ex__(self, protocol: int) -> tuple:
-        num_docs, arrays = snapshot(self)
-        cap = self.max_bytes
-        fields = (-1 if cap is None else cap, int(self._index.has_positions), num_docs)
-        return _pickling.reduce(InvertedIndex, protocol, fields, arrays)
+        return _pickling.reduce(self, protocol)
+
+    def _store(self, Store store not None) -> None:
+        cdef const Index* index = self.acquire_shared()
+        try:
+            store_index(store, index)
+        finally:
+            self.release()
 
     @staticmethod
-    def _restore(fields: tuple[int, ...], buffers: tuple[Buffer, ...]) -> InvertedIndex:
-        max_bytes, positions, num_docs = fields
-        term_offsets, terms, stream_offsets, streams = buffers
-        index = InvertedIndex(positions=positions)
-        append_snapshot(
-            index, num_docs, _pickling.strings_of(term_offsets, terms),
-            _pickling.strings_of(stream_offsets, streams),
-        )
-        index.max_bytes = None if max_bytes == -1 else max_bytes
-        return index
+    def _open(Source source not None) -> InvertedIndex:
+        cdef InvertedIndex opened = InvertedIndex()
+        cdef Index* index = &opened._index
+        open_cap(source, index.streams.pool)
+        index.has_positions = source.number(0, 1)
+        cdef int64_t num_docs = source.number(0, MAX_COUNT)
+        opened._table._runs, opened._table._file = open_terms(source, index.terms)
+        opened._streams._runs = open_streams(source, index.streams)
+        opened._streams._file = open_tables(source, index, num_docs)
+        return opened
 
 
 @cython.final
@@ -297,15 +318,10 @@ cdef object read_term(InvertedIndex owner, object term, bint want_positions):
 
 cdef tuple snapshot(InvertedIndex owner):
     """The number of documents, and the exports of the terms and the streams."""
-    cdef int64_t* offset_items
-    cdef uint8_t* data_items
     cdef const Index* index = owner.acquire_shared()
     try:
-        offsets = new_array(index.streams.size + 1, np.int64, &offset_items)
-        data = new_array(streams_num_bytes(index.streams), np.uint8, &data_items)
-        with nogil:
-            streams_export(index.streams, offset_items, data_items)
-        terms = export_terms(index.terms)
+        offsets, data = export_bytes(index.streams, NULL, 0)
+        terms = export_terms(index.terms, 0, index.terms.size)
         num_docs = index.num_docs
     finally:
         owner.release()

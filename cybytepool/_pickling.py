@@ -3,6 +3,7 @@
 docs/pickles.md has the format. Pickles name `restore`, so it must stay here.
 """
 
+import importlib
 import pickle
 import struct
 import zlib
@@ -12,12 +13,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import cybytepool
-from cybytepool.columns.layouts import Offsets
 from cybytepool.core.exceptions import BadPickleError
+from cybytepool.storage.classes import INCONSISTENT, open_stored
+from cybytepool.storage.parts import describe
+from cybytepool.storage.source import copy_of
+from cybytepool.storage.store import Store
 
 FORMAT_VERSION = 2
-KINDS = ("ByteBlockPool", "ByteStreams", "TermTable", "InvertedIndex")
 CHECKSUM_STEP = 1 << 24  # bytes between chances for Ctrl-C
 
 
@@ -30,40 +32,64 @@ def checksum(kind: str, fields: Sequence[int], buffers: Sequence[memoryview]) ->
     return crc
 
 
-def reduce(
-    cls: type, protocol: int, fields: Sequence[int], arrays: Sequence[NDArray[Any]]
-) -> tuple[Any, ...]:
-    """What `__reduce_ex__` returns for an object with these numbers and private arrays."""
-    little = [array.astype(array.dtype.newbyteorder("<"), copy=False) for array in arrays]
-    views = [array.view(np.uint8).data for array in little]
+def reduce(owner: Any, protocol: int) -> tuple[Any, ...]:
+    """What `__reduce_ex__` returns."""
+    store, kind = Store(), type(owner).__name__
+    owner._store(store)
+    views = [memoryview(section) for section in store.sections]
     buffers = [pickle.PickleBuffer(view) if protocol >= 5 else view.tobytes() for view in views]
-    kind = cls.__name__
-    return restore, (FORMAT_VERSION, kind, tuple(fields), checksum(kind, fields, views), *buffers)
+    fields = tuple(store.numbers)
+    return restore, (FORMAT_VERSION, kind, fields, checksum(kind, fields, views), *buffers)
 
 
 def restore(version: int, *state: Any) -> Any:
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise BadPickleError(
             f"this pickle has format version {version}, newer than the {FORMAT_VERSION} that "
-            f"cybytepool {cybytepool.__version__} reads: upgrade cybytepool"
+            "this cybytepool reads: upgrade cybytepool"
         )
     try:
         kind, fields, expected, *buffers = state
-        if version not in (1, FORMAT_VERSION) or kind not in KINDS:
-            raise ValueError(f"there is no {kind!r} of format version {version!r}")
+        if version not in (1, FORMAT_VERSION):
+            raise ValueError(f"there is no format version {version!r}")
         views = [np.frombuffer(buffer, np.uint8).data for buffer in buffers]
         if checksum(kind, fields, views) != expected:
             raise ValueError("its checksum does not match")
-        if (version, kind) == (1, "ByteBlockPool"):  # it has no ledger of its slices
-            fields, views = (*fields, sum(map(len, views))), [*views, memoryview(b"")]
-        return getattr(cybytepool, kind)._restore(fields, views)
-    except (ValueError, TypeError, OverflowError, EOFError, struct.error) as error:
+        if version == 1:
+            return _restore_format_1(kind, fields, views)
+        if kind == "ByteBlockPool":
+            return _class(kind)._restore(fields, views)
+        return open_stored(kind, copy_of(fields, views))
+    except (*INCONSISTENT, struct.error) as error:
         raise BadPickleError(f"this pickle is cut short or inconsistent: {error}") from error
 
 
-def strings_of(offsets: memoryview, data: memoryview) -> Offsets:
-    """Stored strings, whose offsets are checked to span all of their data."""
+def _class(kind: str) -> Any:
+    return getattr(importlib.import_module("cybytepool"), kind)
+
+
+def _restore_format_1(kind: str, fields: Sequence[int], views: list[memoryview]) -> Any:
+    if kind == "ByteBlockPool":  # its ledger begins at its end
+        return _class(kind)._restore((*fields, sum(map(len, views))), (*views, b""))
+    if kind == "ByteStreams":
+        (max_bytes,), (stored_ids, offsets, data) = fields, views
+        ids = np.frombuffer(stored_ids, "<u4")
+        if np.count_nonzero(ids[1:] <= ids[:-1]):
+            raise ValueError("the stream ids do not rise")
+        streams = _class(kind)()
+        streams.write_many(ids, _offsets(offsets, data), data)
+        streams.pool.max_bytes = None if max_bytes == -1 else max_bytes
+        return streams
+    # The terms, and then an index's streams, were offsets and data.
+    numbers, sections = list(fields), []
+    for offsets, data in zip(views[::2], views[1::2], strict=True):
+        numbers.append(len(offsets) // 8 - 1)
+        sections += [*describe(_offsets(offsets, data)), data]
+    return open_stored(kind, copy_of(numbers + [0, 0] * (kind == "InvertedIndex"), sections))
+
+
+def _offsets(offsets: memoryview, data: memoryview) -> NDArray[np.int64]:
     array = np.frombuffer(offsets, "<i8")
-    if len(array) == 0 or array[0] != 0 or array[-1] != len(data):
-        raise ValueError(f"its offsets do not span its {len(data)} bytes of data")
-    return Offsets(array, np.frombuffer(data, np.uint8), False)
+    if len(array) == 0 or array[0] != 0 or array[-1] != len(data) or (array[1:] < array[:-1]).any():
+        raise ValueError(f"its offsets do not rise and span its {len(data)} bytes of data")
+    return array

@@ -7,7 +7,7 @@ from libc.stdint cimport uint8_t
 from cybytepool._args cimport MANY_BYTES, as_bytes, as_index, as_size, as_writable
 from cybytepool._blocks cimport Blocks, copy_blocks, new_blocks
 from cybytepool._lock cimport Lock, lock_acquire, lock_is_mine, lock_release
-from cybytepool._results cimport new_array, new_bytes
+from cybytepool._results cimport HeapMemory, new_bytes
 from cybytepool.core cimport pool as core, slices
 from cybytepool.core.addresses cimport ledger_export, ledger_restore, pool_alloc_slice
 from cybytepool.core.errors cimport buffer_error, index_error
@@ -16,6 +16,7 @@ from cybytepool.core.ledger cimport set_end
 from cybytepool.core.machine cimport unlikely
 from cybytepool.core.memory cimport deallocate
 from cybytepool.core.pool cimport Span
+from cybytepool.storage.store cimport Store, new_section
 
 from cybytepool import _pickling
 from cybytepool._allocator import Allocator, DirectAllocator
@@ -272,20 +273,22 @@ cdef class ByteBlockPool:
             self._leave()
 
     def __reduce_ex__(self, protocol: int) -> tuple:
-        cdef uint8_t* out
-        cdef uint8_t* entries
+        return _pickling.reduce(self, protocol)
+
+    def _store(self, Store store not None) -> None:
+        cdef HeapMemory data, ledger
         cdef const Pool* pool = self.acquire_shared()
         try:
-            data = new_array(pool.position, "u1", &out)
-            read(pool, 0, out, pool.position)
-            ledger = new_array(pool.ledger.size, "u8", &entries)
-            ledger_export(pool, entries)
+            data = new_section(pool.position)
+            ledger = new_section(8 * pool.ledger.size)
+            read(pool, 0, <uint8_t*>data.data, pool.position)
+            ledger_export(pool, <uint8_t*>ledger.data)
             max_bytes, append_end, ledger_start = pool.max_bytes, pool.append_end, pool.ledger.start
             num_blocks = core.pool_num_blocks(pool)
         finally:
             self._leave()
-        fields = (max_bytes, num_blocks, append_end, ledger_start)
-        return _pickling.reduce(ByteBlockPool, protocol, fields, (data, ledger.view("u1")))
+        store.numbers += [max_bytes, num_blocks, append_end, ledger_start]
+        store.sections += [data, ledger]
 
     @staticmethod
     def _restore(fields: tuple[int, ...], buffers: tuple[Buffer, ...]) -> ByteBlockPool:

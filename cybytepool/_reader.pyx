@@ -38,7 +38,7 @@ cdef class ByteSliceReader(SliceFile):
     cdef int64_t capacity        # of `bookmarks`
     cdef int64_t first_size
     cdef bint is_busy
-    cdef object owner            # of the stream, if not the user: it keeps the pool occupied
+    cdef object owner            # keeps a ByteStreams in its pool, and its runs valid
 
     def __cinit__(
         self, pool: ByteBlockPool, start: int, end: int, *, first_size: int = FIRST_LEVEL_SIZE
@@ -260,10 +260,10 @@ cdef bytes read_from(const Pool* pool, SliceReader* reader, int64_t limit):
     return out if count == size else data[:count]
 
 
-cdef object new_reader(Tenant owner, const SliceReader* reader, uint64_t generation):
+cdef object new_reader(Tenant owner, object runs, const SliceReader* reader, uint64_t generation):
     """Wrap a reader that was opened when the pool was of this generation."""
     cdef ByteSliceReader file = ByteSliceReader(owner.pool, UNOPENED, None)
-    file.owner = owner
+    file.owner = owner, runs
     file.reader = file.origin = reader[0]
     file.generation = generation
     return file

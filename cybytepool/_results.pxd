@@ -12,4 +12,5 @@ cdef object adopt_array(void** items, int64_t size, object dtype)
 # These may be called under a pool's lock.
 cdef bytes new_bytes(int64_t size, uint8_t** data)
 cdef object new_array(int64_t size, object dtype, void* pointer)
+cdef void* items_of(object array) except NULL
 cdef tuple pair(object first, object second)

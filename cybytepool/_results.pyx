@@ -29,14 +29,20 @@ cdef bytes new_bytes(int64_t size, uint8_t** data):
 
 cdef object new_array(int64_t size, object dtype, void* pointer):
     """An array to fill. The address of its items is stored in the pointer at `pointer`."""
-    cdef Py_buffer buffer
     cdef bint deferred = ALLOCATING_COLLECTS and defer_collection()
     array = np.empty(size, dtype)
     allow_collection(deferred)
-    PyObject_GetBuffer(array, &buffer, PyBUF_WRITABLE)
-    (<void**>pointer)[0] = buffer.buf
-    PyBuffer_Release(&buffer)
+    (<void**>pointer)[0] = items_of(array)
     return array
+
+
+cdef void* items_of(object array) except NULL:
+    """Of an array that new_array made."""
+    cdef Py_buffer buffer
+    PyObject_GetBuffer(array, &buffer, PyBUF_WRITABLE)
+    cdef void* items = buffer.buf
+    PyBuffer_Release(&buffer)
+    return items
 
 
 @cython.final

@@ -1,25 +1,28 @@
 """ByteStreams."""
 
 cimport cython
-from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
 from cybytepool._args cimport (
     MANY_BYTES, MANY_ITEMS, as_bytes, as_index, as_integer_dtype, as_unsigned,
 )
+from cybytepool._exports cimport decode_vints, export_bytes, export_vints
 from cybytepool._reader cimport new_reader, read_from
-from cybytepool._results cimport new_array
 from cybytepool.columns.column cimport note_progress, read_columns
 from cybytepool.columns.ints cimport IntColumn, new_int_column
-from cybytepool.core cimport batch, export, streams as core
-from cybytepool.core.decode cimport Output, count_vints, decode_all
-from cybytepool.core.ints cimport OFFSET, RUN, STREAM_ID, VALUE, Ints, load_ints
+from cybytepool.core cimport batch, streams as core
+from cybytepool.core.ints cimport ANY, OFFSET, RUN, STREAM_ID, VALUE, Ints, Role, load_ints
 from cybytepool.core.pool cimport Span, pool_bytes_used
 from cybytepool.core.records cimport Records, between
 from cybytepool.core.slices cimport SliceReader
+from cybytepool.core.stream_merging cimport streams_merge
+from cybytepool.storage.parts cimport (
+    compact_streams, open_cap, open_streams, store_cap, store_streams,
+)
+from cybytepool.storage.source cimport Source
+from cybytepool.storage.store cimport Store
 
-import numpy as np
-
-from cybytepool import _pickling
+import copy
 
 
 @cython.final
@@ -132,18 +135,12 @@ cdef class ByteStreams(Tenant):
             self.pool._leave()
 
     def read_vints(self, id: int, dtype: DTypeLike = "uint64") -> np.ndarray:
-        """All of one stream, decoded."""
+        """All of one stream, decoded. A value too large for `dtype` is an OverflowError."""
         cdef Span encoded
-        cdef Output out
         dtype = as_integer_dtype(dtype)
         _data = as_bytes(self.read(id), &encoded)
-        values = new_output(count_vints(encoded.data, encoded.size), dtype, &out)
-        if encoded.size < MANY_BYTES:
-            decode_all(encoded.data, encoded.size, &out)
-        else:
-            with nogil:
-                decode_all(encoded.data, encoded.size, &out)
-        return values
+        cdef int64_t end = encoded.size
+        return decode_vints(encoded, &end, 1, id, dtype)
 
     def reader(self, id: int) -> ByteSliceReader:
         """A reader of one stream as it is now."""
@@ -152,42 +149,59 @@ cdef class ByteStreams(Tenant):
         cdef const Streams* streams = self.acquire_shared()
         try:
             core.streams_reader(streams, stream, &reader)
-            generation = streams.pool.generation
+            generation, runs = streams.pool.generation, self._runs
         finally:
             self.pool._leave()
-        return new_reader(self, &reader, generation)
+        return new_reader(self, runs, &reader, generation)
 
-    def export(self) -> tuple[np.ndarray, np.ndarray]:
-        """All streams as (offsets, data): stream i is data[offsets[i]:offsets[i + 1]]."""
-        cdef int64_t* offset_items
-        cdef uint8_t* data_items
+    def export(self, ids: ArrayLike | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """All streams, or those of `ids`, as (offsets, data)."""
+        cdef IntColumn chosen = None if ids is None else read_ids(ids, ANY)
         cdef const Streams* streams = self.acquire_shared()
         try:
-            offsets = new_array(streams.size + 1, np.int64, &offset_items)
-            data = new_array(core.streams_num_bytes(streams), np.uint8, &data_items)
-            with nogil:
-                export.streams_export(streams, offset_items, data_items)
+            return export_bytes(streams, NULL if ids is None else &chosen.ints, 0)
         finally:
             self.pool._leave()
-        return offsets, data
 
-    def export_vints(self, dtype: DTypeLike = "uint64") -> tuple[np.ndarray, np.ndarray]:
-        """All streams decoded, as (offsets, values)."""
-        cdef int64_t* offset_items
-        cdef int64_t count
-        cdef Output out
+    def export_vints(
+        self, dtype: DTypeLike = "uint64", ids: ArrayLike | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """All streams, or those of `ids`, decoded, as (offsets, values)."""
+        cdef IntColumn chosen = None if ids is None else read_ids(ids, ANY)
         dtype = as_integer_dtype(dtype)
         cdef const Streams* streams = self.acquire_shared()
         try:
-            with nogil:
-                count = export.streams_count_vints(streams)
-            offsets = new_array(streams.size + 1, np.int64, &offset_items)
-            values = new_output(count, dtype, &out)
-            with nogil:
-                export.streams_export_vints(streams, offset_items, &out)
+            return export_vints(streams, NULL if ids is None else &chosen.ints, dtype)
         finally:
             self.pool._leave()
-        return offsets, values
+
+    def merge(self, other: ByteStreams, ids: ArrayLike | None = None) -> None:
+        """Append stream i of `other` to stream i, or to stream ids[i]."""
+        if not isinstance(other, ByteStreams):
+            raise TypeError(f"other must be a ByteStreams, not {other!r:.40}")
+        cdef IntColumn targets = None if ids is None else read_ids(ids, STREAM_ID, len(other))
+        cdef const Ints* target_ids = NULL if ids is None else &targets.ints
+        cdef ByteStreams source = copy.copy(other) if other is self else other
+        enter_both(self, source)
+        try:
+            with nogil:
+                streams_merge(&self._streams, &source._streams, target_ids)
+        finally:
+            if source.pool is not self.pool:
+                source.pool._leave()
+            self.pool._leave()
+
+    def compact(self) -> None:
+        """Lay each stream out in one piece, and free the slices. Writing can go on."""
+        cdef Store store = Store()
+        cdef Streams* streams = self.acquire()
+        try:
+            if streams.num_pages:
+                compact_streams(store, streams)
+                self._runs = store.sections
+            self._vacate()
+        finally:
+            self.pool._leave()
 
     def clear(self) -> None:
         """Forget every stream, and reset a pool that was made for it if nothing else is there."""
@@ -198,35 +212,50 @@ cdef class ByteStreams(Tenant):
         finally:
             self.pool._leave()
 
-    def __reduce_ex__(self, protocol: int) -> tuple:
-        cdef uint32_t* id_items
-        cdef int64_t* offset_items
-        cdef uint8_t* data_items
-        cdef int64_t count
+    def _store(self, Store store not None) -> None:
         cdef const Streams* streams = self.acquire_shared()
         try:
-            count = streams.num_pages * core.PAGE_STREAMS
-            ids = new_array(count, np.uint32, &id_items)
-            offsets = new_array(count + 1, np.int64, &offset_items)
-            data = new_array(core.streams_num_bytes(streams), np.uint8, &data_items)
-            with nogil:
-                count = export.streams_export_sparse(streams, id_items, offset_items, data_items)
+            store_cap(store, streams.pool)
+            store_streams(store, streams, True)
         finally:
             self.pool._leave()
-        arrays = (ids[:count], offsets[:count + 1], data)
-        return _pickling.reduce(ByteStreams, protocol, (streams.pool.max_bytes,), arrays)
 
     @staticmethod
-    def _restore(fields: tuple[int, ...], buffers: tuple[Buffer, ...]) -> ByteStreams:
-        max_bytes, = fields
-        ids, offsets, data = buffers
-        ids = np.frombuffer(ids, "<u4")
-        if np.count_nonzero(ids[1:] <= ids[:-1]):
-            raise ValueError("the stream ids do not rise")
-        streams = ByteStreams()
-        streams.write_many(ids, _pickling.strings_of(offsets, data).offsets, data)
-        streams.pool.max_bytes = None if max_bytes == -1 else max_bytes
-        return streams
+    def _open(Source source not None) -> ByteStreams:
+        cdef ByteStreams opened = ByteStreams()
+        open_cap(source, opened._streams.pool)
+        opened._runs = open_streams(source, &opened._streams)
+        return opened
+
+
+cdef IntColumn read_ids(object ids, Role role, int64_t expected=INT64_MAX - 1):
+    cdef IntColumn column = new_int_column(role)
+    column.take(ids)
+    if column.unread is not None:
+        column.read(expected + 1)
+        column.finish()
+    return column
+
+
+cdef int enter_both(ByteStreams writer, ByteStreams reader) except -1:
+    """In the order of their addresses, so that opposite merges cannot wait for each other."""
+    cdef bint reader_first = <size_t><void*>reader.pool < <size_t><void*>writer.pool
+    cdef ByteStreams first = reader if reader_first else writer
+    if reader_first:
+        reader.acquire_shared()
+    else:
+        writer.acquire()
+    try:
+        if reader_first:
+            writer.acquire()
+        elif reader.pool is writer.pool:
+            reader._check_fresh()
+        else:
+            reader.acquire_shared()
+    except BaseException:
+        first.pool._leave()
+        raise
+    return 0
 
 
 cdef int check_counts_bytes(const Ints* offsets, int64_t size, int64_t itemsize) except -1:
@@ -267,10 +296,3 @@ cdef int write_many(ByteStreams owner, Ints ids, Records records, int64_t* writt
             return batch.streams_write_many(streams, ids, records, written)
     finally:
         owner.pool._leave()
-
-
-cdef object new_output(int64_t count, object dtype, Output* out):
-    cdef int itemsize = dtype.itemsize
-    cdef int value_bits = 8 * itemsize - (dtype.kind == "i")
-    out[0] = Output(NULL, itemsize, ~<uint64_t>0 >> (64 - value_bits), 0, count)
-    return new_array(count, dtype, &out.data)

@@ -5,6 +5,10 @@ cimport cython
 from cybytepool._lock cimport Lock
 from cybytepool.core.interpreter cimport defer_collection
 from cybytepool.core.machine cimport unlikely
+from cybytepool.core.pool cimport pool_empty
+
+from cybytepool import _pickling
+from cybytepool.storage import files
 
 
 @cython.no_gc_clear
@@ -17,6 +21,16 @@ cdef class Tenant:
 
     def __sizeof__(self) -> int:
         return object.__sizeof__(self) + getattr(self, "bytes_used", 0)
+
+    def __reduce_ex__(self, protocol: int) -> tuple:
+        return _pickling.reduce(self, protocol)
+
+    def _store(self, store: object) -> None:
+        raise NotImplementedError("only a subclass has anything to store")
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write the contents to a file for load(). The path gets all of it or stays as it was."""
+        files.save(self, path)
 
     cdef void release(self) noexcept:
         self.pool.release()
@@ -61,13 +75,23 @@ cdef class Tenant:
     cdef int _move_out(self) except -1:
         """For clear(), under the lock. The last to leave a pool that one of them made resets it."""
         cdef ByteBlockPool pool = self.pool
-        cdef bint is_counted = self._is_occupant and self._num_resets == pool._num_resets
-        cdef bint is_last = pool._num_occupants == is_counted and not pool._pool.has_raw_data
-        if is_last and (self._made_pool or (pool._is_automatic and not pool._num_views)):
+        if is_last(self) and (self._made_pool or (pool._is_automatic and not pool._num_views)):
             pool._empty()
         set_occupant(self, False)
         self._num_resets = pool._num_resets
+        self._runs = self._file = None
         return 0
+
+    cdef void _vacate(self) noexcept:
+        """After compacting: empty the pool, if nothing else has data there or a view of it."""
+        if is_last(self) and self.pool._pool.stop and not self.pool._num_views:
+            pool_empty(&self.pool._pool)
+        set_occupant(self, False)
+
+
+cdef bint is_last(Tenant tenant) noexcept:
+    cdef bint is_counted = tenant._is_occupant and tenant._num_resets == tenant.pool._num_resets
+    return tenant.pool._num_occupants == is_counted and not tenant.pool._pool.has_raw_data
 
 
 cdef void set_occupant(Tenant tenant, bint is_occupant) noexcept:
@@ -83,4 +107,5 @@ cdef int refuse_stale(Tenant tenant) except -1:
 
 
 cdef object was_reset(object user):
-    return ValueError(f"this {type(user).__name__} cannot be used: its pool was reset")
+    cause = "reset" if isinstance(user, Tenant) else "reset, or emptied by clear() or compact()"
+    return ValueError(f"this {type(user).__name__} cannot be used: its pool was {cause}")

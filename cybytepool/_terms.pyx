@@ -6,17 +6,18 @@ from libc.string cimport memcpy
 
 from cybytepool._args cimport MANY_ITEMS, as_index
 from cybytepool._results cimport new_array, new_bytes, pair
-from cybytepool.columns.chunk cimport EITHER, Chunk, as_string, new_chunk
+from cybytepool.columns.chunk cimport EITHER, as_string
 from cybytepool.columns.column cimport note_progress, read_columns
 from cybytepool.columns.strings cimport StringColumn, new_string_column
 from cybytepool.core cimport terms as core
 from cybytepool.core.pool cimport Span, pool_bytes_used
 from cybytepool.core.records cimport Records
 from cybytepool.core.sort cimport terms_sort
+from cybytepool.storage.parts cimport compact_terms, open_cap, open_terms, store_cap, store_terms
+from cybytepool.storage.source cimport Source
+from cybytepool.storage.store cimport Store
 
 import numpy as np
-
-from cybytepool import _pickling
 
 
 @cython.final
@@ -129,7 +130,7 @@ cdef class TermTable(Tenant):
         """All terms as (offsets, data): term i is data[offsets[i]:offsets[i + 1]]."""
         cdef const Terms* terms = self.acquire_shared()
         try:
-            return export_terms(terms)
+            return export_terms(terms, 0, terms.size)
         finally:
             self.pool._leave()
 
@@ -142,20 +143,32 @@ cdef class TermTable(Tenant):
         finally:
             self.pool._leave()
 
-    def __reduce_ex__(self, protocol: int) -> tuple:
-        return _pickling.reduce(TermTable, protocol, (self._terms.pool.max_bytes,), self.export())
+    def compact(self) -> None:
+        """Pack the terms side by side, and free their room in the pool. Adding can go on."""
+        cdef Store store = Store()
+        cdef Terms* terms = self.acquire()
+        try:
+            if terms.size > terms.runs.size:
+                compact_terms(store, terms)
+                self._runs = store.sections
+            self._vacate()
+        finally:
+            self.pool._leave()
+
+    def _store(self, Store store not None) -> None:
+        cdef const Terms* terms = self.acquire_shared()
+        try:
+            store_cap(store, terms.pool)
+            store_terms(store, terms)
+        finally:
+            self.pool._leave()
 
     @staticmethod
-    def _restore(fields: tuple[int, ...], buffers: tuple[Buffer, ...]) -> TermTable:
-        cdef TermTable table = TermTable()
-        cdef int64_t written
-        max_bytes, = fields
-        offsets, data = buffers
-        cdef Chunk terms = new_chunk(_pickling.strings_of(offsets, data), EITHER, None)
-        if len(look_up(table, terms.records, &written)) != len(table):
-            raise ValueError("a term is listed twice")
-        table.pool.max_bytes = None if max_bytes == -1 else max_bytes
-        return table
+    def _open(Source source not None) -> TermTable:
+        cdef TermTable opened = TermTable()
+        open_cap(source, opened._terms.pool)
+        opened._runs, opened._file = open_terms(source, &opened._terms)
+        return opened
 
 
 cdef int64_t find(TermTable table, object term) except -2:
@@ -192,11 +205,17 @@ cdef object look_up(TermTable table, Records records, int64_t* written):
     return ids
 
 
-cdef tuple export_terms(const Terms* terms):
+cdef tuple export_terms(const Terms* terms, int64_t start, int64_t count):
+    cdef int64_t size = terms.num_bytes if count == terms.size else 0
     cdef int64_t* offset_items
     cdef uint8_t* data_items
-    offsets = new_array(terms.size + 1, np.int64, &offset_items)
-    data = new_array(terms.num_bytes, np.uint8, &data_items)
+    cdef int64_t id
+    cdef Span term
+    for id in range(start, start if count == terms.size else start + count):
+        core.terms_get(terms, id, &term)
+        size += term.size
+    offsets = new_array(count + 1, np.int64, &offset_items)
+    data = new_array(size, np.uint8, &data_items)
     with nogil:
-        core.terms_export(terms, offset_items, data_items)
+        core.terms_export_part(terms, start, count, offset_items, data_items, size)
     return pair(offsets, data)

@@ -1,3 +1,4 @@
+import contextlib
 import importlib
 import shutil
 import sys
@@ -40,3 +41,10 @@ def native(compile_module):
 def consumer(tmp_path):
     """A copy of the example package."""
     return shutil.copytree(ROOT / "docs/examples/consumer", tmp_path / "consumer")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def in_a_scratch_folder(tmp_path_factory):
+    """Some tests call save() with any argument at all."""
+    with contextlib.chdir(tmp_path_factory.mktemp("cwd")):
+        yield

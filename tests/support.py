@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -19,7 +20,9 @@ from cybytepool import (
     ByteSliceWriter,
     ByteStreams,
     DirectAllocator,
+    IntTable,
     InvertedIndex,
+    MultiMap,
     RecyclingAllocator,
     TermTable,
 )
@@ -182,7 +185,42 @@ def specimens():
     index.add("a b")
     reader = ByteSliceReader(pool, 0, writer.address)
     allocators = DirectAllocator(), RecyclingAllocator()
-    return [pool, writer, reader, streams, table, index, index.terms, *allocators]
+    numbers, multimap = IntTable(), MultiMap(int, {"z": str})
+    numbers.add(0)
+    multimap.add(0, {"z": "a"})
+    return [
+        pool, writer, reader, streams, table, index, index.terms, *allocators, numbers, multimap,
+    ]  # fmt: skip
 
 
 WRONG = [None, -1, 0, 2**31, 2**63, 1.5, "z", b"", bytearray(3), [None], [0], (), object()]
+
+
+def bits(column):
+    """A column as something that compares equal only to the same type and bits."""
+    if isinstance(column, list) or column.dtype == object:
+        return list(column)
+    return column.dtype, column.tobytes()
+
+
+def entries(multimap):
+    """A MultiMap as plain data, once every way to read it has been seen to agree."""
+
+    def columns(values, start=0, end=None):
+        arrays = [values[name] for name in sorted(values)] if isinstance(values, dict) else [values]
+        return [bits(array[start:end]) for array in arrays]
+
+    found = [(key, columns(values)) for key, values in multimap.items()]
+    keys, *exported = multimap.export()
+    assert keys.tolist() == list(multimap)
+    for offsets, values in exported, multimap.get_many(keys):
+        parts = [columns(values, *bounds) for bounds in itertools.pairwise(offsets)]
+        assert list(zip(keys.tolist(), parts, strict=True)) == found
+    return found
+
+
+def resealed(file):
+    """A small saved file with its checksums made right again, by the documented format."""
+    header, body = bytes(file[16:512]), bytes(file[512:-4])
+    checksums = [zlib.crc32(part).to_bytes(4, "little") for part in (header, body)]
+    return bytes(file[:12]) + checksums[0] + header + body + checksums[1]

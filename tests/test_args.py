@@ -64,7 +64,7 @@ def test_an_iterable_may_call_back_into_the_object():
 
 REFUSALS = (
     TypeError, ValueError, IndexError, OverflowError, EOFError, BufferError, StopIteration,
-    OSError, NotImplementedError, ImportError,
+    KeyError, OSError, NotImplementedError, ImportError,
 )  # fmt: skip
 
 
@@ -78,11 +78,11 @@ def misuse(function, most):
                 assert str(error) or isinstance(error, StopIteration)
 
 
-@pytest.mark.parametrize("number", range(9))
+@pytest.mark.parametrize("number", range(len(specimens())))
 def test_every_method_survives_every_wrong_argument(number):
     for name in dir(specimens()[number]):
         specimen = specimens()[number]
-        special = name in ("__init__", "__getitem__", "__contains__", "_restore")
+        special = name in ("__init__", "__getitem__", "__contains__", "_restore", "_open", "_store")
         if (special or not name.startswith("_")) and callable(getattr(specimen, name)):
             misuse(getattr(specimen, name), 3 if name == "write_many" else 2)
             assert type(specimen).__name__ in repr(specimen)

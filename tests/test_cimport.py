@@ -27,7 +27,7 @@ def test_a_native_stream_reads_the_same_from_both_sides(native):
     assert native.read_mixed(pool, start, end) == [(v % 256, v, v, v) for v in VALUES.tolist()]
     reader = ByteSliceReader(pool, start, end)
     for value in VALUES:
-        assert (reader.read_byte(), reader.read_vint()) == (value % 256, value)
+        assert (reader.read_byte(), reader.read_vint()) == (int(value) % 256, value)
         assert (reader.read_zint(), reader.read(8)) == (value.view("i8"), value.tobytes())
 
 
@@ -201,3 +201,15 @@ def test_the_index_from_cython(native):
     assert native.walk_postings(index, b"unknown", 9) == []
     with pytest.raises(EOFError, match="no more positions"):
         native.walk_postings(index, b"a", 99)
+
+
+def test_merging_and_taking_chosen_streams(native):
+    streams = ByteStreams()
+    other = ByteStreams(streams.pool)
+    streams.write_vint(1, 300)
+    other.write_vints([1, 2], [7, 8])
+    arrays = native.merge_and_take(streams, other, np.array([2, -1, 1, 99]))
+    assert split(*arrays[:2]) == [b"\x08", b"", vint(300) + b"\7", b""]
+    assert split(*arrays[2:]) == [[8], [], [300, 7], []]
+    with pytest.raises(ValueError, match="into themselves"):
+        native.merge_and_take(streams, streams, np.array([0]))

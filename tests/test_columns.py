@@ -492,3 +492,45 @@ def test_unwritten_has_a_refused_item_too_and_pairs_from_two_iterators():
         with pytest.raises(TypeError) as refusal:
             call()
         assert refusal.value.unwritten == unwritten
+
+
+def test_a_wrapper_that_uses_up_its_iterator_loses_nothing():
+    class Progress:
+        """As tqdm is: it looks like a collection."""
+
+        def __init__(self, items):
+            self.items = items
+
+        def __iter__(self):
+            yield from self.items
+
+        __len__ = __contains__ = lambda *_: 0
+
+    words = [f"w{i}" * 9 for i in range(5000)]
+    for subject in InvertedIndex(max_bytes=BLOCK), TermTable(ByteBlockPool(max_bytes=BLOCK)):
+        rest = iter(words)
+        with pytest.raises(PoolFullError) as refusal:
+            subject.add_many(Progress(rest))
+        assert [*refusal.value.unwritten, *rest] == words[refusal.value.written :]
+
+
+def test_columns_with_nothing_in_some_buffer():
+    short = pa().array(["a", ""], pa().string_view()).dictionary_encode()
+    for column in short, pa().array([""]).dictionary_encode():
+        assert len(TermTable().add_many(column)) == len(column)
+    assert indexed(pa().array([[], []])) == indexed(pl().Series([[], []])) == indexed([[], []])
+
+
+def test_categories_of_any_type():
+    documents = [("a", "b"), ("c",)]
+    assert indexed(pd().Series(documents, dtype="category")) == indexed(documents)
+    assert indexed(pa().DictionaryArray.from_arrays([0, 1], documents)) == indexed(documents)
+    assert TermTable().add_many(pd().Categorical(["a"] * 3, ["a", 1])).tolist() == [0] * 3
+    with pytest.raises(ValueError, match="outside its dictionary"):
+        ByteStreams().write_vints([0], pa().DictionaryArray.from_arrays([-1], [1], safe=False))
+
+
+def test_a_long_token_is_placed_in_its_own_document():
+    with pytest.raises(ValueError, match="token at index 1 has 40000") as refusal:
+        InvertedIndex().add_many([["a", "b"], ["c"], ["d", "x" * 40_000]])
+    assert refusal.value.written == 2

@@ -1,5 +1,6 @@
 """Fail each allocation of each call in turn."""
 
+import collections
 import copy
 import gc
 import itertools
@@ -16,14 +17,18 @@ from cybytepool import (
     ByteSliceReader,
     ByteSliceWriter,
     ByteStreams,
+    IntTable,
     InvertedIndex,
+    MultiMap,
     RecyclingAllocator,
     TermTable,
+    load,
 )
 
 IDS = np.arange(9000) * 7919 % 3000
 VALUES = np.arange(9000, dtype=np.uint64) ** 4
 WORDS = [b"%030d" % (i % 2500) for i in range(3000)]
+FLOATS = np.arange(3000.0)  # not times: NumPy crashes if an allocation for one fails
 DOCUMENTS = [" ".join(f"wörd{i * j}" for j in range(40 * i)) for i in range(1, 12)]
 
 
@@ -57,6 +62,9 @@ class World:
         self.writer = ByteSliceWriter(self.pool)
         self.streams, self.table = ByteStreams(self.pool), TermTable(self.pool)
         self.index, self.other = InvertedIndex(), InvertedIndex()
+        self.numbers, self.graph = IntTable(), MultiMap(int, int)
+        self.events = MultiMap(bytes, {"at": "f8", "text": bytes})
+        self.graph.add(0, 0)
         self.writer.write(b"old")
         self.streams.write(1, b"old")
         self.table.add_many(list("abcdefgh"))
@@ -68,7 +76,7 @@ class World:
             ByteSliceReader(self.pool, self.writer.start, self.writer.address).read(),
             [array.tobytes() for array in (*self.streams.export(), *self.table.export())],
             self.table.find_many(list(self.table)).tolist(),
-            self.index.__reduce_ex__(4),
+            *(it.__reduce_ex__(4) for it in (self.index, self.numbers, self.graph, self.events)),
         )
 
 
@@ -98,6 +106,37 @@ def read_everything(world):
     )
 
 
+def add_rows(world, part):
+    world.events.add_many(WORDS[part], {"at": FLOATS[part], "text": WORDS[part]})
+
+
+def full_world():
+    world = World()
+    world.more_events = MultiMap(bytes, {"text": bytes, "at": "f8"})
+    world.more_events.add_many(WORDS[-900:], {"at": FLOATS[-900:], "text": WORDS[:900]})
+    world.numbers.add_many(IDS[:99])
+    add_rows(world, slice(99))
+    write_vints(world, slice(999))
+    return world
+
+
+def loaded_world():
+    world = World()
+    for name in "index", "graph":
+        getattr(world, name).save(name)
+        setattr(world, name, load(name))
+    return world
+
+
+def stored(world):
+    return world.streams, world.table, world.index, world.numbers, world.graph, world.events
+
+
+def read_maps(world, _):
+    for each in world.graph, world.events:
+        each.export(), each.get_many(list(each)), each[next(iter(each))]
+
+
 def count(world):
     assert world.other.count(DOCUMENTS[-2:])[2][-1] == 840
 
@@ -121,6 +160,23 @@ CALLS = {
     "add terms": (World, lambda world, part: world.table.add_many(WORDS[part]).size),
     "add a document": (World, lambda world, _: world.index.add(DOCUMENTS[-1] * 20)),
     "add documents": (World, lambda world, part: world.index.add_many(DOCUMENTS[part])),
+    "add numbers": (World, lambda world, part: world.numbers.add_many(VALUES[part]).size),
+    "add to a map": (World, lambda world, part: world.graph.add_many(IDS[part], VALUES[part])),
+    "add a row": (
+        World,
+        lambda world, _: world.events.add(b"k", {"at": FLOATS[1], "text": bytes(BLOCK)}),
+    ),
+    "add rows": (World, add_rows),
+    "merge maps": (full_world, lambda world, _: world.events.merge(world.more_events)),
+    "merge streams": (full_world, lambda world, _: world.streams.merge(world.streams)),
+    "read maps": (full_world, read_maps),
+    "compact": (full_world, lambda world, _: [it.compact() for it in stored(world)]),
+    "save and load": (
+        full_world,
+        lambda world, _: [it.save("it") or load("it") for it in stored(world)],
+    ),
+    "write to what was loaded": (loaded_world, lambda world, _: world.index.add(DOCUMENTS[-1])),
+    "add keys to what was loaded": (loaded_world, lambda world, _: world.graph.add(-1, 1)),
     "count": (World, lambda world, _: count(world)),
     "merge": (World, lambda world, _: world.index.merge(world.other)),
     "read": (World, lambda world, _: read_everything(world)),
@@ -145,7 +201,8 @@ def fail_each_allocation(memory, make, call):
         try:
             if not memory.call(lambda world=world: call(world, slice(None)), successes):
                 return successes
-        except MemoryError as error:
+        except (MemoryError, RuntimeError) as error:
+            assert isinstance(error, MemoryError) or "allocate" in str(error)  # a file's lock
             written, expected = getattr(error, "written", 0), make()
             if written:
                 call(expected, slice(written))
@@ -154,17 +211,25 @@ def fail_each_allocation(memory, make, call):
         assert world.state() == finished.state()
 
 
+def held():
+    # Python keeps some small objects for reuse. The library's small tables are powers of two.
+    snapshot = tracemalloc.take_snapshot().filter_traces(
+        [tracemalloc.Filter(False, "<frozen abc>")]
+    )
+    sizes = (trace.size for trace in snapshot.traces)
+    return collections.Counter(size for size in sizes if size > 1000 or size in (128, 256, 512))
+
+
 @pytest.mark.parametrize(("make", "call"), CALLS.values(), ids=CALLS)
 def test_a_failed_allocation_loses_nothing_and_leaks_nothing(memory, make, call):
-    assert fail_each_allocation(memory, make, call) > 0
     gc.collect()
     gc.disable()  # nothing should need it, and on some builds it keeps memory of its own
     tracemalloc.start()
     try:
+        assert fail_each_allocation(memory, make, call) > 0
+        before = held()
         fail_each_allocation(memory, make, call)
-        traces = tracemalloc.take_snapshot().traces
+        assert not held() - before
     finally:
         tracemalloc.stop()
         gc.enable()
-    # Python keeps some small objects for reuse. The library's small tables are powers of two.
-    assert [t for t in traces if t.size > 1000 or t.size in (128, 256, 512)] == []

@@ -4,24 +4,30 @@ Each target takes 300 seeds. With CYBYTEPOOL_FUZZ_SECONDS set, it goes on for th
 """
 
 import contextlib
+import copy
 import itertools
 import os
 import random
+import struct
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
-from support import BLOCK, OpenAllocator, contents, split, unvint, vint
+from samples import PICKLED, SAVED
+from support import BLOCK, ROOT, OpenAllocator, contents, resealed, split, unvint, vint
 
 from cybytepool import (
+    BadFileError,
     BadPickleError,
     ByteBlockPool,
     ByteSliceReader,
     ByteSliceWriter,
     ByteStreams,
-    InvertedIndex,
     TermTable,
     _pickling,
+    load,
 )
 
 
@@ -140,40 +146,67 @@ def terms(rng):
             assert end < min(pool.position, (address // BLOCK + 1) * BLOCK)
 
 
+def use_all_of(name, loaded):
+    """What was damaged behind a right checksum may read as something else, but must be sound."""
+    _, see, extend = PICKLED[name]
+    calls = [see, extend, see, copy.copy, lambda it: it.compact(), extend, see]
+    if name == "index":
+        calls = [check_postings, *calls[1:], check_postings, lambda it: it.merge(it)]
+    if getattr(loaded, "num_docs", 0) > 9999 or (name == "streams" and len(loaded) > 9999):
+        calls = [extend]  # the rest would take long
+    for call in calls[:3] if name == "pool" else calls:
+        # Keys may repeat or be unreachable, so the ways to read them need not agree.
+        with refusals(), contextlib.suppress(MemoryError, KeyError, AssertionError):
+            call(loaded)
+
+
+def check_postings(index):
+    for _, docs, _, _ in contents(index)[1]:
+        if docs != sorted(set(docs)) or not all(0 <= doc < index.num_docs for doc in docs):
+            pytest.fail(f"an index gave the documents {docs}")
+
+
+def mutate(rng, buffer, may_resize):
+    at = rng.choice([rng.randrange(len(buffer) + 1), *np.flatnonzero(buffer)[-400:].tolist()])
+    piece = rng.choice([noise(rng, 9), bytes([rng.randrange(9)]), bytes([rng.randrange(256)])])
+    size = rng.choice([len(piece)] * 4 + [0, 8]) if may_resize else len(piece)
+    buffer[at : at + size] = piece if may_resize else piece[: len(buffer) - at]
+
+
+NUMBERS = [-2, 0, 1, 2, 3, 64, 257, 2**24, 2**62]
+
+
 def pickles(rng):
     """The checksum is made right again, so the damage reaches the checks behind it."""
-    original = rng.choice([ByteBlockPool, ByteStreams, TermTable, InvertedIndex, InvertedIndex])()
-    use = {
-        ByteBlockPool: lambda it: it.read_bytes(it.append(rng.randbytes(99)), 99),
-        ByteStreams: lambda it: it.write_vints([0, 5], [1, 2**40]) or it.read(5),
-        TermTable: lambda it: (it.add_many(rng.choices("abcdefg", k=5)), it.sorted_ids()),
-        InvertedIndex: lambda it: (it.add(rng.choices("abcd", k=9)), it.merge(it), contents(it)),
-    }[type(original)]
-    use(original)
-    _, (version, kind, fields, _, *buffers) = original.__reduce_ex__(4)
+    name = rng.choice(list(PICKLED))
+    _, (version, kind, fields, _, *buffers) = PICKLED[name][0]().__reduce_ex__(4)
     fields, buffers = list(fields), [bytearray(buffer) for buffer in buffers]
     for _ in range(rng.randrange(1, 3)):
-        buffer = rng.choice(buffers)
-        at = rng.randrange(len(buffer) + 1)
         if rng.random() < 0.2:
-            fields[rng.randrange(len(fields))] = rng.choice([-2, 0, 1, 2, 2**31 - 1, 2**62])
+            fields[rng.randrange(len(fields))] = rng.choice(NUMBERS)
         else:
-            piece = rng.choice([noise(rng, 9), bytes([rng.randrange(9)])])
-            buffer[at : at + rng.choice([len(piece)] * 4 + [0, 8])] = piece
+            mutate(rng, rng.choice(buffers), may_resize=True)
     checksum = _pickling.checksum(kind, fields, [memoryview(buffer) for buffer in buffers])
-    try:
-        loaded = _pickling.restore(version, kind, fields, checksum, *buffers)
-    except BadPickleError:
-        return
-    if kind == "InvertedIndex":
-        for _, docs, frequencies, _ in contents(loaded)[1]:
-            assert docs == sorted(set(docs))
-            assert (docs[0] >= 0, docs[-1] < loaded.num_docs, min(frequencies) > 0) == (True,) * 3
-    with contextlib.suppress(MemoryError, IndexError, OverflowError):
-        use(loaded)
+    with contextlib.suppress(BadPickleError):
+        use_all_of(name, _pickling.restore(version, kind, fields, checksum, *buffers))
 
 
-@pytest.mark.parametrize("target", [chains, streams, vints, terms, pickles])
+def files(rng):
+    """Likewise."""
+    name = rng.choice(list(SAVED))
+    data = bytearray((ROOT / f"tests/saved/{name}-1.cbp").read_bytes())
+    for _ in range(rng.randrange(1, 4)):
+        if rng.random() < 0.3:
+            struct.pack_into("<q", data, 48 + 8 * rng.randrange(34), rng.choice(NUMBERS))
+        else:
+            mutate(rng, data, may_resize=False)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        Path(folder, "file").write_bytes(resealed(data))
+        with contextlib.suppress(BadFileError):
+            use_all_of(name, load(Path(folder, "file")))
+
+
+@pytest.mark.parametrize("target", [chains, streams, vints, terms, pickles, files])
 def test_damage_gives_a_result_or_a_refusal(target):
     deadline = time.monotonic() + float(os.environ.get("CYBYTEPOOL_FUZZ_SECONDS", 0))
     for seed in itertools.count():

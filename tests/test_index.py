@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from support import BLOCK, contents
 from words_reference import reference_words
 
-from cybytepool import ByteStreams, InvertedIndex, PoolFullError, TermTable
+from cybytepool import ByteStreams, InvertedIndex, PoolFullError, TermTable, load
 
 texts = st.text(st.sampled_from("aAbB_1 .\nİΣσßǅé́中𝐀\ud800") | st.characters(), max_size=40)
 corpora = st.lists(texts | st.lists(st.sampled_from(["a", "B", "", "x y"])), max_size=12)
@@ -81,6 +81,22 @@ def test_any_split_into_batches_and_shards_gives_the_same_index(documents, cuts,
     assert contents(mixed) == model(documents, positions)
     assert mixed.doc_lengths().tolist() == index_of(documents).doc_lengths().tolist()
     assert pickle.dumps(mixed) == pickle.dumps(index_of(documents, positions=positions))
+
+
+@given(corpora, st.lists(st.sampled_from(["", "compact", "load", "pickle"]), min_size=12))
+def test_it_may_be_compacted_saved_or_pickled_between_any_two_adds(documents, steps):
+    index = InvertedIndex()
+    for document, step in zip(documents, steps, strict=False):
+        index.add(document)
+        if step == "compact":
+            index.compact()
+        elif step == "load":
+            index.save("index")
+            index = load("index")
+        elif step == "pickle":
+            index = pickle.loads(pickle.dumps(index))
+    assert contents(index) == model(documents)
+    assert index.doc_lengths().tolist() == index_of(documents).doc_lengths().tolist()
 
 
 def test_an_index_can_be_merged_into_itself():

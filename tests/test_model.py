@@ -15,6 +15,7 @@ from cybytepool import (
     PoolFullError,
     RecyclingAllocator,
     TermTable,
+    load,
 )
 
 data = st.binary(max_size=30) | st.builds(pattern, st.integers(0, 40_000), st.integers(0, 250))
@@ -38,14 +39,12 @@ class SharedPool(RuleBasedStateMachine):
     )
     def begin(self, allocator, cap):
         self.pool = ByteBlockPool(allocator(), max_bytes=cap)
-        self.streams, self.table = ByteStreams(self.pool), TermTable(self.pool)
         self.reset()
 
     @rule()
     def reset(self):
         self.pool.reset()
-        self.streams.clear()
-        self.table.clear()
+        self.streams, self.table = ByteStreams(self.pool), TermTable(self.pool)
         self.writers = [(ByteSliceWriter(self.pool), bytearray())]
         self.by_id, self.terms, self.appended, self.readers = [], {}, [], []
 
@@ -117,10 +116,33 @@ class SharedPool(RuleBasedStateMachine):
     def pickle_the_streams(self):
         assert split(*pickle.loads(pickle.dumps(self.streams)).export()) == self.by_id
 
+    @rule(which=st.sampled_from(["streams", "table"]))
+    def compact(self, which):
+        subject = getattr(self, which)
+        if subject.pool is not self.pool:  # it will empty that pool, which ends its readers
+            self.readers = [each for each in self.readers if each[0].pool is not subject.pool]
+        subject.compact()
+
+    @rule(rows=st.lists(st.tuples(ids, data), max_size=5))
+    def merge(self, rows):
+        other = ByteStreams()
+        for place, (_, record) in enumerate(rows):
+            other.write(place, record)
+        if fits(self.streams.merge, other, [id for id, _ in rows]):
+            for id, record in rows:
+                self.extend(id, record)
+
+    @rule(which=st.sampled_from(["streams", "table"]))
+    def save_and_load(self, which):
+        """What is loaded has a pool of its own, and goes on in the other's place."""
+        getattr(self, which).save(which)
+        setattr(self, which, load(which))
+
     @invariant()
     def everything_reads_back(self):
         assert split(*self.streams.export()) == self.by_id
         assert list(self.table) == list(self.terms)
+        assert self.table.find_many(list(self.terms)).tolist() == list(self.terms.values())
         for writer, model in self.writers:
             assert ByteSliceReader(self.pool, writer.start, writer.address).read() == model
         for address, record in self.appended:

@@ -4,7 +4,8 @@ import sys
 
 import numpy as np
 import pytest
-from support import BLOCK, ROOT, DirtyAllocator, contents, image, pattern, run, split, vint
+from samples import PICKLED, index, pool
+from support import BLOCK, ROOT, image, pattern, run, vint
 
 from cybytepool import (
     BadPickleError,
@@ -13,57 +14,19 @@ from cybytepool import (
     ByteSliceWriter,
     ByteStreams,
     InvertedIndex,
+    MultiMap,
     TermTable,
     _pickling,
 )
 
-
-def pool():
-    made = ByteBlockPool(DirtyAllocator(), max_bytes=4 * BLOCK)
-    ByteSliceWriter(made).write(b"abcde")
-    made.append_term(b"term")
-    return made
-
-
-def streams():
-    made = ByteStreams()
-    made.write(0, pattern(700))
-    made.write_vints([2, 2], [300, 2**64 - 1])
-    made.write(1030, b"")
-    return made
-
-
-def table():
-    made = TermTable()
-    made.add_many(["b", "", "é", "a\0", "x" * 200])
-    return made
-
-
-def index():
-    made = InvertedIndex()
-    made.add_many(["To be, or not to be", "", ["é", "be"], ""])
-    return made
-
-
-# How to make each kind, see all of it, and write more to it.
-KINDS = {
-    "pool": (pool, lambda it: (image(it)[::2], it.max_bytes), lambda it: it.append(b"more")),
-    "streams": (streams, lambda it: split(*it.export()), lambda it: it.write(2, pattern(50))),
-    "table": (table, list, lambda it: it.add_many(["b", "more"])),
-    "index": (
-        index,
-        lambda it: (contents(it), it.doc_lengths().tolist()),
-        lambda it: it.add("be more"),
-    ),
-}
-each_kind = pytest.mark.parametrize(("make", "see", "extend"), KINDS.values(), ids=KINDS)
+each_kind = pytest.mark.parametrize(("make", "see", "extend"), PICKLED.values(), ids=PICKLED)
 
 
 def out_of_band(original):
     buffers = []
     data = pickle.dumps(original, 5, buffer_callback=buffers.append)
     assert buffers
-    assert len(data) < 120
+    assert len(data) < 150
     return pickle.loads(data, buffers=[bytes(buffer) for buffer in buffers])
 
 
@@ -82,7 +45,7 @@ COPIERS = [
 @pytest.mark.parametrize("copier", COPIERS)
 def test_a_copy_is_equal_independent_and_writable(make, see, extend, copier):
     original = make()
-    empty = type(original)()
+    empty = MultiMap(str, int) if isinstance(original, MultiMap) else type(original)()
     assert see(copier(empty)) == see(empty)
     copied = copier(original)
     extend(copied)
@@ -91,10 +54,10 @@ def test_a_copy_is_equal_independent_and_writable(make, see, extend, copier):
     assert see(copied) == see(original)
 
 
-@pytest.mark.parametrize("name", KINDS)
-def test_stored_pickles_of_format_1_open_whole(name):
-    make, see, extend = KINDS[name]
-    stored, fresh = pickle.loads((ROOT / f"tests/pickles/{name}-1.pickle").read_bytes()), make()
+@pytest.mark.parametrize("file", sorted(ROOT.glob("tests/pickles/*")), ids=lambda file: file.stem)
+def test_stored_pickles_of_every_format_open_whole(file):
+    make, see, extend = PICKLED[file.stem.split("-")[0]]
+    stored, fresh = pickle.loads(file.read_bytes()), make()
     assert see(stored) == see(fresh)
     extend(stored)
     extend(fresh)
@@ -106,10 +69,10 @@ def test_writing_goes_on_in_another_process(make, see, extend, tmp_path):
     file, original = tmp_path / "state", make()
     file.write_bytes(pickle.dumps(original))
     script = f"""
-import pathlib, pickle, test_pickles
+import pathlib, pickle, samples
 file = pathlib.Path({str(file)!r})
 it = pickle.loads(file.read_bytes())
-test_pickles.KINDS[{make.__name__!r}][2](it)
+samples.PICKLED[{make.__name__!r}][2](it)
 file.write_bytes(pickle.dumps(it))
 """
     run(sys.executable, "-c", script, cwd=ROOT / "tests")
@@ -176,15 +139,16 @@ def test_a_changed_or_shortened_state_is_an_error(make, see, extend):
 
 
 def forged(cls, fields, *parts):
-    """Load a state whose checksum is right, whatever it holds. A list of records is two arrays."""
+    """Load a state whose checksum is right, in the simpler format. Records are two arrays."""
     arrays = []
     for part in parts:
         if isinstance(part, list):
             arrays.append(np.cumsum([0, *map(len, part)]))
             part = b"".join(part)
         arrays.append(np.frombuffer(part, "u1") if isinstance(part, bytes) else part)
-    restore, state = _pickling.reduce(cls, 4, fields, arrays)
-    return restore(*state)
+    views = [array.view("u1").data for array in arrays]
+    checksum = _pickling.checksum(cls.__name__, fields, views)
+    return _pickling.restore(1 + (cls is ByteBlockPool), cls.__name__, fields, checksum, *views)
 
 
 @pytest.mark.parametrize(
@@ -205,7 +169,7 @@ def forged(cls, fields, *parts):
         (InvertedIndex, (-1, 0, 1), [[b"a"], [b"\0\0"]], "0 times"),
         (InvertedIndex, (-1, 1, 1), [[b"a"], [b"\1", b"\0\0"]], "more positions"),
         (InvertedIndex, (-1, 1, 1), [[b"a"], [b"\1", vint(2**31 - 1)]], "position"),
-        (InvertedIndex, (-1, 0, -1), [[], []], "document"),
+        (InvertedIndex, (-1, 0, -1), [[], []], "-1 where"),
     ],
 )
 def test_an_inconsistent_state_is_an_error(cls, fields, parts, message):

@@ -306,7 +306,7 @@ def test_an_export_never_writes_more_than_it_made_room_for():
     streams = ByteStreams(ByteBlockPool(allocator))
     streams.write_vints([0], [300])
     allocator.overwrite(0, b"\1")
-    with pytest.raises(ValueError, match="more than"):
+    with pytest.raises(ValueError, match="2 vints, and 1 were"):
         streams.export_vints()
 
     streams.write(1, bytes(5))  # its second slice is at 1280
@@ -315,3 +315,66 @@ def test_an_export_never_writes_more_than_it_made_room_for():
     allocator.overwrite(1290, (1294).to_bytes(4))
     with pytest.raises(ValueError, match="more than"):
         streams.export()
+
+
+@pytest.mark.parametrize("compacted", [0, 40_000, 80_000])
+def test_any_streams_can_be_exported(compacted):
+    ids, values = random_batch(80_000, 3000)
+    ids[::3] = ids[::3] % 5 * 700  # some long ones
+    streams = ByteStreams()
+    streams.write_vints(ids[:compacted], values[:compacted])
+    streams.compact()
+    streams.write_vints(ids[compacted:], values[compacted:])
+    assert_holds(streams, ids, values)
+    chosen = [*np.random.default_rng(0).integers(-1, 3100, 2000).tolist(), 0, 0, 2**40]
+    expected = [values[ids == id].tolist() for id in chosen]
+    assert split(*streams.export_vints(ids=chosen)) == expected
+    assert split(*streams.export(np.array(chosen))) == [
+        b"".join(map(vint, each)) for each in expected
+    ]
+    assert [array.tolist() for array in streams.export([])] == [[0], []]
+    with pytest.raises(IndexError, match=r"ids\[1\] is -2"):
+        streams.export([0, -2])
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_merging_appends_stream_to_stream(is_shared):
+    (ids, values), (more_ids, more) = random_batch(9000, 2000), random_batch(9000, 3000, seed=1)
+    streams = ByteStreams()
+    other = ByteStreams(streams.pool if is_shared else None)
+    streams.write_vints(ids, values)
+    other.write_vints(more_ids, more)
+    streams.merge(other)
+    assert_holds(streams, np.concatenate([ids, more_ids]), np.concatenate([values, more]))
+    assert_holds(other, more_ids, more)
+
+
+def test_merging_by_ids_and_into_itself():
+    streams = ByteStreams()
+    streams.write_many([0, 1, 2], [0, 1, 2, 2], b"ab")
+    streams.merge(streams, [1, 1, 4])
+    assert split(*streams.export()) == [b"a", b"bab", b"", b"", b""]
+    for ids, message in (
+        ([0], "1 ids and 5 streams"),
+        (itertools.repeat(0), "6 ids"),
+        ([-1] * 5, "-1"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            streams.merge(streams, ids)
+
+
+def test_merging_sparse_streams_stays_small():
+    streams, sparse = ByteStreams(), ByteStreams()
+    sparse.write(10**8, b"far")
+    streams.merge(sparse)
+    assert (streams.read(10**8), streams.pool.num_blocks) == (b"far", 1)
+
+
+def test_a_merge_that_does_not_fit_changes_nothing():
+    streams, other = ByteStreams(ByteBlockPool(max_bytes=3 * BLOCK)), ByteStreams()
+    streams.write_vints(*random_batch(3000, 2000))
+    other.write_vints(*random_batch(30_000, 5000))
+    before = image(streams.pool), split(*streams.export_vints())
+    with pytest.raises(PoolFullError):
+        streams.merge(other)
+    assert (image(streams.pool), split(*streams.export_vints())) == before

@@ -13,7 +13,9 @@ from cybytepool import (
     ByteSliceReader,
     ByteSliceWriter,
     ByteStreams,
+    IntTable,
     InvertedIndex,
+    MultiMap,
     RecyclingAllocator,
     TermTable,
 )
@@ -64,6 +66,24 @@ def test_threads_may_share_an_index_and_merge_each_others():
     assert shared.positions("all").tolist() == [1, 3, 5] * 1200
     for index in pair:
         assert index.postings("word")[0].tolist() == list(range(index.num_docs))
+
+
+def test_threads_may_fill_read_compact_and_merge_shared_maps_and_streams():
+    shared, numbers, pair = MultiMap(int, int), IntTable(), [ByteStreams(), ByteStreams()]
+    count = np.arange(5000)
+
+    def work(thread):
+        for round in range(10):
+            shared.add_many(np.full(5000, thread), count)
+            assert shared[thread].tolist() == count.tolist() * (round + 1)
+            assert (numbers.find_many(count[numbers.add_many(count)]) == count).all()
+            shared.compact()
+            shared.export()
+            pair[thread % 2].write(thread, b"")
+            pair[thread % 2].merge(pair[1 - thread % 2])
+
+    in_threads(work)
+    assert np.diff(shared.export()[1]).tolist() == [50_000] * 4
 
 
 def test_pools_on_different_threads_may_share_an_allocator():

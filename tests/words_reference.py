@@ -33,7 +33,9 @@ def pieces(word):
 
 def reference_words(text):
     words, begun_by = [], None
-    for character in unicodedata.normalize("NFC", text.replace("İ", "i").lower()):
+    for character in unicodedata.normalize(
+        "NFC", text.replace("İ", "i").replace("I\u0307", "i").lower()
+    ):
         this = role(character)
         if (this == "mark" and begun_by) or this == begun_by == "letter":
             words[-1].append(character)

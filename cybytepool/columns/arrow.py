@@ -15,6 +15,11 @@ from cybytepool.columns.layouts import Array, Coded, Lists, Offsets, Strings, Vi
 
 OFFSET_TYPES = {"string": "i4", "binary": "i4", "large_string": "i8", "large_binary": "i8"}
 FIRST_WITH_STREAMS = 16  # the version of pyarrow that first took any capsule
+REQUIREMENT = f"pyarrow {FIRST_WITH_STREAMS} or later, as in the extra cybytepool[arrow]"
+
+
+class WrongTypeError(TypeError):
+    """The message says what an array holds instead."""
 
 
 @functools.cache
@@ -82,10 +87,10 @@ def encoding(array: Any) -> tuple[Array, Any] | None:
 def missing(array: Any) -> Array | None:
     """Which items are null, or None if none is."""
     if pyarrow().types.is_null(array.type):
-        return np.ones(len(array), bool)
+        return np.ones(len(array), bool) if len(array) else None
     nulls = ~bits(array, 0) if array.null_count else None
     if (coded := encoding(array)) and len(coded[1]) and (absent := missing(coded[1])) is not None:
-        used = absent.take(coded[0], mode="clip")
+        used = absent.take(coded[0].astype(np.intp), mode="clip")
         nulls = used if nulls is None else nulls | used
     return nulls if nulls is not None and nulls.any() else None
 
@@ -98,7 +103,10 @@ def numbers(array: Any) -> Array:
     """An array of numbers or times. What is null has any value."""
     kind, types = array.type, pyarrow().types
     if coded := encoding(array):
-        return numbers(coded[1]).take(coded[0])
+        codes, entries = coded
+        if codes.min() < 0 or codes.max() >= len(entries):
+            raise ValueError(f"a code is outside its dictionary of {len(entries)} entries")
+        return numbers(entries)[codes]
     if types.is_boolean(kind):
         return bits(array, 1)
     if types.is_date32(kind):
@@ -110,7 +118,7 @@ def numbers(array: Any) -> Array:
     if types.is_integer(kind) or types.is_floating(kind):
         letter = "f" if types.is_floating(kind) else "i" if types.is_signed_integer(kind) else "u"
         return items(array, 1, f"{letter}{kind.bit_width // 8}")
-    raise TypeError("lists: flatten them first" if is_list(array) else f"Arrow's {kind}")
+    raise WrongTypeError("lists: flatten them first" if is_list(array) else f"Arrow's {kind}")
 
 
 def as_bytes(buffer: Any) -> Array:
@@ -132,7 +140,7 @@ def strings(array: Any, dictionaries: dict[object, Strings]) -> Strings:
         width = array.type.byte_width
         return items(array, 1, f"V{width}") if width else np.full(len(array), b"", object)
     if not (coded := encoding(array)):
-        raise TypeError("lists: flatten them first" if is_list(array) else f"Arrow's {name}")
+        raise WrongTypeError("lists: flatten them first" if is_list(array) else f"Arrow's {name}")
     codes, entries = coded
     if encoding(entries) or entries.null_count:  # rare: take just those that are used
         used, codes = np.unique(codes, return_inverse=True)
@@ -140,7 +148,7 @@ def strings(array: Any, dictionaries: dict[object, Strings]) -> Strings:
     key = (
         entries.offset,
         len(entries),
-        *(buffer and buffer.address for buffer in entries.buffers()),
+        *(None if buffer is None else buffer.address for buffer in entries.buffers()),
     )
     if key not in dictionaries:
         dictionaries[key] = strings(entries, dictionaries)

@@ -6,6 +6,8 @@ from cybytepool.core.pacing cimport OBJECT_WORK, Pacer, new_pacer, pace_with_gil
 
 import itertools
 
+from cybytepool.columns.containers import is_repeatable
+
 
 cdef enum:
     STEP = 4096  # items read from one iterable before the next has its turn
@@ -17,7 +19,7 @@ cdef class Column:
     cdef int iterate(self, object items) except -1:
         """Take the items from an iterable, when read_columns is called."""
         self.unread = iter(items)
-        self.was_iterator = self.unread is items
+        self.was_iterator = type(items) is not list and not is_repeatable(items)
         return 0
 
     cdef int read(self, int64_t limit) except -1:

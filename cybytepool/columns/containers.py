@@ -1,13 +1,15 @@
 """What a container holds, as chunks in plain layouts. None means that it must be iterated."""
 
 import sys
-from collections.abc import Iterator, KeysView, Mapping, Set
+from collections.abc import Collection, Iterator, KeysView, Mapping, MappingView, Sequence, Set
 from typing import Any
 
 import numpy as np
 
 from cybytepool.columns import arrow
 from cybytepool.columns.layouts import Array, Coded, Lists, MissingError, Strings
+
+FEW_ROWS = 1024
 
 
 def is_missing(item: object) -> bool:
@@ -39,6 +41,11 @@ def has_layout(column: Any) -> bool:
     return hasattr(column, "__array__") or arrow.has_capsules(column)
 
 
+def is_repeatable(items: Any) -> bool:
+    """Whether reading it is sure not to use it up. Wrappers such as tqdm look like collections."""
+    return isinstance(items, Sequence | Set | MappingView) or has_layout(items)
+
+
 def _from_pandas(column: Any) -> Any:
     """The array inside a pandas container: Arrow's, NumPy's or one of pandas' own."""
     pandas = sys.modules.get("pandas")
@@ -50,12 +57,19 @@ def _from_pandas(column: Any) -> Any:
 
 
 def _arrow_chunks(column: Any) -> list[Any] | None:
-    # Polars would export the addresses of a column of Python objects.
-    if not arrow.has_capsules(column) or str(getattr(column, "dtype", None)) == "Object":
+    if not arrow.has_capsules(column):
         return None
+    if (polars := sys.modules.get("polars")) and isinstance(column, polars.Series):
+        if column.dtype == polars.Object:  # it would export their addresses
+            return None
+        is_list = column.dtype == polars.List
+        item_type = column.dtype.inner if is_list else column.dtype
+        if len(column) < FEW_ROWS and item_type in (polars.Enum, polars.Categorical):
+            # It would export the whole dictionary.
+            column = column.cast(polars.List(polars.String) if is_list else polars.String)
     chunks = arrow.chunks_of(column)
     if chunks is None and not hasattr(column, "__iter__"):
-        raise ImportError(f"reading a {type(column).__name__} needs the extra cybytepool[arrow]")
+        raise ImportError(f"reading a {type(column).__name__} needs {arrow.REQUIREMENT}")
     return chunks
 
 
@@ -85,7 +99,7 @@ def number_chunks(column: Any, name: str) -> list[Array] | None:
         _check_present(chunks)
         try:
             return [arrow.numbers(chunk) for chunk in chunks]
-        except TypeError as error:
+        except arrow.WrongTypeError as error:
             raise TypeError(f"{name} must be numbers, not {error}") from None
     if arrow.has_capsules(column) or not hasattr(column, "__array__"):
         return None  # without pyarrow, __array__ would turn a null into NaN
@@ -104,7 +118,7 @@ def string_chunks(column: Any, name: str) -> list[Strings] | None:
         dictionaries: dict[object, Strings] = {}
         try:
             return [arrow.strings(chunk, dictionaries) for chunk in chunks]
-        except TypeError as error:
+        except arrow.WrongTypeError as error:
             raise TypeError(f"{name} must be strings or binary, not {error}") from None
     if hasattr(column, "categories") and hasattr(column, "codes"):
         return [_categorical(column.codes, column.categories, name)]
@@ -115,7 +129,7 @@ def string_chunks(column: Any, name: str) -> list[Strings] | None:
 
 def _categorical(codes: Array, categories: Any, name: str) -> Coded:
     _check_mask(codes < 0)
-    if len(categories) > len(codes):
+    if len(categories) > len(codes) or categories.dtype == object:  # they may be of any type
         used, codes = np.unique(codes, return_inverse=True)
         categories = categories[used]
     entries = string_chunks(categories, name)
@@ -134,7 +148,8 @@ def document_chunks(column: Any) -> Iterator[Any]:
         for chunk in chunks:
             yield from _arrow_documents(chunk, dictionaries)
     elif hasattr(column, "categories") and hasattr(column, "codes") and not column.isna().any():
-        yield _categorical(column.codes, column.categories, "documents")
+        is_text = column.categories.inferred_type == "string"
+        yield _categorical(column.codes, column.categories, "documents") if is_text else column
     elif type(column) in (np.ndarray, np.memmap) and column.ndim == 2 and column.shape[1] > 1:
         bounds = np.arange(len(column) + 1) * column.shape[1]
         yield Lists(bounds, column.ravel()) if column.dtype.kind == "S" else column
@@ -147,7 +162,10 @@ def document_chunks(column: Any) -> Iterator[Any]:
         yield column
 
 
-def _arrow_documents(chunk: Any, dictionaries: dict[object, Strings]) -> Iterator[Lists | Strings]:
+def _arrow_documents(chunk: Any, dictionaries: dict[object, Strings]) -> Iterator[Any]:
+    if (coded := arrow.encoding(chunk)) and arrow.is_list(coded[1]):
+        yield iter(chunk)
+        return
     nulls = arrow.missing(chunk)
     count = len(chunk) if nulls is None else int(nulls.argmax())
     try:
@@ -156,9 +174,55 @@ def _arrow_documents(chunk: Any, dictionaries: dict[object, Strings]) -> Iterato
             count = len(lists.bounds) - 1
         else:
             documents = arrow.strings(chunk[:count], dictionaries)
-    except TypeError:
+    except arrow.WrongTypeError:
         kind = f"Arrow's {chunk.type}"
         raise TypeError(f"documents must be strings or lists of them, not {kind}") from None
     yield documents
     if count < len(chunk):
         raise TypeError("the document, or one of its tokens, is missing")
+
+
+def items_in(column: Any) -> list[Any]:
+    """A column's items as objects, whatever they are."""
+    if not hasattr(column, "__iter__") and (chunks := _arrow_chunks(column)) is not None:
+        column = [item for chunk in chunks for item in chunk]
+    return [item for item in column]  # unlike list(), this lets other threads and Ctrl-C in
+
+
+def columns_in(table: Any, names: list[str]) -> list[Any]:
+    """These columns of a dict, a data frame, an Arrow table or a structured array."""
+    if hasattr(type(table), "__dask_graph__"):
+        raise TypeError("values is a Dask collection: pass its partitions, or compute() it")
+    if isinstance(table, Mapping):
+        found = list(table)
+    elif isinstance(table, np.ndarray) and table.dtype.names:
+        found = list(table.dtype.names)
+    elif hasattr(type(table), "columns") and hasattr(table, "__getitem__"):
+        found = list(table.column_names if hasattr(type(table), "column_names") else table.columns)
+    elif (chunks := _arrow_chunks(_from_pandas(table))) == []:
+        return [[] for _ in names]
+    elif chunks and arrow.pyarrow().types.is_struct(chunks[0].type):
+        found = [field.name for field in chunks[0].type]
+        table = dict(zip(found, arrow.pyarrow().chunked_array(chunks).flatten(), strict=True))
+    else:
+        raise TypeError(
+            f"values must be a table with the columns {names}, such as a dict of columns or a "
+            f"data frame, not {type(table).__name__}"
+        )
+    for name in names:
+        if found.count(name) != 1:
+            raise ValueError(f"values must have one column named {name!r}, and has {found!r:.200}")
+    return [table[name] for name in names]
+
+
+def fields_in(row: Any, names: list[str]) -> list[Any]:
+    """These fields of a mapping, a named tuple, a pandas row or a NumPy record."""
+    row = unwrap(row)
+    row = row._asdict() if hasattr(row, "_asdict") else row
+    found = row.keys() if hasattr(row, "keys") else getattr(getattr(row, "dtype", None), "names", 0)
+    if not isinstance(found, Collection):
+        raise TypeError(f"value must be a dict with the fields {names}, not {row!r:.40}")
+    for name in names:
+        if name not in found:
+            raise ValueError(f"value has no field {name!r}")
+    return [row[name] for name in names]

@@ -12,11 +12,14 @@ from cybytepool.core.pacing cimport OBJECT_WORK, Pacer, new_pacer, pace_with_gil
 from cybytepool.core.packed cimport packed_free, packed_records, packed_reserve
 from cybytepool.core.tokens cimport TEXTS, TOKEN_LISTS, UTF8_TEXTS, new_documents
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Mapping
+from itertools import chain
 
 import numpy as np
 
-from cybytepool.columns.containers import check_is_column, document_chunks, is_missing, unwrap
+from cybytepool.columns.containers import (
+    check_is_column, document_chunks, is_missing, is_repeatable, unwrap,
+)
 from cybytepool.columns.layouts import Coded, Lists, Offsets, Views
 
 
@@ -93,8 +96,7 @@ cdef int read_lists(DocumentReader reader, object lists, dict dictionaries) exce
 
 cdef int read_objects(DocumentReader reader, object documents) except -1:
     # An iterator is read no further than it must be, since it may be looking at the index.
-    cdef bint read_ahead = isinstance(documents, Collection) or hasattr(documents, "__array__")
-    cdef bint is_iterator = isinstance(documents, Iterator)
+    cdef bint read_ahead = type(documents) is list or is_repeatable(documents)
     cdef Pacer pacer = new_pacer()
     cdef int64_t num_done
     try:
@@ -108,7 +110,7 @@ cdef int read_objects(DocumentReader reader, object documents) except -1:
             except BaseException:
                 if not read_ahead:
                     forget_group(reader)
-                if is_iterator and reader.num_done == num_done:
+                if not read_ahead and reader.num_done == num_done:
                     reader.unwritten = reader.unwritten or [document]
                 raise
             pace_with_gil(&pacer, OBJECT_WORK)
@@ -186,7 +188,8 @@ cdef int use_column(DocumentReader reader, object tokens) except -1:
         return reader.use(&document, column.size < GROUP_WORK >> 4)
     except BaseException:
         if column.was_iterator:
-            reader.unwritten = [column.items_from(0) + (column.refused or [])]
+            taken = column.items_from(0) + (column.refused or [])
+            reader.unwritten = [taken if column.unread is None else chain(taken, column.unread)]
         raise
 
 

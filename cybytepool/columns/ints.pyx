@@ -3,14 +3,15 @@
 from cpython.buffer cimport (
     PyBUF_STRIDES, PyBuffer_Release, PyObject_CheckBuffer, PyObject_GetBuffer,
 )
+from cpython.number cimport PyIndex_Check
 
-from cybytepool._args cimport as_unsigned
-from cybytepool.core.ints cimport OFFSET, noun_of, uint64s
+from cybytepool._args cimport as_index, as_unsigned
+from cybytepool.core.ints cimport ANY, OFFSET, noun_of, uint64s
 from cybytepool.core.memory cimport allocate, deallocate, with_capacity
 
 import numpy as np
 
-from cybytepool.columns.containers import check_is_column, has_layout, number_chunks
+from cybytepool.columns.containers import check_is_column, has_layout, number_chunks, unwrap
 from cybytepool.columns.layouts import MissingError
 
 cdef object ndarray = np.ndarray
@@ -38,6 +39,10 @@ cdef class IntColumn(Column):
 
     cdef uint64_t convert(self, object item, int64_t index) except? 1:
         """Item by item: NumPy would turn a list that mixes 1 and 2**63 into floats."""
+        if type(item) is not int and not PyIndex_Check(item):
+            item = unwrap(item)
+        if self.role == ANY:
+            return as_index(item, f"{self.name}[{index}]" if type(item) is not int else self.name)
         return as_unsigned(item, self.role, index)
 
     cdef object convert_chunk(self, object array, int64_t first):
@@ -61,6 +66,7 @@ cdef class IntColumn(Column):
 
     cdef int finish(self) except -1:
         self.ints = uint64s(self.items, self.size)
+        self.ints.is_signed = self.role == ANY
         return 0
 
     cdef list items_from(self, int64_t start):

@@ -41,7 +41,10 @@ cdef class StringColumn(Column):
     cdef int append(self, object item) except -1:
         if self.was_iterator:
             self.are_str.append(isinstance(item, str))
-        return pack_item(&self.packed, item, self.accepts, self.size)
+        try:
+            return pack_item(&self.packed, item, self.accepts, self.size)
+        except TypeError as error:
+            raise TypeError(f"in {self.name}, {error}") from None
 
     cdef int finish(self) except -1:
         self.records = packed_records(&self.packed)
@@ -67,7 +70,10 @@ cdef int borrow_chunks(StringColumn column, list layouts) except -1:
     cdef int64_t count = len(layouts)
     cdef int64_t i
     dictionaries = {}
-    column.chunks = [new_chunk(layout, column.accepts, dictionaries) for layout in layouts]
+    try:
+        column.chunks = [new_chunk(layout, column.accepts, dictionaries) for layout in layouts]
+    except TypeError as error:
+        raise TypeError(f"in {column.name}, {error}") from None
     column.parts = <Records*>allocate(count, sizeof(Records))
     column.starts = <int64_t*>allocate(count, sizeof(int64_t))
     for i in range(count):

@@ -120,7 +120,7 @@ cdef int reader_open(
             "since, or an address is wrong",
             start, end,
         )
-    return reader_begin(pool, reader, first, end)
+    return reader_begin(pool, reader, Span(NULL, 0), first, end)
 
 
 cdef void ledger_export(const Pool* pool, uint8_t* out) noexcept nogil:

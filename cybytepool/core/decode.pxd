@@ -15,4 +15,15 @@ cdef enum:
 
 cdef int64_t count_vints(const uint8_t* data, int64_t size) noexcept nogil
 cdef int64_t decode_run(const uint8_t* data, int64_t size, Output* out) except -1 nogil
-cdef int decode_all(const uint8_t* data, int64_t size, Output* out) except -1 nogil
+
+# Decodes streams that lie end to end, in as many calls as it takes to be given all their bytes.
+cdef struct Decoder:
+    Output* out
+    int64_t* offsets   # where each stream ends: in bytes until it is decoded, and then in values
+    int64_t num_done   # of those
+    int64_t position   # in bytes
+    int64_t first      # the first stream's id or index, for messages
+
+cdef int64_t decode_streams(
+    Decoder* decoder, const uint8_t* data, int64_t size, int64_t num_streams
+) except -1 nogil

@@ -3,7 +3,7 @@
 from libc.stdint cimport uint16_t, uint32_t
 
 from cybytepool.core.errors cimport overflow_error, value_error
-from cybytepool.core.machine cimport unlikely
+from cybytepool.core.machine cimport copy_short, load64, unlikely
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 from cybytepool.core.vint cimport MAX_VINT_SIZE, vint_decode
 
@@ -107,13 +107,61 @@ cdef int64_t decode_run(const uint8_t* data, int64_t size, Output* out) except -
     return whole
 
 
-cdef int decode_all(const uint8_t* data, int64_t size, Output* out) except -1 nogil:
-    """Decode a whole stream, of any length."""
+cdef inline int64_t vints_ending(uint64_t word, int64_t size) noexcept nogil:
+    """How many vints end in the first `size` of eight bytes."""
+    cdef uint64_t ones = 0x0101010101010101ULL
+    cdef uint64_t wanted = ones if size == 8 else ones & ((<uint64_t>1 << 8 * size) - 1)
+    return ((~word >> 7) & wanted) * ones >> 56  # the product sums the bytes
+
+
+cdef int count_offsets(
+    Decoder* decoder, const uint8_t* data, int64_t size, int64_t num_streams
+) except -1 nogil:
+    """Convert the offsets of the streams that end in these bytes."""
+    # A count for every eighth byte gives each stream's offset with no loop over its bytes.
+    cdef int64_t[(DECODE_RUN >> 3) + 1] before
+    cdef uint8_t[8] last = [0, 0, 0, 0, 0, 0, 0, 0]
+    cdef int64_t* offsets = decoder.offsets
+    cdef int64_t position = decoder.position
+    cdef int64_t count = decoder.out.size
+    cdef int64_t stream = decoder.num_done
+    cdef int64_t end, i
+    if stream == num_streams or offsets[stream] - position > size:
+        return 0
+    for i in range(size >> 3):
+        before[i] = count
+        count += vints_ending(load64(data + 8 * i), 8)
+    before[size >> 3] = count
+    copy_short(last, data + (size & ~7), size & 7)
+    while stream < num_streams and offsets[stream] - position <= size:
+        end = offsets[stream] - position
+        if end and data[end - 1] >= 0x80:
+            value_error("stream %lld ends in the middle of a vint", decoder.first + stream)
+        i = end >> 3
+        offsets[stream] = before[i] + vints_ending(
+            load64(data + 8 * i if i < size >> 3 else &last[0]), end & 7
+        )
+        stream += 1
+    decoder.num_done = stream
+    return 0
+
+
+cdef int64_t decode_streams(
+    Decoder* decoder, const uint8_t* data, int64_t size, int64_t num_streams
+) except -1 nogil:
+    """Decode the vints that end in the next bytes, and return how many bytes they took.
+
+    The ends of `num_streams` streams are known, among them all that end in these bytes.
+    """
     cdef Pacer pacer = new_pacer()
     cdef int64_t done = 0
-    if size and data[size - 1] >= 0x80:
-        value_error("the stream ends in the middle of a vint")
-    while done < size:
+    cdef int64_t run, taken
+    while True:
         pace(&pacer, DECODE_RUN)
-        done += decode_run(data + done, min(size - done, <int64_t>DECODE_RUN), out)
-    return 0
+        run = min(size - done, <int64_t>DECODE_RUN)
+        count_offsets(decoder, data + done, run, num_streams)
+        taken = decode_run(data + done, run, decoder.out)
+        decoder.position += taken
+        if done + run == size:
+            return done + taken
+        done += taken

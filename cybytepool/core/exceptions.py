@@ -22,3 +22,12 @@ class BadPickleError(pickle.UnpicklingError, ValueError):
     """A pickle is damaged, or of a format newer than this release."""
 
     __module__ = "cybytepool"
+
+
+class BadFileError(ValueError):
+    """A saved file is damaged, cut short, not one of ours, or of a format newer than this release.
+
+    A file is checked as it is read, so any call on a loaded object may raise this.
+    """
+
+    __module__ = "cybytepool"

@@ -16,8 +16,8 @@ from cybytepool.core.staged cimport (
 from cybytepool.core.terms cimport terms_look_up, undo_note_terms
 from cybytepool.core.text cimport UTF8, Text
 from cybytepool.core.tokens cimport (
-    TEXTS, TOKEN_LISTS, UTF8_TEXTS, Tokens, new_documents, run_length, start_of, tokens_free,
-    tokens_take,
+    TEXTS, TOKEN_LISTS, UTF8_TEXTS, Tokens, check_lengths, new_documents, run_length, start_of,
+    tokens_free, tokens_take,
 )
 from cybytepool.core.undo cimport Undo, undo_begin, undo_end, undo_keep, undo_note
 
@@ -147,6 +147,9 @@ cdef int add_next_run(
         if count > 1 and written[0] < end:  # go through it again, to keep all before the culprit
             records_forget_ids(&documents.records)
             while written[0] < end:
+                if documents.form == TOKEN_LISTS:
+                    tokens_take(&workspace.tokens, documents, written[0], 1)
+                    check_lengths(&workspace.tokens)
                 add_run(workspace, documents, written[0], 1)
                 written[0] += 1
     return 0

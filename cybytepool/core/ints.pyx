@@ -101,7 +101,7 @@ cdef uint64_t largest(const Ints* ints, Role role) noexcept nogil:
 
 
 cdef str noun_of(Role role):
-    return "id" if role == STREAM_ID else "offset" if role == OFFSET else "value"
+    return "value" if role == VALUE else "offset" if role == OFFSET else "id"
 
 
 cdef object out_of_range(Role role, object value, int64_t index):

@@ -94,9 +94,33 @@ cdef extern from * nogil:
     #define cbp_load_acquire(p) (*(void *volatile *)(p))
     #endif
     #define cbp_store_release(p, x) ((void)_InterlockedExchangePointer(p, x))
+    #define cbp_atomic_load(p) ((int64_t)cbp_load_acquire(p))
+    #define cbp_atomic_add(p, x) _InterlockedExchangeAdd64(p, x)
+    CBP_INLINE int cbp_atomic_replace(int64_t *p, int64_t old, int64_t x) {
+        return _InterlockedCompareExchange64(p, x, old) == old;
+    }
     #else
     #define cbp_load_acquire(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
     #define cbp_store_release(p, x) __atomic_store_n(p, x, __ATOMIC_RELEASE)
+    #define cbp_atomic_load cbp_load_acquire
+    #define cbp_atomic_add(p, x) __atomic_fetch_add(p, x, __ATOMIC_ACQ_REL)
+    #define cbp_atomic_replace __sync_bool_compare_and_swap
+    #endif
+
+    #if CBP_GNU && defined(__x86_64__)
+    #define cbp_spin_pause __builtin_ia32_pause
+    #elif CBP_GNU && defined(__aarch64__)
+    #define cbp_spin_pause() __asm__ volatile("isb")
+    #else
+    #define cbp_spin_pause() ((void)0)
+    #endif
+
+    #ifdef __linux__
+    #include <sys/mman.h>
+    #define cbp_advise_huge_pages(p, size) \\
+        ((void)madvise((void *)((uintptr_t)(p) & ~(uintptr_t)4095), size, MADV_HUGEPAGE))
+    #else
+    #define cbp_advise_huge_pages(p, size) ((void)0)
     #endif
 
     /* glibc keeps freed memory that has something live above it, until it is asked. */
@@ -125,11 +149,16 @@ cdef extern from * nogil:
     bint unlikely "cbp_unlikely" (bint condition)
     void prefetch "cbp_prefetch" (const void* p)
     void prefetch_write "cbp_prefetch_write" (const void* p)
+    void advise_huge_pages "cbp_advise_huge_pages" (void* memory, size_t size)
     void trim_heap "cbp_trim_heap" ()
 
     # A thread that loads the pointer also sees all that was written before it was stored.
     void* load_acquire "cbp_load_acquire" (void** place)
     void store_release "cbp_store_release" (void** place, void* pointer)
+    int64_t atomic_load "cbp_atomic_load" (int64_t* place)
+    int64_t atomic_add "cbp_atomic_add" (int64_t* place, int64_t more)  # returns what was there
+    bint atomic_replace "cbp_atomic_replace" (int64_t* place, int64_t old, int64_t new)
+    void spin_pause "cbp_spin_pause" ()
 
 
 cdef inline void copy_short(uint8_t* out, const uint8_t* data, int64_t size) noexcept nogil:

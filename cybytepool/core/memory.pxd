@@ -4,7 +4,7 @@ from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawRealloc
 from libc.stdint cimport INT64_MAX, int64_t
 
 from cybytepool.core.errors cimport memory_error
-from cybytepool.core.machine cimport unlikely
+from cybytepool.core.machine cimport advise_huge_pages, unlikely
 
 
 cdef enum:
@@ -32,6 +32,13 @@ cdef inline void* allocate_zeros(int64_t count, int64_t itemsize) except NULL no
     if items == NULL:
         memory_error(count * itemsize)
     return items
+
+
+cdef inline void* in_huge_pages(void* memory, int64_t size) noexcept nogil:
+    """For a large array that is soon touched all over: as NumPy does, ask for fewer faults."""
+    if size >= 1 << 22:
+        advise_huge_pages(memory, size)
+    return memory
 
 
 cdef inline void deallocate(void* memory) noexcept nogil:

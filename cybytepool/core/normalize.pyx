@@ -1,4 +1,4 @@
-"""What normalize("NFC", text.replace("İ", "i").lower()) gives, in linear time."""
+"""What normalize("NFC", text.lower()) gives, with İ as i, in linear time."""
 
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy, memset
@@ -14,6 +14,7 @@ from cybytepool.core.unicode cimport (
 
 cdef enum:
     RUN_LENGTH = 1024  # a run ends at the first boundary after this many characters
+    DOT_ABOVE = 0x307
     CAPITAL_SIGMA = 0x3A3
     FINAL_SIGMA = 0x3C2
 
@@ -35,6 +36,14 @@ cdef bint is_final_sigma(Text text, int64_t start, int64_t end, Pacer* pacer) ex
         pace(pacer, 1)
         after = facts_of(text_read(text, &end)).casing
     return before == CASED and after != CASED
+
+
+cdef int skip_dot_above(Text text, int64_t* at) except -1 nogil:
+    """An I with this mark after it is İ, decomposed."""
+    cdef int64_t after = at[0]
+    if after < text.length and text_read(text, &after) == DOT_ABOVE:
+        at[0] = after
+    return 0
 
 
 cdef int decompose(Run* run, int64_t start, Pacer* pacer) except -1 nogil:
@@ -148,6 +157,8 @@ cdef int64_t normalize_run(Run* run, Text text, int64_t at, Pacer* pacer) except
             if code == CAPITAL_SIGMA and is_final_sigma(text, start, at, pacer):
                 code = FINAL_SIGMA
             else:
+                if code == ord("I"):
+                    skip_dot_above(text, &at)
                 code = facts.lower
             facts = facts_of(code)
         if unlikely(size >= RUN_LENGTH):

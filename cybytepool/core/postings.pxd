@@ -4,6 +4,8 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from cybytepool.core.errors cimport eof_error
 from cybytepool.core.index cimport Index
+from cybytepool.core.machine cimport unlikely
+from cybytepool.core.mapped cimport Mapped, refuse_stored
 from cybytepool.core.pool cimport Pool
 from cybytepool.core.slices cimport SliceReader, reader_eof, reader_read_vint
 
@@ -13,6 +15,8 @@ cdef struct Postings:  # a term's, as they were when this was opened
     int64_t doc        # these three are of the latest step
     int64_t frequency
     int64_t position
+    int64_t end        # one past its last document
+    const Mapped* mapped
     const Pool* pool
     SliceReader docs
     SliceReader positions
@@ -38,9 +42,12 @@ cdef inline bint postings_next(Postings* postings) except -1 nogil:
     reader_read_vint(postings.pool, &postings.docs, &code)
     if not code & 1:
         reader_read_vint(postings.pool, &postings.docs, &frequency)
-    postings.doc += <int32_t>(code >> 1) + <int64_t>1
+    # The postings may come from a file, and callers index arrays with `doc`.
+    if unlikely(code >> 1 >= <uint64_t>(postings.end - postings.doc - 1) or frequency >> 31):
+        refuse_stored(postings.mapped, "a term's postings hold a number out of range")
+    postings.doc += (code >> 1) + 1
     postings.skipped += postings.unread
-    postings.frequency = postings.unread = <int32_t>frequency
+    postings.frequency = postings.unread = frequency
     postings.position = -1
     return True
 

@@ -78,7 +78,7 @@ cdef int64_t spill(
 ) except -1 nogil
 
 cdef int reader_begin(
-    const Pool* pool, SliceReader* reader, Slice first, int64_t end
+    const Pool* pool, SliceReader* reader, Span run, Slice first, int64_t end
 ) except -1 nogil
 cdef int reader_take(
     const Pool* pool, SliceReader* reader, int64_t limit, Span* run
@@ -239,7 +239,7 @@ cdef inline int writer_write(
 # Reading
 
 cdef inline bint reader_eof(const SliceReader* reader) noexcept nogil:
-    return reader.num_held == 0
+    return reader.next == reader.stop and reader.num_held == 0
 
 
 cdef inline int64_t reader_tell(const SliceReader* reader) noexcept nogil:

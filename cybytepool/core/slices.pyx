@@ -1,6 +1,6 @@
 """Slices, off the fast path: opening a stream, and crossing from one slice to the next."""
 
-from libc.string cimport memcpy, memmove, memset
+from libc.string cimport memmove, memset
 
 from cybytepool.core.errors cimport eof_error
 from cybytepool.core.ledger cimport Entry, Ledger, ledger_find, make_entry
@@ -153,19 +153,19 @@ cdef void writer_retract(Pool* pool, SliceWriter now, SliceWriter before) noexce
 # Reading
 
 cdef int reader_begin(
-    const Pool* pool, SliceReader* reader, Slice first, int64_t end
+    const Pool* pool, SliceReader* reader, Span run, Slice first, int64_t end
 ) except -1 nogil:
-    """Open a stream whose addresses are known to be right."""
+    """Open a stream whose addresses are known to be right. `run` comes before its chain."""
     cdef int count = <int>min(end - first.address, <int64_t>MOVED_BYTES)
-    memset(reader, 0, sizeof(SliceReader))
-    reader.next = reader.stop = reader.held  # any empty run
+    reader.next = run.data if run.size else &reader.held[0]
+    reader.stop = reader.next + run.size
+    reader.passed = run.size
+    reader.following = first if count else Slice(0, 0, 0)
+    reader.end = end
+    reader.num_held = count
     if count:
-        reader.following = first
-        reader.end = end
-        reader.num_held = count
-        memcpy(&reader.held[MOVED_BYTES - count], pool_at(pool, end - count), count)
-        enter_slice(pool, reader)
-    return 0
+        copy_short(&reader.held[MOVED_BYTES - count], pool_at(pool, end - count), count)
+    return enter_slice(pool, reader) if count and run.size == 0 else 0
 
 
 cdef inline int enter_slice(const Pool* pool, SliceReader* reader) except -1 nogil:

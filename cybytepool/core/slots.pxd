@@ -7,6 +7,7 @@
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from cybytepool.core.machine cimport fold, prefetch, unlikely
+from cybytepool.core.mapped cimport Mapped, check_ahead
 from cybytepool.core.undo cimport Undo
 
 
@@ -28,10 +29,12 @@ cdef struct Slots:
     uint64_t seed[3]
     HashKeys hash_keys
     const void* table
+    const Mapped* mapped  # if they lie in a file. The first new key then has them made afresh
 
 cdef int slots_begin(Slots* slots, HashKeys hash_keys, const void* table) except -1
 cdef void slots_free(Slots* slots) noexcept nogil
 cdef int slots_grow(Slots* slots, int64_t num_keys) except -1 nogil
+cdef int check_probe(const Slots* slots, uint64_t hash) except -1 nogil
 cdef void undo_note_slots(Undo* undo, Slots* slots) noexcept nogil
 
 
@@ -65,6 +68,16 @@ cdef inline int64_t next_candidate(
 cdef inline int64_t first_candidate(const Slots* slots, uint64_t hash) noexcept nogil:
     cdef uint32_t index = home(slots, hash)
     return next_candidate(slots, hash, &index)
+
+
+cdef inline int slots_check(const Slots* slots, uint64_t hash) except -1 nogil:
+    """Call it before probing for a hash."""
+    return check_probe(slots, hash) if unlikely(slots.mapped != NULL) else 0
+
+
+cdef inline int slots_check_ahead(const Slots* slots, int64_t num_keys) except -1 nogil:
+    cdef int64_t size = (<int64_t>slots.mask + 1) * <int64_t>sizeof(uint32_t)
+    return check_ahead(slots.mapped, slots.items, size, num_keys)
 
 
 cdef inline int slots_make_room(Slots* slots) except -1 nogil:

@@ -2,7 +2,8 @@
 
 from cybytepool.core.errors cimport overflow_error
 from cybytepool.core.machine cimport prefetch_write
-from cybytepool.core.memory cimport allocate_zeros, deallocate, return_to_system
+from cybytepool.core.mapped cimport check_mapped, refuse_stored
+from cybytepool.core.memory cimport allocate_zeros, deallocate, in_huge_pages, return_to_system
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 from cybytepool.core.undo cimport undo_note
 
@@ -29,6 +30,7 @@ cdef void slots_free(Slots* slots) noexcept nogil:
         deallocate(slots.items)
         return_to_system(slots_bytes_used(slots))
     slots.items = no_slots
+    slots.mapped = NULL
     slots.mask = 1
     slots.shift = 63
     slots.num_keys = slots.most_keys = 0
@@ -50,10 +52,12 @@ cdef int slots_grow(Slots* slots, int64_t num_keys) except -1 nogil:
     while most_keys(bits) < num_keys:
         bits += 1
     larger.items = <uint32_t*>allocate_zeros(<int64_t>1 << bits, sizeof(uint32_t))
+    in_huge_pages(larger.items, sizeof(uint32_t) << bits)
     larger.mask = <uint32_t>((<int64_t>1 << bits) - 1)
     larger.shift = 64 - bits
     larger.most_keys = most_keys(bits)
     larger.num_keys = 0
+    larger.mapped = NULL
     try:
         while larger.num_keys < slots.num_keys:
             count = min(<int64_t>LOOK_UP_RUN, slots.num_keys - larger.num_keys)
@@ -68,6 +72,19 @@ cdef int slots_grow(Slots* slots, int64_t num_keys) except -1 nogil:
         if larger.most_keys:
             deallocate(larger.items)
     return 0
+
+
+cdef int check_probe(const Slots* slots, uint64_t hash) except -1 nogil:
+    cdef uint32_t index = home(slots, hash)
+    cdef int64_t _i
+    for _i in range(<int64_t>slots.mask + 1):
+        check_mapped(slots.mapped, slots.items + index, sizeof(uint32_t))
+        if slots.items[index] == 0:
+            return 0
+        if not 0 < slots.items[index] & slots.mask <= slots.num_keys:
+            break
+        index = (index + 1) & slots.mask
+    return refuse_stored(slots.mapped, "its hash slots are full, or name a key that it lacks")
 
 
 cdef void revert_slots(Undo* _undo, void* target, uint64_t num_keys) noexcept nogil:

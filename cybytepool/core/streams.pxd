@@ -3,12 +3,15 @@
 # Ids come in pages of 256. A page is made when one of its streams is first written, and
 # takes all their first slices in one piece, so a stream's start follows from its id and
 # only its end is stored. A write that fails has changed nothing.
+#
+# Once compacted or loaded, a stream is its run and then its chain, either of which may be empty.
 
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from cybytepool.core.errors cimport index_error
 from cybytepool.core.machine cimport likely, load16, load32, prefetch_write, store16, store32
 from cybytepool.core.pool cimport Pool
+from cybytepool.core.runs cimport PAGE_BITS, PAGE_IDS, Runs, runs_bytes_used
 from cybytepool.core.slices cimport (
     FIRST_LEVEL_SIZE, Slice, SliceReader, SliceWriter, writer_write, writer_write_vint,
 )
@@ -16,15 +19,11 @@ from cybytepool.core.undo cimport Undo
 from cybytepool.core.vint cimport vint_size
 
 
-cdef enum:
-    PAGE_BITS = 8
-    PAGE_STREAMS = 256
-
 cdef struct Cursor:     # a SliceWriter's low 48 bits: its room is under 256 here
     uint8_t bytes[6]
 
 cdef struct Page:
-    Cursor cursors[PAGE_STREAMS]
+    Cursor cursors[PAGE_IDS]
     int64_t start       # the address of its first stream; -1 in the blank page
 
 cdef struct Totals:     # they let an export size its output
@@ -40,8 +39,10 @@ cdef struct Streams:
     int64_t capacity    # of `pages`
     int64_t num_pages   # made
     uint64_t generation  # changes whenever readers of its streams stop being good
+    Runs runs           # their memory is the owner's
 
 cdef void streams_free(Streams* streams) noexcept nogil
+cdef int streams_adopt(Streams* streams, Runs runs, Totals totals) except -1 nogil
 cdef int streams_cover(Streams* streams, int64_t id) except -1 nogil
 cdef Cursor* streams_open(Streams* streams, int64_t id) except NULL nogil
 cdef int write_first(
@@ -53,7 +54,7 @@ cdef void undo_note_streams(Undo* undo, Streams* streams) noexcept nogil  # but 
 
 
 cdef inline Cursor* streams_cursor(const Streams* streams, uint64_t id) noexcept nogil:
-    return &streams.pages[id >> PAGE_BITS].cursors[id & (PAGE_STREAMS - 1)]
+    return &streams.pages[id >> PAGE_BITS].cursors[id & (PAGE_IDS - 1)]
 
 
 cdef inline SliceWriter cursor_load(const Cursor* cursor) noexcept nogil:
@@ -66,7 +67,7 @@ cdef inline void cursor_store(Cursor* cursor, SliceWriter writer) noexcept nogil
 
 
 cdef inline Slice first_slice(const Page* page, int64_t id) noexcept nogil:
-    return Slice(page.start + FIRST_LEVEL_SIZE * (id & (PAGE_STREAMS - 1)), FIRST_LEVEL_SIZE, 0)
+    return Slice(page.start + FIRST_LEVEL_SIZE * (id & (PAGE_IDS - 1)), FIRST_LEVEL_SIZE, 0)
 
 
 cdef inline int streams_check_id(const Streams* streams, int64_t id) except -1 nogil:
@@ -82,7 +83,8 @@ cdef inline int64_t streams_num_bytes(const Streams* streams) noexcept nogil:
 
 cdef inline int64_t streams_bytes_used(const Streams* streams) noexcept nogil:
     """The memory held beside the pool."""
-    return streams.num_pages * sizeof(Page) + streams.capacity * sizeof(Page*)
+    cdef int64_t pages = streams.num_pages * sizeof(Page) + streams.capacity * sizeof(Page*)
+    return pages + runs_bytes_used(&streams.runs)
 
 
 cdef inline void streams_prefetch(const Streams* streams, int64_t id) noexcept nogil:

@@ -1,8 +1,11 @@
 """Streams by id: making their pages, and dropping them."""
 
+from libc.string cimport memset
+
 from cybytepool.core.ints cimport MAX_STREAM_ID, STREAM_ID, refuse_integer
 from cybytepool.core.memory cimport allocate, deallocate, return_to_system, trimmed, with_capacity
-from cybytepool.core.pool cimport pool_at, pool_claim
+from cybytepool.core.pool cimport Span, pool_at, pool_claim
+from cybytepool.core.runs cimport runs_get
 from cybytepool.core.slices cimport MARKER, make_writer, reader_begin, writer_address
 from cybytepool.core.undo cimport undo_begin, undo_end, undo_keep, undo_note, undo_note_number
 from cybytepool.core.vint cimport MAX_VINT_SIZE, vint_encode
@@ -14,14 +17,29 @@ blank.start = -1
 
 cdef void streams_free(Streams* streams) noexcept nogil:
     """Forget every stream. Their slices stay in the pool."""
-    cdef int64_t size = streams_bytes_used(streams)
+    cdef int64_t size = streams.num_pages * sizeof(Page)
     drop_pages(streams, 0)
     deallocate(streams.pages)
     streams.pages = NULL
     streams.size = streams.capacity = 0
     streams.totals = Totals(0, 0, 0)
+    memset(&streams.runs, 0, sizeof(Runs))
     streams.generation += 1
     return_to_system(size)
+
+
+cdef int streams_adopt(Streams* streams, Runs runs, Totals totals) except -1 nogil:
+    """Replace every stream by its run, and forget the chains."""
+    if runs.size:
+        streams_cover(streams, runs.size - 1)
+    cdef int64_t size = streams.num_pages * sizeof(Page)
+    drop_pages(streams, 0)
+    streams.runs = runs
+    streams.size = runs.size
+    streams.totals = totals
+    streams.generation += 1
+    return_to_system(size)
+    return 0
 
 
 cdef void drop_pages(Streams* streams, int64_t address) noexcept nogil:
@@ -67,13 +85,13 @@ cdef inline bint has_page(const Streams* streams, int64_t id) noexcept nogil:
 cdef int make_page(Streams* streams, int64_t id) except -1 nogil:
     """Under an undo log that has noted the streams."""
     cdef Pool* pool = streams.pool
-    cdef int64_t start = pool_claim(pool, pool.position, PAGE_STREAMS * FIRST_LEVEL_SIZE)
+    cdef int64_t start = pool_claim(pool, pool.position, PAGE_IDS * FIRST_LEVEL_SIZE)
     streams_cover(streams, id)
     cdef Page* page = <Page*>allocate(1, sizeof(Page))
     cdef uint8_t* slices = pool_at(pool, start)
     cdef int64_t i
     page.start = start
-    for i in range(PAGE_STREAMS):
+    for i in range(PAGE_IDS):
         slices[(i + 1) * FIRST_LEVEL_SIZE - 1] = MARKER
         cursor_store(
             &page.cursors[i], make_writer(start + i * FIRST_LEVEL_SIZE, 0, FIRST_LEVEL_SIZE - 1)
@@ -135,4 +153,6 @@ cdef int streams_reader(const Streams* streams, int64_t id, SliceReader* reader)
     cdef const Page* page = streams.pages[id >> PAGE_BITS]
     cdef int64_t end = writer_address(cursor_load(streams_cursor(streams, id)))
     cdef Slice first = Slice(0, 0, 0) if page == &blank else first_slice(page, id)
-    return reader_begin(streams.pool, reader, first, end)
+    cdef Span run
+    runs_get(&streams.runs, id, &run)
+    return reader_begin(streams.pool, reader, run, first, end)

@@ -1,19 +1,21 @@
 """The term table: hashing terms, and looking them up."""
 
 from libc.stdint cimport INT64_MAX, uint32_t, uint64_t
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcmp, memset
 
 from cybytepool.core.errors cimport value_error
 from cybytepool.core.machine cimport copy_short, fold, likely, load64, prefetch, unlikely
+from cybytepool.core.mapped cimport refuse_stored
 from cybytepool.core.memory cimport deallocate, return_to_system, with_capacity
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 from cybytepool.core.pool cimport MAX_TERM_LENGTH, left_in_block, pool_at, pool_reserve, store_term
 from cybytepool.core.records cimport (
     CODED, WIDE_LOAD, load_codes, load_records, records_check, records_chunk, records_num_bytes,
 )
+from cybytepool.core.runs cimport runs_check_ahead, runs_locate
 from cybytepool.core.slots cimport (
     LOOK_UP_RUN, first_candidate, home, next_candidate, prefetch_home, scatter, slots_add,
-    slots_begin, slots_free, slots_make_room, undo_note_slots,
+    slots_begin, slots_check, slots_check_ahead, slots_free, slots_make_room, undo_note_slots,
 )
 from cybytepool.core.undo cimport undo_note_number
 
@@ -59,6 +61,11 @@ cdef inline void make_key(const Terms* terms, Span term, bint is_wide, Key* key)
     key.hash = scatter(state)
 
 
+cdef inline bint has_slack(const Terms* terms, int64_t id) noexcept nogil:
+    """Whether WIDE_LOAD bytes can be read where a short term is stored."""
+    return id < terms.runs.size or left_in_block(terms.addresses[id - terms.runs.size]) > WIDE_LOAD
+
+
 cdef int hash_terms(const void* table, int64_t first, int64_t count, uint64_t* out) except -1 nogil:
     cdef const Terms* terms = <const Terms*>table
     cdef Span term
@@ -66,28 +73,36 @@ cdef int hash_terms(const void* table, int64_t first, int64_t count, uint64_t* o
     cdef int64_t i
     for i in range(count):
         terms_get(terms, first + i, &term)
-        make_key(terms, term, left_in_block(terms.addresses[first + i]) > WIDE_LOAD + 1, &key)
+        make_key(terms, term, has_slack(terms, first + i), &key)
         out[i] = key.hash
     return 0
 
 
+cdef inline bint is_short_key(const uint8_t* data, int64_t size, const Key* key) noexcept nogil:
+    return not (
+        <uint64_t>(size ^ key.size)
+        | ((load64(data) & LOW_MASK[key.size]) ^ key.low)
+        | ((load64(data + 8) & HIGH_MASK[key.size]) ^ key.high)
+    )
+
+
 cdef inline int holds(const Terms* terms, int64_t id, const Key* key) except -1 nogil:
     """Whether the term with this id is `key`."""
-    cdef int64_t address = terms.addresses[id]
-    cdef const uint8_t* stored = pool_at(terms.pool, address)
+    cdef bint is_short = key.size <= SHORT and has_slack(terms, id)
+    cdef const uint8_t* stored
     cdef Span term
-    if likely(key.size <= SHORT and left_in_block(address) > SHORT + 1):
-        return not (
-            <uint64_t>(stored[0] ^ key.size)
-            | ((load64(stored + 1) & LOW_MASK[key.size]) ^ key.low)
-            | ((load64(stored + 9) & HIGH_MASK[key.size]) ^ key.high)
-        )
-    pool_term(terms.pool, address, &term)
+    if likely(is_short and id >= terms.runs.size):
+        stored = pool_at(terms.pool, terms.addresses[id - terms.runs.size])
+        return is_short_key(stored + 1, stored[0], key)
+    terms_get(terms, id, &term)
+    if is_short:
+        return is_short_key(term.data, term.size, key)
     return term.size == key.size and (key.size == 0 or memcmp(term.data, key.data, key.size) == 0)
 
 
 cdef inline int64_t find_key(const Terms* terms, const Key* key) except -2 nogil:
     cdef uint32_t index = home(&terms.slots, key.hash)
+    slots_check(&terms.slots, key.hash)
     cdef int64_t id = next_candidate(&terms.slots, key.hash, &index)
     while id >= 0 and not holds(terms, id, key):
         id = next_candidate(&terms.slots, key.hash, &index)
@@ -96,12 +111,13 @@ cdef inline int64_t find_key(const Terms* terms, const Key* key) except -2 nogil
 
 cdef int64_t insert(Terms* terms, const Key* key) except -1 nogil:
     cdef int64_t id = terms.size
+    cdef int64_t place = id - terms.runs.size
     slots_make_room(&terms.slots)
-    if id == terms.capacity:
+    if place == terms.capacity:
         terms.addresses = <int64_t*>with_capacity(
-            terms.addresses, &terms.capacity, id + 1, sizeof(int64_t)
+            terms.addresses, &terms.capacity, place + 1, sizeof(int64_t)
         )
-    terms.addresses[id] = store_term(terms.pool, key.data, key.size)
+    terms.addresses[place] = store_term(terms.pool, key.data, key.size)
     slots_add(&terms.slots, key.hash)
     terms.size += 1
     terms.num_bytes += key.size
@@ -113,13 +129,22 @@ cdef int terms_begin(Terms* terms, Pool* pool) except -1:
     return slots_begin(&terms.slots, hash_terms, terms)
 
 
+cdef void terms_adopt(Terms* terms, Runs runs) noexcept nogil:
+    """Replace the terms by these runs. The slots are left to the caller."""
+    deallocate(terms.addresses)
+    return_to_system(terms.capacity * sizeof(int64_t))
+    terms.addresses = NULL
+    terms.capacity = 0
+    terms.runs = runs
+    terms.size = runs.size
+    terms.num_bytes = runs.data.size
+    terms.generation += 1
+
+
 cdef void terms_free(Terms* terms) noexcept nogil:
     """Forget every term. Their bytes stay in the pool."""
-    deallocate(terms.addresses)
-    return_to_system(terms.size * sizeof(int64_t))
+    terms_adopt(terms, Runs(Span(NULL, 0), Span(NULL, 0), NULL, 0, 0, NULL))
     slots_free(&terms.slots)
-    terms.addresses = NULL
-    terms.size = terms.capacity = terms.num_bytes = 0
 
 
 cdef void undo_note_terms(Undo* undo, Terms* terms) noexcept nogil:
@@ -156,16 +181,22 @@ cdef int look_up_spans(
 ) except -1 nogil:
     """Each pass fetches what the next will read: slots, then addresses, then bytes."""
     cdef Key[LOOK_UP_RUN] keys
+    cdef int64_t num_runs = terms.runs.size
+    cdef Span run
     cdef int64_t id, i
     cdef int64_t first = added[0] if added else 0
     for i in range(count):
         make_key(terms, spans[i], is_wide, &keys[i])
         prefetch_home(&terms.slots, keys[i].hash)
     for i in range(count):
+        slots_check(&terms.slots, keys[i].hash)
         ids[i] = <int32_t>first_candidate(&terms.slots, keys[i].hash)
-        prefetch(terms.addresses + max(ids[i], 0))
-    for i in range(count if terms.size else 0):
-        prefetch(pool_at(terms.pool, terms.addresses[max(ids[i], 0)]))
+        prefetch(terms.addresses + max(ids[i] - num_runs, 0))
+    for i in range(count if terms.size > num_runs else 0):
+        prefetch(pool_at(terms.pool, terms.addresses[max(ids[i] - num_runs, 0)]))
+    for i in range(count if num_runs else 0):
+        runs_locate(&terms.runs, max(ids[i], 0), &run)
+        prefetch(run.data)
     for i in range(count):
         if likely(ids[i] >= 0 and holds(terms, ids[i], &keys[i])):
             continue
@@ -215,6 +246,8 @@ cdef int terms_look_up(
     cdef const Records* chunk
     cdef int64_t end = start + count
     cdef bint is_wide
+    runs_check_ahead(&terms.runs, count)
+    slots_check_ahead(&terms.slots, count)
     while start < end:
         chunk = records_chunk(records, start)
         count = min(<int64_t>LOOK_UP_RUN, min(end, chunk.first + chunk.size) - start)
@@ -247,19 +280,24 @@ cdef int terms_find_many(const Terms* terms, Records records, int32_t* ids) exce
     return terms_look_up(<Terms*>terms, &records, 0, records.size, ids, NULL)
 
 
-cdef int terms_export(const Terms* terms, int64_t* offsets, uint8_t* data) except -1 nogil:
+cdef int terms_export_part(
+    const Terms* terms, int64_t start, int64_t count, int64_t* offsets, uint8_t* data, int64_t size
+) except -1 nogil:
     cdef Pacer pacer = new_pacer()
-    cdef int64_t size = 0
-    cdef int64_t id
+    cdef int64_t i
     cdef Span term
+    runs_check_ahead(&terms.runs, count)
     offsets[0] = 0
-    for id in range(terms.size):
-        terms_get(terms, id, &term)
+    for i in range(count):
+        terms_get(terms, start + i, &term)
         pace(&pacer, term.size + 1)
-        if 0 < term.size <= terms.num_bytes - size:
-            memcpy(data + size, term.data, term.size)
-        size += term.size
-        offsets[id + 1] = size
-    if size != terms.num_bytes:
-        value_error("the terms are not as long as they were: the pool was overwritten")
+        offsets[i + 1] = offsets[i] + term.size
+        if offsets[i + 1] <= size:
+            copy_short(data + offsets[i], term.data, term.size)
+    if offsets[count] != size:
+        refuse_stored(terms.runs.mapped, "the terms' lengths have changed: they were overwritten")
     return 0
+
+
+cdef int terms_export(const Terms* terms, int64_t* offsets, uint8_t* data) except -1 nogil:
+    return terms_export_part(terms, 0, terms.size, offsets, data, terms.num_bytes)

@@ -39,6 +39,7 @@ cdef struct Tokens:     # all zeros is an empty one
     Splitter splitter
 
 cdef void tokens_free(Tokens* tokens) noexcept nogil
+cdef int check_lengths(const Tokens* tokens) except -1 nogil
 
 # How many documents from `first` on make a run. A long one is a run by itself.
 cdef int64_t run_length(const Documents* documents, int64_t first) except -1 nogil

@@ -6,7 +6,7 @@ from cybytepool.core.errors cimport overflow_error, value_error
 from cybytepool.core.ints cimport OFFSET, load_ints
 from cybytepool.core.memory cimport deallocate, with_capacity
 from cybytepool.core.packed cimport packed_free, packed_records, packed_reserve
-from cybytepool.core.pool cimport Span
+from cybytepool.core.pool cimport MAX_TERM_LENGTH, Span
 from cybytepool.core.records cimport records_get
 from cybytepool.core.text cimport UTF8
 from cybytepool.core.words cimport split_text, splitter_free
@@ -62,6 +62,20 @@ cdef int take_lists(Tokens* tokens, const Documents* documents, int64_t first) e
             value_error("a list of tokens cannot run from %lld to %lld", last, tokens.ends[i])
         last = tokens.ends[i]
         tokens.ends[i] -= tokens.start
+    return 0
+
+
+cdef int check_lengths(const Tokens* tokens) except -1 nogil:
+    """Adding finds a token that is too long as well, but cannot tell its place in its document."""
+    cdef Span token
+    cdef int64_t i
+    for i in range(tokens.size):
+        records_get(&tokens.records, tokens.start + i, &token)
+        if token.size > MAX_TERM_LENGTH:
+            value_error(
+                "the token at index %lld has %lld bytes; the limit is %lld",
+                i, token.size, MAX_TERM_LENGTH,
+            )
     return 0
 
 

@@ -4,7 +4,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 cimport cybytepool as cbp
-from cybytepool cimport ByteBlockPool, ByteStreams, InvertedIndex, TermTable
+from cybytepool cimport ByteBlockPool, ByteStreams, IntTable, InvertedIndex, TermTable
 from cybytepool._lock cimport Lock
 from cybytepool.core.interpreter cimport this_thread
 from cybytepool.core.slots cimport Slots, home
@@ -191,7 +191,11 @@ def while_holding(ByteBlockPool owner, action):
 
 def mean_probes(table):
     """The slots looked at to find a key, on average."""
-    cdef const Slots* slots = &(<TermTable?>table)._terms.slots
+    cdef const Slots* slots
+    if isinstance(table, IntTable):
+        slots = &(<IntTable>table)._keys.slots
+    else:
+        slots = &(<TermTable?>table)._terms.slots
     cdef uint64_t hash = 0
     cdef int64_t total = 0
     cdef int64_t index
@@ -264,3 +268,43 @@ def walk_postings(InvertedIndex owner, bytes term, int64_t most_positions):
     finally:
         owner.release()
     return rows
+
+
+def use_int_keys(IntTable table, const int64_t[::1] batch):
+    cdef int32_t[::1] added = np.empty(len(batch), np.int32)
+    cdef int32_t[::1] found = np.empty(len(batch), np.int32)
+    cdef cbp.Ints ints = cbp.int64s(&batch[0], batch.shape[0])
+    cdef int64_t written, id, absent
+    cdef uint64_t key = 0
+    cdef cbp.IntKeys* keys = table.acquire()
+    try:
+        with nogil:
+            cbp.int_keys_add_many(keys, ints, &added[0], &written)
+            cbp.int_keys_find_many(keys, ints, &found[0])
+            absent = cbp.int_keys_find(keys, 9)
+            id = cbp.int_keys_add(keys, 9)
+            cbp.int_keys_get(keys, id, &key)
+    finally:
+        table.release()
+    return list(added), list(found), id, absent, key
+
+
+def merge_and_take(ByteStreams owner, ByteStreams other, const int64_t[::1] ids):
+    """Merge, and read the streams of `ids` as bytes and as vints."""
+    cdef cbp.Ints chosen = cbp.int64s(&ids[0], ids.shape[0])
+    cdef int64_t[::1] offsets = np.empty(len(ids) + 1, np.int64)
+    cdef int64_t[::1] value_offsets = np.empty(len(ids) + 1, np.int64)
+    cdef uint8_t[::1] data = np.zeros(99, np.uint8)
+    cdef uint32_t[::1] values = np.zeros(99, np.uint32)
+    cdef cbp.Output out = cbp.Output(&values[0], 4, 0xFFFFFFFF, 0, 99)
+    cdef int64_t size, count
+    cdef cbp.Streams* streams = owner.acquire()
+    try:
+        cbp.streams_merge(streams, other.borrow(), NULL)
+        with nogil:
+            size = cbp.streams_measure(streams, chosen, &offsets[0])
+            cbp.streams_take(streams, chosen, &offsets[0], &data[0])
+            count = cbp.streams_take_vints(streams, chosen, &value_offsets[0], &out)
+    finally:
+        owner.release()
+    return [np.asarray(each) for each in (offsets, data[:size], value_offsets, values[:count])]

@@ -8,6 +8,7 @@ from cybytepool.core.memory cimport allocate, deallocate
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 from cybytepool.core.pool cimport Span
 from cybytepool.core.records cimport records_check, records_get
+from cybytepool.core.runs cimport runs_get
 from cybytepool.core.staged cimport (
     Staged, new_staged, staged_free, staged_reserve, undo_note_staged, write_staged_records,
     write_staged_vints,
@@ -147,4 +148,20 @@ cdef int append_index(
         deallocate(appended.found)
         deallocate(appended.rests)
         staged_free(&appended.staged)
+    return 0
+
+
+cdef int index_rebuild(Index* index, int64_t num_docs) except -1 nogil:
+    cdef Pacer pacer = new_pacer()
+    cdef Span docs, positions
+    cdef int64_t term
+    index_cover_docs(index, num_docs)
+    index_cover_terms(index)
+    for term in range(index.terms.size):
+        runs_get(&index.streams.runs, docs_stream(index, term), &docs)
+        runs_get(&index.streams.runs, docs_stream(index, term) + 1, &positions)
+        positions.size *= index.has_positions
+        check_postings(index, docs, positions, num_docs, &index.states[term], &pacer)
+        index.num_postings += index.states[term].num_docs
+    index.num_docs = num_docs
     return 0

@@ -9,3 +9,6 @@ from cybytepool.core.records cimport Records
 cdef int append_index(
     Index* index, int64_t num_docs, Records terms, Records streams
 ) except -1 nogil
+
+# Check the postings of an index that has only runs, and work out its tables from them.
+cdef int index_rebuild(Index* index, int64_t num_docs) except -1 nogil

@@ -1,0 +1,165 @@
+"""Real keys: integers to ids, and a MultiMap beside Polars, DuckDB and a dict of lists."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from bench import workloads
+from bench.measure import US, Figure, Settings, check, resident_growth, time_runs
+from bench.streams import fill as fill_streams
+from bench.workloads import BATCH, Array
+from cybytepool import ByteStreams, IntTable, MultiMap, get_num_threads
+
+WORKLOADS = (*workloads.VINT_WORKLOADS, "unique")
+DICT = "defaultdict(list)"
+FIELDS = {"n": "uint32", "at": "datetime64[us]", "cost": "float64", "page": str}
+
+
+def keyed(name: str, settings: Settings) -> tuple[Array, Array]:
+    """A workload in which each id is replaced by a random key of its own."""
+    work = workloads.load(name, settings)
+    keys = np.random.default_rng(2).integers(-(2**63), 2**63, work.num_streams)
+    return keys[work.ids], work.values
+
+
+def batches(count: int) -> Iterator[slice]:
+    return (slice(start, start + BATCH) for start in range(0, count, BATCH))
+
+
+def factorize(settings: Settings, name: str, contender: str) -> Iterator[Figure]:
+    import pandas as pd
+    import pyarrow as pa
+
+    keys, _ = keyed(name, settings)
+
+    def ours() -> list[Array]:
+        table = IntTable()
+        return [table.add_many(keys[part]) for part in batches(len(keys))]
+
+    run = {
+        US: ours,
+        "pandas": lambda: [pd.factorize(keys)[0]],
+        "pyarrow": lambda: [pa.array(keys).dictionary_encode().indices.to_numpy()],
+    }[contender]
+    samples, ids = time_runs(run, settings, len(keys))
+    expected = pd.factorize(keys)[0].astype("i4")
+    check(contender, zlib.crc32(np.concatenate(ids).astype("i4")), zlib.crc32(expected))
+    yield Figure(name, "factorize", contender, "ns", samples)
+
+
+def table_of(values: Array, mixed: bool) -> Any:
+    import pyarrow as pa
+
+    if not mixed:
+        return pa.table({"n": values})
+    random, count = np.random.default_rng(3), len(values)
+    pages = pa.array([f"/page/{number}" for number in range(1000)], pa.large_string())
+    return pa.table({
+        "n": values,
+        "at": np.datetime64("2030-01-01", "us") + np.sort(random.integers(0, 30 * 86_400e6, count)),
+        "cost": random.random(count),
+        "page": pages.take(random.integers(0, 1000, count)),
+    })  # fmt: skip
+
+
+def filled(keys: Array, table: Any) -> MultiMap:
+    mixed = table.num_columns > 1
+    multimap = MultiMap("int64", FIELDS if mixed else "uint32")
+    values = table if mixed else table["n"].to_numpy()
+    for part in batches(len(keys)):
+        multimap.add_many(keys[part], values[part])
+    return multimap
+
+
+def grouper(
+    contender: str, keys: Array, table: Any
+) -> tuple[Callable[[], Any], Callable[..., Any]]:
+    """How to group the rows, and how to get keys, counts and the field "n" from the result."""
+    import pyarrow as pa
+
+    def from_arrow(result: Any) -> tuple[Array, ...]:
+        lists = result["n"].combine_chunks()
+        return tuple(map(np.asarray, (result["key"], lists.value_lengths(), lists.flatten())))
+
+    def from_export(result: Any) -> tuple[Array, ...]:
+        return result[0], np.diff(result[1]), result[2]["n"] if table.num_columns > 1 else result[2]
+
+    whole = table.append_column("key", pa.array(keys))
+    if contender == "Polars":
+        import polars as pl
+
+        frame = pl.from_arrow(whole)
+        return lambda: frame.group_by("key").agg(pl.all()), lambda it: from_arrow(it.to_arrow())
+    if contender == "DuckDB":
+        import duckdb
+
+        database = duckdb.connect(config={"threads": get_num_threads()})
+        database.from_arrow(whole).create("rows")
+        lists = ", ".join(f'list("{name}") as "{name}"' for name in table.column_names)
+        query = f"select key, {lists} from rows group by key"
+        return lambda: database.sql(query).to_arrow_table(), from_arrow
+    return lambda: filled(keys, table).export(), from_export
+
+
+def digest(keys: Array, values: Array) -> int:
+    """Whatever the order of rows: DuckDB keeps none, even within a key."""
+    return int((keys * (values.astype(np.int64) + 1)).sum())
+
+
+def group(settings: Settings, name: str, contender: str, mixed: bool) -> Iterator[Figure]:
+    keys, values = keyed(name, settings)
+    run, unpack = grouper(contender, keys, table_of(values, mixed))
+    samples, result = time_runs(run, settings, len(keys))
+    found, counts, numbers = unpack(result)
+    check(contender, digest(np.repeat(found, counts), numbers), digest(keys, values))
+    check(contender, len(found), np.count_nonzero(np.bincount(workloads.load(name, settings).ids)))
+    yield Figure(name, "group four fields" if mixed else "group", contender, "ns", samples)
+
+
+def against_a_dict(settings: Settings, name: str, contender: str) -> Iterator[Figure]:
+    keys, values = keyed(name, settings)
+    table = table_of(values, False)
+
+    def lists() -> dict[int, list[int]]:
+        found = defaultdict(list)
+        for part in batches(len(keys)):
+            for key, value in zip(keys[part].tolist(), values[part].tolist(), strict=True):
+                found[key].append(value)
+        return found
+
+    fill = lists if contender == DICT else lambda: filled(keys, table)
+    yield Figure(name, "map memory", contender, "MB", [resident_growth(fill)[0]])
+    samples, built = time_runs(fill, settings, len(keys))
+    yield Figure(name, "fill", contender, "ns", samples)
+
+    sought = np.random.default_rng(4).choice(np.unique(keys), settings.scaled(200_000)).tolist()
+    if contender == DICT:
+        samples, total = time_runs(
+            lambda: sum(len(np.array(built[key])) for key in sought), settings, len(sought)
+        )
+    else:
+        samples, total = time_runs(
+            lambda: sum(len(built[key]) for key in sought), settings, len(sought)
+        )
+    distinct, counts = np.unique(keys, return_counts=True)
+    check(contender, total, counts[np.searchsorted(distinct, sought)].sum())
+    yield Figure(name, "one key", contender, "ns", samples)
+
+
+def take(settings: Settings, contender: str) -> Iterator[Figure]:
+    import pyarrow as pa
+
+    work = workloads.load("uniform", settings)
+    streams = fill_streams(ByteStreams(), work)
+    ids = np.random.default_rng(0).integers(0, work.num_streams, settings.scaled(200_000))
+    finished = pa.LargeListArray.from_arrays(*streams.export_vints("uint32"))
+    run = {
+        US: lambda: streams.export_vints("uint32", ids)[1],
+        "pyarrow": lambda: finished.take(ids).values,
+    }[contender]
+    samples, values = time_runs(run, settings, len(ids))
+    check(contender, np.asarray(values).sum(), np.bincount(work.ids, work.values)[ids].sum())
+    yield Figure("take a random stream", "call", contender, "ns", samples)

@@ -1,0 +1,445 @@
+"""MultiMap."""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memset
+
+from cybytepool._args cimport MANY_ITEMS
+from cybytepool._compound cimport compact_both
+from cybytepool._exports cimport export_bytes, export_vints
+from cybytepool._int_table cimport IntTable, export_int_keys
+from cybytepool._pool cimport ByteBlockPool
+from cybytepool._results cimport items_of, new_array
+from cybytepool._schema cimport Schema, name_of, parse_schema, strings_of
+from cybytepool._streams cimport ByteStreams
+from cybytepool._terms cimport TermTable, export_terms
+from cybytepool.columns.chunk cimport EITHER, Chunk, new_chunk
+from cybytepool.columns.column cimport Column, note_progress, read_columns
+from cybytepool.columns.ints cimport borrow_ints
+from cybytepool.columns.typed cimport Type, input_of, read_sought, take_column
+from cybytepool.core cimport multimap as core
+from cybytepool.core.export cimport streams_measure
+from cybytepool.core.int_keys cimport int_keys_bytes_used, int_keys_free
+from cybytepool.core.interpreter cimport allow_collection, defer_collection
+from cybytepool.core.ints cimport Ints, int32s
+from cybytepool.core.memory cimport allocate, deallocate
+from cybytepool.core.multimap cimport Input, Map, is_one_vint
+from cybytepool.core.pool cimport Pool, pool_bytes_used, pool_empty
+from cybytepool.core.rows cimport ROW_SLACK, SIGNED, STRING, Cell
+from cybytepool.core.slices cimport SliceReader, reader_eof, reader_read
+from cybytepool.core.streams cimport streams_bytes_used, streams_free, streams_reader
+from cybytepool.core.terms cimport terms_bytes_used, terms_free
+from cybytepool.storage.parts cimport (
+    open_int_keys, open_streams, open_terms, store_int_keys, store_streams, store_terms,
+)
+from cybytepool.storage.source cimport Source
+from cybytepool.storage.store cimport Store
+
+from collections.abc import ItemsView, KeysView, ValuesView
+from types import GenericAlias
+
+import numpy as np
+
+from cybytepool import _arrow_stream, _pickling
+from cybytepool.columns.containers import columns_in, fields_in
+from cybytepool.columns.layouts import Offsets
+from cybytepool.storage import files
+
+
+cdef enum:
+    SHORT_STREAM = 2048  # bytes that m[key] reads with no array in between
+
+
+@cython.final
+@cython.no_gc
+cdef class MultiMap:
+    """MultiMap(key, value)\n--
+
+    For each key, its values in order of arrival: a defaultdict(list) with no object for either.
+
+    `key` is an integer dtype, str or bytes. `value` is a NumPy integer, float, bool, datetime64
+    or timedelta64 dtype, str or bytes; or a dict from field names to those, and then values go
+    in as a table and come out as a dict of arrays. Strings come out in arrays of objects.
+
+    >>> visits = MultiMap(str, "int32")
+    >>> visits.add_many(["ann", "bo", "ann"], [3, -1, 4])
+    >>> visits["ann"].tolist(), len(visits)
+    ([3, 4], 2)
+    """
+
+    cdef Map map
+    cdef Schema schema
+    cdef ByteBlockPool pool
+    cdef IntTable int_table  # or None, and then
+    cdef TermTable term_table
+    cdef ByteStreams streams
+    cdef object unsigned_type  # as wide as the value, if that is one vint
+    cdef readonly int64_t _num_clears
+    cdef object __weakref__
+
+    def __cinit__(self, key: DTypeLike, value: DTypeLike | Mapping[str, DTypeLike]):
+        self.schema = Schema(key, value)
+        if self.schema.key.field.kind == STRING:
+            self.term_table = TermTable()
+            self.pool = self.term_table.pool
+            self.map.terms = &self.term_table._terms
+        else:
+            self.int_table = IntTable("int64" if self.schema.key.field.kind == SIGNED else "uint64")
+            self.pool = self.int_table.pool
+            self.map.int_keys = &self.int_table._keys
+        self.streams = ByteStreams(self.pool)
+        self.map.streams = &self.streams._streams
+        self.map.fields = self.schema.fields
+        if is_one_vint(self.map.fields):
+            self.unsigned_type = np.dtype(f"u{self.map.fields.items.itemsize}")
+
+    @classmethod
+    def __class_getitem__(cls, values: object) -> GenericAlias:
+        return GenericAlias(cls, values)
+
+    def __repr__(self) -> str:
+        return f"<MultiMap: {len(self)} keys, {self.bytes_used} bytes used>"
+
+    def __sizeof__(self) -> int:
+        return object.__sizeof__(self) + self.bytes_used
+
+    def __len__(self) -> int:
+        self.pool._wait_turn()
+        return self.map.streams.size
+
+    def __contains__(self, key: object) -> bool:
+        cdef Cell cell
+        key = self.schema.key.find_cell(key, &cell)
+        if key is None:
+            return False
+        self.pool.acquire_shared()
+        try:
+            return core.map_find(&self.map, cell) >= 0
+        finally:
+            self.pool._leave()
+
+    def __iter__(self) -> Iterator[int | str | bytes]:
+        if self.int_table is not None:
+            return iter(self.int_table)
+        return map(bytes.decode if self.schema.key.dtype is str else bytes, self.term_table)
+
+    def __getitem__(self, key: object) -> np.ndarray | dict[str, np.ndarray]:
+        values = read_key(self, key)
+        if values is None:
+            raise KeyError(key)
+        return values
+
+    @property
+    def key_type(self) -> np.dtype | type:
+        """The type of the keys."""
+        return self.schema.key_type
+
+    @property
+    def value_type(self) -> np.dtype | type | dict[str, np.dtype | type]:
+        """The type of the values, or of each field."""
+        return self.schema.value_type
+
+    @property
+    def bytes_used(self) -> int:
+        """The memory in keys, values and the tables over them."""
+        self.pool._wait_turn()
+        cdef int64_t size = pool_bytes_used(&self.pool._pool) + streams_bytes_used(self.map.streams)
+        if self.map.int_keys:
+            return size + int_keys_bytes_used(self.map.int_keys)
+        return size + terms_bytes_used(self.map.terms)
+
+    def get(self, key: object, default: object = None) -> object:
+        """The values of a key, or `default` if it is absent."""
+        values = read_key(self, key)
+        return default if values is None else values
+
+    def keys(self) -> KeysView:
+        """A view of the keys, in the order first seen."""
+        return KeysView(self)
+
+    def values(self) -> ValuesView:
+        """A view of each key's values. To read them all, export() is much faster."""
+        return ValuesView(self)
+
+    def items(self) -> ItemsView:
+        """A view of (key, values) pairs. To read them all, export() is much faster."""
+        return ItemsView(self)
+
+    def add(self, key: int | str | bytes, value: object) -> None:
+        """Append one value to a key's. With fields, it is a dict, a named tuple or a record."""
+        cdef Schema schema = self.schema
+        cdef Cell key_cell, cell
+        cdef Cell* row = &cell
+        cdef int64_t f
+        key = schema.key.to_cell(key, &key_cell)
+        try:
+            if schema.names is None:
+                value = (<Type>schema.types[0]).to_cell(value, row)
+            else:
+                value = fields_in(value, schema.names)
+                row = <Cell*>allocate(schema.fields.size, sizeof(Cell))
+                for f in range(schema.fields.size):
+                    value[f] = (<Type>schema.types[f]).to_cell(value[f], &row[f])
+            self.pool.acquire()
+            try:
+                core.map_add(&self.map, key_cell, row)
+            finally:
+                self.pool._leave()
+        finally:
+            if row != &cell:
+                deallocate(row)
+
+    def add_many(self, keys: ArrayLike, values: object) -> None:
+        """Append values[i] to those of keys[i], for every i."""
+        cdef Schema schema = self.schema
+        cdef list types = [schema.key, *schema.types]
+        cdef tuple columns = tuple([(<Type>each).new_column() for each in types])
+        cdef int64_t written = 0
+        try:
+            given = [values] if schema.names is None else columns_in(values, schema.names)
+            for column, items in zip(columns, [keys, *given]):
+                take_column(column, items)
+            read_columns(columns)
+            add_columns(self, columns, &written)
+        except BaseException as error:
+            note_progress(error, written, columns)
+            raise
+
+    def get_many(self, keys: ArrayLike) -> tuple[np.ndarray, object]:
+        """The values of these keys, as (offsets, values)."""
+        cdef int32_t* id_items
+        cdef Input input
+        column, absent = read_sought(self.schema.key, keys, &input)
+        cdef int64_t count = (<Column>column).size
+        _ids = new_array(count, np.int32, &id_items)
+        cdef Ints ids = int32s(id_items, count)
+        cdef Py_ssize_t i
+        self.pool.acquire_shared()
+        try:
+            if count < MANY_ITEMS:
+                core.map_find_many(&self.map, input, count, id_items)
+            else:
+                with nogil:
+                    core.map_find_many(&self.map, input, count, id_items)
+            for i in range(len(absent)):
+                id_items[<Py_ssize_t>absent[i]] = -1
+            offsets, stored = read_stored(self, &ids)
+        finally:
+            self.pool._leave()
+        return offsets, self.schema.value_of(decode(self, offsets, stored, False))
+
+    def export(self) -> tuple[np.ndarray, np.ndarray, object]:
+        """Everything, as (keys, offsets, values)."""
+        self.pool.acquire_shared()
+        try:
+            keys = read_keys(self)
+            offsets, stored = read_stored(self, NULL)
+        finally:
+            self.pool._leave()
+        if self.map.int_keys:
+            keys = keys.astype(self.schema.key.dtype, copy=False)
+        else:
+            keys = strings_of(self.schema.key, keys[0], keys[1])
+        return keys, offsets, self.schema.value_of(decode(self, offsets, stored, False))
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """An Arrow stream of "key", and a list column for each field or for "value"."""
+        return _arrow_stream.reader(self).__arrow_c_stream__(requested_schema)
+
+    def _read_batch(self, int64_t start, int64_t count, int64_t most_bytes) -> tuple:
+        """For Arrow: the keys from `start` on, their offsets, and a column for each field."""
+        cdef int64_t* sizes
+        cdef Ints ids
+        _owner = borrow_ints(np.arange(start, start + count), &ids)
+        _sizes = new_array(ids.size + 1, np.int64, &sizes)
+        self.pool.acquire_shared()
+        try:
+            with nogil:
+                streams_measure(self.map.streams, ids, sizes)
+            while ids.size > 1 and sizes[ids.size] > most_bytes:
+                ids.size -= 1
+            keys = read_keys(self, start, ids.size)
+            offsets, stored = read_stored(self, &ids)
+        finally:
+            self.pool._leave()
+        if self.map.int_keys:
+            keys = keys.astype(self.schema.key.dtype, copy=False)
+        else:
+            keys = Offsets(keys[0], keys[1], self.schema.key.dtype is str)
+        return keys, offsets, decode(self, offsets, stored, True)
+
+    def merge(self, other: MultiMap) -> None:
+        """Append all of `other`'s values to this map's. `other` is left as it is."""
+        if not isinstance(other, MultiMap):
+            raise TypeError(f"other must be a MultiMap, not {other!r:.40}")
+        cdef MultiMap source = other
+        if described(self.schema) != described(source.schema):
+            raise TypeError(
+                f"cannot merge a MultiMap of {described(source.schema)} into one of "
+                f"{described(self.schema)}"
+            )
+        source.pool.acquire_shared()
+        try:
+            keys = read_keys(source)
+            offsets, data = export_bytes(source.map.streams, NULL, ROW_SLACK)
+        finally:
+            source.pool._leave()
+        append(self, source.schema, keys, offsets, data)
+
+    def clear(self) -> None:
+        """Forget every key and value."""
+        self.pool.acquire()
+        if self.map.int_keys:
+            int_keys_free(self.map.int_keys)
+            self.int_table._file = None
+        else:
+            terms_free(self.map.terms)
+            self.term_table._runs = self.term_table._file = None
+        streams_free(self.map.streams)
+        self.streams._runs = None
+        pool_empty(&self.pool._pool)
+        self._num_clears += 1
+        self.pool._leave()
+
+    def compact(self) -> None:
+        """Lay each key's values out in one piece, and free the slices. Adding can go on."""
+        compact_both(self.term_table, self.streams)
+        if self.int_table is not None:
+            self.int_table.compact()
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write the map to a file for load(). The path gets all of it or stays as it was."""
+        files.save(self, path)
+
+    def __reduce_ex__(self, protocol: int) -> tuple:
+        return _pickling.reduce(self, protocol)
+
+    def _store(self, Store store not None) -> None:
+        cdef bytes schema
+        cdef bint deferred
+        self.pool.acquire_shared()
+        try:
+            deferred = defer_collection()
+            schema = self.schema.stored()
+            allow_collection(deferred)
+            store.add(<const char*>schema, len(schema))
+            if self.map.int_keys:
+                store_int_keys(store, self.map.int_keys)
+            else:
+                store_terms(store, self.map.terms)
+            store_streams(store, self.map.streams, True)
+        finally:
+            self.pool._leave()
+
+    @staticmethod
+    def _open(Source source not None) -> MultiMap:
+        cdef Schema schema = parse_schema(source.read())
+        cdef MultiMap opened = MultiMap(schema.key_type, schema.value_type)
+        cdef Map* map = &opened.map
+        opened.schema = schema
+        map.fields = schema.fields
+        if map.int_keys:
+            opened.int_table._file = open_int_keys(source, map.int_keys)
+        else:
+            opened.term_table._runs, opened.term_table._file = open_terms(source, map.terms)
+        opened.streams._runs = open_streams(source, map.streams)
+        if map.streams.size != (map.int_keys.size if map.int_keys else map.terms.size):
+            raise ValueError("it has not as many streams as keys")
+        return opened
+
+
+# Reading. The first two are called under the lock.
+
+cdef object read_keys(MultiMap owner, int64_t start=0, int64_t count=-1):
+    count = owner.map.streams.size if count < 0 else count
+    if owner.map.int_keys:
+        return export_int_keys(owner.map.int_keys, start, count)
+    return export_terms(owner.map.terms, start, count)
+
+
+cdef tuple read_stored(MultiMap owner, const Ints* ids):
+    if owner.unsigned_type is not None:
+        return export_vints(owner.map.streams, ids, owner.unsigned_type)
+    return export_bytes(owner.map.streams, ids, ROW_SLACK)
+
+
+cdef list decode(MultiMap owner, object offsets, object stored, bint for_arrow):
+    if owner.unsigned_type is not None:
+        return owner.schema.decode_vints(stored)
+    cdef const uint8_t* data = <const uint8_t*>items_of(stored)
+    return owner.schema.decode(data, <int64_t*>items_of(offsets), len(offsets) - 1, for_arrow)
+
+
+cdef object read_key(MultiMap owner, object key):
+    """A key's values, or None."""
+    cdef uint8_t[SHORT_STREAM + ROW_SLACK] short_stream
+    cdef int64_t[2] offsets = [0, 0]
+    cdef SliceReader reader
+    cdef int32_t id
+    cdef Ints ids = int32s(&id, 1)
+    cdef Cell cell
+    key = owner.schema.key.find_cell(key, &cell)
+    if key is None:
+        return None
+    cdef const Pool* pool = owner.pool.acquire_shared()
+    try:
+        id = <int32_t>core.map_find(&owner.map, cell)
+        if id < 0:
+            return None
+        streams_reader(owner.map.streams, id, &reader)
+        offsets[1] = reader_read(pool, &reader, short_stream, SHORT_STREAM)
+        long_stream = None if reader_eof(&reader) else read_stored(owner, &ids)
+    finally:
+        owner.pool._leave()
+    if long_stream is not None:
+        return owner.schema.value_of(decode(owner, long_stream[0], long_stream[1], False))
+    memset(&short_stream[offsets[1]], 0, ROW_SLACK)
+    return owner.schema.value_of(owner.schema.decode(short_stream, offsets, 1, False))
+
+
+# Writing
+
+cdef int add_columns(MultiMap owner, tuple columns, int64_t* written) except -1:
+    cdef Input* inputs = <Input*>allocate(len(columns), sizeof(Input))
+    cdef int64_t count = (<Column>columns[0]).size
+    cdef Py_ssize_t i
+    for i in range(len(columns)):
+        inputs[i] = input_of(columns[i])
+    try:
+        owner.pool.acquire()
+        try:
+            if count < MANY_ITEMS:
+                return core.map_add_many(&owner.map, inputs[0], inputs + 1, count, written)
+            with nogil:
+                return core.map_add_many(&owner.map, inputs[0], inputs + 1, count, written)
+        finally:
+            owner.pool._leave()
+    finally:
+        deallocate(inputs)
+
+
+cdef tuple described(Schema schema):
+    """The types, by name. Fields may be in any order."""
+    return name_of(schema.key), schema.value_of([name_of(type) for type in schema.types])
+
+
+cdef int append(MultiMap owner, Schema schema, object keys, object offsets, object data) except -1:
+    """Rows that are encoded under another schema of the same types."""
+    cdef Chunk rows = new_chunk(Offsets(offsets, data, False), EITHER, None)
+    cdef Chunk terms
+    cdef Input input = Input(NULL, NULL)
+    cdef Ints ints
+    if owner.map.int_keys:
+        keys = borrow_ints(keys, &ints)
+        input.ints = &ints
+    else:
+        terms = new_chunk(Offsets(keys[0], keys[1], False), EITHER, None)
+        input.records = &terms.records
+    order = np.array([schema.names.index(name) for name in owner.schema.names or []] or [0], "i8")
+    cdef const int64_t* order_items = <const int64_t*>items_of(order)
+    owner.pool.acquire()
+    try:
+        with nogil:
+            return core.map_append(&owner.map, input, rows.records, schema.fields, order_items)
+    finally:
+        owner.pool._leave()

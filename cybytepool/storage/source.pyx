@@ -1,0 +1,157 @@
+"""Where an object's sections come from: copies of a pickle's, or a mapped file."""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.memoryview cimport PyMemoryView_GET_BUFFER
+from libc.stdint cimport uint8_t
+
+from cybytepool._args cimport as_bytes
+from cybytepool._results cimport HeapMemory
+from cybytepool.core.interpreter cimport allow_collection, defer_collection, stop_if_left_behind
+from cybytepool.core.machine cimport load32
+from cybytepool.core.mapped cimport PIECE_BITS, check_mapped
+from cybytepool.core.memory cimport allocate_zeros, deallocate
+from cybytepool.core.runs cimport RUN_SLACK
+from cybytepool.storage.store cimport Store
+
+import zlib
+
+from cybytepool.core.exceptions import BadFileError
+
+PIECE_SIZE = 1 << PIECE_BITS
+
+
+cdef enum:
+    MOST_PIECES = 256  # checked in one call, between chances for Ctrl-C
+
+
+cdef class Source:
+    cdef int64_t number(self, int64_t least, int64_t most) except? -1:
+        if not self.numbers:
+            raise ValueError("a number is missing")
+        number = self.numbers.pop(0)
+        if not least <= number <= most:
+            raise ValueError(f"it has {number} where there must be {least} to {most}")
+        return number
+
+    cdef object section(self, Span* span):
+        if not self.sections:
+            raise ValueError("a section is missing")
+        cdef HeapMemory memory = self.sections.pop(0)
+        span[0] = Span(<const uint8_t*>memory.data, memory.size)
+        return memory
+
+    cdef object array(self, int64_t count, int64_t itemsize, const void** items):
+        cdef Span span
+        owner = self.section(&span)
+        if span.size != count * itemsize:
+            raise ValueError(f"a section has {span.size} bytes, not {count * itemsize}")
+        items[0] = span.data
+        return owner
+
+    cdef bytes read(self):
+        cdef Span span
+        _owner = self.section(&span)
+        check_mapped(self.mapped, span.data, span.size)
+        return span.data[:span.size]
+
+    def check_all_taken(self) -> None:
+        if self.numbers or self.sections:
+            raise ValueError("it has more numbers or sections than its class does")
+
+
+def copy_of(numbers: Iterable[int], buffers: Iterable[Buffer]) -> Source:
+    cdef Source source = Source()
+    cdef Store store = Store()
+    cdef Span span
+    for buffer in buffers:
+        _owner = as_bytes(buffer, &span)
+        store.add(span.data, span.size)
+    source.numbers = list(numbers)
+    source.sections = store.sections
+    return source
+
+
+@cython.final
+@cython.no_gc
+cdef class MappedFile:
+    """The checksum of each piece runs on from the one before, so one call checks any stretch."""
+
+    cdef Mapped mapped
+    cdef object path
+    cdef object body
+    cdef object checksums
+    cdef Span checksum_span
+
+    def __cinit__(self, path: str, body: memoryview, checksums: memoryview):
+        self.path, self.body, self.checksums = path, body, checksums
+        self.checksum_span = span_of(checksums)
+        self.mapped = Mapped(span_of(body).data, NULL, <void*>self, check, refuse)
+        self.mapped.is_checked = <uint8_t*>allocate_zeros(self.checksum_span.size >> 2, 1)
+
+    def __dealloc__(self):
+        deallocate(self.mapped.is_checked)
+
+    cdef int check_pieces(self, int64_t first, int64_t end) except -1:
+        cdef const uint8_t* checksums = self.checksum_span.data
+        before = load32(checksums + 4 * (first - 1)) if first else 0
+        stretch = self.body[first << PIECE_BITS : end << PIECE_BITS]
+        if zlib.crc32(stretch, before) != load32(checksums + 4 * (end - 1)):
+            raise BadFileError(f"{self.path} is damaged: a checksum does not match")
+        while first < end:
+            self.mapped.is_checked[first] = True
+            first += 1
+        return 0
+
+
+cdef Span span_of(object view) except *:
+    cdef Py_buffer* buffer = PyMemoryView_GET_BUFFER(<memoryview?>view)
+    return Span(<const uint8_t*>buffer.buf, buffer.len)
+
+
+cdef int check(void* owner, int64_t first, int64_t last) except -1 nogil:
+    cdef const uint8_t* is_checked = (<MappedFile>owner).mapped.is_checked
+    cdef bint deferred
+    cdef int64_t end
+    while first <= last:
+        end = first
+        while end <= last and end - first < MOST_PIECES and not is_checked[end]:
+            end += 1
+        if end > first:
+            stop_if_left_behind()
+            with gil:
+                deferred = defer_collection()
+                PyErr_CheckSignals()
+                (<MappedFile>owner).check_pieces(first, end)
+                allow_collection(deferred)
+        first = max(end, first + 1)
+    return 0
+
+
+cdef int refuse(void* owner, const char* what) except -1 nogil:
+    stop_if_left_behind()
+    with gil:
+        defer_collection()
+        raise BadFileError(f"{(<MappedFile>owner).path} is damaged: {what.decode()}")
+
+
+@cython.final
+cdef class FileSource(Source):
+    """`sections` has each one's offset and size in turn."""
+
+    cdef MappedFile file
+
+    def __cinit__(self, MappedFile file not None, numbers: Iterable[int], sections: Iterable[int]):
+        self.file = file
+        self.mapped = &file.mapped
+        self.numbers = list(numbers)
+        self.sections = list(sections)
+
+    cdef object section(self, Span* span):
+        if not self.sections:
+            raise ValueError("a section is missing")
+        offset, size = self.sections.pop(0), self.sections.pop(0)
+        if min(offset, size) < 0 or offset % 8 or offset + size + RUN_SLACK > len(self.file.body):
+            raise ValueError(f"a section of {size} bytes cannot be at offset {offset}")
+        span[0] = Span(self.mapped.start + <int64_t>offset, size)
+        return self.file

@@ -1,0 +1,91 @@
+"""A small object of each class that can be stored: how to make it, see all of it, and add to it.
+
+The stored files and pickles were made from these, so what `make` gives must not change.
+"""
+
+import numpy as np
+from support import BLOCK, DirtyAllocator, contents, entries, image, pattern, split
+
+from cybytepool import (
+    ByteBlockPool,
+    ByteSliceWriter,
+    ByteStreams,
+    IntTable,
+    InvertedIndex,
+    MultiMap,
+    TermTable,
+)
+
+
+def pool():
+    made = ByteBlockPool(DirtyAllocator(), max_bytes=4 * BLOCK)
+    ByteSliceWriter(made).write(b"abcde")
+    made.append_term(b"term")
+    return made
+
+
+def streams():
+    made = ByteStreams()
+    made.write(0, pattern(700))
+    made.write_vints([2, 2], [300, 2**64 - 1])
+    made.write(1030, b"")
+    return made
+
+
+def table():
+    made = TermTable()
+    made.add_many(["b", "", "é", "a\0", "x" * 200])
+    return made
+
+
+def index():
+    made = InvertedIndex()
+    made.add_many(["To be, or not to be", "", ["é", "be"], ""])
+    return made
+
+
+def numbers():
+    made = IntTable()
+    made.add_many([7, -(2**63), 0])
+    return made
+
+
+def graph():
+    made = MultiMap("uint32", "int16")
+    made.add_many([9, 4, 9], [-1, 300, 2])
+    return made
+
+
+def events():
+    made = MultiMap(str, {"at": "datetime64[us]", "cost": "float32", "page": str})
+    times = np.array(["2030-01-02", "NaT", "2030-01-01"], "M8[us]")
+    made.add_many(["é", "", "é"], {"at": times, "cost": [0.5, -0.0, 9], "page": ["/", "", "x\0"]})
+    return made
+
+
+def see_table(table):
+    keys = list(table)
+    return keys, table.find_many(keys).tolist(), [*map(table.find, keys)]
+
+
+def see_index(index):
+    return contents(index), index.doc_lengths().tolist(), index.doc_frequencies().tolist()
+
+
+def see_streams(streams):
+    ids = [id for id in (0, 2, 1030) if id < len(streams)]
+    return split(*streams.export()), split(*streams.export(ids)), [*map(streams.read, ids)]
+
+
+SAVED = {
+    "streams": (streams, see_streams, lambda it: it.write(2, pattern(50))),
+    "table": (table, see_table, lambda it: it.add_many(["b", "more"])),
+    "index": (index, see_index, lambda it: it.add("be more")),
+    "numbers": (numbers, see_table, lambda it: it.add_many([0, 1])),
+    "graph": (graph, entries, lambda it: it.add_many([4, 5], [6, 7])),
+    "events": (events, entries, lambda it: it.merge(events())),
+}
+PICKLED = {
+    "pool": (pool, lambda it: (image(it)[::2], it.max_bytes), lambda it: it.append(b"more")),
+    **SAVED,
+}

@@ -1,0 +1,216 @@
+import mmap
+import os
+import re
+import stat
+import struct
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+from samples import SAVED
+from support import ROOT, pattern, resealed, run_script
+
+from cybytepool import BadFileError, ByteStreams, IntTable, MultiMap, TermTable, load
+from cybytepool.storage import files
+
+each_kind = pytest.mark.parametrize(("make", "see", "extend"), SAVED.values(), ids=SAVED)
+on_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX")
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "sävéd file"
+
+
+@each_kind
+def test_saving_and_loading_in_turn_over_one_path(make, see, extend, path):
+    subject, expected, earlier = make(), make(), []
+    for round in range(4):
+        subject.save([path, str(path), bytes(path)][round % 3])
+        subject, saved = load(path), path.read_bytes()
+        earlier.append((load(path), see(expected)))
+        assert (type(subject), see(subject)) == (type(expected), see(expected))
+        if round % 2:
+            extend(subject)
+            extend(expected)
+            subject.compact()
+        assert (see(subject), path.read_bytes()) == (see(expected), saved)
+    assert all(see(loaded) == seen for loaded, seen in earlier)
+
+
+@each_kind
+def test_an_empty_object_and_a_cleared_one(make, see, extend, path):
+    kind = type(make())
+    empty = MultiMap(make().key_type, make().value_type) if kind is MultiMap else kind()
+    empty.save(path)
+    subjects = [load(path)]
+    if hasattr(empty, "clear"):
+        make().save(path)
+        subjects.append(load(path))
+        subjects[1].clear()
+    for subject in *subjects, empty:
+        extend(subject)
+    assert all(see(subject) == see(empty) for subject in subjects)
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_stored_files_of_format_1_open_whole(name):
+    make, see, extend = SAVED[name]
+    stored, fresh = load(ROOT / f"tests/saved/{name}-1.cbp"), make()
+    assert see(stored) == see(fresh)
+    extend(stored)
+    extend(fresh)
+    assert see(stored) == see(fresh)
+
+
+def test_slots_of_another_hash_are_made_afresh(path):
+    make, see, _ = SAVED["numbers"]
+    make().save(path)
+    data = bytearray(path.read_bytes())
+    struct.pack_into("<2q", data, 48 + 2 * 8, 99, 12345)  # the hash's version, and a seed
+    path.write_bytes(resealed(data))
+    assert see(load(path)) == see(make())
+
+
+@each_kind
+def test_any_change_to_a_file_is_an_error_that_names_it(make, see, extend, path):
+    make().save(path)
+    good = path.read_bytes()
+    for at in range(0, len(good), 7):
+        for bad in (
+            good[:at],
+            good[:at] + bytes([good[at] ^ 4]) + good[at + 1 :],
+            good + bytes(at + 1),
+        ):
+            with pytest.raises(BadFileError, match=re.escape(f"{path.name}{at}{len(bad)}")):
+                (copy := path.with_name(f"{path.name}{at}{len(bad)}")).write_bytes(bad)
+                see(load(copy))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda good: b"", "empty"),
+        (lambda good: b"PAR1" + good, "not a cybytepool file"),
+        (lambda good: good.replace(b"\r\n", b"\n"), "not a cybytepool file"),
+        (lambda good: good[:-1], "cut short"),
+        (lambda good: good[:99], "cut short"),
+        (lambda good: good[:8] + b"\2" + good[9:], "version 2, newer.*upgrade"),
+        (lambda good: resealed(good.replace(b"Byte", b"Bite")), "no class 'BiteStreams'"),
+    ],
+)
+def test_the_cause_is_named(path, change, message):
+    SAVED["streams"][0]().save(path)
+    path.write_bytes(change(path.read_bytes()))
+    with pytest.raises(BadFileError, match=message):
+        load(path)
+
+
+def test_only_what_is_read_is_checked_and_damage_is_never_saved_on(path):
+    streams = ByteStreams()
+    streams.write_many(range(100), np.arange(101) * 50_000, pattern(5_000_000))
+    streams.save(path)
+    with open(path, "r+b") as file:
+        file.seek(2_525_000)
+        file.write(b"\0")
+    loaded = load(path)
+    assert (loaded.read(0), loaded.read(99)) == (streams.read(0), streams.read(99))
+    loaded.write(0, b"more")
+    for call in loaded.export, loaded.compact, lambda: loaded.read(50), lambda: loaded.save(path):
+        with pytest.raises(BadFileError, match="checksum"):
+            call()
+    assert os.listdir(path.parent) == [path.name]
+
+
+@pytest.mark.parametrize("make", [IntTable, TermTable])
+def test_a_loaded_table_takes_no_memory_until_it_gains_a_key(path, make):
+    table = make()
+    keys = np.arange(100_000) if make is IntTable else np.arange(100_000).astype("S")
+    table.add_many(keys)
+    table.save(path)
+    loaded = load(path)
+    assert (loaded.find(keys[777]), loaded.add(keys[5])) == (777, 5)
+    assert ((loaded.add_many(keys) == np.arange(100_000)).all(), loaded.bytes_used) == (True, 0)
+    assert loaded.add(-1 if make is IntTable else "new") == 100_000
+    assert (loaded.find_many(keys) == np.arange(100_000)).all()
+
+
+def test_saving_takes_memory_that_does_not_grow_with_the_payload(path):
+    streams = ByteStreams()
+    streams.write(0, bytes(50_000_000))
+    tracemalloc.start()
+    streams.save(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 6e6
+
+
+def test_the_data_and_then_the_name_reach_the_disk(path, monkeypatch):
+    steps, replace = [], os.replace
+    monkeypatch.setattr(
+        files, "sync", lambda file: steps.append(stat.S_ISDIR(os.fstat(file).st_mode))
+    )
+    monkeypatch.setattr(os, "replace", lambda *paths: steps.append(replace(*paths)))
+    ByteStreams().save(path)
+    assert steps == [False, None, True][: 3 if os.name == "posix" else 2]
+
+
+@on_posix
+@pytest.mark.parametrize("handler", ["SIG_IGN", "SIG_DFL"])  # a full disk, and a kill
+def test_a_save_that_stops_halfway_leaves_the_old_file(path, handler):
+    SAVED["streams"][0]().save(path)
+    old = path.read_bytes()
+    script = f"""
+import os, resource, signal, cybytepool
+streams = cybytepool.ByteStreams()
+streams.write(0, bytes(9_000_000))
+if not os.fork():
+    signal.signal(signal.SIGXFSZ, signal.{handler})
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (5_000_000, 5_000_000))
+    try:
+        streams.save({str(path)!r})
+    except OSError as error:
+        os._exit(error.filename != {str(path)!r} or len(os.listdir({str(path.parent)!r})) - 1)
+print(os.wait()[1] in (0, signal.SIGXFSZ))
+"""
+    assert (run_script(script), path.read_bytes()) == ("True\n", old)
+
+
+@on_posix
+def test_it_keeps_a_link_and_a_mode_and_replaces_only_a_file(path):
+    target = path.with_name("target")
+    target.touch(0o600)
+    path.symlink_to(target)
+    IntTable().save(path)
+    assert (path.is_symlink(), len(load(target)), target.stat().st_mode & 0o777) == (True, 0, 0o600)
+    os.mkfifo(pipe := path.with_name("pipe"))
+    for other in pipe, path.parent:
+        with pytest.raises(OSError, match="not a regular file"):
+            IntTable().save(other)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux" or "LD_PRELOAD" in os.environ, reason="needs the cap")
+def test_saving_and_loading_in_turn_outgrows_a_cap_on_private_memory(path):
+    script = f"""
+import resource, numpy as np
+from cybytepool import ByteStreams, load
+
+data, offsets = np.random.default_rng(0).bytes(10_000_000), np.arange(10_001) * 1000
+in_use = int(open("/proc/self/statm").read().split()[5]) * {mmap.PAGESIZE}
+resource.setrlimit(resource.RLIMIT_DATA, (in_use + 60_000_000,) * 2)
+streams = ByteStreams()
+for round in range(30):
+    streams.write_many(range(10_000), offsets, data)
+    if round % 3 == 2:
+        streams.save({str(path)!r})
+        streams = load({str(path)!r})
+print(all(streams.read(id) == data[id * 1000 :][:1000] * 30 for id in range(0, 10_000, 99)))
+try:
+    streams.export()
+except MemoryError:
+    print("300 MB do not fit")
+"""
+    assert run_script(script) == "True\n300 MB do not fit\n"
