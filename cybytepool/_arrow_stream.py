@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cybytepool.columns import arrow
+from cybytepool.columns import arrow, dtypes
 from cybytepool.columns.layouts import Offsets
 
 # The most in a batch. A key's values are never split, so one key alone may pass the second.
@@ -18,14 +18,21 @@ def _array(column: Any) -> Any:
     if isinstance(column, Offsets):
         kind = pa.large_string() if column.is_text else pa.large_binary()
         buffers = [None, pa.py_buffer(column.offsets), pa.py_buffer(column.data)]
-        return pa.Array.from_buffers(kind, len(column.offsets) - 1, buffers)
+        strings = pa.Array.from_buffers(kind, len(column.offsets) - 1, buffers)
+        strings.validate(full=True)  # a file may hold anything, and readers trust Arrow's text
+        return strings
     if column.dtype.kind in "mM":
         unit = np.datetime_data(column.dtype)[0]
         if unit in ("ps", "fs", "as") or (column.dtype.kind == "m" and unit in "YM"):
             raise TypeError(f"Arrow has no type for {column.dtype}")
         if unit not in ("ms", "us", "ns"):
             unit = "D" if column.dtype.kind == "M" and unit in "YMWD" else "s"
-        column = column.astype(f"{column.dtype.kind}8[{unit}]", copy=False)
+        dtype = np.dtype(f"{column.dtype.kind}8[{unit}]")
+        if len(column):
+            bits = dtypes.convert(column, dtype, dtypes.places("a batch's values", 0))
+            if unit == "D" and (abs(bits.view(np.int64)[~np.isnat(column)]) >= 2**31).any():
+                raise OverflowError("a date is too far off for Arrow's date32")
+        column = column.astype(dtype, copy=False)
     return pa.array(column)  # which makes NaT a null
 
 

@@ -1,9 +1,8 @@
 # Streams as NumPy arrays. `ids` is NULL for all of them.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 
 from cybytepool.core.ints cimport Ints
-from cybytepool.core.pool cimport Span
 from cybytepool.core.streams cimport Streams
 
 
@@ -11,4 +10,6 @@ from cybytepool.core.streams cimport Streams
 cdef tuple export_bytes(const Streams* streams, const Ints* ids, int64_t slack)
 cdef tuple export_vints(const Streams* streams, const Ints* ids, object dtype)
 
-cdef object decode_vints(Span data, int64_t* ends, int64_t num_streams, int64_t first, object dtype)
+cdef object decode_vints(
+    const uint8_t* data, int64_t* offsets, int64_t count, int64_t first, object dtype
+)

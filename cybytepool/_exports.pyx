@@ -1,12 +1,12 @@
 """Exports, with the arrays that they fill."""
 
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from cybytepool._args cimport MANY_BYTES, MANY_ITEMS
 from cybytepool._results cimport items_of, new_array, pair
 from cybytepool.core cimport export
-from cybytepool.core.decode cimport Decoder, Output, count_vints, decode_streams
+from cybytepool.core.decode cimport Output, count_vints, decode_exported
 from cybytepool.core.streams cimport streams_num_bytes
 
 import numpy as np
@@ -48,12 +48,11 @@ cdef tuple export_vints(const Streams* streams, const Ints* ids, object dtype):
     cdef int64_t* offset_items
     cdef int64_t count
     cdef Output out
-    cdef Span span
     if ids:  # only their bytes tell how many values they have
         offsets, data = export_bytes(streams, ids, 0)
-        span = Span(<uint8_t*>items_of(data), len(data))
         offset_items = <int64_t*>items_of(offsets)
-        return pair(offsets, decode_vints(span, offset_items + 1, ids.size, 0, dtype))
+        values = decode_vints(<uint8_t*>items_of(data), offset_items, ids.size, 0, dtype)
+        return pair(offsets, values)
     with nogil:
         count = export.streams_count_vints(streams)
     offsets = new_array(streams.size + 1, OFFSET, &offset_items)
@@ -64,21 +63,20 @@ cdef tuple export_vints(const Streams* streams, const Ints* ids, object dtype):
 
 
 cdef object decode_vints(
-    Span data, int64_t* ends, int64_t num_streams, int64_t first, object dtype
+    const uint8_t* data, int64_t* offsets, int64_t count, int64_t first, object dtype
 ):
-    """The values of streams that lie end to end. Their `ends` then count values, not bytes."""
+    """The values of streams that lie end to end. Their offsets then count values, not bytes."""
     cdef Output out
-    cdef Decoder decoder = Decoder(&out, ends, 0, 0, first)
-    cdef int64_t count
-    if data.size < MANY_BYTES:
-        values = new_output(count_vints(data.data, data.size), dtype, &out)
-        decode_streams(&decoder, data.data, data.size, num_streams)
+    cdef int64_t size
+    if offsets[count] < MANY_BYTES:
+        values = new_output(count_vints(data, offsets[count]), dtype, &out)
+        decode_exported(data, offsets, count, first, &out)
         return values
     with nogil:
-        count = count_vints(data.data, data.size)
-    values = new_output(count, dtype, &out)
+        size = count_vints(data, offsets[count])
+    values = new_output(size, dtype, &out)
     with nogil:
-        decode_streams(&decoder, data.data, data.size, num_streams)
+        decode_exported(data, offsets, count, first, &out)
     return values
 
 

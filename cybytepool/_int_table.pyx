@@ -195,7 +195,8 @@ cdef object export_int_keys(const IntKeys* keys, int64_t start, int64_t count):
     cdef uint64_t* items
     array = new_array(count, np.int64 if keys.is_signed else np.uint64, &items)
     if count:
-        core.int_keys_get(keys, start + count - 1, items)  # raises if there is none
+        core.int_keys_get(keys, start, items)  # these raise if there is none
+        core.int_keys_get(keys, start + count - 1, items)
         check_mapped(keys.mapped, keys.items + start, count * sizeof(uint64_t))
         memcpy(items, keys.items + start, count * sizeof(uint64_t))
     return array

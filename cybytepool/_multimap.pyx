@@ -23,12 +23,12 @@ from cybytepool.core.int_keys cimport int_keys_bytes_used, int_keys_free
 from cybytepool.core.interpreter cimport allow_collection, defer_collection
 from cybytepool.core.ints cimport Ints, int32s
 from cybytepool.core.memory cimport allocate, deallocate
-from cybytepool.core.multimap cimport Input, Map, is_one_vint
-from cybytepool.core.pool cimport Pool, pool_bytes_used, pool_empty
+from cybytepool.core.multimap cimport Input, Map
+from cybytepool.core.pool cimport Pool, Span, pool_bytes_used, pool_empty
 from cybytepool.core.rows cimport ROW_SLACK, SIGNED, STRING, Cell
 from cybytepool.core.slices cimport SliceReader, reader_eof, reader_read
 from cybytepool.core.streams cimport streams_bytes_used, streams_free, streams_reader
-from cybytepool.core.terms cimport terms_bytes_used, terms_free
+from cybytepool.core.terms cimport terms_bytes_used, terms_free, terms_get
 from cybytepool.storage.parts cimport (
     open_int_keys, open_streams, open_terms, store_int_keys, store_streams, store_terms,
 )
@@ -68,12 +68,11 @@ cdef class MultiMap:
     """
 
     cdef Map map
-    cdef Schema schema
+    cdef Schema schema  # clear() replaces it, so take it under the lock with the rows
     cdef ByteBlockPool pool
     cdef IntTable int_table  # or None, and then
     cdef TermTable term_table
     cdef ByteStreams streams
-    cdef object unsigned_type  # as wide as the value, if that is one vint
     cdef readonly int64_t _num_clears
     cdef object __weakref__
 
@@ -90,8 +89,6 @@ cdef class MultiMap:
         self.streams = ByteStreams(self.pool)
         self.map.streams = &self.streams._streams
         self.map.fields = self.schema.fields
-        if is_one_vint(self.map.fields):
-            self.unsigned_type = np.dtype(f"u{self.map.fields.items.itemsize}")
 
     @classmethod
     def __class_getitem__(cls, values: object) -> GenericAlias:
@@ -122,6 +119,9 @@ cdef class MultiMap:
         if self.int_table is not None:
             return iter(self.int_table)
         return map(bytes.decode if self.schema.key.dtype is str else bytes, self.term_table)
+
+    def __reversed__(self) -> Iterator[int | str | bytes]:
+        return reversed(list(self))
 
     def __getitem__(self, key: object) -> np.ndarray | dict[str, np.ndarray]:
         values = read_key(self, key)
@@ -223,16 +223,18 @@ cdef class MultiMap:
                     core.map_find_many(&self.map, input, count, id_items)
             for i in range(len(absent)):
                 id_items[<Py_ssize_t>absent[i]] = -1
+            schema = self.schema
             offsets, stored = read_stored(self, &ids)
         finally:
             self.pool._leave()
-        return offsets, self.schema.value_of(decode(self, offsets, stored, False))
+        return offsets, self.schema.value_of(decode(schema, offsets, stored, False))
 
     def export(self) -> tuple[np.ndarray, np.ndarray, object]:
         """Everything, as (keys, offsets, values)."""
         self.pool.acquire_shared()
         try:
             keys = read_keys(self)
+            schema = self.schema
             offsets, stored = read_stored(self, NULL)
         finally:
             self.pool._leave()
@@ -240,7 +242,7 @@ cdef class MultiMap:
             keys = keys.astype(self.schema.key.dtype, copy=False)
         else:
             keys = strings_of(self.schema.key, keys[0], keys[1])
-        return keys, offsets, self.schema.value_of(decode(self, offsets, stored, False))
+        return keys, offsets, self.schema.value_of(decode(schema, offsets, stored, False))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """An Arrow stream of "key", and a list column for each field or for "value"."""
@@ -256,9 +258,9 @@ cdef class MultiMap:
         try:
             with nogil:
                 streams_measure(self.map.streams, ids, sizes)
-            while ids.size > 1 and sizes[ids.size] > most_bytes:
-                ids.size -= 1
+            ids.size = how_many_fit(&self.map, start, ids.size, sizes, most_bytes)
             keys = read_keys(self, start, ids.size)
+            schema = self.schema
             offsets, stored = read_stored(self, &ids)
         finally:
             self.pool._leave()
@@ -266,7 +268,7 @@ cdef class MultiMap:
             keys = keys.astype(self.schema.key.dtype, copy=False)
         else:
             keys = Offsets(keys[0], keys[1], self.schema.key.dtype is str)
-        return keys, offsets, decode(self, offsets, stored, True)
+        return keys, offsets, decode(schema, offsets, stored, True)
 
     def merge(self, other: MultiMap) -> None:
         """Append all of `other`'s values to this map's. `other` is left as it is."""
@@ -280,15 +282,19 @@ cdef class MultiMap:
             )
         source.pool.acquire_shared()
         try:
+            schema = source.schema
             keys = read_keys(source)
             offsets, data = export_bytes(source.map.streams, NULL, ROW_SLACK)
         finally:
             source.pool._leave()
-        append(self, source.schema, keys, offsets, data)
+        append(self, schema, keys, offsets, data)
 
     def clear(self) -> None:
         """Forget every key and value."""
+        cdef Schema fresh = Schema(self.key_type, self.value_type)  # whose times have no base yet
         self.pool.acquire()
+        self.schema = fresh
+        self.map.fields = fresh.fields
         if self.map.int_keys:
             int_keys_free(self.map.int_keys)
             self.int_table._file = None
@@ -337,6 +343,7 @@ cdef class MultiMap:
         cdef MultiMap opened = MultiMap(schema.key_type, schema.value_type)
         cdef Map* map = &opened.map
         opened.schema = schema
+        schema.fields.mapped, schema.file = source.mapped, source
         map.fields = schema.fields
         if map.int_keys:
             opened.int_table._file = open_int_keys(source, map.int_keys)
@@ -348,7 +355,21 @@ cdef class MultiMap:
         return opened
 
 
-# Reading. The first two are called under the lock.
+# Reading. The first three are called under the lock.
+
+cdef int64_t how_many_fit(
+    const Map* map, int64_t start, int64_t count, const int64_t* offsets, int64_t room
+) except -1:
+    cdef Span key = Span(NULL, 0)
+    cdef int64_t i
+    for i in range(count):
+        if map.terms:
+            terms_get(map.terms, start + i, &key)
+        room -= key.size + offsets[i + 1] - offsets[i]
+        if room < 0:
+            return max(i, 1)
+    return count
+
 
 cdef object read_keys(MultiMap owner, int64_t start=0, int64_t count=-1):
     count = owner.map.streams.size if count < 0 else count
@@ -358,16 +379,16 @@ cdef object read_keys(MultiMap owner, int64_t start=0, int64_t count=-1):
 
 
 cdef tuple read_stored(MultiMap owner, const Ints* ids):
-    if owner.unsigned_type is not None:
-        return export_vints(owner.map.streams, ids, owner.unsigned_type)
+    if owner.schema.unsigned_type is not None:
+        return export_vints(owner.map.streams, ids, owner.schema.unsigned_type)
     return export_bytes(owner.map.streams, ids, ROW_SLACK)
 
 
-cdef list decode(MultiMap owner, object offsets, object stored, bint for_arrow):
-    if owner.unsigned_type is not None:
-        return owner.schema.decode_vints(stored)
+cdef list decode(Schema schema, object offsets, object stored, bint for_arrow):
+    if schema.unsigned_type is not None:
+        return schema.decode_vints(stored)
     cdef const uint8_t* data = <const uint8_t*>items_of(stored)
-    return owner.schema.decode(data, <int64_t*>items_of(offsets), len(offsets) - 1, for_arrow)
+    return schema.decode(data, <int64_t*>items_of(offsets), len(offsets) - 1, for_arrow)
 
 
 cdef object read_key(MultiMap owner, object key):
@@ -388,13 +409,14 @@ cdef object read_key(MultiMap owner, object key):
             return None
         streams_reader(owner.map.streams, id, &reader)
         offsets[1] = reader_read(pool, &reader, short_stream, SHORT_STREAM)
+        schema = owner.schema
         long_stream = None if reader_eof(&reader) else read_stored(owner, &ids)
     finally:
         owner.pool._leave()
     if long_stream is not None:
-        return owner.schema.value_of(decode(owner, long_stream[0], long_stream[1], False))
+        return schema.value_of(decode(schema, long_stream[0], long_stream[1], False))
     memset(&short_stream[offsets[1]], 0, ROW_SLACK)
-    return owner.schema.value_of(owner.schema.decode(short_stream, offsets, 1, False))
+    return schema.value_of(schema.decode(short_stream, offsets, 1, False))
 
 
 # Writing

@@ -11,6 +11,8 @@ cdef class Schema:   # a MultiMap's types
     cdef list names  # of the fields, or None if a value is a single one
     cdef list types
     cdef Fields fields
+    cdef object unsigned_type  # as wide as the value, if that is one vint
+    cdef object file           # keeps `fields.mapped` valid
 
     cdef object value_of(self, list columns)
     cdef list decode(self, const uint8_t* data, int64_t* offsets, int64_t count, bint for_arrow)

@@ -12,6 +12,7 @@ from cybytepool._results cimport items_of, new_array
 from cybytepool.columns.typed cimport new_type
 from cybytepool.core.machine cimport copy_short, fold
 from cybytepool.core.memory cimport allocate, deallocate
+from cybytepool.core.multimap cimport is_one_vint
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace_with_gil
 from cybytepool.core.pool cimport Span
 from cybytepool.core.rows cimport (
@@ -19,6 +20,7 @@ from cybytepool.core.rows cimport (
 )
 
 import json
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -26,6 +28,7 @@ import numpy as np
 from cybytepool.columns.layouts import Offsets
 
 cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15
+cdef object TYPE_NAME = re.compile(r"[a-z]+[0-9]*(\[\w+\])?")
 cdef object SPANS = np.dtype("V16")
 
 
@@ -49,9 +52,12 @@ cdef class Schema:
             ]
         else:
             self.types = [new_type(value, "value", "values")]
-        self.fields = Fields(<Field*>allocate(len(self.types), sizeof(Field)), len(self.types))
+        self.fields = Fields(<Field*>allocate(len(self.types), sizeof(Field)), 0, NULL)
+        self.fields.size = len(self.types)
         for place, type in enumerate(self.types):
             self.fields.items[place] = (<Type>type).field
+        if is_one_vint(self.fields):
+            self.unsigned_type = np.dtype(f"u{self.fields.items.itemsize}")
 
     def __dealloc__(self):
         deallocate(self.fields.items)
@@ -129,7 +135,7 @@ cdef str name_of(Type type):
 cdef Schema parse_schema(bytes stored):
     key, fields = json.loads(stored)
     names = [name for name, _, _ in fields]
-    if not all([type(name) is str for name in [key, *[dtype for _, dtype, _ in fields]]]):
+    if not all([TYPE_NAME.fullmatch(name) for name in [key, *[dtype for _, dtype, _ in fields]]]):
         raise ValueError("its types are not names")
     value = {name: dtype for name, dtype, _ in fields}
     cdef Schema schema = Schema(key, value[None] if names == [None] else value)

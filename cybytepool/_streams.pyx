@@ -139,8 +139,8 @@ cdef class ByteStreams(Tenant):
         cdef Span encoded
         dtype = as_integer_dtype(dtype)
         _data = as_bytes(self.read(id), &encoded)
-        cdef int64_t end = encoded.size
-        return decode_vints(encoded, &end, 1, id, dtype)
+        cdef int64_t[2] offsets = [0, encoded.size]
+        return decode_vints(encoded.data, offsets, 1, id, dtype)
 
     def reader(self, id: int) -> ByteSliceReader:
         """A reader of one stream as it is now."""

@@ -140,7 +140,7 @@ def test_one_stream_is_decoded_into_the_callers_array(native):
         kept = min(capacity, 5000)
         assert out.tolist() == np.tile(VALUES, 10)[:kept].tolist() + [0] * (6001 - kept)
     assert native.read_vints(streams, 0, out, 9) == native.read_vints(streams, 300, out, 9) == 0
-    with pytest.raises(ValueError, match="stream 1 ends in the middle"):
+    with pytest.raises(ValueError, match="index 1 ends inside"):
         native.read_vints(streams, 1, out, 9)
     with pytest.raises(IndexError, match="901"):
         native.read_vints(streams, 901, out, 9)

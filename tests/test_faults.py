@@ -22,7 +22,9 @@ from cybytepool import (
     MultiMap,
     RecyclingAllocator,
     TermTable,
+    get_num_threads,
     load,
+    set_num_threads,
 )
 
 IDS = np.arange(9000) * 7919 % 3000
@@ -51,6 +53,15 @@ def failing_outputs(memory, monkeypatch):
     # SciPy does not survive every failure, so its matrices are left as their parts.
     parts = types.SimpleNamespace(csr_array=lambda parts, shape: parts)
     monkeypatch.setitem(sys.modules, "scipy.sparse", parts)
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """The hook counts allocations, so their order must not vary."""
+    count = get_num_threads()
+    set_num_threads(1)
+    yield
+    set_num_threads(count)
 
 
 class World:
@@ -233,3 +244,11 @@ def test_a_failed_allocation_loses_nothing_and_leaks_nothing(memory, make, call)
     finally:
         tracemalloc.stop()
         gc.enable()
+
+
+@pytest.mark.parametrize("call", [write_vints, write_many])
+def test_a_failed_allocation_on_any_thread_undoes_the_whole_part(memory, call, monkeypatch):
+    monkeypatch.setitem(globals(), "IDS", np.arange(30_000) * 7919 % 100_000)
+    monkeypatch.setitem(globals(), "VALUES", np.arange(30_000, dtype=np.uint64) ** 2)
+    set_num_threads(3)
+    assert fail_each_allocation(memory, wide_world, call) > 20

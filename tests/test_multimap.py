@@ -318,3 +318,47 @@ def test_arrow_batches_are_bounded_and_made_as_they_are_read(monkeypatch):
     with pytest.raises(Exception, match="cleared while it was being read"):
         reader.read_next_batch()
     assert pa.table(kept).schema.field("key").type == pa.uint16()
+
+
+def test_keys_from_a_wrapped_iterator_are_all_looked_up():
+    m, keys = MultiMap(int, int), iter([0, None, 1.0])
+    m.add_many([0, 1], [5, 6])
+    wrapped = type("Progress", (), {"__iter__": lambda _: (key for key in keys)})()
+    assert (m.get_many(wrapped)[0].tolist(), list(reversed(m))) == ([0, 1, 1, 2], [1, 0])
+
+
+def test_strings_must_be_in_order_and_text_must_be_utf8():
+    m = MultiMap(str, str)
+    for keys, values in ({"a", "b"}, ["x", "y"]), (["a"], {"page": ["x"]}):
+        with pytest.raises(TypeError, match="list or array"):
+            m.add_many(keys, values)
+    pa = library("pyarrow")
+    with pytest.raises(ValueError, match=r"values is not valid.*index 1"):
+        m.add_many(["a", "b"], pa.array([b"", b"ab\xf0"]).view(pa.string()))
+    assert len(m) == 0
+
+
+@pytest.mark.parametrize(("kind", "count"), [("M8[D]", 2**32), ("m8[D]", 2**60), ("M8[Y]", 2**60)])
+def test_a_time_that_arrow_cannot_hold_is_not_wrapped(kind, count):
+    m = MultiMap(int, kind)
+    m.add_many([0], np.array([5], kind))
+    assert library("pyarrow").table(m)["value"][0][0].as_py() == m[0].tolist()[0]
+    m.add_many([0], np.array([count + 5], kind))
+    with pytest.raises(Exception, match=r"cannot hold|too far"):
+        library("pyarrow").table(m)
+
+
+def test_times_stay_short_after_one_that_is_far_off():
+    m, month = MultiMap(int, "M8[us]"), np.linspace(0, 31 * 86_400e6, 1000).astype("m8[us]")
+    m.add(0, datetime.datetime(1970, 1, 1))
+    m.clear()
+    times = np.datetime64("2031-01-01") + month
+    times[0] = np.datetime64("1970-01-01")
+    m.add_many([0] * 1000, times)
+    assert (payload(m) < 6500, (m[0] == times).all()) == (True, True)
+
+
+def test_unwritten_has_whole_rows():
+    with pytest.raises(TypeError) as refusal:
+        MultiMap(int, int).add_many(iter([1, 2, 3]), iter([10, None, 30]))
+    assert refusal.value.unwritten == [(1, 10), (2, None), (3, 30)]

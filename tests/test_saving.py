@@ -107,6 +107,14 @@ def test_the_cause_is_named(path, change, message):
         load(path)
 
 
+@pytest.mark.parametrize("name", [b'"int8" ', b'"i4,(,"'])
+def test_a_type_that_was_changed_behind_the_checksums_wraps_nothing(path, name):
+    SAVED["graph"][0]().save(path)
+    path.write_bytes(resealed(path.read_bytes().replace(b'"int16"', name)))
+    with pytest.raises(BadFileError, match=path.name):
+        load(path)[4]
+
+
 def test_only_what_is_read_is_checked_and_damage_is_never_saved_on(path):
     streams = ByteStreams()
     streams.write_many(range(100), np.arange(101) * 50_000, pattern(5_000_000))

@@ -306,7 +306,7 @@ def test_an_export_never_writes_more_than_it_made_room_for():
     streams = ByteStreams(ByteBlockPool(allocator))
     streams.write_vints([0], [300])
     allocator.overwrite(0, b"\1")
-    with pytest.raises(ValueError, match="2 vints, and 1 were"):
+    with pytest.raises(ValueError, match="not as many as"):
         streams.export_vints()
 
     streams.write(1, bytes(5))  # its second slice is at 1280

@@ -4,6 +4,7 @@ from libc.stdint cimport INT64_MAX
 
 from cybytepool.core.pacing cimport OBJECT_WORK, Pacer, new_pacer, pace_with_gil
 
+import contextlib
 import itertools
 
 from cybytepool.columns.containers import is_repeatable
@@ -95,6 +96,10 @@ cdef int note_progress(object error, int64_t written, tuple columns) except -1:
         for column in columns
         if column.was_iterator
     ]
+    sources = [column.unread for column in columns if column.was_iterator]
+    for items, source in zip(taken, sources):  # bring them all to the same row
+        with contextlib.suppress(Exception):
+            items += itertools.islice(source or (), max(map(len, taken)) - len(items))
     unwritten = taken[0] if len(taken) == 1 else list(itertools.zip_longest(*taken))
     vars(error).update(written=written, unwritten=unwritten)
     return 0

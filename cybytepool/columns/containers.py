@@ -111,15 +111,19 @@ def number_chunks(column: Any, name: str) -> list[Array] | None:
     return None if array.dtype.kind == "O" else [array]
 
 
-def string_chunks(column: Any, name: str) -> list[Strings] | None:
+def string_chunks(column: Any, name: str, *, check_text: bool = False) -> list[Strings] | None:
     column = _from_pandas(column)
     if (chunks := _arrow_chunks(column)) is not None:
         _check_present(chunks)
         dictionaries: dict[object, Strings] = {}
         try:
+            if check_text:  # it will be given back as text, and others trust that to be UTF-8
+                arrow.pyarrow().chunked_array(chunks or [[]]).validate(full=True)
             return [arrow.strings(chunk, dictionaries) for chunk in chunks]
         except arrow.WrongTypeError as error:
             raise TypeError(f"{name} must be strings or binary, not {error}") from None
+        except arrow.pyarrow().ArrowInvalid as error:
+            raise ValueError(f"{name} is not valid: {error}") from None
     if hasattr(column, "categories") and hasattr(column, "codes"):
         return [_categorical(column.codes, column.categories, name)]
     if isinstance(column, np.ndarray) or hasattr(column, "isna"):
@@ -193,12 +197,16 @@ def columns_in(table: Any, names: list[str]) -> list[Any]:
     """These columns of a dict, a data frame, an Arrow table or a structured array."""
     if hasattr(type(table), "__dask_graph__"):
         raise TypeError("values is a Dask collection: pass its partitions, or compute() it")
+    if hasattr(type(table), "collect"):
+        raise TypeError(f"values is a {type(table).__name__}: collect() it first")
     if isinstance(table, Mapping):
         found = list(table)
     elif isinstance(table, np.ndarray) and table.dtype.names:
         found = list(table.dtype.names)
-    elif hasattr(type(table), "columns") and hasattr(table, "__getitem__"):
-        found = list(table.column_names if hasattr(type(table), "column_names") else table.columns)
+    elif hasattr(type(table), "column_names"):  # pyarrow's
+        found = list(table.column_names)
+    elif type(table).__name__.endswith("DataFrame"):
+        found = list(table.columns)
     elif (chunks := _arrow_chunks(_from_pandas(table))) == []:
         return [[] for _ in names]
     elif chunks and arrow.pyarrow().types.is_struct(chunks[0].type):

@@ -9,6 +9,7 @@ import numpy as np
 from cybytepool.columns.containers import is_missing, unwrap
 from cybytepool.columns.layouts import Array
 
+EPOCH, MICROSECONDS = datetime.datetime(1970, 1, 1), np.dtype("M8[us]")
 ACCEPTS = {"b": "biu", "i": "biu", "u": "biu", "f": "biuf", "M": "M", "m": "m"}
 
 
@@ -34,6 +35,8 @@ def places(name: str, first: int) -> Callable[[int], str]:
 
 def bits_of(item: Any, dtype: np.dtype[Any], subject: str) -> int:
     """convert(), for one Python, NumPy, pandas or Arrow value."""
+    if type(item) is datetime.datetime and item.tzinfo is None and dtype == MICROSECONDS:
+        return (item - EPOCH) // datetime.timedelta.resolution % 2**64  # usual, so not by NumPy
     item = unwrap(item)
     if is_missing(item):
         raise TypeError(f"{subject} is missing")

@@ -2,7 +2,7 @@
 
 cimport cython
 
-from cybytepool.columns.chunk cimport Chunk, new_chunk, pack_item
+from cybytepool.columns.chunk cimport EITHER, TEXT, Chunk, new_chunk, pack_item
 from cybytepool.core.ints cimport int64s
 from cybytepool.core.memory cimport allocate, deallocate
 from cybytepool.core.packed cimport packed_free, packed_records, packed_reserve
@@ -23,9 +23,9 @@ cdef class StringColumn(Column):
         if type(column) is not list:
             if isinstance(column, (bytes, bytearray, memoryview)):
                 raise TypeError(f"{self.name} must be a column, not one {type(column).__name__}")
-            check_is_column(column, self.name)
+            check_is_column(column, self.name, ordered=self.accepts != EITHER)
             try:
-                layouts = string_chunks(column, self.name)
+                layouts = string_chunks(column, self.name, check_text=self.accepts == TEXT)
             except MissingError as error:
                 raise TypeError(f"in {self.name}, index {error.index} is missing") from None
             if layouts:
@@ -45,6 +45,9 @@ cdef class StringColumn(Column):
             return pack_item(&self.packed, item, self.accepts, self.size)
         except TypeError as error:
             raise TypeError(f"in {self.name}, {error}") from None
+        except UnicodeEncodeError as error:
+            error.reason = f"{error.reason} of {self.name}"
+            raise
 
     cdef int finish(self) except -1:
         self.records = packed_records(&self.packed)

@@ -3,7 +3,8 @@
 cimport cython
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.number cimport PyNumber_Index
-from libc.stdint cimport INT64_MIN, int64_t, uint64_t
+from libc.float cimport FLT_MAX
+from libc.stdint cimport INT64_MIN, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from cybytepool.columns.chunk cimport BINARY, TEXT, as_string
@@ -12,14 +13,30 @@ from cybytepool.columns.ints cimport IntColumn
 from cybytepool.columns.strings cimport StringColumn, new_string_column
 from cybytepool.core.rows cimport FLOAT, SIGNED, STRING, TIME, UNSIGNED
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from cybytepool.columns import dtypes
-from cybytepool.columns.containers import check_is_column, items_in, unwrap
+from cybytepool.columns.containers import check_is_column, is_repeatable, items_in, unwrap
 
 cdef object integer = np.integer
+
+
+cdef bint take_float(object item, int itemsize, Cell* cell) except -1:
+    """The usual cases, without NumPy."""
+    if not (isinstance(item, float) or (type(item) is int and abs(item) <= 1 << 24)):
+        return False
+    cdef double real = item
+    cdef float narrow
+    cdef uint32_t bits
+    if itemsize == 8:
+        memcpy(&cell.size, &real, 8)
+        return True
+    if itemsize != 4 or not -FLT_MAX <= real <= FLT_MAX:
+        return False
+    narrow = <float>real
+    memcpy(&bits, &narrow, 4)
+    cell.size = bits
+    return True
 
 
 @cython.final
@@ -27,12 +44,14 @@ cdef class Type:
     cdef object to_cell(self, object item, Cell* cell, long long index=-1):
         """Convert one item, and return the object that keeps `cell` valid."""
         cdef int overflow
-        cdef double real
         if self.field.kind == STRING:
             try:
                 return as_string(item, TEXT if self.dtype is str else BINARY, cell)
             except TypeError as error:
                 raise TypeError(f"{self.name}: {error}") from None
+            except UnicodeEncodeError as error:
+                error.reason = f"{error.reason}, in {self.name}"
+                raise
         if self.field.kind <= SIGNED and (isinstance(item, int) or isinstance(item, integer)):
             if type(item) is not int and not isinstance(item, np.timedelta64):
                 item = PyNumber_Index(item)
@@ -48,9 +67,7 @@ cdef class Type:
                     raise OverflowError(f"{subject} is {item}; {limits}")
                 cell.size = <uint64_t>item
                 return item
-        if self.field.kind == FLOAT and self.field.itemsize == 8 and isinstance(item, float):
-            real = item
-            memcpy(&cell.size, &real, 8)
+        if self.field.kind == FLOAT and take_float(item, self.field.itemsize, cell):
             return item
         subject = self.name if index < 0 else f"{self.plural}[{index}]"
         cell.size = <uint64_t>dtypes.bits_of(item, self.dtype, subject)
@@ -64,7 +81,7 @@ cdef class Type:
                 item = int(item)
         try:
             return self.to_cell(item, cell)
-        except (TypeError, OverflowError, UnicodeEncodeError):
+        except (TypeError, OverflowError, ValueError):
             return None
 
     cdef Column new_column(self):
@@ -143,15 +160,17 @@ cdef tuple read_sought(Type type, object keys, Input* input):
         (<NumberColumn>column).is_sought = True
     elif isinstance(keys, (bytes, bytearray, memoryview)):
         raise TypeError("keys must be a column, not one key")
-    check_is_column(keys, "keys", ordered=type.field.kind != STRING)
-    if isinstance(keys, Iterator):
+    check_is_column(keys, "keys", ordered=True)
+    if getattr(keys, "ndim", 1) != 1:
+        raise ValueError(f"keys must have one dimension, not {keys.ndim}")
+    if not is_repeatable(keys):
         keys = items_in(keys)
     try:
         take_column(column, keys)
         read_columns((column,))
         input[0] = input_of(column)
         return column, []
-    except (TypeError, OverflowError, UnicodeEncodeError):
+    except (TypeError, OverflowError, ValueError):
         pass
     keys, absent = items_in(keys), []
     for place, key in enumerate(keys):

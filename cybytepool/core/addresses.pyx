@@ -72,7 +72,7 @@ cdef int64_t pool_alloc_slice(Pool* pool, int64_t marker_address) except -1 nogi
     if level < 0:
         value_error("there is no slice marker at address %lld", marker_address)
     cdef SliceWriter writer = make_writer(marker_address, level, 0)
-    grow_in_ledger(pool, &writer)
+    grow_in_ledger(pool, &writer, 0)
     return writer_address(writer)
 
 

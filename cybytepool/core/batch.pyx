@@ -11,7 +11,7 @@ from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 from cybytepool.core.pool cimport Span, pool_reserve
 from cybytepool.core.records cimport load_records, records_check, records_num_bytes
 from cybytepool.core.staged cimport (
-    Staged, undo_note_staged, write_staged_records, write_staged_vints,
+    Staged, undo_note_staged, write_staged,
 )
 from cybytepool.core.undo cimport Undo, undo_begin, undo_end, undo_keep
 
@@ -27,10 +27,10 @@ cdef int write_in_order(Streams* streams, const Batch* batch, int64_t* written) 
     try:
         if batch.values:
             load_ints(batch.values, VALUE, written[0], count, words)
-            write_staged_vints(&staged, count)
+            write_staged(&staged, NULL, count)
         else:
             load_records(batch.records, written[0], count, INT64_MAX, records)
-            write_staged_records(&staged, records, count)
+            write_staged(&staged, records, count)
     finally:
         written[0] += staged.done
     return 0
@@ -108,7 +108,7 @@ cdef int streams_commit_vints(
     undo_begin(&undo, streams.pool)
     undo_note_staged(&undo, &staged, streams)
     try:
-        write_staged_vints(&staged, count)
+        write_staged(&staged, NULL, count)
         undo_keep(&undo)
     finally:
         undo_end(&undo)

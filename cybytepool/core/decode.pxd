@@ -27,3 +27,8 @@ cdef struct Decoder:
 cdef int64_t decode_streams(
     Decoder* decoder, const uint8_t* data, int64_t size, int64_t num_streams
 ) except -1 nogil
+
+# The same for streams whose bytes are all here, with an offset more than there are streams.
+cdef int decode_exported(
+    const uint8_t* data, int64_t* offsets, int64_t count, int64_t first, Output* out
+) except -1 nogil

@@ -6,6 +6,7 @@ from cybytepool.core.errors cimport overflow_error, value_error
 from cybytepool.core.machine cimport copy_short, load64, unlikely
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 from cybytepool.core.vint cimport MAX_VINT_SIZE, vint_decode
+from cybytepool.core.workers cimport MOST_TASKS, run_tasks, share_by_size, tasks_for, threads_for
 
 
 cdef extern from "decode_vector.h" nogil:
@@ -29,9 +30,15 @@ ctypedef fused item:
 cdef int64_t count_vints(const uint8_t* data, int64_t size) noexcept nogil:
     """How many vints end in these bytes."""
     cdef int64_t count = size
+    cdef int64_t done = 0
+    cdef uint16_t going_on  # a narrow sum lets the compiler use many lanes
     cdef int64_t i
-    for i in range(size):
-        count -= data[i] >> 7
+    while done < size:
+        going_on = 0
+        for i in range(done, min(size, done + DECODE_RUN)):
+            going_on += data[i] >> 7
+        count -= going_on
+        done += DECODE_RUN
     return count
 
 
@@ -136,7 +143,7 @@ cdef int count_offsets(
     while stream < num_streams and offsets[stream] - position <= size:
         end = offsets[stream] - position
         if end and data[end - 1] >= 0x80:
-            value_error("stream %lld ends in the middle of a vint", decoder.first + stream)
+            value_error("the stream at index %lld ends inside a vint", decoder.first + stream)
         i = end >> 3
         offsets[stream] = before[i] + vints_ending(
             load64(data + 8 * i if i < size >> 3 else &last[0]), end & 7
@@ -165,3 +172,56 @@ cdef int64_t decode_streams(
         if done + run == size:
             return done + taken
         done += taken
+
+
+cdef struct Exported:
+    const uint8_t* data
+    int64_t* offsets
+    int64_t first
+    const Output* out
+    int64_t streams[MOST_TASKS + 1]  # where each task begins, in streams, bytes and values
+    int64_t bytes[MOST_TASKS + 1]
+    int64_t values[MOST_TASKS + 1]
+
+
+cdef int count_task(void* context, int64_t task, int _thread) except -1 nogil:
+    cdef Exported* whole = <Exported*>context
+    cdef int64_t start = whole.bytes[task]
+    whole.values[task + 1] = count_vints(whole.data + start, whole.bytes[task + 1] - start)
+    return 0
+
+
+cdef int decode_task(void* context, int64_t task, int _thread) except -1 nogil:
+    cdef const Exported* whole = <const Exported*>context
+    cdef int64_t start = whole.bytes[task]
+    cdef int64_t stream = whole.streams[task]
+    cdef Output out = whole.out[0]
+    cdef Decoder decoder = Decoder(&out, whole.offsets + stream + 1, 0, start, whole.first + stream)
+    out.size = whole.values[task]
+    cdef int64_t size = whole.bytes[task + 1] - start
+    decode_streams(&decoder, whole.data + start, size, whole.streams[task + 1] - stream)
+    return 0
+
+
+cdef int decode_exported(
+    const uint8_t* data, int64_t* offsets, int64_t count, int64_t first, Output* out
+) except -1 nogil:
+    cdef int threads = threads_for(offsets[count], 1 << 18)
+    cdef int64_t num_tasks = tasks_for(threads)
+    cdef Decoder decoder = Decoder(out, offsets + 1, 0, 0, first)
+    cdef Exported whole
+    cdef int64_t task
+    if threads == 1:
+        decode_streams(&decoder, data, offsets[count], count)
+        return 0
+    whole.data, whole.offsets, whole.first, whole.out = data, offsets, first, out
+    for task in range(num_tasks + 1):
+        whole.streams[task] = share_by_size(offsets, count, task, num_tasks)
+        whole.bytes[task] = offsets[whole.streams[task]]
+    run_tasks(count_task, &whole, num_tasks, threads)
+    whole.values[0] = 0
+    for task in range(num_tasks):
+        whole.values[task + 1] += whole.values[task]
+    run_tasks(decode_task, &whole, num_tasks, threads)
+    out.size = whole.values[num_tasks]
+    return 0

@@ -17,7 +17,7 @@ from cybytepool.core.slices cimport (
     FIRST_LEVEL_SIZE, LAST_LEVEL, LAST_LEVEL_SIZE, LEVEL_SIZE, LINK_SIZE, Slice, SliceWriter,
     is_last, step, writer_address, writer_level, writer_room,
 )
-from cybytepool.core.streams cimport Page, cursor_load, first_slice, streams_cursor
+from cybytepool.core.streams cimport Page, first_slice, streams_cursor
 
 
 cdef enum:
@@ -46,7 +46,7 @@ cdef int64_t[LAST_LEVEL] FULL_LENGTH = [
 # Finding a group's streams
 
 cdef inline void find_chain(const Page* page, int64_t id, Group* group, int64_t i) noexcept nogil:
-    group.writers[i] = cursor_load(&page.cursors[id & (PAGE_IDS - 1)])
+    group.writers[i] = page.cursors[id & (PAGE_IDS - 1)]
     group.starts[i] = first_slice(page, id).address if page.start >= 0 else 0
 
 

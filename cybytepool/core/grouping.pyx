@@ -1,30 +1,30 @@
 """Staging a batch's records, in groups or in order."""
 
 from libc.stdint cimport INT64_MAX, uint32_t, uint64_t
-from libc.string cimport memcmp, memset
 
 from cybytepool.core.errors cimport value_error
 from cybytepool.core.ints cimport RUN, VALUE, load_ids, load_ints
-from cybytepool.core.machine cimport leading_zeros
-from cybytepool.core.memory cimport deallocate, resized
+from cybytepool.core.machine cimport leading_zeros, unlikely
+from cybytepool.core.memory cimport allocate_zeros, deallocate, resized
 from cybytepool.core.pool cimport pool_limit
 from cybytepool.core.records cimport load_records, records_num_bytes
 from cybytepool.core.runs cimport PAGE_BITS, PAGE_IDS
 from cybytepool.core.slices cimport FIRST_LEVEL_SIZE, LAST_LEVEL_SIZE
 from cybytepool.core.staged cimport (
-    staged_free, staged_reserve, undo_note_staged, write_staged_records,
-    write_staged_vints,
+    highest, staged_free, staged_reserve, undo_note_staged, write_staged,
 )
+from cybytepool.core.team_writing cimport ready_for_team, write_as_team
 from cybytepool.core.vint cimport MAX_VINT_SIZE
+from cybytepool.core.workers cimport run_tasks, share, threads_for
 
 
 cdef enum:
     GROUP_BITS = 8           # 64 groups, or 1,024, were no faster
-    NUM_GROUPS = 256
-    GROUPED_RUN = 1 << 16    # records sorted at a time: they fit the second-level cache
-    MAX_RUN_BYTES = 1 << 24  # of records written between chances for Ctrl-C
+    NUM_GROUPS = 1 << GROUP_BITS
+    MOST_GROUPED = 1 << 20   # records sorted at a time: the more, the closer their cursors lie
+    MOST_BYTES = 1 << 26     # and their bytes, which are read out of order
 
-    # Sorting costs about 3 ns a record. It pays for enough records, once the places being
+    # Sorting costs about 2 ns a record. It pays for enough records, once the places being
     # written are spread over more memory than the processor keeps translations for.
     FEWEST_GROUPED = 1 << 13
     SPREAD_BYTES = 1 << 24
@@ -33,11 +33,20 @@ cdef enum:
     # The most that a record takes from the pool beyond twice its size, waste included.
     WORST_OVERHEAD = 2 * (PAGE_IDS * FIRST_LEVEL_SIZE + LAST_LEVEL_SIZE)
 
-cdef struct Groups:
-    uint32_t places[NUM_GROUPS]  # where each group's next record goes
+cdef struct Share:  # of the records, which one task counts and then stages
+    uint32_t places[NUM_GROUPS]  # where its next record of each group goes
     uint32_t ends[NUM_GROUPS]
-    uint32_t count
+    uint32_t top                 # its highest id
+    int64_t num_bytes
+
+cdef struct Sorting:
+    Scratch* scratch
+    const Batch* batch
+    int64_t start
+    int64_t count
     int shift
+    int num_shares
+    Share* shares
 
 
 cdef void scratch_free(Scratch* scratch) noexcept nogil:
@@ -63,79 +72,101 @@ cdef bint should_group(
 cdef int64_t grouped_length(
     const Streams* streams, const Batch* batch, int64_t start
 ) except -1 nogil:
-    cdef int64_t count = min(<int64_t>GROUPED_RUN, batch.ids.size - start)
-    if not should_group(streams, batch.ids, start, count):
-        return 0
-    cdef int64_t size = (
-        count * MAX_VINT_SIZE if batch.values else records_num_bytes(batch.records, start, count)
-    )
-    # Near its cap the pool is written in order, so that it fills to the last record.
+    cdef int64_t count = min(<int64_t>MOST_GROUPED, batch.ids.size - start)
     cdef int64_t room = pool_limit(streams.pool) - streams.pool.position
-    return count if size <= MAX_RUN_BYTES and 2 * size + count * WORST_OVERHEAD <= room else 0
-
-
-cdef inline int64_t group_of(const Groups* groups, uint32_t id) noexcept nogil:
-    return min(id >> groups.shift, <uint32_t>NUM_GROUPS - 1)
-
-
-cdef inline int plan_groups(
-    Groups* groups, const Streams* streams, const Ints* ids, int64_t start, int64_t count
-) except -1 nogil:
-    """Count each group's records. Ids that are higher than any so far go in the last."""
-    cdef uint32_t[RUN] run_ids
-    cdef int64_t done = 0
-    cdef int64_t run, i
-    groups.shift = max(0, 64 - leading_zeros(streams.size - 1 | 1) - GROUP_BITS)
-    groups.count = count
-    memset(groups.ends, 0, sizeof(groups.ends))
-    while done < count:
-        run = min(<int64_t>RUN, count - done)
-        load_ids(ids, start + done, run, run_ids)
-        for i in range(run):
-            groups.ends[group_of(groups, run_ids[i])] += 1
-        done += run
-    for i in range(NUM_GROUPS):
-        groups.places[i] = groups.ends[i - 1] if i else 0
-        groups.ends[i] += groups.places[i]
+    cdef int64_t size
+    # Near its cap the pool is written in order, so that it fills to the last record.
+    while should_group(streams, batch.ids, start, count):
+        size = count * MAX_VINT_SIZE
+        if batch.records:
+            size = records_num_bytes(batch.records, start, count)
+        if size <= MOST_BYTES and 2 * size + count * WORST_OVERHEAD <= room:
+            return count
+        count >>= 1
     return 0
 
 
-cdef inline int64_t next_place(Groups* groups, uint32_t id) noexcept nogil:
-    cdef uint32_t* place = &groups.places[group_of(groups, id)]
-    place[0] += 1
-    return min(place[0], groups.count) - 1
+# Sorting. Ids that are higher than any so far go in the last group.
+
+cdef inline uint32_t group_of(uint32_t id, int shift) noexcept nogil:
+    return min(id >> shift, <uint32_t>NUM_GROUPS - 1)
 
 
-cdef int stage_in_groups(
-    Scratch* scratch, const Streams* streams, const Batch* batch, int64_t start, int64_t count
-) except -1 nogil:
-    cdef uint32_t* staged_ids = scratch.staged.ids
-    cdef uint64_t* staged_values = scratch.staged.words
+cdef int count_share(void* context, int64_t task, int _thread) except -1 nogil:
+    cdef const Sorting* sorting = <const Sorting*>context
+    cdef Share* mine = &sorting.shares[task]
+    cdef int64_t start = sorting.start + share(sorting.count, task, sorting.num_shares)
+    cdef int64_t end = sorting.start + share(sorting.count, task + 1, sorting.num_shares)
+    cdef int shift = sorting.shift
+    cdef uint32_t[RUN] ids
+    cdef int64_t run, i
+    while start < end:
+        run = min(<int64_t>RUN, end - start)
+        load_ids(sorting.batch.ids, start, run, ids)
+        for i in range(run):
+            mine.ends[group_of(ids[i], shift)] += 1
+        start += run
+    return 0
+
+
+cdef inline uint32_t next_place(Share* mine, uint32_t group) except? 0xFFFFFFFF nogil:
+    if unlikely(mine.places[group] == mine.ends[group]):  # the ids are read twice
+        value_error("another thread changed the batch while it was being read")
+    mine.places[group] += 1
+    return mine.places[group] - 1
+
+
+cdef int stage_share(void* context, int64_t task, int _thread) except -1 nogil:
+    cdef const Sorting* sorting = <const Sorting*>context
+    cdef const Batch* batch = sorting.batch
+    cdef Share mine = sorting.shares[task]
+    cdef int64_t start = sorting.start + share(sorting.count, task, sorting.num_shares)
+    cdef int64_t end = sorting.start + share(sorting.count, task + 1, sorting.num_shares)
+    cdef uint32_t* staged_ids = sorting.scratch.staged.ids
+    cdef uint64_t* staged_values = sorting.scratch.staged.words
+    cdef Span* staged_records = sorting.scratch.records
+    cdef int shift = sorting.shift
     cdef uint32_t[RUN] ids
     cdef uint64_t[RUN] values
     cdef Span[RUN] records
-    cdef int64_t end = start + count
     cdef int64_t run, place, i
-    cdef Groups groups
-    plan_groups(&groups, streams, batch.ids, start, count)
     while start < end:
         run = min(<int64_t>RUN, end - start)
         load_ids(batch.ids, start, run, ids)
+        mine.top = max(mine.top, highest(ids, run))
         if batch.values:
             load_ints(batch.values, VALUE, start, run, values)
             for i in range(run):
-                place = next_place(&groups, ids[i])
+                place = next_place(&mine, group_of(ids[i], shift))
                 staged_ids[place] = ids[i]
                 staged_values[place] = values[i]
         else:
             load_records(batch.records, start, run, INT64_MAX, records)
             for i in range(run):
-                place = next_place(&groups, ids[i])
+                place = next_place(&mine, group_of(ids[i], shift))
                 staged_ids[place] = ids[i]
-                scratch.records[place] = records[i]
+                staged_records[place] = records[i]
+                mine.num_bytes += records[i].size
         start += run
-    if memcmp(groups.places, groups.ends, sizeof(groups.ends)):  # the ids were read twice
-        value_error("another thread changed the batch while it was being read")
+    sorting.shares[task] = mine
+    return 0
+
+
+cdef int stage_in_groups(Sorting* sorting) except -1 nogil:
+    """The last share then has the groups' ends, the highest id and the bytes in all."""
+    cdef Share* last = &sorting.shares[sorting.num_shares - 1]
+    cdef uint32_t place = 0
+    cdef int group, task
+    run_tasks(count_share, sorting, sorting.num_shares, sorting.num_shares)
+    for group in range(NUM_GROUPS):
+        for task in range(sorting.num_shares):
+            sorting.shares[task].places[group] = place
+            place += sorting.shares[task].ends[group]
+            sorting.shares[task].ends[group] = place
+    run_tasks(stage_share, sorting, sorting.num_shares, sorting.num_shares)
+    for task in range(sorting.num_shares - 1):
+        last.top = max(last.top, sorting.shares[task].top)
+        last.num_bytes += sorting.shares[task].num_bytes
     return 0
 
 
@@ -162,11 +193,21 @@ cdef int write_part(
     if batch.records and count > scratch.capacity:
         scratch.records = <Span*>resized(scratch.records, count, sizeof(Span))
         scratch.capacity = count
-    if should_group(streams, batch.ids, start, count):
-        stage_in_groups(scratch, streams, batch, start, count)
-    else:
-        stage_in_order(scratch, batch, start, count)
     undo_note_staged(undo, &scratch.staged, streams)
-    if batch.values:
-        return write_staged_vints(&scratch.staged, count)
-    return write_staged_records(&scratch.staged, scratch.records, count)
+    cdef const Span* records = scratch.records if batch.records else NULL
+    if not should_group(streams, batch.ids, start, count):
+        stage_in_order(scratch, batch, start, count)
+        return write_staged(&scratch.staged, records, count)
+
+    cdef int threads = threads_for(count, FEWEST_GROUPED)
+    cdef int shift = max(<int>PAGE_BITS, 64 - leading_zeros(streams.size - 1 | 1) - GROUP_BITS)
+    cdef Share* shares = <Share*>allocate_zeros(threads, sizeof(Share))
+    cdef const Share* whole = &shares[threads - 1]
+    cdef Sorting sorting = Sorting(scratch, batch, start, count, shift, threads, shares)
+    try:
+        stage_in_groups(&sorting)
+        if threads > 1 and ready_for_team(streams, count, whole.top, whole.num_bytes):
+            return write_as_team(&scratch.staged, records, &whole.ends[0], NUM_GROUPS, threads)
+        return write_staged(&scratch.staged, records, count)
+    finally:
+        deallocate(shares)

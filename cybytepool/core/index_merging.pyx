@@ -10,8 +10,7 @@ from cybytepool.core.pool cimport Span
 from cybytepool.core.records cimport records_check, records_get
 from cybytepool.core.runs cimport runs_get
 from cybytepool.core.staged cimport (
-    Staged, new_staged, staged_free, staged_reserve, undo_note_staged, write_staged_records,
-    write_staged_vints,
+    Staged, new_staged, staged_free, staged_reserve, undo_note_staged, write_staged,
 )
 from cybytepool.core.terms cimport terms_add_many, undo_note_terms
 from cybytepool.core.tokens cimport MAX_COUNT
@@ -132,8 +131,8 @@ cdef int append_index(
         terms_add_many(index.terms, terms, appended.terms, &i)
         index_cover_terms(index)
         stage_streams(index, num_docs, count, streams, &appended)
-        write_staged_vints(&appended.staged, count)
-        write_staged_records(&appended.staged, appended.rests, num_streams)
+        write_staged(&appended.staged, NULL, count)
+        write_staged(&appended.staged, appended.rests, num_streams)
         for i in range(count):
             state = &index.states[appended.terms[i]]
             state.frequency = 0

@@ -15,6 +15,7 @@ from cybytepool.core.slots cimport (
     LOOK_UP_RUN, first_candidate, home, next_candidate, prefetch_home, scatter, slots_add,
     slots_begin, slots_check, slots_check_ahead, slots_free, slots_make_room, undo_note_slots,
 )
+from cybytepool.core.team_look_up cimport Search, search_as_team
 from cybytepool.core.undo cimport undo_note_number
 
 
@@ -133,15 +134,15 @@ cdef int look_up_run(
     return 0
 
 
-cdef int int_keys_look_up(
-    IntKeys* keys, const Ints* batch, int64_t start, int64_t count, int32_t* ids, int64_t* added
+cdef int look_up(
+    void* table, const void* given, int64_t start, int64_t count, int32_t* ids, int64_t* added
 ) except -1 nogil:
+    cdef IntKeys* keys = <IntKeys*>table
+    cdef const Ints* batch = <const Ints*>given
     cdef uint64_t[LOOK_UP_RUN] run
     cdef Pacer pacer = new_pacer()
     cdef int64_t end = start + count
     cdef int64_t i
-    check_ahead(keys.mapped, keys.items, keys.size * sizeof(uint64_t), count)
-    slots_check_ahead(&keys.slots, count)
     while start < end:
         count = min(<int64_t>LOOK_UP_RUN, end - start)
         pace(&pacer, 8 * count)
@@ -153,6 +154,14 @@ cdef int int_keys_look_up(
         start += count
         ids += count
     return 0
+
+
+cdef int int_keys_look_up(
+    IntKeys* keys, const Ints* batch, int64_t start, int64_t count, int32_t* ids, int64_t* added
+) except -1 nogil:
+    check_ahead(keys.mapped, keys.items, keys.size * sizeof(uint64_t), count)
+    slots_check_ahead(&keys.slots, count)
+    return search_as_team(Search(look_up, &keys.slots, batch, start, count, ids), added)
 
 
 cdef int int_keys_add_many(

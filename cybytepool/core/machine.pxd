@@ -2,7 +2,7 @@
 #
 # GCC and Clang get their built-ins. Any other compiler, or CYBYTEPOOL_PLAIN_C, gets plain C.
 
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memmove
 
 
@@ -73,7 +73,6 @@ cdef extern from * nogil:
     }
     #endif
 
-    CBP_INLINE uint16_t cbp_swap16(uint16_t x) { return (uint16_t)(x << 8 | x >> 8); }
     CBP_INLINE uint64_t cbp_swap64(uint64_t x) {
         return (uint64_t)cbp_swap32((uint32_t)x) << 32 | cbp_swap32((uint32_t)(x >> 32));
     }
@@ -84,7 +83,7 @@ cdef extern from * nogil:
             uint##bits##_t x; memcpy(&x, p, sizeof x); return CBP_LITTLE(bits, x); } \\
         CBP_INLINE void cbp_store##bits(uint8_t *p, uint##bits##_t x) { \\
             x = CBP_LITTLE(bits, x); memcpy(p, &x, sizeof x); }
-    CBP_WORD(16) CBP_WORD(32) CBP_WORD(64)
+    CBP_WORD(32) CBP_WORD(64)
 
     #if defined(_MSC_VER) && !defined(__clang__)
     #include <intrin.h>
@@ -133,10 +132,8 @@ cdef extern from * nogil:
     #endif
     """
     # Little-endian on every machine, at any alignment.
-    uint16_t load16 "cbp_load16" (const uint8_t* p)
     uint32_t load32 "cbp_load32" (const uint8_t* p)
     uint64_t load64 "cbp_load64" (const uint8_t* p)
-    void store16 "cbp_store16" (uint8_t* p, uint16_t word)
     void store32 "cbp_store32" (uint8_t* p, uint32_t word)
     void store64 "cbp_store64" (uint8_t* p, uint64_t word)
 

@@ -21,7 +21,7 @@ from cybytepool.core.undo cimport Undo, undo_begin, undo_end, undo_keep
 
 
 cdef enum:
-    PART = 1 << 16        # rows that are stored, or undone, together
+    PART = 1 << 18        # rows that are stored, or undone, together
     PART_BYTES = 1 << 24  # or fewer, once they come to this
     RUN = 256             # rows loaded at a time
 
@@ -153,6 +153,16 @@ cdef int64_t add_rows(
     return rows.count
 
 
+cdef int choose_base(Field* field, const Ints* times) except -1 nogil:
+    """The median of three, so that a first time that only stands for "never" does no harm."""
+    cdef int64_t[3] sample
+    cdef int64_t i
+    for i in range(3):
+        load_ints(times, ANY, (2 * i + 1) * times.size // 6, 1, <uint64_t*>&sample[i])
+    field.base = max(min(sample[0], sample[1]), min(max(sample[0], sample[1]), sample[2]))
+    return 0
+
+
 cdef int map_add_many(
     Map* map, Input keys, const Input* columns, int64_t count, int64_t* written
 ) except -1 nogil:
@@ -166,6 +176,8 @@ cdef int map_add_many(
     for f in range(map.fields.size):
         if columns[f].records:
             records_check(columns[f].records, INT64_MAX)
+        elif map.fields.items[f].base == INT64_MIN and count:
+            choose_base(&map.fields.items[f], columns[f].ints)
     pool_reserve(map.streams.pool, usual_size(count * map.fields.size, 0))
     memset(&workspace, 0, sizeof(Workspace))
     try:

@@ -16,6 +16,7 @@ cdef enum:
     BYTE_BLOCK_SIZE = 32768
     BYTE_BLOCK_MASK = 32767
     MAX_TERM_LENGTH = 32766  # a block, less two bytes of length
+    CHUNK_SIZE = 4096
     MAX_BLOCKS = 1114112     # 34 GiB: as far as a link reaches
 
 cdef struct Pool:
@@ -35,6 +36,7 @@ cdef struct Pool:
     # Brings `num_ready` up to `needed`, and to `wanted` if it easily can. It takes the GIL.
     int (*supply)(void* owner, int64_t needed, int64_t wanted) except -1 nogil
     void* owner
+    int64_t* front       # set in a thread's own copy of a pool: see take_chunk
 
 cdef struct Span:  # borrowed bytes
     const uint8_t* data
@@ -43,6 +45,7 @@ cdef struct Span:  # borrowed bytes
 cdef int pool_reserve(Pool* pool, int64_t size) except -1 nogil
 cdef int pool_make_ready(Pool* pool, int64_t end) except -1 nogil
 cdef int64_t pool_open_block(Pool* pool) except -1 nogil
+cdef int64_t take_chunk(Pool* pool, int64_t size) noexcept nogil
 cdef int pool_next_buffer(Pool* pool) except -1 nogil
 cdef int64_t pool_append(Pool* pool, const uint8_t* data, int64_t size) except -1 nogil
 cdef int64_t pool_append_term(Pool* pool, const uint8_t* data, int64_t size) except -1 nogil
@@ -77,7 +80,7 @@ cdef inline int64_t pool_bytes_used(const Pool* pool) noexcept nogil:
 cdef inline int64_t pool_claim(Pool* pool, int64_t address, int64_t size) except -1 nogil:
     """Hand out `size` zero bytes of one block: at `address` if they fit, else in the next."""
     if unlikely(address + size > pool.stop):
-        address = pool_open_block(pool)
+        address = take_chunk(pool, size) if pool.front else pool_open_block(pool)
     pool.position = address + size
     return address
 

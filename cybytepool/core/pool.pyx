@@ -3,6 +3,7 @@
 from libc.string cimport memcmp, memmove, memset
 
 from cybytepool.core.errors cimport pool_full_error
+from cybytepool.core.machine cimport atomic_load, atomic_replace
 from cybytepool.core.memory cimport deallocate
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 
@@ -46,6 +47,25 @@ cdef int64_t pool_open_block(Pool* pool) except -1 nogil:
     pool.position = pool.stop
     pool.stop += BYTE_BLOCK_SIZE
     return pool.position
+
+
+cdef int64_t take_chunk(Pool* pool, int64_t size) noexcept nogil:
+    """Threads that write at once each have a copy of the pool, whose room is one chunk.
+
+    They claim chunks from a shared front, so addresses still rise along a chain. The blocks
+    have been made ready, but not zeroed.
+    """
+    cdef int64_t front, start, stop
+    while True:
+        front = atomic_load(pool.front)
+        start = front if size <= left_in_block(front) else front + left_in_block(front)
+        stop = start + min(<int64_t>CHUNK_SIZE, left_in_block(start))
+        if atomic_replace(pool.front, front, stop):
+            break
+    memset(pool_at(pool, front), 0, start - front)
+    memset(pool_at(pool, start), 0, stop - start)
+    pool.stop = stop
+    return start
 
 
 cdef int pool_next_buffer(Pool* pool) except -1 nogil:

@@ -69,6 +69,11 @@ cdef inline Records csr(const int64_t* offsets, const uint8_t* data, int64_t cou
     return between(int64s(offsets, count + 1), Span(data, offsets[count]))
 
 
+cdef inline bint records_have_codes(const Records* records) noexcept nogil:
+    """The chunks of a column are all coded, or none is."""
+    return (records.parts.layout if records.layout == CHUNKED else records.layout) == CODED
+
+
 cdef inline const Records* records_chunk(const Records* records, int64_t index) noexcept nogil:
     """The chunk that has this record, which is `records` itself if it has no chunks."""
     if records.layout != CHUNKED:

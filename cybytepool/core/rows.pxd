@@ -2,6 +2,7 @@
 
 from libc.stdint cimport INT64_MIN, int64_t, uint8_t, uint64_t
 
+from cybytepool.core.mapped cimport Mapped
 from cybytepool.core.packed cimport Packed
 from cybytepool.core.pool cimport Span
 from cybytepool.core.vint cimport unzigzag, zigzag
@@ -25,6 +26,7 @@ cdef struct Field:
 cdef struct Fields:
     Field* items
     int64_t size
+    const Mapped* mapped  # a file to blame for a row that makes no sense
 
 # A cell is one field of one row. A number's `size` holds its bits, and its `data` is unused.
 ctypedef Span Cell

@@ -2,8 +2,8 @@
 
 from libc.stdint cimport uint16_t, uint32_t
 
-from cybytepool.core.errors cimport value_error
 from cybytepool.core.machine cimport copy_short, leading_zeros, likely, load64, store64, unlikely
+from cybytepool.core.mapped cimport refuse_stored
 from cybytepool.core.memory cimport allocate, deallocate
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 from cybytepool.core.packed cimport packed_reserve
@@ -64,16 +64,25 @@ cdef inline const uint8_t* take_cell(
         return data + field.itemsize
     data = cell.data = take_vint(data, &code)
     cell.size = decode(field, code)
-    return data + (code & 0xFFFFFFFFFFFFULL) if field.kind == STRING else data
+    return data + code if field.kind == STRING else data
 
 
-cdef inline const uint8_t* take_checked(
-    const uint8_t* data, const uint8_t* end, const Field* field, Cell* cell
+cdef inline const uint8_t* skip_cell(
+    const uint8_t* data, const uint8_t* end, const Field* field, const Mapped* mapped
 ) except NULL nogil:
-    """For rows that may come from a file."""
-    data = take_cell(data, field, cell)
-    if unlikely(data > end or (field.kind == STRING and cell.size != data - cell.data)):
-        value_error("a row is cut off")
+    """Check a cell, which may come from a file."""
+    cdef uint64_t code = 0
+    cdef bint fits = True
+    if field.kind == FLOAT:
+        data += field.itemsize
+    else:
+        data = take_vint(data, &code)
+        fits = code >> (8 * field.itemsize - 1) <= 1
+        if field.kind == STRING:
+            fits = data <= end and code <= <uint64_t>(end - data)
+            data += code if fits else 0
+    if unlikely(data > end or not fits):
+        refuse_stored(mapped, "a row is cut off, or has a number too large for its field")
     return data
 
 
@@ -107,13 +116,12 @@ cdef int64_t count_rows(
     cdef const uint8_t* end
     cdef int64_t size = 0
     cdef int64_t key, f
-    cdef Cell cell
     for key in range(count):
         end = data + offsets[key + 1]
         while next < end:
             pace(&pacer, 8)
             for f in range(fields.size):
-                next = take_checked(next, end, &fields.items[f], &cell)
+                next = skip_cell(next, end, &fields.items[f], fields.mapped)
             size += 1
         offsets[key + 1] = size
     return size
@@ -164,7 +172,8 @@ cdef int translate_rows(
             while next < data + offsets[key + 1]:
                 pace(&pacer, 32)
                 for f in range(fields.size):
-                    next = take_checked(next, data + offsets[key + 1], &fields.items[f], &given[f])
+                    skip_cell(next, data + offsets[key + 1], &fields.items[f], fields.mapped)
+                    next = take_cell(next, &fields.items[f], &given[f])
                 for f in range(fields.size):
                     ordered[f] = given[order[f]]
                 append_rows(out, to, ordered, 1, 1)

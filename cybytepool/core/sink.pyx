@@ -2,25 +2,25 @@
 
 from libc.string cimport memcpy
 
-from cybytepool.core.errors cimport value_error
+from cybytepool.core.mapped cimport refuse_stored
 from cybytepool.core.pacing cimport PACE_WORK, Pacer, new_pacer, pace
 
 cdef uint8_t nowhere
 
 
-cdef int refuse_more(Sink* _sink) except -1 nogil:
-    return value_error("there is more than was written: the pool was overwritten")
+cdef int refuse_more(Sink* sink) except -1 nogil:
+    return refuse_stored(sink.mapped, "there is more than was written: something was overwritten")
 
 
-cdef Sink fixed_sink(uint8_t* data, int64_t size) noexcept nogil:
+cdef Sink fixed_sink(uint8_t* data, int64_t size, const Mapped* mapped) noexcept nogil:
     """For an output whose size is known."""
     data = data if size else &nowhere  # so that `next` is never NULL
-    return Sink(data, data, data + size, 0, refuse_more, NULL)
+    return Sink(data, data, data + size, 0, refuse_more, NULL, mapped)
 
 
 cdef int check_filled(const Sink* fixed) except -1 nogil:
     if fixed.next != fixed.limit:
-        value_error("there is less than was written: the pool was overwritten")
+        refuse_stored(fixed.mapped, "there is less than was written: something was overwritten")
     return 0
 
 

@@ -13,7 +13,9 @@
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 from cybytepool.core.errors cimport value_error
-from cybytepool.core.machine cimport copy_short, likely, load32, store32, swap32, unlikely
+from cybytepool.core.machine cimport (
+    copy_short, likely, load32, store32, store64, swap32, unlikely,
+)
 from cybytepool.core.pool cimport BYTE_BLOCK_SIZE, Pool, Span, left_in_block, pool_at, pool_claim
 from cybytepool.core.vint cimport (
     SHORT_VINT_BITS, short_vint, unzigzag, vint_decode, vint_size, zigzag,
@@ -67,7 +69,7 @@ cdef struct SliceReader:
 
 cdef int64_t pool_new_slice(Pool* pool, int64_t size) except -1 nogil
 cdef int64_t writer_start(Pool* pool, SliceWriter* writer) except -1 nogil
-cdef uint8_t* grow_in_ledger(Pool* pool, SliceWriter* writer) except NULL nogil
+cdef uint8_t* grow_in_ledger(Pool* pool, SliceWriter* writer, uint32_t word) except NULL nogil
 cdef void writer_retract(Pool* pool, SliceWriter now, SliceWriter before) noexcept nogil
 
 # These three return the writer's new bits, which lets a caller keep it in a register.
@@ -171,26 +173,46 @@ cdef inline uint8_t* writer_advance(
     return out
 
 
-cdef inline uint8_t* grow(Pool* pool, SliceWriter* writer) except NULL nogil:
-    """Link the writer's slice to a new one, and return the new one's first byte.
+cdef inline int64_t next_address(const Pool* pool) noexcept nogil:
+    """The first free address that a link can name."""
+    if unlikely(pool.position >> NEAR_BITS):
+        return pool.position + (-pool.position & ((1 << FAR_STEP_BITS) - 1))
+    return pool.position
 
-    The writer ends up after the moved bytes, whether or not it had written all three.
+
+cdef inline uint8_t* grow_at(
+    Pool* pool, SliceWriter* writer, int64_t address, uint64_t word
+) noexcept nogil:
+    """Link the writer's slice to a new one, which fits at `address`, and return its first byte.
+
+    The writer ends up after the moved bytes, whether or not it had written all three. If its
+    room is among those, `word` may have four bytes to put where the writer was.
     """
-    cdef int64_t marker = writer_address(writer[0]) + writer_room(writer[0])
+    cdef int64_t room = writer_room(writer[0])
     cdef int level = next_level(writer_level(writer[0]))
     cdef int64_t size = LEVEL_SIZE[level]
-    cdef int64_t address = pool.position
-    if unlikely(address >> NEAR_BITS):
-        address += -address & ((1 << FAR_STEP_BITS) - 1)
-    address = pool_claim(pool, address, size)
-
-    cdef uint8_t* link = pool_at(pool, marker - MOVED_BYTES)
+    cdef uint8_t* link = pool_at(pool, writer_address(writer[0])) + room - MOVED_BYTES
     cdef uint8_t* fresh = pool_at(pool, address)
-    store32(fresh, load32(link) & 0xFFFFFF)
+    pool.position = address + size
+    store64(fresh, (load32(link) & 0xFFFFFF) | word << 8 * ((MOVED_BYTES - room) & 3))
     fresh[size - 1] = MARKER | level
     store_link(link, address)
     writer[0] = make_writer(address + MOVED_BYTES, level, size - LINK_SIZE)
     return fresh
+
+
+cdef inline uint8_t* grow(Pool* pool, SliceWriter* writer, uint64_t word) except NULL nogil:
+    cdef int64_t size = LEVEL_SIZE[next_level(writer_level(writer[0]))]
+    return grow_at(pool, writer, pool_claim(pool, next_address(pool), size), word)
+
+
+cdef inline void store_word(uint8_t* out, uint32_t word, int64_t size) noexcept nogil:
+    # No branch on the size, which is hard to predict: a byte that is not wanted
+    # lands on the place of an earlier one, which then overwrites it.
+    out[size - 1] = <uint8_t>(word >> 24)
+    out[(size - 1) & 2] = <uint8_t>(word >> 16)
+    out[size > 1] = <uint8_t>(word >> 8)
+    out[0] = <uint8_t>word
 
 
 cdef inline int write_word(
@@ -199,14 +221,8 @@ cdef inline int write_word(
     """Write the low one to four bytes of `word`, whose other bytes are zero."""
     if unlikely(size > writer_room(writer[0])):
         writer.bits = spill_word(pool, writer[0], word, size)
-        return 0
-    # No branch on the size, which is hard to predict: a byte that is not wanted
-    # lands on the place of an earlier one, which then overwrites it.
-    cdef uint8_t* out = writer_advance(pool, writer, size)
-    out[size - 1] = <uint8_t>(word >> 24)
-    out[(size - 1) & 2] = <uint8_t>(word >> 16)
-    out[size > 1] = <uint8_t>(word >> 8)
-    out[0] = <uint8_t>word
+    else:
+        store_word(writer_advance(pool, writer, size), word, size)
     return 0
 
 

@@ -4,7 +4,6 @@ from libc.string cimport memmove, memset
 
 from cybytepool.core.errors cimport eof_error
 from cybytepool.core.ledger cimport Entry, Ledger, ledger_find, make_entry
-from cybytepool.core.machine cimport store64
 from cybytepool.core.memory cimport with_capacity
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 from cybytepool.core.undo cimport Undo, undo_begin, undo_end, undo_keep, undo_note
@@ -52,10 +51,10 @@ cdef int64_t writer_start(Pool* pool, SliceWriter* writer) except -1 nogil:
     return start
 
 
-cdef uint8_t* grow_in_ledger(Pool* pool, SliceWriter* writer) except NULL nogil:
+cdef uint8_t* grow_in_ledger(Pool* pool, SliceWriter* writer, uint32_t word) except NULL nogil:
     cdef SliceWriter old = writer[0]
     make_room(&pool.ledger)
-    cdef uint8_t* fresh = grow(pool, writer)
+    cdef uint8_t* fresh = grow(pool, writer, word)
     # Nearly always the pool itself shows that the old marker has gone, which saves a search.
     if pool_at(pool, writer_address(old))[writer_room(old)] == MARKER | writer_level(old):
         set_marker(&pool.ledger, old, 0)
@@ -66,8 +65,10 @@ cdef uint8_t* grow_in_ledger(Pool* pool, SliceWriter* writer) except NULL nogil:
 
 # Writing
 
-cdef inline uint8_t* grow_any(Pool* pool, SliceWriter* writer) except NULL nogil:
-    return grow_in_ledger(pool, writer) if writer.bits >> LEDGER_SHIFT else grow(pool, writer)
+cdef inline uint8_t* grow_any(Pool* pool, SliceWriter* writer, uint32_t word) except NULL nogil:
+    if writer.bits >> LEDGER_SHIFT:
+        return grow_in_ledger(pool, writer, word)
+    return grow(pool, writer, word)
 
 
 cdef int64_t spill_word(
@@ -75,8 +76,7 @@ cdef int64_t spill_word(
 ) except -1 nogil:
     """Write a word that is larger than the room, so the room is among the moved bytes."""
     cdef int64_t room = writer_room(writer)
-    cdef uint8_t* fresh = grow_any(pool, &writer)
-    store64(fresh, load32(fresh) | (<uint64_t>word << 8 * (MOVED_BYTES - room)))
+    grow_any(pool, &writer, word)
     writer_advance(pool, &writer, size - room)
     return writer.bits
 
@@ -99,7 +99,7 @@ cdef int64_t spill(
         return spill_far(pool, writer, data, size)
     # One new slice will do. Take it first, and there is nothing to undo.
     ahead = pool_at(pool, writer_address(writer))
-    fresh = grow_any(pool, &writer)
+    fresh = grow_any(pool, &writer, 0)
     if room > MOVED_BYTES:
         copy_short(ahead, data, room - MOVED_BYTES)
     cdef int64_t moved = min(room, <int64_t>MOVED_BYTES)
@@ -120,7 +120,7 @@ cdef int64_t spill_far(
         while size:
             if writer_room(writer) == 0:
                 pace(&pacer, LAST_LEVEL_SIZE)
-                grow_any(pool, &writer)
+                grow_any(pool, &writer, 0)
             run = min(size, writer_room(writer))
             copy_short(writer_advance(pool, &writer, run), data, run)
             data += run

@@ -27,6 +27,7 @@ cdef struct Slots:
     int64_t num_keys
     int64_t most_keys  # before they must grow
     uint64_t seed[3]
+    bint mostly_new    # the keys of the last large batch
     HashKeys hash_keys
     const void* table
     const Mapped* mapped  # if they lie in a file. The first new key then has them made afresh

@@ -24,9 +24,8 @@ cdef void staged_free(Staged* staged) noexcept nogil
 # Begin at the first write, to these streams, and note all that will be done.
 cdef void undo_note_staged(Undo* undo, Staged* staged, Streams* streams) noexcept nogil
 
-# Make the next `count` writes.
-cdef int write_staged_vints(Staged* staged, int64_t count) except -1 nogil
-cdef int write_staged_records(Staged* staged, const Span* records, int64_t count) except -1 nogil
+# Make the next `count` writes: of these records or, if that is NULL, of vints.
+cdef int write_staged(Staged* staged, const Span* records, int64_t count) except -1 nogil
 
 
 cdef inline Staged new_staged() noexcept nogil:

@@ -11,7 +11,7 @@ from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 from cybytepool.core.pool cimport Span, pool_reserve
 from cybytepool.core.staged cimport (
     Staged, highest, new_staged, staged_free, staged_reserve, undo_note_staged,
-    write_staged_records,
+    write_staged,
 )
 from cybytepool.core.streams cimport streams_cover, streams_num_bytes
 from cybytepool.core.undo cimport Undo, undo_begin, undo_end, undo_keep
@@ -45,7 +45,7 @@ cdef int merge_run(Merging* merging, int64_t start, int64_t count) except -1 nog
             staged.ids[staged.done + num_records] = ids[i] if merging.ids else <uint32_t>(start + i)
             records[num_records] = Span(merging.data + offsets[i], offsets[i + 1] - offsets[i])
             num_records += 1
-    return write_staged_records(staged, records, num_records)
+    return write_staged(staged, records, num_records)
 
 
 cdef int64_t size_needed(const Ints* ids) except -1 nogil:

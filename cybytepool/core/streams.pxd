@@ -1,15 +1,15 @@
-# Streams by dense id, at six bytes each beside their slices.
+# Streams by dense id, at eight bytes each beside their slices.
 #
 # Ids come in pages of 256. A page is made when one of its streams is first written, and
 # takes all their first slices in one piece, so a stream's start follows from its id and
-# only its end is stored. A write that fails has changed nothing.
+# only its end is stored, as a cursor. A write that fails has changed nothing.
 #
 # Once compacted or loaded, a stream is its run and then its chain, either of which may be empty.
 
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from cybytepool.core.errors cimport index_error
-from cybytepool.core.machine cimport likely, load16, load32, prefetch_write, store16, store32
+from cybytepool.core.machine cimport likely, prefetch_write
 from cybytepool.core.pool cimport Pool
 from cybytepool.core.runs cimport PAGE_BITS, PAGE_IDS, Runs, runs_bytes_used
 from cybytepool.core.slices cimport (
@@ -19,11 +19,8 @@ from cybytepool.core.undo cimport Undo
 from cybytepool.core.vint cimport vint_size
 
 
-cdef struct Cursor:     # a SliceWriter's low 48 bits: its room is under 256 here
-    uint8_t bytes[6]
-
 cdef struct Page:
-    Cursor cursors[PAGE_IDS]
+    SliceWriter cursors[PAGE_IDS]
     int64_t start       # the address of its first stream; -1 in the blank page
 
 cdef struct Totals:     # they let an export size its output
@@ -44,7 +41,7 @@ cdef struct Streams:
 cdef void streams_free(Streams* streams) noexcept nogil
 cdef int streams_adopt(Streams* streams, Runs runs, Totals totals) except -1 nogil
 cdef int streams_cover(Streams* streams, int64_t id) except -1 nogil
-cdef Cursor* streams_open(Streams* streams, int64_t id) except NULL nogil
+cdef SliceWriter* streams_open(Streams* streams, int64_t id) except NULL nogil
 cdef int write_first(
     Streams* streams, int64_t id, const uint8_t* data, int64_t size
 ) except -1 nogil
@@ -53,17 +50,8 @@ cdef int streams_reader(const Streams* streams, int64_t id, SliceReader* reader)
 cdef void undo_note_streams(Undo* undo, Streams* streams) noexcept nogil  # but not their tails
 
 
-cdef inline Cursor* streams_cursor(const Streams* streams, uint64_t id) noexcept nogil:
+cdef inline SliceWriter* streams_cursor(const Streams* streams, uint64_t id) noexcept nogil:
     return &streams.pages[id >> PAGE_BITS].cursors[id & (PAGE_IDS - 1)]
-
-
-cdef inline SliceWriter cursor_load(const Cursor* cursor) noexcept nogil:
-    return SliceWriter(load32(cursor.bytes) | (<uint64_t>load16(&cursor.bytes[4]) << 32))
-
-
-cdef inline void cursor_store(Cursor* cursor, SliceWriter writer) noexcept nogil:
-    store32(cursor.bytes, <uint32_t>writer.bits)
-    store16(&cursor.bytes[4], <uint16_t>(writer.bits >> 32))
 
 
 cdef inline Slice first_slice(const Page* page, int64_t id) noexcept nogil:
@@ -94,11 +82,11 @@ cdef inline void streams_prefetch(const Streams* streams, int64_t id) noexcept n
 
 
 cdef inline int write_at(
-    Streams* streams, Cursor* cursor, const uint8_t* data, int64_t size
+    Streams* streams, SliceWriter* cursor, const uint8_t* data, int64_t size
 ) except -1 nogil:
-    cdef SliceWriter writer = cursor_load(cursor)
+    cdef SliceWriter writer = cursor[0]
     writer_write(streams.pool, &writer, data, size)
-    cursor_store(cursor, writer)
+    cursor[0] = writer
     streams.totals.raw_bytes += size
     return 0
 
@@ -106,23 +94,23 @@ cdef inline int write_at(
 cdef inline int streams_write(
     Streams* streams, int64_t id, const uint8_t* data, int64_t size
 ) except -1 nogil:
-    cdef Cursor* cursor
+    cdef SliceWriter* cursor
     if likely(<uint64_t>id < <uint64_t>streams.size):
         cursor = streams_cursor(streams, id)
-        if likely(cursor_load(cursor).bits != 0):
+        if likely(cursor.bits != 0):
             return write_at(streams, cursor, data, size)
     return write_first(streams, id, data, size)
 
 
 cdef inline int streams_write_vint(Streams* streams, int64_t id, uint64_t value) except -1 nogil:
-    cdef Cursor* cursor
+    cdef SliceWriter* cursor
     cdef SliceWriter writer
     if likely(<uint64_t>id < <uint64_t>streams.size):
         cursor = streams_cursor(streams, id)
-        writer = cursor_load(cursor)
+        writer = cursor[0]
         if likely(writer.bits != 0):
             writer_write_vint(streams.pool, &writer, value)
-            cursor_store(cursor, writer)
+            cursor[0] = writer
             streams.totals.num_vints += 1
             streams.totals.vint_bytes += vint_size(value)
             return 0

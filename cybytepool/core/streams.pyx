@@ -83,19 +83,21 @@ cdef inline bint has_page(const Streams* streams, int64_t id) noexcept nogil:
 
 
 cdef int make_page(Streams* streams, int64_t id) except -1 nogil:
-    """Under an undo log that has noted the streams."""
     cdef Pool* pool = streams.pool
-    cdef int64_t start = pool_claim(pool, pool.position, PAGE_IDS * FIRST_LEVEL_SIZE)
     streams_cover(streams, id)
     cdef Page* page = <Page*>allocate(1, sizeof(Page))
+    page.start = -1
+    try:
+        page.start = pool_claim(pool, pool.position, PAGE_IDS * FIRST_LEVEL_SIZE)
+    finally:
+        if page.start < 0:
+            deallocate(page)
+    cdef int64_t start = page.start
     cdef uint8_t* slices = pool_at(pool, start)
     cdef int64_t i
-    page.start = start
     for i in range(PAGE_IDS):
         slices[(i + 1) * FIRST_LEVEL_SIZE - 1] = MARKER
-        cursor_store(
-            &page.cursors[i], make_writer(start + i * FIRST_LEVEL_SIZE, 0, FIRST_LEVEL_SIZE - 1)
-        )
+        page.cursors[i] = make_writer(start + i * FIRST_LEVEL_SIZE, 0, FIRST_LEVEL_SIZE - 1)
     streams.pages[id >> PAGE_BITS] = page
     streams.num_pages += 1
     return 0
@@ -116,10 +118,10 @@ cdef int write_in_new_page(
     return 0
 
 
-cdef Cursor* streams_open(Streams* streams, int64_t id) except NULL nogil:
+cdef SliceWriter* streams_open(Streams* streams, int64_t id) except NULL nogil:
     """The cursor of a stream, whose page is made if need be. `size` is left to the caller."""
     if not has_page(streams, id):
-        write_in_new_page(streams, id, NULL, 0)
+        make_page(streams, id)
     return streams_cursor(streams, id)
 
 
@@ -151,7 +153,7 @@ cdef int streams_reader(const Streams* streams, int64_t id, SliceReader* reader)
     """Open `reader` on a stream as it is now."""
     streams_check_id(streams, id)
     cdef const Page* page = streams.pages[id >> PAGE_BITS]
-    cdef int64_t end = writer_address(cursor_load(streams_cursor(streams, id)))
+    cdef int64_t end = writer_address(streams_cursor(streams, id)[0])
     cdef Slice first = Slice(0, 0, 0) if page == &blank else first_slice(page, id)
     cdef Span run
     runs_get(&streams.runs, id, &run)

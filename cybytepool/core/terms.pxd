@@ -37,6 +37,10 @@ cdef int terms_look_up(
     int64_t* added,
 ) except -1 nogil
 
+cdef int terms_add_missing(  # those whose ids are -1
+    Terms* terms, const Records* records, int64_t start, int64_t count, int32_t* ids
+) except -1 nogil
+
 # Bad input is refused before anything is added. If adding fails later, the first
 # `written[0]` records are in the table, and their ids in `ids`.
 cdef int terms_add_many(

@@ -10,13 +10,15 @@ from cybytepool.core.memory cimport deallocate, return_to_system, with_capacity
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 from cybytepool.core.pool cimport MAX_TERM_LENGTH, left_in_block, pool_at, pool_reserve, store_term
 from cybytepool.core.records cimport (
-    CODED, WIDE_LOAD, load_codes, load_records, records_check, records_chunk, records_num_bytes,
+    CODED, WIDE_LOAD, load_codes, load_records, records_check, records_chunk, records_have_codes,
+    records_num_bytes,
 )
 from cybytepool.core.runs cimport runs_check_ahead, runs_locate
 from cybytepool.core.slots cimport (
     LOOK_UP_RUN, first_candidate, home, next_candidate, prefetch_home, scatter, slots_add,
     slots_begin, slots_check, slots_check_ahead, slots_free, slots_make_room, undo_note_slots,
 )
+from cybytepool.core.team_look_up cimport Search, add_missing, search_as_team
 from cybytepool.core.undo cimport undo_note_number
 
 
@@ -237,17 +239,16 @@ cdef int look_up_codes(
     return 0
 
 
-cdef int terms_look_up(
-    Terms* terms, const Records* records, int64_t start, int64_t count, int32_t* ids,
-    int64_t* added,
+cdef int look_up(
+    void* table, const void* keys, int64_t start, int64_t count, int32_t* ids, int64_t* added
 ) except -1 nogil:
+    cdef Terms* terms = <Terms*>table
+    cdef const Records* records = <const Records*>keys
     cdef Span[LOOK_UP_RUN] spans
     cdef Pacer pacer = new_pacer()
     cdef const Records* chunk
     cdef int64_t end = start + count
     cdef bint is_wide
-    runs_check_ahead(&terms.runs, count)
-    slots_check_ahead(&terms.slots, count)
     while start < end:
         chunk = records_chunk(records, start)
         count = min(<int64_t>LOOK_UP_RUN, min(end, chunk.first + chunk.size) - start)
@@ -263,6 +264,24 @@ cdef int terms_look_up(
         start += count
         ids += count
     return 0
+
+
+cdef int terms_look_up(
+    Terms* terms, const Records* records, int64_t start, int64_t count, int32_t* ids,
+    int64_t* added,
+) except -1 nogil:
+    runs_check_ahead(&terms.runs, count)
+    slots_check_ahead(&terms.slots, count)
+    if records_have_codes(records):  # threads would race to note what their entries are
+        return look_up(terms, records, start, count, ids, added)
+    return search_as_team(Search(look_up, &terms.slots, records, start, count, ids), added)
+
+
+cdef int terms_add_missing(
+    Terms* terms, const Records* records, int64_t start, int64_t count, int32_t* ids
+) except -1 nogil:
+    cdef int64_t added = 0
+    return add_missing(Search(look_up, &terms.slots, records, start, count, ids), &added)
 
 
 cdef int terms_add_many(

@@ -43,6 +43,7 @@ cdef int check_lengths(const Tokens* tokens) except -1 nogil
 
 # How many documents from `first` on make a run. A long one is a run by itself.
 cdef int64_t run_length(const Documents* documents, int64_t first) except -1 nogil
+cdef int64_t document_size(const Documents* documents, int64_t index) except -1 nogil  # roughly
 cdef int tokens_take(
     Tokens* tokens, const Documents* documents, int64_t first, int64_t count
 ) except -1 nogil

@@ -34,18 +34,21 @@ cdef inline int text_at(const Documents* documents, int64_t index, Text* text) e
     return 0
 
 
-cdef int64_t run_length(const Documents* documents, int64_t first) except -1 nogil:
+cdef int64_t document_size(const Documents* documents, int64_t index) except -1 nogil:
     cdef uint64_t[2] bounds
+    cdef Text text
+    if documents.form == TOKEN_LISTS:
+        load_ints(&documents.bounds, OFFSET, index, 2, bounds)
+        return TOKEN_CHARACTERS * (min(bounds[1] - bounds[0], <uint64_t>MAX_COUNT) + 1)
+    text_at(documents, index, &text)
+    return text.length + TOKEN_CHARACTERS
+
+
+cdef int64_t run_length(const Documents* documents, int64_t first) except -1 nogil:
     cdef int64_t left = RUN_CHARACTERS
     cdef int64_t index
-    cdef Text text
     for index in range(first, documents.size):
-        if documents.form == TOKEN_LISTS:
-            load_ints(&documents.bounds, OFFSET, index, 2, bounds)
-            text.length = TOKEN_CHARACTERS * min(bounds[1] - bounds[0], <uint64_t>RUN_CHARACTERS)
-        else:
-            text_at(documents, index, &text)
-        left -= text.length + TOKEN_CHARACTERS
+        left -= document_size(documents, index)
         if left < 0:
             return max(1, index - first)
     return documents.size - first

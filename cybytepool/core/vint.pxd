@@ -17,13 +17,17 @@ cdef inline int64_t vint_size(uint64_t value) noexcept nogil:
     return ((<uint32_t>(63 ^ leading_zeros(value | 1)) * 37) >> 8) + 1
 
 
-cdef inline uint32_t short_vint(uint32_t value, int64_t size) noexcept nogil:
-    """The `size` bytes of a value under 2**28, as a little-endian word."""
+cdef inline uint32_t spread(uint32_t value) noexcept nogil:
+    """A value under 2**28, with seven of its bits in each byte."""
     # Adding a number's upper bits to it moves them up by one, which opens a gap.
     value += value & <uint32_t>0xFFFFFF80U
     value += value & <uint32_t>0xFFFF8000U
-    value += value & <uint32_t>0xFF800000U
-    return value | (<uint32_t>0x808080U >> (32 - (size << 3)))
+    return value + (value & <uint32_t>0xFF800000U)
+
+
+cdef inline uint32_t short_vint(uint32_t value, int64_t size) noexcept nogil:
+    """The `size` bytes of a value under 2**28, as a little-endian word."""
+    return spread(value) | (<uint32_t>0x808080U >> (32 - (size << 3)))
 
 
 cdef inline int64_t vint_encode(uint64_t value, uint8_t* out) noexcept nogil:

@@ -8,6 +8,7 @@ from libc.stdint cimport int64_t
 
 cdef enum:
     MOST_THREADS = 64
+    MOST_TASKS = 1024  # from tasks_for
 
 # `thread` is under the `num_threads` that was asked for, and runs one task at a time.
 ctypedef int (*Task)(void* context, int64_t task, int thread) except -1 nogil
@@ -22,3 +23,25 @@ cdef int run_tasks(Task task, void* context, int64_t num_tasks, int num_threads)
 cdef inline int64_t share(int64_t count, int64_t task, int64_t num_tasks) noexcept nogil:
     """Where a task's even share of `count` items begins."""
     return <int64_t>(<double>count * task / num_tasks) if task < num_tasks else count
+
+
+cdef inline int64_t share_by_size(
+    const int64_t* offsets, int64_t count, int64_t task, int64_t num_tasks
+) noexcept nogil:
+    """The same for items that have these offsets. Each counts for its size, and 16 more."""
+    cdef int64_t total = offsets[count] - offsets[0] + 16 * count
+    cdef int64_t wanted = offsets[0] + share(total, task, num_tasks)
+    cdef int64_t low = 0
+    cdef int64_t middle
+    while low < count:
+        middle = (low + count) >> 1
+        if offsets[middle] + 16 * middle < wanted:
+            low = middle + 1
+        else:
+            count = middle
+    return low
+
+
+cdef inline int64_t tasks_for(int num_threads) noexcept nogil:
+    """Enough that uneven ones even out."""
+    return 1 if num_threads == 1 else MOST_TASKS // MOST_THREADS * num_threads

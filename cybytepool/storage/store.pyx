@@ -46,7 +46,7 @@ cdef int enlarge(Sink* sink) except -1 nogil:
 
 cdef void begin_growing(Sink* sink, HeapMemory memory) noexcept:
     cdef uint8_t* data = <uint8_t*>memory.data
-    sink[0] = Sink(data, data, data + memory.size, 0, enlarge, &memory.data)
+    sink[0] = Sink(data, data, data + memory.size, 0, enlarge, &memory.data, NULL)
 
 
 cdef class Store:
@@ -81,7 +81,7 @@ cdef class FileStore(Store):
 
     def __cinit__(self, write: Callable[[memoryview], object]):
         cdef uint8_t* buffer = <uint8_t*>allocate(BUFFER_SIZE, 1)
-        self.sink = Sink(buffer, buffer, buffer + BUFFER_SIZE, 0, write_out, <void*>self)
+        self.sink = Sink(buffer, buffer, buffer + BUFFER_SIZE, 0, write_out, <void*>self, NULL)
         self.write = write
         self.is_file = True
 

@@ -1,0 +1,194 @@
+"""Large calls on several threads give just what they give on one."""
+
+import os
+import signal
+import sys
+
+import numpy as np
+import pytest
+from support import BLOCK, ctrl_c, in_threads, run_script
+
+from cybytepool import (
+    ByteBlockPool,
+    ByteStreams,
+    IntTable,
+    InvertedIndex,
+    MultiMap,
+    PoolFullError,
+    RecyclingAllocator,
+    TermTable,
+    get_num_threads,
+    set_num_threads,
+)
+
+RNG = np.random.default_rng(0)
+IDS = np.where(RNG.random(150_000) < 0.2, 77, RNG.integers(0, 130_000, 150_000))
+VALUES = RNG.integers(0, 2**28, 150_000) >> RNG.integers(0, 28, 150_000)
+LONG_VALUES = VALUES.astype("u8") << 30
+KEYS = (RNG.zipf(1.3, 200_000) % 20_000) * 7919
+WORDS = KEYS.astype("S")
+DOCUMENTS = [b" ".join(words).decode() + " é" for words in WORDS[:100_000].reshape(-1, 20)]
+
+
+@pytest.fixture(autouse=True)
+def threads_are_restored():
+    count = get_num_threads()
+    yield
+    set_num_threads(count)
+
+
+def on_any_number_of_threads(work):
+    """Its result on one thread, once that is seen to be the same on more than there are cores."""
+    results = []
+    for count in 1, 2, 7:
+        set_num_threads(count)
+        results.append(work())
+    np.testing.assert_equal(results[1:], results[:1] * 2)
+    return results[0]
+
+
+def wide_streams(pool=None):
+    """So spread out that batches to them are grouped, which is when threads write."""
+    streams = ByteStreams(pool)
+    streams.pool.append(bytes(1 << 24))
+    streams.write_many(range(0, 100_000, 256), [0] * 392, b"")
+    return streams
+
+
+def outcome(action):
+    try:
+        return action()
+    except (ValueError, OverflowError, MemoryError) as error:
+        return type(error).__name__, str(error), getattr(error, "written", None)
+
+
+@pytest.mark.parametrize("allocator", [None, RecyclingAllocator(9)])
+def test_writes_exports_and_compacting(allocator):
+    def work():
+        streams = wide_streams(ByteBlockPool(allocator))
+        for values in VALUES, LONG_VALUES:
+            streams.write_vints(IDS, values)
+            streams.write_vint(77, 1)
+        vints = streams.export_vints(), streams.export_vints(ids=np.arange(140_000)[::-1])
+        streams.compact()
+        streams.write_many(range(0, 100_000, 256), [0] * 392, b"")
+        streams.write_many(IDS, np.arange(len(IDS) + 1) * 8, LONG_VALUES)
+        last_block = streams.pool.block(streams.pool.num_blocks - 1)
+        assert not any(last_block[BLOCK - streams.pool.bytes_remaining :])
+        return vints, streams.export(), streams.export(range(1000, 99_999)), len(streams)
+
+    (offsets, values), _ = on_any_number_of_threads(work)[0]
+    ones = [VALUES[IDS == 77].tolist(), [1], LONG_VALUES[IDS == 77].tolist(), [1]]
+    assert values[offsets[77] : offsets[78]].tolist() == [value for part in ones for value in part]
+
+
+def test_look_ups():
+    def work():
+        numbers, table, graph = IntTable(), TermTable(), MultiMap("i8", {"n": "u8", "s": bytes})
+        ids = [numbers.add_many(KEYS), numbers.add_many(KEYS + 7919), table.add_many(WORDS)]
+        graph.add_many(KEYS, {"n": KEYS, "s": WORDS})
+        return ids, numbers.find_many(KEYS + 1), table.find_many(WORDS[::-1]), graph.export()
+
+    ids = on_any_number_of_threads(work)[0]
+    assert (ids[0] == ids[2]).all()
+
+
+def test_the_index():
+    def work():
+        index = InvertedIndex()
+        index.add_many(DOCUMENTS)
+        index.add_many([document.split() for document in DOCUMENTS])
+        return index.__reduce_ex__(4), index.doc_lengths()
+
+    on_any_number_of_threads(work)
+    pytest.importorskip("scipy")
+    index = InvertedIndex()
+    index.add_many(DOCUMENTS * 3)
+    on_any_number_of_threads(lambda: [(it := index.to_csc()).data, it.indices, it.indptr])
+
+
+def test_errors_and_written():
+    def work():
+        capped, broken = wide_streams(ByteBlockPool(max_bytes=540 * BLOCK)), wide_streams()
+        broken.write_vints(IDS, LONG_VALUES)
+        broken.write_vints(IDS, LONG_VALUES)
+        too_large = outcome(lambda: broken.export_vints("u4"))
+        for id in 90_000, 50_000:
+            broken.write(id, b"\x80")
+        index, table = InvertedIndex(), TermTable(ByteBlockPool(max_bytes=2 * BLOCK))
+        return [
+            outcome(lambda: capped.write_vints(IDS, LONG_VALUES)),
+            too_large,
+            outcome(broken.export_vints),
+            outcome(lambda: table.add_many(WORDS)),
+            outcome(lambda: index.add_many([["a", "b"]] * 30_000 + [["x" * 40_000], ["c"]])),
+            outcome(lambda: InvertedIndex(max_bytes=4 * BLOCK).add_many(DOCUMENTS)),
+        ]
+
+    kinds = [kind for kind, _, _ in on_any_number_of_threads(work)]
+    full = PoolFullError.__name__
+    assert kinds == [full, "OverflowError", "ValueError", full, "ValueError", full]
+
+
+def test_callers_on_many_threads_share_the_helpers():
+    set_num_threads(3)
+
+    def work(_):
+        streams = wide_streams()
+        streams.write_vints(IDS, VALUES)
+        return streams.export_vints()[1]
+
+    for values in in_threads(work):
+        np.testing.assert_array_equal(values, VALUES[np.argsort(IDS, kind="stable")])
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer")
+def test_ctrl_c_stops_threads_between_parts():
+    set_num_threads(4)
+    ids, streams = np.tile(IDS.astype("u4"), 400), wide_streams()
+    with ctrl_c(0.25) as interruption:
+        streams.write_vints(ids, ids)
+    counts = np.diff(streams.export_vints("u4")[0])
+    expected = np.bincount(ids[: interruption.value.written], minlength=len(counts))
+    np.testing.assert_array_equal(counts, expected)
+
+
+def test_a_count_must_be_positive():
+    for count, error in (0, ValueError), (1.5, TypeError):
+        with pytest.raises(error):
+            set_num_threads(count)
+
+
+@pytest.mark.parametrize(("given", "expected"), [("3", 3), ("5,1", 5), ("", 1), ("0", 1), ("x", 1)])
+@pytest.mark.skipif(sys.platform != "linux", reason="needs affinity")
+def test_the_default_count(given, expected):
+    script = """
+import os
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+import cybytepool
+print(cybytepool.get_num_threads())
+"""
+    assert int(run_script(script, OMP_NUM_THREADS=given)) == expected
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="cannot fork")
+def test_helpers_start_only_for_large_calls_survive_a_fork_and_end_when_idle():
+    script = """
+import _thread, os, time, numpy as np
+from cybytepool import IntTable
+table = IntTable()
+table.add_many(range(1000))
+print(_thread._count())
+many = np.zeros(10**6, int)
+while _thread._count() < 3:
+    table.find_many(many)
+if not os.fork():
+    os._exit(int(table.find_many(many).any()))
+print(os.wait()[1])
+while _thread._count():
+    time.sleep(0.1)
+print(table.find_many(many).any())
+"""
+    assert run_script(script, OMP_NUM_THREADS="4").split() == ["0", "0", "False"]
