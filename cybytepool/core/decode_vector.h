@@ -8,23 +8,43 @@
 #include <stdint.h>
 #include <string.h>
 
-#if defined(__aarch64__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+#ifndef CYBYTEPOOL_MACHINE
+#error "cimport core.machine first: it says which compiler this is"
+#endif
+
+#if CBP_GNU && defined(__aarch64__) && PY_LITTLE_ENDIAN
 #include <arm_neon.h>
 #define VECTOR_TARGET
 #define HAS_SHUFFLE 1
-#define SHUFFLE(bytes, order) vqtbl1q_u8((uint8x16_t)(bytes), (uint8x16_t)(order))
-#elif defined(__x86_64__)
+#define SHUFFLE(bytes, order) ((Lanes)vqtbl1q_u8((uint8x16_t)(bytes), (uint8x16_t)(order)))
+#define JOIN(lanes, low, shift, high) (((lanes) & (low)) | ((lanes) >> (shift) & (high)))
+typedef uint32x4_t Lanes;
+
+#elif (CBP_GNU && defined(__x86_64__)) || (defined(CBP_MSVC_X64) && !defined(__clang__))
 #include <tmmintrin.h>
+#define SHUFFLE _mm_shuffle_epi8
+#define KEEP(lanes, bits) _mm_and_si128(lanes, _mm_set1_epi32(bits))
+#define JOIN(lanes, low, shift, high) \
+    _mm_or_si128(KEEP(lanes, low), KEEP(_mm_srli_epi32(lanes, shift), high))
+typedef __m128i Lanes;
+
+#if CBP_GNU
 #define VECTOR_TARGET __attribute__((target("ssse3")))
-#define HAS_SHUFFLE __builtin_cpu_supports("ssse3")
-#define SHUFFLE(bytes, order) _mm_shuffle_epi8((__m128i)(bytes), (__m128i)(order))
+#define ASK_FEATURES(out) \
+    __asm__("cpuid" : "=a"(out[0]), "=b"(out[1]), "=c"(out[2]), "=d"(out[3]) : "a"(1))
 #else
 #define VECTOR_TARGET
-#define HAS_SHUFFLE 0
-#define SHUFFLE(bytes, order) ((bytes) ^ (order)) /* never runs */
+#define ASK_FEATURES(out) __cpuid(out, 1)
+#endif
+#define HAS_SHUFFLE has_ssse3
+static int has_ssse3;
 #endif
 
-typedef uint32_t Lanes __attribute__((vector_size(16)));
+#ifndef SHUFFLE
+#define HAS_SHUFFLE 0
+#define prepare_vector_decoding() ((void)0)
+#define decode_vectors(data, size, out, taken) ((void)(out), *(taken) = 0)
+#else
 
 /* By `carried`, the bytes of the first vint that lie before this step, and by `ends`,
  * which has a bit for each of the eight bytes that ends a vint. */
@@ -55,6 +75,11 @@ static void prepare_step(int carried, int ends) {
 }
 
 static void prepare_vector_decoding(void) {
+#ifdef ASK_FEATURES
+    int features[4];
+    ASK_FEATURES(features);
+    has_ssse3 = features[2] >> 9 & 1;
+#endif
     for (int carried = 0; carried < 4; carried++)
         for (int ends = 0; ends < 256; ends++)
             prepare_step(carried, ends);
@@ -63,9 +88,9 @@ static void prepare_vector_decoding(void) {
 VECTOR_TARGET static inline void decode_four(const uint8_t *data, Lanes order, uint32_t *out) {
     Lanes lanes;
     memcpy(&lanes, data, 16);
-    lanes = (Lanes)SHUFFLE(lanes, order);
-    lanes = (lanes & 0x007F007F) | (lanes >> 1 & 0x3F803F80);
-    lanes = (lanes & 0x00003FFF) | (lanes >> 2 & 0x0FFFC000);
+    lanes = SHUFFLE(lanes, order);
+    lanes = JOIN(lanes, 0x007F007F, 1, 0x3F803F80);
+    lanes = JOIN(lanes, 0x00003FFF, 2, 0x0FFFC000);
     memcpy(out, &lanes, 16);
 }
 
@@ -91,3 +116,4 @@ VECTOR_TARGET static int64_t decode_vectors(
     *taken = done - carried;
     return count;
 }
+#endif

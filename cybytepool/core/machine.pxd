@@ -1,6 +1,8 @@
 # Everything that differs between compilers and machines.
 #
-# GCC and Clang get their built-ins. Any other compiler, or CYBYTEPOOL_PLAIN_C, gets plain C.
+# GCC, Clang and x86-64 MSVC get their built-ins. Any other, or CYBYTEPOOL_PLAIN_C, gets plain C.
+# Atomics are always the compiler's own, as C has none that both MSVC and C++ accept.
+# This is compiled into users' modules too, as C or C++.
 
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memmove
@@ -11,13 +13,19 @@ cdef extern from * nogil:
     #ifndef CYBYTEPOOL_MACHINE
     #define CYBYTEPOOL_MACHINE
     #include <stdint.h>
+    #include <stdlib.h>
     #include <string.h>
     #define CBP_INLINE CYTHON_UNUSED static CYTHON_INLINE
 
+    #if SIZEOF_VOID_P != 8
+    #error "cybytepool needs a 64-bit Python"
+    #endif
+
     #ifdef _MSC_VER
+    #include <intrin.h>
     #define CBP_THREAD_LOCAL __declspec(thread)
     #else
-    #define CBP_THREAD_LOCAL _Thread_local
+    #define CBP_THREAD_LOCAL __thread
     #endif
 
     #if defined(__GNUC__) && defined(__SIZEOF_INT128__) && !defined(CYBYTEPOOL_PLAIN_C)
@@ -42,14 +50,23 @@ cdef extern from * nogil:
     #define cbp_likely(x) (x)
     #define cbp_unlikely(x) (x)
 
-    #if defined(_MSC_VER) && defined(_M_X64)
-    #include <xmmintrin.h>
+    #if defined(_MSC_VER) && defined(_M_X64) && !defined(CYBYTEPOOL_PLAIN_C)
+    #define CBP_MSVC_X64 1
+    #define cbp_swap32(x) ((uint32_t)_byteswap_ulong(x))
     #define cbp_prefetch(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
     #define cbp_prefetch_write(p) _mm_prefetch((const char *)(p), _MM_HINT_T1)
+
+    CBP_INLINE int cbp_leading_zeros(uint64_t x) {
+        unsigned long highest;
+        _BitScanReverse64(&highest, x);
+        return 63 - (int)highest;
+    }
+
+    CBP_INLINE uint64_t cbp_fold(uint64_t a, uint64_t b) { return a * b ^ __umulh(a, b); }
+
     #else
     #define cbp_prefetch(p) ((void)(p))
     #define cbp_prefetch_write(p) ((void)(p))
-    #endif
 
     CBP_INLINE uint32_t cbp_swap32(uint32_t x) {
         return x << 24 | (x & 0xFF00) << 8 | (x >> 8 & 0xFF00) | x >> 24;
@@ -72,6 +89,7 @@ cdef extern from * nogil:
         return a * b ^ ((a >> 32) * (b >> 32) + (first >> 32) + (second >> 32));
     }
     #endif
+    #endif
 
     CBP_INLINE uint16_t cbp_swap16(uint16_t x) { return (uint16_t)(x << 8 | x >> 8); }
     CBP_INLINE uint64_t cbp_swap64(uint64_t x) {
@@ -87,7 +105,6 @@ cdef extern from * nogil:
     CBP_WORD(16) CBP_WORD(32) CBP_WORD(64)
 
     #if defined(_MSC_VER) && !defined(__clang__)
-    #include <intrin.h>
     #ifdef _M_ARM64
     #define cbp_load_acquire(p) ((void *)__ldar64((unsigned __int64 volatile *)(p)))
     #else  /* on x86, MSVC gives a volatile load acquire semantics */
@@ -111,6 +128,8 @@ cdef extern from * nogil:
     #define cbp_spin_pause __builtin_ia32_pause
     #elif CBP_GNU && defined(__aarch64__)
     #define cbp_spin_pause() __asm__ volatile("isb")
+    #elif defined(CBP_MSVC_X64)
+    #define cbp_spin_pause _mm_pause
     #else
     #define cbp_spin_pause() ((void)0)
     #endif
