@@ -16,6 +16,9 @@ from cybytepool.storage.classes import INCONSISTENT, open_stored
 from cybytepool.storage.source import PIECE_SIZE, FileSource, MappedFile
 from cybytepool.storage.store import FileStore
 
+if sys.platform == "win32":
+    from cybytepool.storage import windows
+
 Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 MAGIC = b"\x89CBP\r\n\x1a\n"
@@ -49,9 +52,24 @@ def sync(descriptor: int) -> None:
     if sys.platform == "darwin":  # where fsync leaves the data in the drive's cache
         import fcntl
 
-        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        with contextlib.suppress(OSError):  # not every file system has it
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
+def replace(source: str, target: str) -> None:
+    if sys.platform == "win32":
+        windows.replace(source, target)
     else:
-        os.fsync(descriptor)
+        os.replace(source, target)
+
+
+def open_to_map(path: str) -> BinaryIO:
+    """Open a file in a way that lets save() replace it."""
+    if sys.platform == "win32":
+        return open(path, "rb", opener=windows.open_shared)
+    return open(path, "rb")
 
 
 @contextlib.contextmanager
@@ -64,12 +82,13 @@ def replacing(path: str) -> Iterator[BinaryIO]:
     temporary = os.path.join(folder, f".cybytepool-{secrets.token_hex(8)}.tmp")
     try:
         with open(temporary, "xb") as file:
-            with contextlib.suppress(FileNotFoundError):
-                shutil.copymode(target, temporary)
+            if os.name == "posix":
+                with contextlib.suppress(FileNotFoundError):
+                    shutil.copymode(target, temporary)
             yield file
             file.flush()
             sync(file.fileno())
-        os.replace(temporary, target)
+        replace(temporary, target)
     except BaseException as error:
         with contextlib.suppress(OSError):
             os.remove(temporary)
@@ -141,7 +160,7 @@ def load(path: Path) -> Any:
     [1, 0]
     """
     path = os.fsdecode(path)
-    with open(path, "rb") as file:
+    with open_to_map(path) as file:
         kind, size, num_numbers, num_sections, *items = read_header(path, file.read(HEADER_SIZE))
         whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     end = HEADER_SIZE + size
