@@ -1,11 +1,17 @@
 import contextlib
 import importlib
+import os
 import shutil
 import sys
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 from support import ROOT, run
+
+import cybytepool
 
 settings.register_profile(
     "seeded",
@@ -18,14 +24,29 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def kept_c(name, source):
+    """Where a module's C is kept, for other runs and other interpreters to share."""
+    declarations = sorted(Path(cybytepool.__file__).parent.rglob("*.pxd"))
+    texts = [version("Cython"), source, *(file.read_text("utf-8") for file in declarations)]
+    return ROOT / f"build/test-modules/{name}-{sha256(repr(texts).encode()).hexdigest()[:16]}.c"
+
+
 @pytest.fixture(scope="session")
 def compile_module(tmp_path_factory):
     """Compile Cython source apart from the library, as a user's would be, and import it."""
 
     def compile_and_import(name, source):
-        folder = tmp_path_factory.mktemp(name)
-        (folder / f"{name}.pyx").write_text(source)
-        run(sys.executable, "-m", "Cython.Build.Cythonize", "-3i", f"{name}.pyx", cwd=folder)
+        if os.environ.get("CYBYTEPOOL_CROSS_BUILT"):  # .ci/cross_build.py made tests/native/*
+            return pytest.importorskip(name, reason="an emulator has no compiler")
+        folder, kept = tmp_path_factory.mktemp(name), kept_c(name, source)
+        (folder / f"{name}.pyx").write_text(source, "utf-8")
+        if kept.exists():
+            shutil.copyfile(kept, folder / f"{name}.c")
+        cythonize = [sys.executable, "-m", "Cython.Build.Cythonize", "-3i", f"{name}.pyx"]
+        run(*cythonize, cwd=folder, LD_PRELOAD="")
+        with contextlib.suppress(OSError):  # the checkout may be read-only
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            os.replace(shutil.copyfile(folder / f"{name}.c", f"{kept}.{os.getpid()}"), kept)
         sys.path.insert(0, str(folder))
         return importlib.import_module(name)
 
@@ -34,7 +55,8 @@ def compile_module(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def native(compile_module):
-    return compile_module("native_calls", (ROOT / "tests/native/native_calls.pyx").read_text())
+    source = (ROOT / "tests/native/native_calls.pyx").read_text("utf-8")
+    return compile_module("native_calls", source)
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -30,12 +31,19 @@ from cybytepool import (
 ROOT = Path(__file__).parent.parent
 BLOCK = BYTE_BLOCK_SIZE
 
+needs_alarms = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs SIGALRM")
+
 
 def run(*command, cwd=None, check=True, **environment):
     # What the tests compile is checked, not timed.
-    environment = {**os.environ, "CFLAGS": "-O0 -g0", "CXXFLAGS": "-O0 -g0", **environment}
+    flags = "-O0 -g0" + " -DCYBYTEPOOL_PLAIN_C" * bool(os.environ.get("CYBYTEPOOL_PLAIN_C"))
     done = subprocess.run(
-        [str(part) for part in command], cwd=cwd, env=environment, capture_output=True, text=True
+        [str(part) for part in command],
+        cwd=cwd,
+        env={**os.environ, "CFLAGS": flags, "CXXFLAGS": flags, "PYTHONUTF8": "1", **environment},
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
     )
     assert done.returncode == 0 or not check, done.stdout[-3000:] + done.stderr[-3000:]
     return done
@@ -153,9 +161,25 @@ class Calling(Allocator):
         return bytearray(BLOCK)
 
 
+def ctrl_c_from_a_thread(after):
+    """Windows has no alarms. This needs the GIL, so it also shows that the call shares that."""
+    timer = threading.Timer(after, signal.raise_signal, [signal.SIGINT])
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt) as interruption:
+            timer.start()
+            yield interruption
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, previous)
+
+
 @contextlib.contextmanager
 def ctrl_c(after=0.02):
     """Expect the body to be interrupted, by a signal that arrives while it runs."""
+    if not hasattr(signal, "setitimer"):
+        yield from ctrl_c_from_a_thread(after)
+        return
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt) as interruption:

@@ -6,6 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
 from support import ROOT, run
 
 import cybytepool
@@ -20,7 +21,7 @@ def public_declarations(folder):
     found, waiting = {}, ["__init__"]
     while waiting:
         name = waiting.pop()
-        text = (folder / f"{name}.pxd").read_text()
+        text = (folder / f"{name}.pxd").read_text("utf-8")
         found[name] = re.sub(
             r'(?m)(?<=:\n)\s+"""[A-Z`a-z][^"]*"""$|(^|\s)# .*|^#$', "", text
         ).split()
@@ -37,19 +38,25 @@ def digest(folder):
 
 def test_a_public_declaration_changes_only_with_the_abi_number_and_the_minor_version():
     folder = ROOT / "cybytepool"
-    number = int(re.search(r"cybytepool_abi_(\d+)", (folder / "core/abi.pxd").read_text())[1])
+    number = int(
+        re.search(r"cybytepool_abi_(\d+)", (folder / "core/abi.pxd").read_text("utf-8"))[1]
+    )
     assert (cybytepool.__version__.rpartition(".")[0], digest(folder)) == ABIS[number]
     assert len({version for version, _ in ABIS.values()}) == len(ABIS)
 
 
 def test_the_digest_notices_fields_but_not_comments(tmp_path):
     folder = shutil.copytree(
-        ROOT / "cybytepool", tmp_path / "copy", ignore=shutil.ignore_patterns("*.so")
+        ROOT / "cybytepool", tmp_path / "copy", ignore=shutil.ignore_patterns("*.so", "*.pyd")
     )
     file, before = folder / "core/streams.pxd", digest(folder)
-    file.write_text(file.read_text().replace("# made", "# so far").replace("The length", "Length"))
+    file.write_text(
+        file.read_text("utf-8").replace("# made", "# so far").replace("The length", "Length")
+    )
     assert digest(folder) == before
-    file.write_text(re.sub(r"(.*Pool\* pool\n)(.*Page\*\* pages.*\n)", r"\2\1", file.read_text()))
+    file.write_text(
+        re.sub(r"(.*Pool\* pool\n)(.*Page\*\* pages.*\n)", r"\2\1", file.read_text("utf-8"))
+    )
     assert digest(folder) != before
 
 
@@ -59,6 +66,7 @@ def test_private_layouts_are_no_part_of_it():
     assert not public & {"_lock", "_allocator", "_blocks", "_slab", "core/interpreter"}
 
 
+@pytest.mark.slow
 def test_a_module_built_for_another_abi_fails_at_import(tmp_path):
     installed = Path(cybytepool.__file__).parent
     other = shutil.copytree(
@@ -66,7 +74,7 @@ def test_a_module_built_for_another_abi_fails_at_import(tmp_path):
     )
     declarations = other / "core/abi.pxd"
     declarations.write_text(
-        re.sub(r"cybytepool_abi_\d+", "cybytepool_abi_0", declarations.read_text())
+        re.sub(r"cybytepool_abi_\d+", "cybytepool_abi_0", declarations.read_text("utf-8"))
     )
     with open(other / "_pool.pxd", "a") as file:
         file.write("\ncdef class Gone:\n    pass\n")

@@ -86,10 +86,11 @@ cdef public int fast_paths(
 """
 
 
+@pytest.mark.slow
 def test_the_fast_paths_are_inline_and_touch_no_python(tmp_path):
     (tmp_path / "fast.pyx").write_text(FAST_PATHS)
     run(sys.executable, "-m", "cython", "-3", "fast.pyx", cwd=tmp_path)
-    code = re.sub(r"/\*.*?\*/", "", (tmp_path / "fast.c").read_text(), flags=re.DOTALL)
+    code = re.sub(r"/\*.*?\*/", "", (tmp_path / "fast.c").read_text("utf-8"), flags=re.DOTALL)
     bodies = dict(re.findall(r"^\w[^\n(]*?(\w+)\([^\n]*\) \{$(.*?)^\}$", code, re.M | re.S))
     reached, waiting = set(), ["fast_paths"]
     while waiting:
@@ -171,7 +172,7 @@ def test_generations_tell_when_kept_writers_and_readers_are_stale(native):
 
 @pytest.mark.slow
 def test_our_declarations_work_under_a_users_strictest_directives(compile_module):
-    source = (ROOT / "tests/native/native_calls.pyx").read_text()
+    source = (ROOT / "tests/native/native_calls.pyx").read_text("utf-8")
     strict = compile_module(
         "strict", "# cython: overflowcheck = True, cdivision = False\n" + source
     )
@@ -182,6 +183,7 @@ def test_our_declarations_work_under_a_users_strictest_directives(compile_module
     assert streams.read_vints(0).tolist() == VALUES.tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_our_declarations_compile_without_warnings(tmp_path, compiler):
     if not shutil.which(compiler):

@@ -15,7 +15,9 @@ from cybytepool import InvertedIndex
 
 EXAMPLES = ROOT / "docs/examples"
 PAGES = [
-    page for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if "```py" in page.read_text()
+    page
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    if "```py" in page.read_text("utf-8")
 ]
 
 
@@ -27,7 +29,7 @@ OPENMP = "".join(
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -63,7 +65,7 @@ def test_the_bm25_recipe_gives_the_formulas_scores():
 
 
 def test_the_docs_name_everything_public():
-    reference = (ROOT / "docs/reference.md").read_text()
+    reference = (ROOT / "docs/reference.md").read_text("utf-8")
     names = set(cybytepool.__all__)
     for name in cybytepool.__all__:
         member = getattr(cybytepool, name)
@@ -71,8 +73,10 @@ def test_the_docs_name_everything_public():
             names |= {attribute for attribute in dir(member) if not attribute.startswith("_")}
     assert [name for name in names if not re.search(rf"\b{name}\b", reference)] == []
 
-    declarations = re.sub("#.*|from .* cimport", "", (ROOT / "cybytepool/__init__.pxd").read_text())
-    guide = (ROOT / "docs/cimport.md").read_text()
+    declarations = re.sub(
+        "#.*|from .* cimport", "", (ROOT / "cybytepool/__init__.pxd").read_text("utf-8")
+    )
+    guide = (ROOT / "docs/cimport.md").read_text("utf-8")
     assert [name for name in re.findall(r"\w+", declarations) if name not in guide] == []
 
 

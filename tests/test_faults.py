@@ -34,7 +34,9 @@ DOCUMENTS = [" ".join(f"wörd{i * j}" for j in range(40 * i)) for i in range(1, 
 
 @pytest.fixture(scope="module")
 def memory(compile_module):
-    return compile_module("failing_memory", (ROOT / "tests/native/failing_memory.pyx").read_text())
+    return compile_module(
+        "failing_memory", (ROOT / "tests/native/failing_memory.pyx").read_text("utf-8")
+    )
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 import pytest
-from support import contents, ctrl_c, image, writer_of
+from support import contents, ctrl_c, image, needs_alarms, writer_of
 
 from cybytepool import (
     ByteBlockPool,
@@ -30,6 +30,7 @@ def test_ctrl_c_stops_a_batch_that_is_being_checked():
 
 
 @pytest.mark.slow
+@needs_alarms
 def test_ctrl_c_stops_a_batch_between_records():
     long = np.zeros(1 << 29, np.uint8)
 

@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 import pytest
-from support import ctrl_c, in_threads, pattern, reader_of, writer_of
+from support import ctrl_c, in_threads, needs_alarms, pattern, reader_of, writer_of
 
 from cybytepool import ByteBlockPool, ByteStreams, TermTable
 
@@ -89,6 +89,7 @@ def test_ctrl_c_stops_a_wait_for_the_lock(native):
     assert in_threads(lambda _: pool.append(b"kept"), 1) == [0]
 
 
+@needs_alarms
 def test_a_signal_handler_may_use_the_pool_that_its_thread_waits_for(native):
     pool, entered = ByteBlockPool(), threading.Event()
     previous = signal.signal(signal.SIGALRM, lambda *_: (entered.set(), pool.append(b"a")))

@@ -44,7 +44,7 @@ ASSIGNED = [
 
 @pytest.fixture(scope="module")
 def split(compile_module):
-    source = (ROOT / "tests/native/native_words.pyx").read_text()
+    source = (ROOT / "tests/native/native_words.pyx").read_text("utf-8")
     return compile_module("native_words", source).split
 
 
