@@ -39,7 +39,7 @@ def counted_lines(counts_file: Path) -> Iterator[tuple[str, int, int]]:
 
 def main() -> None:
     reached: dict[str, collections.Counter[int]] = collections.defaultdict(collections.Counter)
-    for counts_file in Path(sys.argv[1]).rglob("*.gcda"):
+    for counts_file in (file for folder in sys.argv[1:] for file in Path(folder).rglob("*.gcda")):
         for file, line, count in counted_lines(counts_file):
             reached[file][line] += count
     missed = [(file, line) for file in reached for line in reached[file] if not reached[file][line]]
