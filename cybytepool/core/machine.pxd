@@ -47,8 +47,8 @@ cdef extern from * nogil:
 
     #else
     #define CBP_GNU 0
-    #define cbp_likely(x) (x)
-    #define cbp_unlikely(x) (x)
+    #define cbp_likely(x) (!!(x))  /* Cython keeps it in an int, which would drop high bits */
+    #define cbp_unlikely(x) (!!(x))
 
     #if defined(_MSC_VER) && defined(_M_X64) && !defined(CYBYTEPOOL_PLAIN_C)
     #define CBP_MSVC_X64 1
