@@ -25,7 +25,7 @@ GCC_MODES = {
     "coverage": ["-O0", "-g0", "--coverage"],
 }
 MSVC_MODES = {"release": ["/O2"], "debug": ["/Od"]}
-MSVC_FLAGS = ["/std:c11", "/utf-8"]  # the C quotes our source, which is not all ASCII
+MSVC_FLAGS = ["/utf-8"]  # the C quotes our source, which is not all ASCII
 
 DIRECTIVES = {
     "language_level": 3,

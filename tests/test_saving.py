@@ -3,6 +3,7 @@ import os
 import re
 import stat
 import struct
+import subprocess
 import sys
 import tracemalloc
 
@@ -214,3 +215,30 @@ except MemoryError:
     print("300 MB do not fit")
 """
     assert run_script(script) == "True\n300 MB do not fit\n"
+
+
+def test_saving_over_a_file_that_another_process_has_loaded(path):
+    table = TermTable()
+    table.add("old")
+    table.save(path)
+    script = "import sys, cybytepool; t = cybytepool.load(sys.argv[1]); print(); input(); print(*t)"
+    command = [sys.executable, "-P", "-u", "-c", script, path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        table.add("new")
+        table.save(path)
+        assert other.communicate(b"\n")[0].strip() == b"b'old'"
+    assert (list(load(path)), os.listdir(path.parent)) == ([b"old", b"new"], [path.name])
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="needs Windows")
+def test_a_file_that_was_moved_aside_comes_back_if_the_new_one_cannot_go_in(path, monkeypatch):
+    def refuse(*paths):
+        raise PermissionError(13, "refused")
+
+    IntTable().save(path)
+    monkeypatch.setattr(files.windows, "rename_as_posix", lambda *paths: False)
+    monkeypatch.setattr(os, "replace", refuse)
+    with pytest.raises(PermissionError):
+        TermTable().save(path)
+    assert (type(load(path)), os.listdir(path.parent)) == (IntTable, [path.name])
