@@ -36,7 +36,7 @@ def test_raw_bytes_and_terms(native):
 
 
 def test_streams_one_at_a_time_and_in_batches(native):
-    streams, ids = ByteStreams(), np.array([0, 700] * 250)
+    streams, ids = ByteStreams(), np.array([0, 700] * 250, "i8")
     native.write_each(streams, ids, VALUES)
     assert native.write_batches(streams, ids.astype("i4"), VALUES) == (500, 500)
     encoded = b"".join(map(vint, VALUES[1::2].tolist()))
@@ -58,8 +58,8 @@ def test_errors_cross_a_nogil_section_and_release_the_lock(native):
     before = image(streams.pool)
     many = np.tile(VALUES, 10)
     for error, call in [
-        (ValueError, lambda: native.write_each(streams, np.array([-1]), VALUES)),
-        (ValueError, lambda: native.write_each(streams, np.array([2**31]), VALUES)),
+        (ValueError, lambda: native.write_each(streams, np.array([-1], "i8"), VALUES)),
+        (ValueError, lambda: native.write_each(streams, np.array([2**31], "i8"), VALUES)),
         (ValueError, lambda: native.write_bytes(streams, 0, b"", -1)),
         (ValueError, lambda: native.append_and_read(streams.pool, b"", -1)),
         (ValueError, lambda: native.commit(streams, np.array([0, 2**31], "u4"), many)),
@@ -196,7 +196,11 @@ def test_our_declarations_compile_without_warnings(tmp_path, compiler):
 
 def test_the_index_from_cython(native):
     index = InvertedIndex()
-    assert native.index_natively(index, "A É a b a".encode(), np.array([0, 4, 10])) == (0, 2, 3)
+    assert native.index_natively(index, "A É a b a".encode(), np.array([0, 4, 10], "i8")) == (
+        0,
+        2,
+        3,
+    )
     assert list(index.terms) == [b"a", "é".encode(), b"b", "A É".encode(), b" a b a"]
     assert native.walk_postings(index, b"a", 9) == [(0, 3, [0, 2, 4]), (1, 1, [0]), (2, 2, [0, 2])]
     assert native.walk_postings(index, b"a", 1) == [(0, 3, [0]), (1, 1, [0]), (2, 2, [0])]
@@ -210,8 +214,8 @@ def test_merging_and_taking_chosen_streams(native):
     other = ByteStreams(streams.pool)
     streams.write_vint(1, 300)
     other.write_vints([1, 2], [7, 8])
-    arrays = native.merge_and_take(streams, other, np.array([2, -1, 1, 99]))
+    arrays = native.merge_and_take(streams, other, np.array([2, -1, 1, 99], "i8"))
     assert split(*arrays[:2]) == [b"\x08", b"", vint(300) + b"\7", b""]
     assert split(*arrays[2:]) == [[8], [], [300, 7], []]
     with pytest.raises(ValueError, match="into themselves"):
-        native.merge_and_take(streams, streams, np.array([0]))
+        native.merge_and_take(streams, streams, np.array([0], "i8"))

@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import math
+import os
 import re
 import sys
 
@@ -97,7 +98,7 @@ def test_index_files_finds_a_word(tmp_path, encoding, newline):
     assert done.stdout.splitlines()[:5] == [
         "one:1",
         "one:3",
-        "sub/two:2",
+        f"sub{os.sep}two:2",
         "'CAFÉ' is on 3 lines",
         "3 files, 5 lines, 6 words, 2 distinct",
     ]
@@ -139,7 +140,7 @@ def test_index_files_names_what_it_cannot_read_and_goes_on(tmp_path):
 def test_index_files_takes_the_standard_library_by_default(tmp_path):
     done = index_files("--find", "namedtuple", cwd=tmp_path)
     assert done.returncode == 0
-    assert "collections/__init__.py:" in done.stdout
+    assert f"collections{os.sep}__init__.py:" in done.stdout
 
 
 @pytest.mark.slow

@@ -163,7 +163,8 @@ def lists(array: Any, dictionaries: dict[object, Strings]) -> Lists:
     if len(array) == 0:
         bounds, flat = np.zeros(1, np.int64), array
     elif name.startswith("fixed_size_list"):
-        bounds, flat = np.arange(len(array) + 1) * array.type.list_size, array.flatten()
+        bounds = np.arange(len(array) + 1, dtype=np.int64) * array.type.list_size
+        flat = array.flatten()
     elif name.startswith(("list_view", "large_list_view")):  # they may lie in any order
         bounds, flat = np.concatenate([[0], np.cumsum(numbers(array.sizes))]), array.flatten()
     else:

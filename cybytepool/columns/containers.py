@@ -151,7 +151,7 @@ def document_chunks(column: Any) -> Iterator[Any]:
         is_text = column.categories.inferred_type == "string"
         yield _categorical(column.codes, column.categories, "documents") if is_text else column
     elif type(column) in (np.ndarray, np.memmap) and column.ndim == 2 and column.shape[1] > 1:
-        bounds = np.arange(len(column) + 1) * column.shape[1]
+        bounds = np.arange(len(column) + 1, dtype=np.int64) * column.shape[1]
         yield Lists(bounds, column.ravel()) if column.dtype.kind == "S" else column
     elif getattr(column, "ndim", 1) == 2 and column.shape[1] == 1:
         raise ValueError(

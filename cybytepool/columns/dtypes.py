@@ -17,7 +17,7 @@ class InexactError(OverflowError, ValueError):
 
 
 def number_type(given: Any) -> np.dtype[Any]:
-    dtype: np.dtype[Any] = np.dtype(given).newbyteorder("=")
+    dtype: np.dtype[Any] = np.dtype(np.int64 if given is int else given).newbyteorder("=")
     if given is None or dtype.kind not in ACCEPTS or dtype.itemsize > 8:
         raise TypeError(
             "a type must be str, bytes, or a NumPy integer, float, bool, datetime64 or "
