@@ -143,7 +143,7 @@ def forged(cls, fields, *parts):
     arrays = []
     for part in parts:
         if isinstance(part, list):
-            arrays.append(np.cumsum([0, *map(len, part)]))
+            arrays.append(np.cumsum([0, *map(len, part)], dtype="i8"))
             part = b"".join(part)
         arrays.append(np.frombuffer(part, "u1") if isinstance(part, bytes) else part)
     views = [array.view("u1").data for array in arrays]

@@ -69,7 +69,7 @@ class Witness:
         self.writer.write_vint(2**64 - 1)
         self.data += pattern(999, self.rounds) + vint(2**64 - 1)
         _, self.end = self.native.write_mixed(self.pool, VALUES[:50], self.end)
-        ids = np.arange(len(VALUES)) % 3
+        ids = np.arange(len(VALUES), dtype="i8") % 3
         self.streams.write_vints(ids, VALUES)
         self.native.write_each(self.streams, ids, VALUES)
         self.streams.write_many([0, 1, 2], [0, 300, 600, 900], b"\1" * 900)
