@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import math
+import os
 import re
 import sys
 
@@ -15,7 +16,9 @@ from cybytepool import InvertedIndex
 
 EXAMPLES = ROOT / "docs/examples"
 PAGES = [
-    page for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if "```py" in page.read_text()
+    page
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    if "```py" in page.read_text("utf-8")
 ]
 
 
@@ -27,7 +30,7 @@ OPENMP = "".join(
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -63,7 +66,7 @@ def test_the_bm25_recipe_gives_the_formulas_scores():
 
 
 def test_the_docs_name_everything_public():
-    reference = (ROOT / "docs/reference.md").read_text()
+    reference = (ROOT / "docs/reference.md").read_text("utf-8")
     names = set(cybytepool.__all__)
     for name in cybytepool.__all__:
         member = getattr(cybytepool, name)
@@ -71,8 +74,10 @@ def test_the_docs_name_everything_public():
             names |= {attribute for attribute in dir(member) if not attribute.startswith("_")}
     assert [name for name in names if not re.search(rf"\b{name}\b", reference)] == []
 
-    declarations = re.sub("#.*|from .* cimport", "", (ROOT / "cybytepool/__init__.pxd").read_text())
-    guide = (ROOT / "docs/cimport.md").read_text()
+    declarations = re.sub(
+        "#.*|from .* cimport", "", (ROOT / "cybytepool/__init__.pxd").read_text("utf-8")
+    )
+    guide = (ROOT / "docs/cimport.md").read_text("utf-8")
     assert [name for name in re.findall(r"\w+", declarations) if name not in guide] == []
 
 
@@ -93,7 +98,7 @@ def test_index_files_finds_a_word(tmp_path, encoding, newline):
     assert done.stdout.splitlines()[:5] == [
         "one:1",
         "one:3",
-        "sub/two:2",
+        f"sub{os.sep}two:2",
         "'CAFÉ' is on 3 lines",
         "3 files, 5 lines, 6 words, 2 distinct",
     ]
@@ -135,7 +140,7 @@ def test_index_files_names_what_it_cannot_read_and_goes_on(tmp_path):
 def test_index_files_takes_the_standard_library_by_default(tmp_path):
     done = index_files("--find", "namedtuple", cwd=tmp_path)
     assert done.returncode == 0
-    assert "collections/__init__.py:" in done.stdout
+    assert f"collections{os.sep}__init__.py:" in done.stdout
 
 
 @pytest.mark.slow
