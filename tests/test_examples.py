@@ -22,6 +22,7 @@ PAGES = [
 ]
 
 
+FREE_THREADED = "# cython: freethreading_compatible = True\n"
 OPENMP = "".join(
     f"# distutils: extra_{step}_args = -fopenmp\n"
     for step in ("compile", "link")
@@ -40,7 +41,8 @@ def test_the_examples_on_a_page_run(page, compile_module, tmp_path, monkeypatch)
         if extra in text or (extra == "scipy" and "to_csc" in text):
             pytest.importorskip(extra)
     if source := "\n".join(blocks(page, "cython")):
-        compile_module("example", OPENMP + source)
+        named = re.match(r"# (\w+)\.pyx", source)  # two pages cannot share a module's name
+        compile_module(named[1] if named else "example", FREE_THREADED + OPENMP + source)
     monkeypatch.chdir(tmp_path)
     test = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
     failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
@@ -149,14 +151,23 @@ def test_shards_built_on_dask_merge_into_the_whole(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)
     shards = [[f"line {i * j} of shard {i}\n" for j in range(200)] for i in range(4)]
     paths, expected = [tmp_path / str(i) for i in range(4)], InvertedIndex()
+    expected_uses = {}
     for path, lines in zip(paths, shards, strict=True):
         path.write_text("".join(lines))
         expected.add_many(lines)
+        for number, line in enumerate(lines, 1):
+            for word in line.split():
+                expected_uses.setdefault(word, []).append((str(path), number))
+    example = importlib.import_module("dask_shards")
     with (
         distributed.LocalCluster(
             n_workers=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         ) as cluster,
         distributed.Client(cluster) as client,
     ):
-        merged = importlib.import_module("dask_shards").index_on(client, map(str, paths))
+        merged = example.index_on(client, map(str, paths))
+        uses = example.map_on(client, map(str, paths))
     assert contents(merged) == contents(expected)
+    assert [
+        (word, list(zip(rows["file"], rows["line"], strict=True))) for word, rows in uses.items()
+    ] == list(expected_uses.items())
