@@ -39,7 +39,7 @@ def main() -> None:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
             figures += fresh.submit(job.run, settings).result()
 
-    print(*report.tables(figures), sep="\n")
+    print(*report.details(figures), *report.summary(figures), sep="\n")
     machine = f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
     results = {
         "machine": machine,

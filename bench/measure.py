@@ -46,7 +46,7 @@ class Settings:
 
     @property
     def repeats(self) -> int:
-        return 2 if self.quick else 7
+        return 2 if self.quick else 5
 
     def scaled(self, count: int) -> int:
         return count // 100 if self.quick else count
@@ -61,12 +61,12 @@ def time_runs(
     """Nanoseconds for each of `per` items, in each run, and the last run's result.
 
     Setting up, and freeing the last result, are not timed. A contender that has had
-    three runs and twenty seconds gets no more.
+    two runs and four seconds gets no more.
     """
     samples: list[float] = []
     began = time.monotonic()
     result = arguments = None
-    while len(samples) < settings.repeats and (len(samples) < 3 or time.monotonic() < began + 20):
+    while len(samples) < settings.repeats and (len(samples) < 2 or time.monotonic() < began + 4):
         result = arguments = None
         arguments = setup()
         gc.collect()

@@ -84,6 +84,7 @@ def jobs() -> Iterator[Job]:
         yield Job("storage", storage.compact, (name,), data)
         if name in workloads.VINT_WORKLOADS:
             yield Job("storage", streams.read_singly, (name, streams.COMPACT), data)
+            yield Job("threads", storage.compact, (name,), data, all_threads=True)
             for all_threads in False, True:
                 yield Job("threads", streams.run, (name, streams.MILLIONS), data, all_threads)
 
@@ -132,4 +133,5 @@ def jobs() -> Iterator[Job]:
         yield Job("calls", function)
     for contender in "one thread", "two threads":
         yield Job("threads", threads.separate_pools, (contender,), gcide)
+        yield Job("threads", threads.one_object, (contender,))
     yield Job("threads", threads.beside_a_busy_thread)

@@ -3,45 +3,91 @@
 from typing import NamedTuple
 
 from bench.calls import BUILT_IN, PYTHON
-from bench.measure import US
+from bench.maps import DICT, WORKLOADS
+from bench.measure import ALL_THREADS, US
 from bench.scripts import LANGUAGES
-from bench.streams import ONE_AT_A_TIME, PLAIN_VECTOR, VECTOR
+from bench.storage import KINDS
+from bench.streams import COMPACT, MILLIONS, ONE_AT_A_TIME, PLAIN_VECTOR, VECTOR
 from bench.terms import ARROW, LIST
 from bench.workloads import VINT_WORKLOADS
+
+STREAMS = (*VINT_WORKLOADS, "runs", "records")
+MATRIX, POSITIONS = ("paragraphs to a matrix",), ("paragraphs with positions",)
+EVERY_CORE = US + ALL_THREADS
 
 
 class Ratio(NamedTuple):
     """The peer's figure over ours."""
 
+    label: str
     cases: tuple[str, ...]
     operation: str
     peer: str
     ours: str = US
 
 
-RATIOS = [
-    *(
-        Ratio(VINT_WORKLOADS, operation, peer)
-        for operation in ("write", "read")
-        for peer in ("Lucene", VECTOR, PLAIN_VECTOR)
-    ),
-    Ratio(VINT_WORKLOADS, "held", "Lucene"),
-    Ratio(VINT_WORKLOADS, "resident", VECTOR),
-    Ratio(VINT_WORKLOADS, "write", "Lucene", ONE_AT_A_TIME),
-    Ratio(VINT_WORKLOADS, "write", PLAIN_VECTOR, ONE_AT_A_TIME),
-    Ratio(VINT_WORKLOADS, "read singly", PLAIN_VECTOR),
-    Ratio(("write 3 bytes by id",), "call", BUILT_IN, PYTHON),
-    Ratio(("append 1 MiB, new blocks",), "copy", "memcpy"),
-    Ratio(("append 1 MiB, recycled",), "copy", "memcpy"),
-    Ratio(("read_bytes 1 MiB",), "copy", "memcpy"),
-    Ratio(("text, a pool for each thread",), "threads", "one thread", "two threads"),
-    Ratio(("zipf in one batch",), "threads", "alone", "beside a busy thread"),
-    Ratio((ARROW,), "add", "pyarrow"),
-    Ratio((ARROW,), "add", "Lucene"),
-    Ratio((LIST,), "add", "pandas"),
-    Ratio(("paragraphs to a matrix",), "time", "CountVectorizer"),
-    Ratio(("paragraphs to a matrix",), "peak", "CountVectorizer"),
-    Ratio(("count half", "count 1,000 singly"), "time", "CountVectorizer"),
-    Ratio(("paragraphs with positions",), "time", "Lucene"),
-    Ratio(tuple(LANGUAGES), "to a matrix", "CountVectorizer"),
+RATIOS = {
+    "ByteStreams": [
+        *(
+            Ratio(f"{operation.title()}, a value", STREAMS, operation, peer)
+            for operation in ("write", "read")
+            for peer in ("Lucene", VECTOR)
+        ),
+        Ratio("Write, a value", STREAMS, "write", PLAIN_VECTOR),
+        Ratio("Memory held", STREAMS, "held", "Lucene"),
+        Ratio("Resident memory", STREAMS, "resident", VECTOR),
+        Ratio("Write singly", VINT_WORKLOADS, "write", "Lucene", ONE_AT_A_TIME),
+        Ratio("Write singly", VINT_WORKLOADS, "write", PLAIN_VECTOR, ONE_AT_A_TIME),
+        Ratio("Read singly", VINT_WORKLOADS, "read singly", PLAIN_VECTOR),
+        Ratio("One stream of 200,000", ("take a random stream",), "call", "pyarrow"),
+        Ratio("One write from Python", ("write 3 bytes by id",), "call", BUILT_IN, PYTHON),
+    ],
+    "Compact and saved": [
+        Ratio("Read, a value", STREAMS, "read", VECTOR, COMPACT),
+        Ratio("Read singly", VINT_WORKLOADS, "read singly", PLAIN_VECTOR, COMPACT),
+        Ratio("compact(), a value", STREAMS, "compact", "export()"),
+        Ratio("load() and one read", KINDS, "reopen", "pickle"),
+    ],
+    "MultiMap and IntTable": [
+        *(Ratio("Keys to ids", WORKLOADS, "factorize", peer) for peer in ("pandas", "pyarrow")),
+        *(Ratio("Group, a row", WORKLOADS, "group", peer) for peer in ("Polars", "DuckDB")),
+        *(
+            Ratio("Group, a row", WORKLOADS, "group", peer + ALL_THREADS, EVERY_CORE)
+            for peer in ("Polars", "DuckDB")
+        ),
+        Ratio("Group four fields", WORKLOADS, "group four fields", "Polars"),
+        Ratio("Fill, a row", WORKLOADS, "fill", DICT),
+        Ratio("Resident memory", WORKLOADS, "map memory", DICT),
+        Ratio("m[key]", WORKLOADS, "one key", DICT),
+    ],
+    "Words": [
+        Ratio("To ids, a word", (ARROW,), "add", "pyarrow"),
+        Ratio("To ids, a word", (ARROW,), "add", "Lucene"),
+        Ratio("To ids, a word", (LIST,), "add", "pandas"),
+        Ratio("Index", MATRIX, "time", "CountVectorizer"),
+        Ratio("Index on all threads", MATRIX, "time", "CountVectorizer", EVERY_CORE),
+        Ratio("Peak memory", MATRIX, "peak", "CountVectorizer"),
+        Ratio("Index", POSITIONS, "time", "Lucene"),
+        Ratio("count()", ("count half", "count 1,000 singly"), "time", "CountVectorizer"),
+        Ratio("To a matrix, a word", tuple(LANGUAGES), "to a matrix", "CountVectorizer"),
+    ],
+    "Python threads": [
+        Ratio("Write", ("text, a pool for each thread",), "threads", "one thread", "two threads"),
+        Ratio("Read", ("zipf, one object",), "threads", "one thread", "two threads"),
+        Ratio("Write", ("zipf in one batch",), "threads", "alone", "beside a busy thread"),
+    ],
+}
+
+# The same call on one thread and on all.
+SCALING = [
+    Ratio(label, cases, operation, contender, contender + ALL_THREADS)
+    for label, cases, operation, contender in (
+        ("Write", STREAMS, "write", US),
+        ("Write, batches of 1 M", VINT_WORKLOADS, "write", MILLIONS),
+        ("Export", STREAMS, "read", US),
+        ("compact()", VINT_WORKLOADS, "compact", US),
+        ("MultiMap, filled and exported", WORKLOADS, "group", US),
+        ("TermTable.add_many", (ARROW,), "add", US),
+        ("InvertedIndex", MATRIX, "time", US),
+    )
 ]

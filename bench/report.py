@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from bench.measure import US, Figure
-from bench.ratios import RATIOS
+from bench.measure import ALL_THREADS, US, Figure
+from bench.ratios import EVERY_CORE, RATIOS, SCALING, Ratio
 from bench.streams import VECTOR
 from bench.workloads import VINT_WORKLOADS
+from cybytepool import get_num_threads
 
 TITLES = {
     "write": "Writing, ns a value",
@@ -15,6 +16,15 @@ TITLES = {
     "read singly": "Reading random streams one by one from cimport, ns a value",
     "held": "Memory held, by its own count, MB",
     "resident": "Resident growth, MB",
+    "compact": "Compacting, ns a value",
+    "overhead": "Memory beyond the payload when compact, bytes an id",
+    "reopen": "Reopening and one read, ms",
+    "factorize": "Keys to ids, ns a key",
+    "group": "Grouping, ns a row",
+    "group four fields": "Grouping four fields, ns a row",
+    "fill": "Filling a map, ns a row",
+    "map memory": "A map's resident growth, MB",
+    "one key": "One key's values as an array, ns",
     "add": "Words to ids, ns a word",
     "column": "The same data in each container, ns a word",
     "time": "Indexing, ms",
@@ -45,21 +55,49 @@ def table(title: str, header: list[str], rows: Iterable[list[str]]) -> str:
     return "\n".join([f"### {title}", "", *lines]).replace("<", "\\<") + "\n"
 
 
-def tables(figures: list[Figure]) -> Iterator[str]:
-    found = {(f.case, f.operation, f.contender): f for f in figures}
-    rows = []
-    for cases, operation, peer, ours in RATIOS:
-        ratios = {
-            case: found[case, operation, peer].best / max(found[case, operation, ours].best, 1e-9)
-            for case in cases
-            if (case, operation, ours) in found and (case, operation, peer) in found
-        }
-        if ratios:
-            label = operation if ours == US else f"{operation} ({ours})"
-            shown = " / ".join(f"{ratio:.2f}" for ratio in ratios.values())
-            rows.append([" / ".join(ratios), label, peer, f"**{shown}**"])
-    yield table("Ratios", ["Case", "Measure", "Against", "Ratio"], rows)
+def pairs(figures: list[Figure], ratio: Ratio) -> list[tuple[Figure, Figure]]:
+    """The peer's figure and ours, for each case in which both were measured."""
+    found = {(f.case, f.contender): f for f in figures if f.operation == ratio.operation}
+    return [
+        (found[case, ratio.peer], found[case, ratio.ours])
+        for case in ratio.cases
+        if (case, ratio.peer) in found and (case, ratio.ours) in found
+    ]
 
+
+def ratio_row(ratio: Ratio, both: list[tuple[Figure, Figure]]) -> list[str]:
+    return [
+        ratio.label,
+        " / ".join(ours.case for _, ours in both),
+        " / ".join(number(ours.best) for _, ours in both) + " " + both[0][1].unit,
+        ratio.peer,
+        "**" + " / ".join(number(peer.best / max(ours.best, 1e-9)) for peer, ours in both) + "**",
+    ]
+
+
+def scaling_row(ratio: Ratio, both: list[tuple[Figure, Figure]]) -> list[str]:
+    """The serial share is what Amdahl's law needs to explain the gain."""
+    count = get_num_threads()
+    gains = [one.best / every.best for one, every in both]
+    shares = [min(max((count / gain - 1) / max(count - 1, 1), 0), 1) for gain in gains]
+    return [
+        ratio.label,
+        " / ".join(one.case for one, _ in both),
+        "**" + " / ".join(map(number, gains)) + "**",
+        " / ".join(f"{share:.0%}" for share in shares),
+    ]
+
+
+def summary(figures: list[Figure]) -> Iterator[str]:
+    for title, ratios in RATIOS.items():
+        if rows := [ratio_row(each, both) for each in ratios if (both := pairs(figures, each))]:
+            yield table(title, ["Measure", "Case", "Ours", "Against", "Ratio"], rows)
+    if rows := [scaling_row(each, both) for each in SCALING if (both := pairs(figures, each))]:
+        yield table("All threads against one", ["Call", "Case", "Ratio", "Serial share"], rows)
+
+
+def details(figures: list[Figure]) -> Iterator[str]:
+    found = {(f.case, f.operation, f.contender): f for f in figures}
     for operation, title in TITLES.items():
         chosen = [f for f in figures if f.operation == operation and " x" not in f.case]
         cases = list(dict.fromkeys(f.case for f in chosen))
@@ -89,22 +127,34 @@ def draw(figures: list[Figure], file: Path) -> None:
     from matplotlib.figure import Figure as Canvas
 
     best = {(f.case, f.operation, f.contender): f.best for f in figures}
-    colours = {US: "#0b62a4", "Lucene": "#e08a1e", VECTOR: "#8c8c8c"}
-    canvas = Canvas(figsize=(10, 3.3), layout="constrained")
-    panels = {"write": TITLES["write"], "read": TITLES["read"], "held": "Memory, MB"}
-    for axes, (operation, title) in zip(canvas.subplots(1, 3), panels.items(), strict=True):
+    blue = "#0b62a4"
+    peers = {US: blue, "Lucene": "#e08a1e", VECTOR: "#8c8c8c"}
+    engines = {
+        EVERY_CORE: blue,
+        "Polars" + ALL_THREADS: "#5b9a47",
+        "DuckDB" + ALL_THREADS: "#b5534b",
+    }
+    panels = [
+        ("write", "Writing on one thread, ns a value", peers),
+        ("read", "Reading on one thread, ns a value", peers),
+        ("held", "Memory, MB", peers),
+        ("group", "Grouping on all threads, ns a row", engines),
+    ]
+    canvas = Canvas(figsize=(10, 5.6), layout="constrained")
+    legend = {}
+    for axes, (operation, title, colours) in zip(canvas.subplots(2, 2).flat, panels, strict=True):
         for row, (name, colour) in enumerate(colours.items()):
             measure = "resident" if (operation, name) == ("held", VECTOR) else operation
             widths = [best.get((case, measure, name), 0) for case in VINT_WORKLOADS]
             places = [place + (row - 1) * 0.28 for place in range(len(widths))]
-            bars = axes.barh(places, widths, 0.26, color=colour, label=name)
+            bars = legend[name.removesuffix(ALL_THREADS)] = axes.barh(
+                places, widths, 0.26, color=colour
+            )
             axes.bar_label(bars, [number(width) for width in widths], padding=3, fontsize=8)
         axes.set(title=title, xticks=[], yticks=range(3), yticklabels=VINT_WORKLOADS)
         axes.invert_yaxis()
         axes.margins(x=0.15)
         axes.spines[["top", "right", "bottom"]].set_visible(False)
-    canvas.legend(
-        *axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
-    )
+    canvas.legend(legend.values(), legend, loc="outside lower center", ncols=5, frameon=False)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}):
         canvas.savefig(file, metadata={"Date": None} if file.suffix == ".svg" else None)

@@ -1,8 +1,9 @@
-"""Threads: two pools at once, and one large batch beside a thread that never rests."""
+"""Threads: two pools at once, two readers of one, and a batch beside a thread that never rests."""
 
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,18 @@ from bench.streams import fill
 from cybytepool import ByteStreams
 
 
+def at_once(task: Callable[[], Any], count: int) -> list[Any]:
+    """Not an executor, which may give every task to one worker."""
+    results: list[Any] = []
+    threads = [threading.Thread(target=lambda: results.append(task())) for _ in range(count)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    check("the threads", len(results), count)
+    return results
+
+
 def separate_pools(settings: Settings, contender: str) -> Iterator[Figure]:
     """Each contender needs a process to itself: once glibc has freed an array as large as the
     check's, it stops returning memory, and whoever runs next is spared every page fault.
@@ -19,20 +32,26 @@ def separate_pools(settings: Settings, contender: str) -> Iterator[Figure]:
     work = workloads.load("text", settings)
     count = 1 if contender == "one thread" else 2
 
-    def fill_at_once() -> list[ByteStreams]:
-        # Not an executor, which may give both tasks to one worker.
-        all_streams = [ByteStreams() for _ in range(count)]
-        threads = [threading.Thread(target=fill, args=(each, work)) for each in all_streams]
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join()
-        return all_streams
-
-    samples, results = time_runs(fill_at_once, settings, count * len(work.ids))
+    samples, results = time_runs(
+        lambda: at_once(lambda: fill(ByteStreams(), work), count), settings, count * len(work.ids)
+    )
     for streams in results:
         check(contender, zlib.crc32(streams.export_vints(np.uint32)[1]), work.checksum)
     yield Figure("text, a pool for each thread", "threads", contender, "ns", samples)
+
+
+def one_object(settings: Settings, contender: str) -> Iterator[Figure]:
+    work = workloads.load("zipf", settings)
+    count = 1 if contender == "one thread" else 2
+    streams = fill(ByteStreams(), work)
+    samples, results = time_runs(
+        lambda: at_once(lambda: streams.export_vints(np.uint32)[1], count),
+        settings,
+        count * len(work.ids),
+    )
+    for values in results:
+        check(contender, zlib.crc32(values), work.checksum)
+    yield Figure("zipf, one object", "threads", contender, "ns", samples)
 
 
 def beside_a_busy_thread(settings: Settings) -> Iterator[Figure]:
