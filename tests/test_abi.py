@@ -23,7 +23,7 @@ def public_declarations(folder):
         name = waiting.pop()
         text = (folder / f"{name}.pxd").read_text("utf-8")
         found[name] = re.sub(
-            r'(?m)(?<=:\n)\s+"""[A-Z`a-z][^"]*"""$|(^|\s)# .*|^#$', "", text
+            r'(?m)\s+"""[A-Z`a-z][^"]*"""$|(^|\s)# .*|^#$', "", text
         ).split()
         modules = re.findall(r"(?m)^from cybytepool\.(\S+) cimport", text)
         waiting += {module.replace(".", "/") for module in modules} - set(found)

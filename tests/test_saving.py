@@ -195,7 +195,7 @@ def test_it_keeps_a_link_and_a_mode_and_replaces_only_a_file(path):
     IntTable().save(path)
     assert (path.is_symlink(), len(load(target)), target.stat().st_mode & 0o777) == (True, 0, 0o600)
     os.mkfifo(pipe := path.with_name("pipe"))
-    for other in pipe, path.parent:
+    for other in pipe, path.parent, f"{target}/", f"{target}.new/":
         with pytest.raises(OSError, match="not a regular file"):
             IntTable().save(other)
 

@@ -130,6 +130,50 @@ def test_errors_and_written():
     assert kinds == [full, "OverflowError", "ValueError", full, "ValueError", full]
 
 
+@pytest.mark.parametrize("later_fault", [b"\x80", b"\xff" * 11 + b"\0"])
+def test_the_first_of_several_faults_is_named(later_fault):
+    for first in range(490, 520, 3):
+        streams = ByteStreams()
+        streams.write_many(range(16_000), np.arange(16_001) * 100, bytes(1_600_000))
+        streams.write_vint(first, 256)
+        streams.write(first + 8, later_fault)
+        found = on_any_number_of_threads(lambda s=streams: outcome(lambda: s.export_vints("u1")))
+        assert f"{100 * first + 100}, 256, is too large" in found[1]
+
+
+def test_no_finalizer_runs_on_a_helper(tmp_path):
+    """It would wait for the caller's lock, and the caller for it."""
+    script = """
+import gc, os, threading, cybytepool
+streams, main, kept, elsewhere = cybytepool.ByteStreams(), threading.get_ident(), [], []
+for id in range(32):
+    streams.write(id, bytes(1 << 19))
+streams.save(os.environ["SAVED"])
+
+class Garbage:
+    def __init__(self):
+        self.cycle = self
+
+    def __del__(self):
+        if threading.get_ident() != main:
+            elsewhere.append(1)
+        elif kept is not None:
+            Garbage()
+            kept.append([[] for _ in range(200)])
+
+gc.freeze()
+gc.set_threshold(50)
+Garbage()
+gc.collect()
+for _ in range(10):
+    cybytepool.load(os.environ["SAVED"]).export(list(range(32)))
+kept = None
+print(len(elsewhere), gc.isenabled())
+"""
+    saved = str(tmp_path / "saved")
+    assert run_script(script, OMP_NUM_THREADS="2", SAVED=saved).split() == ["0", "True"]
+
+
 def test_callers_on_many_threads_share_the_helpers():
     set_num_threads(3)
 

@@ -44,7 +44,7 @@ cdef object as_string(object item, Accepts accepts, Span* span):
     elif accepts & BINARY and (isinstance(item, bytes) or is_plain_buffer(item)):
         return as_bytes(item, span)
     if is_missing(item) or (isinstance(item, float) and item != item):
-        raise TypeError(f"a string is missing: there is {type(item).__name__} ({item!r})")
+        raise TypeError(f"a string is missing: there is {item!r}")
     raise TypeError(f"expected {name_of(accepts)}, not {type(item).__name__} ({item!r:.40})")
 
 

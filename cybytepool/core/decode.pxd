@@ -11,10 +11,9 @@ cdef struct Output:   # an array of integers being filled
     int64_t capacity
 
 cdef enum:
-    DECODE_RUN = 4096  # the most bytes in one call: input and values fit the first-level cache
+    DECODE_RUN = 4096  # bytes decoded at a time: input and values fit the first-level cache
 
 cdef int64_t count_vints(const uint8_t* data, int64_t size) noexcept nogil
-cdef int64_t decode_run(const uint8_t* data, int64_t size, Output* out) except -1 nogil
 
 # Decodes streams that lie end to end, in as many calls as it takes to be given all their bytes.
 cdef struct Decoder:

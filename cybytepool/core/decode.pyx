@@ -16,6 +16,9 @@ cdef extern from "decode_vector.h" nogil:
 
 prepare_vector_decoding()
 
+cdef enum:
+    LEAST_BYTES = 1 << 18  # for each thread
+
 ctypedef fused decoded:
     uint32_t
     uint64_t
@@ -39,25 +42,6 @@ cdef int64_t count_vints(const uint8_t* data, int64_t size) noexcept nogil:
             going_on += data[i] >> 7
         count -= going_on
         done += DECODE_RUN
-    return count
-
-
-cdef int64_t decode_any(const uint8_t* data, int64_t size, uint64_t* values) except -1 nogil:
-    """Decode vints of any size. Every byte stores the value so far; a last byte keeps it."""
-    cdef uint64_t value = 0
-    cdef uint64_t goes_on
-    cdef int64_t count = 0
-    cdef int64_t i
-    cdef uint64_t shift = 0
-    for i in range(size):
-        if unlikely(shift == 63):
-            vint_decode(data + i + 1 - MAX_VINT_SIZE, MAX_VINT_SIZE, &values[count])
-        value |= <uint64_t>(data[i] & 0x7F) << shift
-        values[count] = value
-        goes_on = -<uint64_t>(data[i] >> 7)
-        count += 1 + <int64_t>goes_on
-        value &= goes_on
-        shift = (shift + 7) & goes_on
     return count
 
 
@@ -95,22 +79,42 @@ cdef int keep(const decoded* values, int64_t found, Output* out) except -1 nogil
     return 0
 
 
+cdef int decode_any(const uint8_t* data, int64_t size, Output* out) except -1 nogil:
+    """Decode vints of any size. Every byte stores the value so far; a last byte keeps it."""
+    cdef uint64_t[DECODE_RUN] values
+    cdef uint64_t value = 0
+    cdef uint64_t goes_on
+    cdef int64_t count = 0
+    cdef int64_t i
+    cdef uint64_t shift = 0
+    for i in range(size):
+        if unlikely(shift == 63 and data[i] > 1):  # too long, but an earlier fault comes first
+            keep(&values[0], count, out)
+            vint_decode(data + i + 1 - MAX_VINT_SIZE, MAX_VINT_SIZE, &values[count])
+        value |= <uint64_t>(data[i] & 0x7F) << shift
+        values[count] = value
+        goes_on = -<uint64_t>(data[i] >> 7)
+        count += 1 + <int64_t>goes_on
+        value &= goes_on
+        shift = (shift + 7) & goes_on
+    return keep(&values[0], count, out)
+
+
 cdef int64_t decode_run(const uint8_t* data, int64_t size, Output* out) except -1 nogil:
     """Decode the vints that end in these bytes. Return how many bytes they took."""
     cdef uint32_t[DECODE_RUN] short_values
-    cdef uint64_t[DECODE_RUN] values
     cdef uint64_t unfinished
     cdef int64_t whole = size
     cdef int64_t taken = 0
     while whole and data[whole - 1] >= 0x80:
         whole -= 1
-    vint_decode(data + whole, size - whole, &unfinished)  # raises if it is too long already
     if out.data == NULL:
         out.size += count_vints(data, whole)
-        return whole
-    if HAS_SHUFFLE:
-        keep(&short_values[0], decode_vectors(data, whole, short_values, &taken), out)
-    keep(&values[0], decode_any(data + taken, whole - taken, values), out)
+    else:
+        if HAS_SHUFFLE:
+            keep(&short_values[0], decode_vectors(data, whole, short_values, &taken), out)
+        decode_any(data + taken, whole - taken, out)
+    vint_decode(data + whole, size - whole, &unfinished)  # raises if it is too long already
     return whole
 
 
@@ -143,6 +147,7 @@ cdef int count_offsets(
     while stream < num_streams and offsets[stream] - position <= size:
         end = offsets[stream] - position
         if end and data[end - 1] >= 0x80:
+            decode_run(data, end, decoder.out)  # an earlier fault comes first
             value_error("the stream at index %lld ends inside a vint", decoder.first + stream)
         i = end >> 3
         offsets[stream] = before[i] + vints_ending(
@@ -206,7 +211,7 @@ cdef int decode_task(void* context, int64_t task, int _thread) except -1 nogil:
 cdef int decode_exported(
     const uint8_t* data, int64_t* offsets, int64_t count, int64_t first, Output* out
 ) except -1 nogil:
-    cdef int threads = threads_for(offsets[count], 1 << 18)
+    cdef int threads = threads_for(offsets[count], LEAST_BYTES)
     cdef int64_t num_tasks = tasks_for(threads)
     cdef Decoder decoder = Decoder(out, offsets + 1, 0, 0, first)
     cdef Exported whole

@@ -16,7 +16,7 @@ from cybytepool.core.undo cimport Undo
 
 cdef struct Batch:           # value or record i goes to stream ids[i]
     const Ints* ids
-    const Ints* values       # or NULL, and then
+    const Ints* values       # one of these two is NULL
     const Records* records
 
 cdef struct Scratch:         # all zeros is an empty one

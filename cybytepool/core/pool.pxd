@@ -43,7 +43,6 @@ cdef struct Span:  # borrowed bytes
     int64_t size
 
 cdef int pool_reserve(Pool* pool, int64_t size) except -1 nogil
-cdef int pool_make_ready(Pool* pool, int64_t end) except -1 nogil
 cdef int64_t pool_open_block(Pool* pool) except -1 nogil
 cdef int64_t take_chunk(Pool* pool, int64_t size) noexcept nogil
 cdef int pool_next_buffer(Pool* pool) except -1 nogil

@@ -101,7 +101,7 @@ cdef int spread_codes(
     return 0
 
 
-cdef int read_columns(void* context, int64_t task, int _thread) except -1 nogil:
+cdef int fill_columns(void* context, int64_t task, int _thread) except -1 nogil:
     cdef const Matrix* matrix = <const Matrix*>context
     cdef const Index* index = matrix.index
     cdef int64_t first = share_by_size(matrix.offsets, index.terms.size, task, matrix.num_tasks)
@@ -147,4 +147,4 @@ cdef int read_matrix(
     if offsets[index.terms.size] != index.num_postings:
         refuse_stored(index.streams.runs.mapped, MISCOUNTED)
     runs_check_ahead(&index.streams.runs, index.num_postings)
-    return run_tasks(read_columns, &matrix, matrix.num_tasks, threads)
+    return run_tasks(fill_columns, &matrix, matrix.num_tasks, threads)

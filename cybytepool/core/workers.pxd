@@ -10,7 +10,8 @@ cdef enum:
     MOST_THREADS = 64
     MOST_TASKS = 1024  # from tasks_for
 
-# `thread` is under the `num_threads` that was asked for, and runs one task at a time.
+# `thread` is from 0 to `num_threads` - 1. No two tasks have the same one at once, so it can
+# index scratch memory.
 ctypedef int (*Task)(void* context, int64_t task, int thread) except -1 nogil
 
 # How many threads to use for this much work, if each needs at least `least` to be worth waking.

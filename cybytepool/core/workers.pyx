@@ -8,13 +8,15 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from libc.string cimport memset
 
 from cybytepool.core.interpreter cimport (
-    allow_collection, defer_collection, is_exiting, stop_if_left_behind,
+    Thread, allow_collection, defer_collection, is_exiting, stop_if_left_behind, this_thread,
 )
 from cybytepool.core.machine cimport atomic_add, atomic_load, atomic_replace, spin_pause
+from cybytepool.core.pacing cimport PACE_WORK, Pacer, new_pacer, pace
 
 import _thread
 import operator
 import os
+import sys
 
 
 cdef extern from "Python.h" nogil:
@@ -37,8 +39,8 @@ cdef struct Helper:
     int64_t state
     PyThread_type_lock bell
     PyThread_type_lock finished
-    int64_t failed_task  # if there is an
-    PyObject* error
+    PyObject* error      # or NULL
+    int64_t failed_task  # that raised it
     char padding[88]     # so that no two share a cache line
 
 cdef struct Job:
@@ -100,10 +102,12 @@ cdef int threads_for(int64_t work, int64_t least) noexcept nogil:
 
 cdef int take_tasks(int thread) except -1 nogil:
     cdef int64_t task = atomic_add(&job.next_task, 1)
+    cdef Pacer pacer = new_pacer()
     try:
         while task < job.num_tasks:
             helpers[thread].failed_task = task
             job.task(job.context, task, thread)
+            pace(&pacer, PACE_WORK if thread == 0 else 0)  # a task may be too short to look
             task = atomic_add(&job.next_task, 1)
     finally:
         atomic_add(&job.next_task, job.num_tasks)
@@ -134,6 +138,8 @@ cdef void finish(Helper* helper) noexcept nogil:
 
 def serve(int thread) -> None:
     cdef Helper* helper = &helpers[thread]
+    cdef Thread* record = this_thread()
+    record.num_holds += 1  # it works under its caller's lock, so no finalizer may run on it
     while True:
         try:
             with nogil:
@@ -141,10 +147,12 @@ def serve(int thread) -> None:
                     take_tasks(thread)
                     finish(helper)
                 stop_if_left_behind()
+            record.num_holds -= 1
             return
         except BaseException as error:
             Py_INCREF(error)
             helper.error = <PyObject*>error
+        allow_collection(True)
         finish(helper)
 
 
@@ -212,6 +220,8 @@ cdef int end_job(int count, bint has_failed) except -1 nogil:
     stop_if_left_behind()
     with gil:
         defer_collection()
+        if has_failed and not isinstance(sys.exc_info()[1], Exception):
+            first = 0  # Ctrl-C is never dropped
         error = <object>helpers[first].error if first else None
         for thread in range(1, count):
             Py_XDECREF(helpers[thread].error)
@@ -224,10 +234,12 @@ cdef int end_job(int count, bint has_failed) except -1 nogil:
 
 cdef int run_tasks(Task task, void* context, int64_t num_tasks, int num_threads) except -1 nogil:
     cdef bint has_failed = True
+    cdef Pacer pacer = new_pacer()
     cdef int64_t number
     cdef int thread
     if num_threads == 1 or not atomic_replace(&job.is_taken, False, True):
         for number in range(num_tasks):
+            pace(&pacer, PACE_WORK if number else 0)
             task(context, number, 0)
         return 0
     job.task, job.context, job.num_tasks, job.next_task = task, context, num_tasks, 0

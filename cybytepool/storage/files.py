@@ -77,7 +77,7 @@ def replacing(path: str) -> Iterator[BinaryIO]:
     """A new file, which takes the place of `path` only once all of it is on the disk."""
     target = os.path.realpath(path)
     folder = os.path.dirname(target)
-    if os.path.exists(target) and not os.path.isfile(target):
+    if not os.path.basename(path) or (os.path.exists(target) and not os.path.isfile(target)):
         raise OSError(f"cannot save to {path}: it is not a regular file")
     temporary = os.path.join(folder, f".cybytepool-{secrets.token_hex(8)}.tmp")
     try:
@@ -139,7 +139,9 @@ def load(path: Path) -> Any:
     """Open a file that save() wrote, as an object of the class that was saved.
 
     The file is mapped and not read, so this is quick at any size, and processes share its
-    pages. The object can be written to, which never changes the file.
+    pages. The object can be written to, which never changes the file. While it lives,
+    replace the file only by renaming, as save() does: overwriting it in place, as cp does,
+    can kill the process.
 
     Args:
         path: A str or a path-like object.
@@ -152,11 +154,13 @@ def load(path: Path) -> Any:
         BadFileError: If it is not ours, is cut short, is damaged or is too new. Damage is
             found when that part is first read, so later calls may raise this too.
 
+    >>> import tempfile
     >>> table = TermTable()
     >>> table.add("kept")
     0
-    >>> table.save("terms.cbp")
-    >>> load("terms.cbp").add_many(["new", "kept"]).tolist()
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     table.save(f"{folder}/terms.cbp")
+    ...     load(f"{folder}/terms.cbp").add_many(["new", "kept"]).tolist()
     [1, 0]
     """
     path = os.fsdecode(path)
