@@ -1,4 +1,25 @@
-"""Millions of small append-only byte streams in a few large blocks, after Lucene's design."""
+"""Millions of small append-only byte streams in a few large blocks, after Lucene's design.
+
+Which class to use:
+    MultiMap: for each key, a list of typed values or records.
+    InvertedIndex: for each term, its documents, frequencies and positions.
+    TermTable, IntTable: a dense id for each distinct string, or integer.
+    ByteStreams: for each dense id, a stream of bytes or of vints (variable-length integers).
+    ByteBlockPool, ByteSliceWriter, ByteSliceReader: the blocks and single streams beneath those.
+
+Batch calls, such as add_many(), take columns. A column is a list or another ordered iterable, or
+a one-dimensional array of NumPy, pandas, Polars or Arrow. Bad input is found before any of a
+batch is stored, except by InvertedIndex.add_many(), which keeps the documents before a bad one.
+
+Constants:
+    BYTE_BLOCK_SIZE: The bytes in a block: 32,768.
+    BYTE_BLOCK_SHIFT: address >> BYTE_BLOCK_SHIFT is the index of an address's block.
+    BYTE_BLOCK_MASK: address & BYTE_BLOCK_MASK is its offset in that block.
+    MAX_TERM_LENGTH: The most bytes in a term: 32,766.
+    FIRST_LEVEL_SIZE: The bytes in a stream's first slice.
+    LEVEL_SIZE_ARRAY: The bytes in a slice of each level.
+    NEXT_LEVEL_ARRAY: For each level, the level of the slice that follows.
+"""
 
 from cybytepool._allocator import Allocator, DirectAllocator, RecyclingAllocator
 from cybytepool._index import InvertedIndex

@@ -41,6 +41,16 @@ cdef class InvertedIndex:
     """InvertedIndex(*, positions=True, max_bytes=None)\n--
 
     For each term, the documents it occurs in, how often and, with `positions`, where.
+
+    Documents are numbered from 0 as they are added, and `terms` has the terms and their ids.
+    `max_bytes` caps the memory in its pool's blocks. Terms are looked up as given, so split a
+    query with split_words() to match text that the index split.
+
+    >>> index = InvertedIndex()
+    >>> index.add_many(["A rose is a rose", "Red rose"])
+    >>> docs, frequencies = index.postings("rose")
+    >>> docs.tolist(), frequencies.tolist()
+    ([0, 1], [2, 1])
     """
 
     def __cinit__(self, *, positions: bool = True, max_bytes: int | None = None):
@@ -108,7 +118,25 @@ cdef class InvertedIndex:
         return adder.last_doc
 
     def add_many(self, documents: Iterable[str | Iterable[str | Buffer]]) -> None:
-        """add() for each document. If one is refused, those before it stay."""
+        """Add documents in order. If one is refused, those before it stay.
+
+        Args:
+            documents: A column of documents. Each is a str, which is split as by split_words(),
+                or an iterable of tokens (str or bytes-like), which are used as they are.
+
+        Returns:
+            None. The new documents are numbered on from `num_docs`.
+
+        Raises:
+            TypeError: If a document or a token is missing or is of the wrong type.
+            ValueError: If a token has more than MAX_TERM_LENGTH bytes, or a lone surrogate.
+            PoolFullError: If the pool fills up. The first `error.written` documents are stored.
+
+        >>> index = InvertedIndex()
+        >>> index.add_many(["A rose is a rose", ["New York", "rose"]])
+        >>> index.num_docs, list(index.terms)
+        (2, [b'a', b'rose', b'is', b'New York'])
+        """
         cdef Adder adder = Adder.__new__(Adder, self)
         try:
             adder.read_all(documents)
@@ -118,11 +146,23 @@ cdef class InvertedIndex:
             raise
 
     def postings(self, term: str | Buffer) -> tuple[np.ndarray, np.ndarray]:
-        """The documents that have a term, in order, and how often each has it."""
+        """The documents that have a term, in order, and how often each has it.
+
+        Both are int32 arrays, and are empty for an unknown term.
+        """
         return read_term(self, term, False)
 
     def positions(self, term: str | Buffer) -> np.ndarray:
-        """Where a term occurs in each of its documents, end to end: split by frequencies."""
+        """Where a term occurs in each of its documents, end to end, as an int32 array.
+
+        Positions count tokens from 0. The frequencies from postings() say how many belong to each
+        document. An index made with positions=False raises ValueError.
+
+        >>> index = InvertedIndex()
+        >>> index.add_many(["A rose is a rose", "Red rose"])
+        >>> index.positions("rose").tolist(), index.postings("rose")[1].tolist()
+        ([1, 4, 1], [2, 1])
+        """
         if not self._index.has_positions:
             raise ValueError("this index was made with positions=False")
         return read_term(self, term, True)
@@ -156,7 +196,24 @@ cdef class InvertedIndex:
             self.release()
 
     def count(self, documents: Iterable[str | Iterable[str | Buffer]]) -> scipy.sparse.csr_array:
-        """Count the tokens of other documents under this vocabulary, adding nothing."""
+        """Count the tokens of other documents under this vocabulary, adding nothing.
+
+        Args:
+            documents: A column of documents, as for add_many(). Unknown terms are ignored.
+
+        Returns:
+            A scipy.sparse.csr_array of int32, with a row for each of `documents` and a column for
+            each term id.
+
+        Raises:
+            ImportError: If SciPy is not installed.
+            TypeError: If a document or a token is missing or is of the wrong type.
+
+        >>> index = InvertedIndex()
+        >>> index.add_many(["A rose is a rose", "Red rose"])
+        >>> index.count(["Red, red wine"]).toarray().tolist()
+        [[0, 0, 0, 2]]
+        """
         from scipy.sparse import csr_array
 
         cdef Counter counter = Counter.__new__(Counter, self)
@@ -173,7 +230,20 @@ cdef class InvertedIndex:
         return csr_array((numbers, terms, offsets), shape=(counts.num_rows, len(self._table)))
 
     def to_csc(self) -> scipy.sparse.csc_array:
-        """The counts, with a row for each document and a column for each term id."""
+        """Copy out how often each document has each term, as a sparse matrix.
+
+        Returns:
+            A scipy.sparse.csc_array of int32, with a row for each document and a column for each
+            term id.
+
+        Raises:
+            ImportError: If SciPy is not installed.
+
+        >>> index = InvertedIndex()
+        >>> index.add_many(["A rose is a rose", "Red rose"])
+        >>> index.to_csc().toarray().tolist()
+        [[2, 2, 1, 0], [0, 1, 0, 1]]
+        """
         from scipy.sparse import csc_array
 
         cdef int64_t* offset_items
@@ -193,7 +263,27 @@ cdef class InvertedIndex:
         return csc_array((counts, docs, offsets), shape=(num_docs, len(offsets) - 1))
 
     def merge(self, other: InvertedIndex) -> None:
-        """Add the documents of `other` after this index's own. `other` is left as it is."""
+        """Add the documents of `other` after this index's own.
+
+        Args:
+            other: An InvertedIndex, which is left as it is. Its document i becomes document
+                num_docs + i here, and its terms may have other ids here.
+
+        Returns:
+            None.
+
+        Raises:
+            TypeError: If `other` is not an InvertedIndex.
+            ValueError: If only one of the two has positions.
+            PoolFullError: If the pool fills up. Nothing is merged.
+
+        >>> index, other = InvertedIndex(), InvertedIndex()
+        >>> index.add_many(["red rose"])
+        >>> other.add_many(["white lily", "white rose"])
+        >>> index.merge(other)
+        >>> index.postings("rose")[0].tolist()
+        [0, 2]
+        """
         if not isinstance(other, InvertedIndex):
             raise TypeError(f"other must be an InvertedIndex, not {other!r:.40}")
         if other.has_positions != self.has_positions:
@@ -202,11 +292,44 @@ cdef class InvertedIndex:
         append_snapshot(self, num_docs, Offsets(*arrays[:2], False), Offsets(*arrays[2:], False))
 
     def compact(self) -> None:
-        """Lay each term's postings out in one piece, and free the slices. Adding can go on."""
+        """Lay each term's postings out in one piece, and free the spare room. Adding can go on.
+
+        Returns:
+            None.
+
+        Raises:
+            MemoryError: If there is no room for the copy that is made first.
+
+        >>> index = InvertedIndex()
+        >>> index.add_many(["A rose is a rose", "Red rose"])
+        >>> before = index.bytes_used
+        >>> index.compact()
+        >>> index.bytes_used < before, index.postings("rose")[0].tolist()
+        (True, [0, 1])
+        """
         compact_both(self._table, self._streams)
 
     def save(self, path: str | os.PathLike) -> None:
-        """Write the index to a file for load(). The path gets all of it or stays as it was."""
+        """Write the index to a file, for load().
+
+        Args:
+            path: A str or a path-like object. A file that is already there is replaced.
+
+        Returns:
+            None.
+
+        Raises:
+            OSError: If the file cannot be written. The path gets all of it or stays as it was.
+
+        >>> import os, tempfile
+        >>> index = InvertedIndex()
+        >>> index.add_many(["A rose is a rose", "Red rose"])
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = os.path.join(folder, "index.cbp")
+        ...     index.save(path)
+        ...     load(path).postings("rose")[0].tolist()
+        [0, 1]
+        """
         files.save(self, path)
 
     def __reduce_ex__(self, protocol: int) -> tuple:

@@ -26,7 +26,12 @@ cdef class IntTable(Tenant):
     """IntTable(dtype="int64")\n--
 
     Integers, each stored once and numbered in the order first seen.
-    `dtype` is "int64" or "uint64".
+
+    `dtype` is "int64" or "uint64". len(), `in`, iteration and table[id] work.
+
+    >>> table = IntTable()
+    >>> table.add(-40), table[0], 7 in table
+    (0, -40, False)
     """
 
     def __cinit__(self, dtype: DTypeLike = "int64"):
@@ -102,7 +107,21 @@ cdef class IntTable(Tenant):
         return find(self, key)
 
     def add_many(self, keys: ArrayLike) -> np.ndarray:
-        """add() for each of `keys`, as an int32 array."""
+        """Look up each key, and add those that are new.
+
+        Args:
+            keys: A column of integers.
+
+        Returns:
+            An int32 array with the id of each key.
+
+        Raises:
+            TypeError: If a key is missing or is not an integer.
+            OverflowError: If a key does not fit the table's dtype.
+
+        >>> IntTable().add_many([900, -5, 900]).tolist()
+        [0, 1, 0]
+        """
         cdef Column column = (<Type>self._type).new_column()
         cdef int64_t written = 0
         try:
@@ -114,7 +133,23 @@ cdef class IntTable(Tenant):
             raise
 
     def find_many(self, keys: ArrayLike) -> np.ndarray:
-        """find() for each of `keys`, as an int32 array."""
+        """Look up each key, adding nothing.
+
+        Args:
+            keys: A column of keys. One that the table could not hold, such as None, is absent.
+
+        Returns:
+            An int32 array with the id of each key, or -1 where it is absent.
+
+        Raises:
+            TypeError: If `keys` is not a column.
+            ValueError: If it has more than one dimension.
+
+        >>> table = IntTable()
+        >>> ids = table.add_many([900, -5])
+        >>> table.find_many([-5, 7]).tolist()
+        [1, -1]
+        """
         cdef Input input
         _column, absent = read_sought(<Type>self._type, keys, &input)
         ids = look_up(self, input.ints, NULL)
@@ -123,11 +158,35 @@ cdef class IntTable(Tenant):
         return ids
 
     def sorted_ids(self) -> np.ndarray:
-        """All ids, in the order of their keys."""
+        """Sort the ids by their keys. No key's id changes.
+
+        Returns:
+            An int32 array of all ids.
+
+        Raises:
+            MemoryError: If there is no room to sort them.
+
+        >>> table = IntTable()
+        >>> ids = table.add_many([900, -5])
+        >>> [table[id] for id in table.sorted_ids()]
+        [-5, 900]
+        """
         return self.export().argsort().astype(np.int32)
 
     def export(self) -> np.ndarray:
-        """All keys, in the order of their ids."""
+        """Copy out all keys, in the order of their ids.
+
+        Returns:
+            An array of the table's dtype.
+
+        Raises:
+            MemoryError: If there is no room for the array.
+
+        >>> table = IntTable()
+        >>> ids = table.add_many([900, -5])
+        >>> table.export().tolist()
+        [900, -5]
+        """
         cdef const IntKeys* keys = self.acquire_shared()
         try:
             return export_int_keys(keys, 0, keys.size)
@@ -141,7 +200,20 @@ cdef class IntTable(Tenant):
         self.pool._leave()
 
     def compact(self) -> None:
-        """Give up the room set aside for more keys. Adding can go on."""
+        """Give up the room set aside for more keys. Ids stay, and adding can go on.
+
+        Returns:
+            None.
+
+        Raises:
+            MemoryError: If the keys have to move and there is no room.
+
+        >>> table = IntTable()
+        >>> ids = table.add_many([900, -5])
+        >>> table.compact()
+        >>> table.add(7)
+        2
+        """
         cdef IntKeys* keys = self.acquire()
         try:
             if keys.capacity > keys.size > 0:

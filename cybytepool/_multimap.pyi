@@ -1,5 +1,5 @@
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
-from typing import Any, Generic, Self, SupportsIndex, TypeAlias, TypeVar, final, overload
+from typing import Any, Generic, Literal, Self, SupportsIndex, TypeAlias, TypeVar, final, overload
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -10,6 +10,7 @@ from cybytepool.storage.files import Path
 _Column: TypeAlias = Iterable[Any] | _ArrowArray | _ArrowStream
 _Type: TypeAlias = np.dtype[Any] | type[str] | type[bytes]
 _Values = TypeVar("_Values")
+_Scalar = TypeVar("_Scalar", bound=np.number[Any] | np.bool_ | np.datetime64 | np.timedelta64)
 _Default = TypeVar("_Default")
 
 @final
@@ -18,6 +19,30 @@ class MultiMap(Generic[_Values]):
     def __new__(  # type: ignore[overload-overlap]
         cls, key: DTypeLike, value: Mapping[str, DTypeLike]
     ) -> MultiMap[dict[str, NDArray[Any]]]: ...
+    @overload
+    def __new__(
+        cls, key: DTypeLike, value: type[_Scalar] | np.dtype[_Scalar]
+    ) -> MultiMap[NDArray[_Scalar]]: ...
+    @overload
+    def __new__(
+        cls, key: DTypeLike, value: type[str] | type[bytes]
+    ) -> MultiMap[NDArray[np.object_]]: ...
+    @overload
+    def __new__(cls, key: DTypeLike, value: Literal["int32"]) -> MultiMap[NDArray[np.int32]]: ...
+    @overload
+    def __new__(cls, key: DTypeLike, value: Literal["int64"]) -> MultiMap[NDArray[np.int64]]: ...
+    @overload
+    def __new__(cls, key: DTypeLike, value: Literal["uint32"]) -> MultiMap[NDArray[np.uint32]]: ...
+    @overload
+    def __new__(cls, key: DTypeLike, value: Literal["uint64"]) -> MultiMap[NDArray[np.uint64]]: ...
+    @overload
+    def __new__(
+        cls, key: DTypeLike, value: Literal["float32"]
+    ) -> MultiMap[NDArray[np.float32]]: ...
+    @overload
+    def __new__(
+        cls, key: DTypeLike, value: Literal["float64"]
+    ) -> MultiMap[NDArray[np.float64]]: ...
     @overload
     def __new__(cls, key: DTypeLike, value: DTypeLike) -> MultiMap[NDArray[Any]]: ...
     def __class_getitem__(cls, values: object) -> Any: ...

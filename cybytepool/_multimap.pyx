@@ -57,14 +57,26 @@ cdef class MultiMap:
 
     For each key, its values in order of arrival: a defaultdict(list) with no object for either.
 
-    `key` is an integer dtype, str or bytes. `value` is a NumPy integer, float, bool, datetime64
-    or timedelta64 dtype, str or bytes; or a dict from field names to those, and then values go
-    in as a table and come out as a dict of arrays. Strings come out in arrays of objects.
+    It reads like a dict, with keys in the order first seen. map[key] is a new array of the key's
+    values, or a KeyError. Strings come out in arrays of objects.
+
+    Args:
+        key: The type of the keys: an integer dtype, str or bytes.
+        value: The type of the values: a NumPy integer, float, bool, datetime64 or timedelta64
+            dtype, str or bytes. Or a dict from field names to those, and then values go in as a
+            table and come out as a dict of arrays.
+
+    Raises:
+        TypeError: If a type is none of these.
 
     >>> visits = MultiMap(str, "int32")
     >>> visits.add_many(["ann", "bo", "ann"], [3, -1, 4])
     >>> visits["ann"].tolist(), len(visits)
     ([3, 4], 2)
+    >>> orders = MultiMap("int64", {"item": str, "price": "float64"})
+    >>> orders.add_many([7, 7], {"item": ["tea", "jam"], "price": [2.5, 4.0]})
+    >>> orders[7]["item"].tolist()
+    ['tea', 'jam']
     """
 
     cdef Map map
@@ -190,7 +202,27 @@ cdef class MultiMap:
                 deallocate(row)
 
     def add_many(self, keys: ArrayLike, values: object) -> None:
-        """Append values[i] to those of keys[i], for every i."""
+        """Append values[i] to those of keys[i], for every i.
+
+        Args:
+            keys: A column of keys.
+            values: A column of as many values. With fields, a table that has a column for each,
+                such as a dict of columns or a data frame. Its other columns are ignored.
+
+        Returns:
+            None.
+
+        Raises:
+            TypeError: If a key or a value is missing or is of the wrong type.
+            OverflowError: If an integer does not fit its type.
+            ValueError: If the lengths differ, a field has no column, a time cannot be held
+                exactly, or a key has more than MAX_TERM_LENGTH bytes.
+
+        >>> visits = MultiMap(str, "int32")
+        >>> visits.add_many(["ann", "bo", "ann"], [3, -1, 4])
+        >>> visits["ann"].tolist()
+        [3, 4]
+        """
         cdef Schema schema = self.schema
         cdef list types = [schema.key, *schema.types]
         cdef tuple columns = tuple([(<Type>each).new_column() for each in types])
@@ -206,7 +238,25 @@ cdef class MultiMap:
             raise
 
     def get_many(self, keys: ArrayLike) -> tuple[np.ndarray, object]:
-        """The values of these keys, as (offsets, values)."""
+        """Copy out the values of these keys, end to end.
+
+        Args:
+            keys: A column of keys, in any order. One that is absent has no values.
+
+        Returns:
+            (offsets, values). The values of keys[i] are values[offsets[i]:offsets[i + 1]], and
+            offsets are int64. With fields, `values` is a dict of such arrays.
+
+        Raises:
+            TypeError: If `keys` is not a column.
+            ValueError: If it has more than one dimension.
+
+        >>> visits = MultiMap(str, "int32")
+        >>> visits.add_many(["ann", "bo", "ann"], [3, -1, 4])
+        >>> offsets, values = visits.get_many(["bo", "cy", "ann"])
+        >>> offsets.tolist(), values.tolist()
+        ([0, 1, 1, 3], [-1, 3, 4])
+        """
         cdef int32_t* id_items
         cdef Input input
         column, absent = read_sought(self.schema.key, keys, &input)
@@ -230,7 +280,21 @@ cdef class MultiMap:
         return offsets, self.schema.value_of(decode(schema, offsets, stored, False))
 
     def export(self) -> tuple[np.ndarray, np.ndarray, object]:
-        """Everything, as (keys, offsets, values)."""
+        """Copy out all keys, in the order first seen, and their values end to end.
+
+        Returns:
+            (keys, offsets, values). The values of keys[i] are values[offsets[i]:offsets[i + 1]],
+            and offsets are int64. With fields, `values` is a dict of such arrays.
+
+        Raises:
+            MemoryError: If there is no room for the arrays.
+
+        >>> visits = MultiMap(str, "int32")
+        >>> visits.add_many(["ann", "bo", "ann"], [3, -1, 4])
+        >>> keys, offsets, values = visits.export()
+        >>> keys.tolist(), offsets.tolist(), values.tolist()
+        (['ann', 'bo'], [0, 2, 3], [3, 4, -1])
+        """
         self.pool.acquire_shared()
         try:
             keys = read_keys(self)
@@ -271,7 +335,25 @@ cdef class MultiMap:
         return keys, offsets, decode(schema, offsets, stored, True)
 
     def merge(self, other: MultiMap) -> None:
-        """Append all of `other`'s values to this map's. `other` is left as it is."""
+        """Append each key's values in `other` to its values in this map.
+
+        Args:
+            other: A MultiMap of the same types, with fields in any order. It is left as it is.
+
+        Returns:
+            None.
+
+        Raises:
+            TypeError: If `other` is not a MultiMap, or its types differ.
+            MemoryError: If there is no room. Nothing is merged.
+
+        >>> visits, other = MultiMap(str, "int32"), MultiMap(str, "int32")
+        >>> visits.add("ann", 3)
+        >>> other.add_many(["bo", "ann"], [-1, 4])
+        >>> visits.merge(other)
+        >>> list(visits), visits["ann"].tolist()
+        (['ann', 'bo'], [3, 4])
+        """
         if not isinstance(other, MultiMap):
             raise TypeError(f"other must be a MultiMap, not {other!r:.40}")
         cdef MultiMap source = other
@@ -308,13 +390,46 @@ cdef class MultiMap:
         self.pool._leave()
 
     def compact(self) -> None:
-        """Lay each key's values out in one piece, and free the slices. Adding can go on."""
+        """Lay each key's values out in one piece, and free the spare room. Adding can go on.
+
+        Returns:
+            None.
+
+        Raises:
+            MemoryError: If there is no room for the copy that is made first.
+
+        >>> visits = MultiMap(str, "int32")
+        >>> visits.add_many(["ann", "bo", "ann"], [3, -1, 4])
+        >>> before = visits.bytes_used
+        >>> visits.compact()
+        >>> visits.bytes_used < before, visits["ann"].tolist()
+        (True, [3, 4])
+        """
         compact_both(self.term_table, self.streams)
         if self.int_table is not None:
             self.int_table.compact()
 
     def save(self, path: str | os.PathLike) -> None:
-        """Write the map to a file for load(). The path gets all of it or stays as it was."""
+        """Write the map to a file, for load().
+
+        Args:
+            path: A str or a path-like object. A file that is already there is replaced.
+
+        Returns:
+            None.
+
+        Raises:
+            OSError: If the file cannot be written. The path gets all of it or stays as it was.
+
+        >>> import os, tempfile
+        >>> visits = MultiMap(str, "int32")
+        >>> visits.add_many(["ann", "bo", "ann"], [3, -1, 4])
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = os.path.join(folder, "visits.cbp")
+        ...     visits.save(path)
+        ...     load(path)["ann"].tolist()
+        [3, 4]
+        """
         files.save(self, path)
 
     def __reduce_ex__(self, protocol: int) -> tuple:

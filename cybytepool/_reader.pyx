@@ -76,17 +76,17 @@ cdef class ByteSliceReader(SliceFile):
         self.pool._leave()
 
     def readable(self) -> bool:
-        """True."""
+        """True: a reader can be read."""
         self.check_open()
         return True
 
     def seekable(self) -> bool:
-        """True."""
+        """True: a reader can seek."""
         self.check_open()
         return True
 
     def init(self, start: int, end: int) -> None:
-        """Switch to another stream."""
+        """Switch to the stream from address `start` to address `end`."""
         cdef int64_t first = as_index(start, "start")
         cdef int64_t last = as_index(end, "end")
         cdef SliceReader reader

@@ -63,7 +63,7 @@ cdef class SliceFile:
         self.check_open()
 
     def isatty(self) -> bool:
-        """False."""
+        """False: a stream is not a terminal."""
         self.check_open()
         return False
 

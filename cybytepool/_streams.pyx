@@ -31,6 +31,14 @@ cdef class ByteStreams(Tenant):
     """ByteStreams(pool=None)\n--
 
     Append-only byte streams, numbered from 0, in `pool` or in a pool of their own.
+
+    len() is the highest id written plus one, and the ids between are empty streams. Ids should
+    be dense: turn other keys into ids with a TermTable or an IntTable, or use a MultiMap.
+
+    >>> streams = ByteStreams()
+    >>> streams.write(2, b"log")
+    >>> len(streams), streams.read(2), streams.read(0)
+    (3, b'log', b'')
     """
 
     def __cinit__(self, pool: ByteBlockPool | None = None):
@@ -92,7 +100,26 @@ cdef class ByteStreams(Tenant):
             self.pool._leave()
 
     def write_vints(self, ids: ArrayLike, values: ArrayLike) -> None:
-        """Append values[i] to stream ids[i], for every i."""
+        """Append values[i] to stream ids[i] as a vint, for every i.
+
+        Args:
+            ids: A column of stream ids.
+            values: A column of as many integers, from 0 to 2**64 - 1.
+
+        Returns:
+            None.
+
+        Raises:
+            TypeError: If an item is missing or is not an integer.
+            ValueError: If the lengths differ, or an id is not from 0 to 2**31 - 1.
+            OverflowError: If a value is out of range.
+            PoolFullError: If the pool fills up. The first `error.written` values are stored.
+
+        >>> streams = ByteStreams()
+        >>> streams.write_vints([1, 0, 1], [7, 8, 300])
+        >>> streams.read_vints(1).tolist()
+        [7, 300]
+        """
         cdef IntColumn id_column = new_int_column(STREAM_ID)
         cdef IntColumn value_column = new_int_column(VALUE)
         cdef int64_t written = 0
@@ -106,7 +133,27 @@ cdef class ByteStreams(Tenant):
             raise
 
     def write_many(self, ids: ArrayLike, offsets: ArrayLike, data: Buffer) -> None:
-        """Append bytes offsets[i] to offsets[i + 1] of `data` to stream ids[i], for every i."""
+        """Append bytes offsets[i] to offsets[i + 1] of `data` to stream ids[i], for every i.
+
+        Args:
+            ids: A column of stream ids, one for each record.
+            offsets: A column of len(ids) + 1 offsets. They count bytes, whatever `data` holds.
+            data: A bytes-like object with the records end to end.
+
+        Returns:
+            None.
+
+        Raises:
+            TypeError: If an id or an offset is not an integer, or `data` is not bytes-like.
+            ValueError: If an id is not from 0 to 2**31 - 1, or the offsets are too few or too
+                many, decrease, lie outside `data`, or seem to count items wider than a byte.
+            PoolFullError: If the pool fills up. The first `error.written` records are stored.
+
+        >>> streams = ByteStreams()
+        >>> streams.write_many([1, 0, 1], [0, 5, 10, 15], b"open;quit;save;")
+        >>> streams.read(1)
+        b'open;save;'
+        """
         cdef IntColumn id_column = new_int_column(STREAM_ID)
         cdef IntColumn offset_column = new_int_column(OFFSET)
         cdef int64_t written = 0
@@ -124,7 +171,7 @@ cdef class ByteStreams(Tenant):
             raise
 
     def read(self, id: int) -> bytes:
-        """All of one stream."""
+        """All of one stream, as bytes. An id that is not from 0 to len() - 1 is an IndexError."""
         cdef int64_t stream = as_index(id, "id")
         cdef SliceReader reader
         cdef const Streams* streams = self.acquire_shared()
@@ -135,7 +182,26 @@ cdef class ByteStreams(Tenant):
             self.pool._leave()
 
     def read_vints(self, id: int, dtype: DTypeLike = "uint64") -> np.ndarray:
-        """All of one stream, decoded. A value too large for `dtype` is an OverflowError."""
+        """Decode all the vints of one stream.
+
+        Args:
+            id: The stream's id.
+            dtype: The integer type of the result.
+
+        Returns:
+            An array of `dtype`.
+
+        Raises:
+            IndexError: If `id` is not from 0 to len() - 1.
+            TypeError: If `dtype` is not an integer type.
+            OverflowError: If a value is too large for `dtype`.
+            ValueError: If the stream ends inside a vint.
+
+        >>> streams = ByteStreams()
+        >>> streams.write_vints([0, 0], [7, 300])
+        >>> streams.read_vints(0, "int32").tolist()
+        [7, 300]
+        """
         cdef Span encoded
         dtype = as_integer_dtype(dtype)
         _data = as_bytes(self.read(id), &encoded)
@@ -143,7 +209,7 @@ cdef class ByteStreams(Tenant):
         return decode_vints(encoded.data, offsets, 1, id, dtype)
 
     def reader(self, id: int) -> ByteSliceReader:
-        """A reader of one stream as it is now."""
+        """A ByteSliceReader, which is a binary file, of one stream as it is now."""
         cdef int64_t stream = as_index(id, "id")
         cdef SliceReader reader
         cdef const Streams* streams = self.acquire_shared()
@@ -155,7 +221,25 @@ cdef class ByteStreams(Tenant):
         return new_reader(self, runs, &reader, generation)
 
     def export(self, ids: ArrayLike | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """All streams, or those of `ids`, as (offsets, data)."""
+        """Copy out all streams, or those of `ids`, end to end.
+
+        Args:
+            ids: A column of stream ids, in any order, or None for all. An id of -1, or one past
+                the last stream, gives an empty stream, so a table's find_many() can be passed.
+
+        Returns:
+            (offsets, data), of int64 and uint8. The i-th stream is data[offsets[i]:offsets[i + 1]].
+
+        Raises:
+            TypeError: If an id is not an integer.
+            IndexError: If an id is less than -1.
+
+        >>> streams = ByteStreams()
+        >>> streams.write_many([1, 0, 1], [0, 1, 2, 3], b"abc")
+        >>> offsets, data = streams.export()
+        >>> offsets.tolist(), data.tobytes()
+        ([0, 1, 3], b'bac')
+        """
         cdef IntColumn chosen = None if ids is None else read_ids(ids, ANY)
         cdef const Streams* streams = self.acquire_shared()
         try:
@@ -166,7 +250,28 @@ cdef class ByteStreams(Tenant):
     def export_vints(
         self, dtype: DTypeLike = "uint64", ids: ArrayLike | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """All streams, or those of `ids`, decoded, as (offsets, values)."""
+        """Decode all streams, or those of `ids`, end to end.
+
+        Args:
+            dtype: The integer type of the values.
+            ids: A column of stream ids, as for export(), or None for all.
+
+        Returns:
+            (offsets, values), of int64 and `dtype`. The i-th stream's values are
+            values[offsets[i]:offsets[i + 1]].
+
+        Raises:
+            TypeError: If `dtype` is not an integer type, or an id is not an integer.
+            IndexError: If an id is less than -1.
+            OverflowError: If a value is too large for `dtype`.
+            ValueError: If a stream ends inside a vint.
+
+        >>> streams = ByteStreams()
+        >>> streams.write_vints([1, 0, 1], [7, 8, 300])
+        >>> offsets, values = streams.export_vints("int32")
+        >>> offsets.tolist(), values.tolist()
+        ([0, 1, 3], [8, 7, 300])
+        """
         cdef IntColumn chosen = None if ids is None else read_ids(ids, ANY)
         dtype = as_integer_dtype(dtype)
         cdef const Streams* streams = self.acquire_shared()
@@ -176,7 +281,27 @@ cdef class ByteStreams(Tenant):
             self.pool._leave()
 
     def merge(self, other: ByteStreams, ids: ArrayLike | None = None) -> None:
-        """Append stream i of `other` to stream i, or to stream ids[i]."""
+        """Append stream i of `other` to stream i, or to stream ids[i], for every i.
+
+        Args:
+            other: A ByteStreams, which is left as it is.
+            ids: A column of len(other) stream ids, which may repeat, or None.
+
+        Returns:
+            None.
+
+        Raises:
+            TypeError: If `other` is not a ByteStreams, or an id is not an integer.
+            ValueError: If there are not len(other) ids, or one is not from 0 to 2**31 - 1.
+            PoolFullError: If the pool fills up. Nothing is merged.
+
+        >>> streams, other = ByteStreams(), ByteStreams()
+        >>> streams.write(1, b"ab")
+        >>> other.write(0, b"c")
+        >>> streams.merge(other, ids=[1])
+        >>> streams.read(1)
+        b'abc'
+        """
         if not isinstance(other, ByteStreams):
             raise TypeError(f"other must be a ByteStreams, not {other!r:.40}")
         cdef IntColumn targets = None if ids is None else read_ids(ids, STREAM_ID, len(other))
@@ -192,7 +317,22 @@ cdef class ByteStreams(Tenant):
             self.pool._leave()
 
     def compact(self) -> None:
-        """Lay each stream out in one piece, and free the slices. Writing can go on."""
+        """Lay each stream out in one piece, outside the pool. Writing can go on.
+
+        The pool's blocks are freed, unless something else has data there or a view of it.
+
+        Returns:
+            None.
+
+        Raises:
+            MemoryError: If there is no room for the copy that is made first.
+
+        >>> streams = ByteStreams()
+        >>> streams.write(0, b"kept")
+        >>> streams.compact()
+        >>> streams.read(0), streams.pool.num_blocks
+        (b'kept', 0)
+        """
         cdef Store store = Store()
         cdef Streams* streams = self.acquire()
         try:

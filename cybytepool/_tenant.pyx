@@ -29,7 +29,26 @@ cdef class Tenant:
         raise NotImplementedError("only a subclass has anything to store")
 
     def save(self, path: str | os.PathLike) -> None:
-        """Write the contents to a file for load(). The path gets all of it or stays as it was."""
+        """Write the contents to a file, for load(). Other data in a shared pool is left out.
+
+        Args:
+            path: A str or a path-like object. A file that is already there is replaced.
+
+        Returns:
+            None.
+
+        Raises:
+            OSError: If the file cannot be written. The path gets all of it or stays as it was.
+
+        >>> import os, tempfile
+        >>> table = TermTable()
+        >>> ids = table.add_many(["pear", "fig"])
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = os.path.join(folder, "terms.cbp")
+        ...     table.save(path)
+        ...     list(load(path))
+        [b'pear', b'fig']
+        """
         files.save(self, path)
 
     cdef void release(self) noexcept:

@@ -26,7 +26,13 @@ cdef class TermTable(Tenant):
     """TermTable(pool=None)\n--
 
     Byte strings, each stored once and numbered in the order first seen.
-    A str counts as its UTF-8.
+
+    A str counts as its UTF-8. The terms are kept in `pool`, or in a pool of their own.
+    len(), `in`, iteration and table[id] work, and the last two give bytes.
+
+    >>> table = TermTable()
+    >>> table.add("pear"), table[0], "fig" in table
+    (0, b'pear', False)
     """
 
     def __cinit__(self, pool: ByteBlockPool | None = None):
@@ -96,7 +102,22 @@ cdef class TermTable(Tenant):
         return find(self, term)
 
     def add_many(self, terms: Iterable[str | Buffer]) -> np.ndarray:
-        """add() for each of `terms`, as an int32 array."""
+        """Look up each term, and add those that are new.
+
+        Args:
+            terms: A column of str or bytes-like objects.
+
+        Returns:
+            An int32 array with the id of each term.
+
+        Raises:
+            TypeError: If a term is missing, or is neither a str nor bytes-like.
+            ValueError: If a term has more than MAX_TERM_LENGTH bytes, or a lone surrogate.
+            PoolFullError: If the pool fills up. The first `error.written` terms are stored.
+
+        >>> TermTable().add_many(["pear", "fig", b"pear"]).tolist()
+        [0, 1, 0]
+        """
         cdef int64_t written = 0
         cdef StringColumn column = new_string_column("terms", EITHER)
         try:
@@ -108,14 +129,42 @@ cdef class TermTable(Tenant):
             raise
 
     def find_many(self, terms: Iterable[str | Buffer]) -> np.ndarray:
-        """find() for each of `terms`, as an int32 array."""
+        """Look up each term, adding nothing.
+
+        Args:
+            terms: A column of str or bytes-like objects.
+
+        Returns:
+            An int32 array with the id of each term, or -1 where it is absent.
+
+        Raises:
+            TypeError: If a term is missing, or is neither a str nor bytes-like.
+            ValueError: If a str has a lone surrogate.
+
+        >>> table = TermTable()
+        >>> ids = table.add_many(["pear", "fig"])
+        >>> table.find_many(["fig", "plum"]).tolist()
+        [1, -1]
+        """
         cdef StringColumn column = new_string_column("terms", EITHER)
         column.take(terms)
         read_columns((column,))
         return look_up(self, column.records, NULL)
 
     def sorted_ids(self) -> np.ndarray:
-        """All ids, in the byte order of their terms."""
+        """Sort the ids by the bytes of their terms. No term's id changes.
+
+        Returns:
+            An int32 array of all ids.
+
+        Raises:
+            MemoryError: If there is no room to sort them.
+
+        >>> table = TermTable()
+        >>> ids = table.add_many(["pear", "fig"])
+        >>> [table[id] for id in table.sorted_ids()]
+        [b'fig', b'pear']
+        """
         cdef int32_t* id_items
         cdef const Terms* terms = self.acquire_shared()
         try:
@@ -127,7 +176,20 @@ cdef class TermTable(Tenant):
             self.pool._leave()
 
     def export(self) -> tuple[np.ndarray, np.ndarray]:
-        """All terms as (offsets, data): term i is data[offsets[i]:offsets[i + 1]]."""
+        """Copy out all terms, end to end, in the order of their ids.
+
+        Returns:
+            (offsets, data), of int64 and uint8. Term i is data[offsets[i]:offsets[i + 1]].
+
+        Raises:
+            MemoryError: If there is no room for the arrays.
+
+        >>> table = TermTable()
+        >>> ids = table.add_many(["pear", "fig"])
+        >>> offsets, data = table.export()
+        >>> offsets.tolist(), data.tobytes()
+        ([0, 4, 7], b'pearfig')
+        """
         cdef const Terms* terms = self.acquire_shared()
         try:
             return export_terms(terms, 0, terms.size)
@@ -144,7 +206,22 @@ cdef class TermTable(Tenant):
             self.pool._leave()
 
     def compact(self) -> None:
-        """Pack the terms side by side, and free their room in the pool. Adding can go on."""
+        """Pack the terms side by side, outside the pool. Ids stay, and adding can go on.
+
+        The pool's blocks are freed, unless something else has data there or a view of it.
+
+        Returns:
+            None.
+
+        Raises:
+            MemoryError: If there is no room for the copy that is made first.
+
+        >>> table = TermTable()
+        >>> ids = table.add_many(["pear", "fig"])
+        >>> table.compact()
+        >>> table.find("fig"), table.pool.num_blocks
+        (1, 0)
+        """
         cdef Store store = Store()
         cdef Terms* terms = self.acquire()
         try:

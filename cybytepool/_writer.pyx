@@ -55,7 +55,7 @@ cdef class ByteSliceWriter(SliceFile):
         return writer_address(self.writer)
 
     def writable(self) -> bool:
-        """True."""
+        """True: a writer can be written to."""
         self.check_open()
         return True
 
