@@ -13,6 +13,7 @@ cdef class InvertedIndex:
     cdef TermTable _table
     cdef ByteStreams _streams
     cdef readonly object terms
+    """The terms and their ids, as a Vocabulary."""
     cdef object __weakref__
 
     cdef Index* acquire(self) except NULL               # its lock, until release()

@@ -14,6 +14,7 @@ from cybytepool.core.pool cimport Pool
 cdef class ByteBlockPool:
     cdef Pool _pool
     cdef readonly object allocator
+    """The Allocator that the blocks come from."""
     cdef object _lock            # plain objects, so that their layouts are no part of the ABI
     cdef object _blocks
     cdef uint64_t _num_resets    # by reset(), which all in the pool must notice

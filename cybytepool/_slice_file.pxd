@@ -6,7 +6,9 @@ from cybytepool.core.pacing cimport Pacer
 
 cdef class SliceFile:
     cdef readonly ByteBlockPool pool
+    """The ByteBlockPool that holds the stream."""
     cdef readonly bint closed
+    """Whether close() has been called."""
     cdef uint64_t generation  # of the pool, when this was made
     cdef Pacer pacer          # of iteration, which list() and the like never interrupt
     cdef object __weakref__

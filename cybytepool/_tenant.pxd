@@ -5,6 +5,7 @@ from cybytepool._pool cimport ByteBlockPool
 
 cdef class Tenant:  # a structure that keeps its data in a pool
     cdef readonly ByteBlockPool pool
+    """The ByteBlockPool that this object writes to. An IntTable uses only its lock."""
     cdef uint64_t _num_resets  # of the pool, when this was made or last cleared
     cdef bint _is_occupant     # it may have data there
     cdef bint _made_pool

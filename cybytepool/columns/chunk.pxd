@@ -1,7 +1,8 @@
 cimport cython
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 
-from cybytepool.core.packed cimport Packed
+from cybytepool.core.machine cimport copy_short
+from cybytepool.core.packed cimport Packed, packed_append
 from cybytepool.core.pool cimport Span
 from cybytepool.core.records cimport Records
 
@@ -23,3 +24,18 @@ cdef class Chunk:
 cdef Chunk new_chunk(object layout, Accepts accepts, dict dictionaries)
 cdef object as_string(object item, Accepts accepts, Span* span)
 cdef int pack_item(Packed* packed, object item, Accepts accepts, int64_t index) except -1
+
+
+cdef extern from "Python.h":
+    bint PyUnicode_IS_COMPACT_ASCII(object text)
+    const uint8_t* PyUnicode_1BYTE_DATA(object text)
+    Py_ssize_t PyUnicode_GET_LENGTH(object text)
+
+
+cdef inline bint pack_if_ascii(Packed* packed, object item, Accepts accepts) except -1:
+    """The usual string is UTF-8 as it lies, and needs no call to read."""
+    if not (accepts & TEXT and type(item) is str and PyUnicode_IS_COMPACT_ASCII(item)):
+        return False
+    cdef int64_t size = PyUnicode_GET_LENGTH(item)
+    copy_short(packed_append(packed, size), PyUnicode_1BYTE_DATA(item), size)
+    return True

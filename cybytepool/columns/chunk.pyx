@@ -57,6 +57,8 @@ cdef bint is_plain_buffer(object item) except -1:
 
 cdef int pack_item(Packed* packed, object item, Accepts accepts, int64_t index) except -1:
     cdef Span span
+    if pack_if_ascii(packed, item, accepts):
+        return 0
     try:
         item = as_string(item, accepts, &span)
     except TypeError as error:

@@ -2,7 +2,7 @@
 
 cimport cython
 
-from cybytepool.columns.chunk cimport EITHER, TEXT, Chunk, new_chunk, pack_item
+from cybytepool.columns.chunk cimport EITHER, TEXT, Chunk, new_chunk, pack_if_ascii, pack_item
 from cybytepool.core.ints cimport int64s
 from cybytepool.core.memory cimport allocate, deallocate
 from cybytepool.core.packed cimport packed_free, packed_records, packed_reserve
@@ -41,6 +41,8 @@ cdef class StringColumn(Column):
     cdef int append(self, object item) except -1:
         if self.was_iterator:
             self.are_str.append(isinstance(item, str))
+        if pack_if_ascii(&self.packed, item, self.accepts):
+            return 0
         try:
             return pack_item(&self.packed, item, self.accepts, self.size)
         except TypeError as error:

@@ -1,10 +1,10 @@
 """The term table: hashing terms, and looking them up."""
 
 from libc.stdint cimport INT64_MAX, uint32_t, uint64_t
-from libc.string cimport memcmp, memset
+from libc.string cimport memcmp
 
 from cybytepool.core.errors cimport value_error
-from cybytepool.core.machine cimport copy_short, fold, likely, load64, prefetch, unlikely
+from cybytepool.core.machine cimport copy_short, fold, likely, load32, load64, prefetch, unlikely
 from cybytepool.core.mapped cimport refuse_stored
 from cybytepool.core.memory cimport deallocate, return_to_system, with_capacity
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
@@ -36,23 +36,33 @@ cdef uint64_t[SHORT + 1] LOW_MASK = [(1 << 8 * min(size, 8)) - 1 for size in ran
 cdef uint64_t[SHORT + 1] HIGH_MASK = [(1 << 8 * max(size - 8, 0)) - 1 for size in range(16)]
 
 
+cdef inline void load_exactly(const uint8_t* data, int64_t size, Key* key) noexcept nogil:
+    """A short term's words, from loads that overlap and so stay within it."""
+    key.low = key.high = 0
+    if size >= 8:
+        key.low = load64(data)
+        key.high = load64(data + size - 8) >> 8 >> 8 * (SHORT - size)
+    elif size >= 4:
+        key.low = load32(data) | <uint64_t>load32(data + size - 4) << 8 * (size - 4)
+    elif size:
+        key.low = data[0] | data[size >> 1] << 8 * (size >> 1) | data[size - 1] << 8 * (size - 1)
+
+
 cdef inline void make_key(const Terms* terms, Span term, bint is_wide, Key* key) noexcept nogil:
     """Hash a term. If it `is_wide`, WIDE_LOAD bytes can be read there, however short it is."""
     cdef const uint64_t* seed = &terms.slots.seed[0]
     cdef const uint8_t* data = term.data
     cdef int64_t size = term.size
-    cdef uint8_t[WIDE_LOAD] padded
     cdef uint64_t state
     cdef int64_t done
     key.data = data
     key.size = size
     if likely(size <= SHORT):
-        if unlikely(not is_wide):
-            memset(padded, 0, WIDE_LOAD)
-            copy_short(padded, data, size)
-            data = padded
-        key.low = load64(data) & LOW_MASK[size]
-        key.high = load64(data + 8) & HIGH_MASK[size]
+        if likely(is_wide):
+            key.low = load64(data) & LOW_MASK[size]
+            key.high = load64(data + 8) & HIGH_MASK[size]
+        else:
+            load_exactly(data, size, key)
         state = fold(key.low ^ seed[0], (key.high | <uint64_t>size << 56) ^ seed[1])
     else:
         key.low = key.high = 0
