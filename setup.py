@@ -5,7 +5,7 @@ built-ins and the vector instructions, as any other compiler does.
 """
 
 import os
-import zlib
+from hashlib import sha256
 from pathlib import Path
 
 import Cython
@@ -39,7 +39,8 @@ DIRECTIVES = {
     "freethreading_compatible": True,
 }
 # Every mode and interpreter shares this C. Cython would not notice a change of directives.
-C_FOLDER = f"build/cython-{Cython.__version__}-{zlib.crc32(repr(DIRECTIVES).encode()):08x}"
+C_FOLDER = f"build/cython-{Cython.__version__}-{sha256(repr(DIRECTIVES).encode()).hexdigest()[:8]}"
+SOURCES = "*.pyx", "*.pxd", "*.h"
 
 MODE = os.environ.get("CYBYTEPOOL_BUILD") or "release"
 IS_PLAIN = bool(os.environ.get("CYBYTEPOOL_PLAIN_C"))
@@ -60,9 +61,20 @@ def extensions() -> list[Extension]:
 
 
 def translate(modules: list[Extension]) -> list[Extension]:
-    """The same modules in C. Only those whose source has changed are translated again."""
-    nthreads = JOBS if JOBS > 1 else 0
-    return cythonize(modules, build_dir=C_FOLDER, compiler_directives=DIRECTIVES, nthreads=nthreads)
+    """Give the modules their C as their source, running Cython if any of ours has changed."""
+    # Cython goes by dates, its own files' too, so each new environment would start afresh.
+    files = sorted(file for kind in SOURCES for file in Path("cybytepool").rglob(kind))
+    digest = sha256(repr([(file.parts, file.read_bytes()) for file in files]).encode()).hexdigest()
+    stamp = Path(C_FOLDER, "digest")
+    if not stamp.exists() or stamp.read_text() != digest:
+        stamp.unlink(missing_ok=True)
+        jobs = JOBS if JOBS > 1 else 0
+        cythonize(extensions(), build_dir=C_FOLDER, compiler_directives=DIRECTIVES, nthreads=jobs)
+        stamp.write_text(digest)
+    for module in modules:
+        module.sources = [f"{C_FOLDER}/{module.name.replace('.', '/')}.c"]
+        module.depends = ["setup.py", *(str(file) for file in files if file.suffix == ".h")]
+    return modules
 
 
 class Build(build_ext):
@@ -75,9 +87,7 @@ class Build(build_ext):
             raise SystemExit(f"CYBYTEPOOL_BUILD is {MODE!r}; it must be one of {', '.join(modes)}")
         if is_msvc and not self.compiler.initialized:
             self.compiler.initialize()  # or each thread would
-        for extension, in_c in zip(self.extensions, translate(self.extensions), strict=True):
-            extension.sources = in_c.sources
-            extension.depends = [*in_c.depends, "setup.py"]
+        for extension in translate(self.extensions):
             extension.extra_compile_args = modes[MODE] + (MSVC_FLAGS if is_msvc else [])
             extension.extra_link_args = [] if is_msvc else modes[MODE]
         super().build_extensions()
