@@ -58,7 +58,7 @@ cdef class Blocks:
         if spare and self.watch() is not None and not self.is_inherited():
             give_back(self, spare)
         del spare
-        return_to_system(num_freed << BYTE_BLOCK_SHIFT)
+        return_to_system(max(num_freed, 0) << BYTE_BLOCK_SHIFT)
         allow_collection(deferred)
         return 0
 
