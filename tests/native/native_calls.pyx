@@ -94,7 +94,7 @@ def write_bytes(ByteStreams owner, int64_t id, bytes data, int64_t size):
 def write_batches(ByteStreams owner, const int32_t[::1] ids, const uint64_t[::1] values):
     """Write each value as a vint, and then as a record of eight bytes."""
     cdef int64_t count = ids.shape[0]
-    cdef const int64_t[::1] offsets = 8 * np.arange(count + 1)
+    cdef const int64_t[::1] offsets = 8 * np.arange(count + 1, dtype="i8")
     cdef cbp.Records records = cbp.csr(&offsets[0], <const uint8_t*>&values[0], count)
     cdef int64_t vints, raw
     cdef cbp.Streams* streams = owner.acquire()
