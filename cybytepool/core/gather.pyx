@@ -43,6 +43,13 @@ cdef int64_t[LAST_LEVEL] FULL_LENGTH = [
 ]
 
 
+cdef inline void prefetch_slice(const uint8_t* data, int64_t size) noexcept nogil:
+    cdef int64_t line
+    for line in range((size + 63) >> 6):
+        prefetch(data + 64 * line)
+    prefetch(data + size - 1)
+
+
 # Finding a group's streams
 
 cdef inline void find_chain(const Page* page, int64_t id, Group* group, int64_t i) noexcept nogil:
@@ -56,10 +63,16 @@ cdef inline bint find_runs(const Streams* streams, int64_t id, RunPage* page) ex
 
 cdef int find_neighbours(const Streams* streams, int64_t first, Group* group) except -1 nogil:
     cdef const Page* page = streams.pages[first >> PAGE_BITS]
+    cdef int64_t start = first_slice(page, first).address if page.start >= 0 else 0
+    cdef int64_t stride = FIRST_LEVEL_SIZE if page.start >= 0 else 0
     cdef RunPage runs
     cdef int64_t i
+    memcpy(group.writers, &page.cursors[first & (PAGE_IDS - 1)], group.size * sizeof(SliceWriter))
     for i in range(group.size):
-        find_chain(page, first + i, group, i)
+        group.starts[i] = start
+        start += stride
+    if group.size == PAGE_IDS and first + PAGE_IDS < streams.size:
+        prefetch_slice(<const uint8_t*>streams.pages[(first >> PAGE_BITS) + 1], sizeof(Page))
     group.has_runs = find_runs(streams, first, &runs)
     for i in range(group.size if group.has_runs else 0):
         page_runs(&streams.runs, &runs, (first & (PAGE_IDS - 1)) + i, 1, &group.runs[i])
@@ -160,15 +173,11 @@ cdef int measure(
 
 # Copying
 
-cdef inline void prefetch_slice(const uint8_t* data, int64_t size) noexcept nogil:
-    cdef int64_t line
-    for line in range((size + 63) >> 6):
-        prefetch(data + 64 * line)
-    prefetch(data + size - 1)
-
-
 cdef int prefetch_group(const Pool* pool, const Group* group, bint is_scattered) except -1 nogil:
-    cdef Walk[PAGE_IDS] walks
+    """Follow the chains side by side, so that their misses overlap. All are at one level."""
+    cdef int64_t[PAGE_IDS] addresses
+    cdef int64_t[PAGE_IDS] ends
+    cdef Slice reached = Slice(0, FIRST_LEVEL_SIZE, 0)
     cdef int64_t count = 0
     cdef int64_t fetched = 0
     cdef int64_t kept, i
@@ -179,17 +188,19 @@ cdef int prefetch_group(const Pool* pool, const Group* group, bint is_scattered)
         if group.has_runs and group.runs[i].size:
             prefetch_slice(group.runs[i].data, min(group.runs[i].size, <int64_t>LAST_LEVEL_SIZE))
     for i in range(group.size):
-        walks[count] = walk = walk_of(group, i)
+        walk = walk_of(group, i)
+        addresses[count], ends[count] = walk.slice.address, walk.end
         count += not is_last(walk.slice, walk.end)
     while count > 1 and fetched < PREFETCHED_BYTES:  # one chain has nothing to overlap with
         kept = 0
         for i in range(count):
-            walk = walks[i]
+            walk = Walk(Slice(addresses[i], reached.size, reached.level), ends[i])
             step(pool, &walk.slice, walk.end)
             prefetch_slice(pool_at(pool, walk.slice.address), walk.slice.size)
-            walks[kept] = walk
+            addresses[kept], ends[kept] = walk.slice.address, walk.end
             kept += not is_last(walk.slice, walk.end)
-        fetched += count * walk.slice.size
+        reached = walk.slice
+        fetched += count * reached.size
         count = kept
     return 0
 
@@ -216,14 +227,15 @@ cdef inline uint8_t* copy_piece(
 cdef int copy_group(
     const Streams* streams, const Group* group, Sink* sink, int64_t* ends, Pacer* pacer
 ) except -1 nogil:
-    cdef const Pool* pool = streams.pool
+    cdef Pool pool = streams.pool[0]  # no store can change it, so it stays in registers
+    cdef bint has_runs = group.has_runs
     cdef uint8_t* out = sink.next
     cdef int64_t address, size, i
     cdef bint is_done
     cdef Span run
     cdef Walk walk
     for i in range(group.size):
-        if group.has_runs and group.runs[i].size:
+        if has_runs and group.runs[i].size:
             run = group.runs[i]
             check_mapped(streams.runs.mapped, run.data, run.size)
             out = copy_piece(sink, out, run.data, run.size, run.size <= LAST_LEVEL_SIZE, pacer)
@@ -236,9 +248,9 @@ cdef int copy_group(
             if is_done:
                 size = walk.end - address
             else:
-                step(pool, &walk.slice, walk.end)
+                step(&pool, &walk.slice, walk.end)
             out = copy_piece(
-                sink, out, pool_at(pool, address), size, left_in_block(address) >= SLACK, pacer
+                sink, out, pool_at(&pool, address), size, left_in_block(address) >= SLACK, pacer
             )
         if ends:
             ends[i] = sink.passed + (out - sink.start)
