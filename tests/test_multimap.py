@@ -146,7 +146,7 @@ def test_small_negative_numbers_and_timestamps_are_short():
     numbers, times = MultiMap("i8", "i8"), MultiMap("i8", "M8[us]")
     numbers.add_many([0] * 100, range(-50, 50))
     month = np.linspace(0, 31 * 86_400e6, 10_000).astype("m8[us]")
-    times.add(0, np.datetime64("NaT"))
+    times.add(0, np.datetime64("NaT", "s"))
     times.add_many([0] * 10_000, np.datetime64("2031-01-01") + month)
     assert (payload(numbers), payload(times) < 6.5 * 10_000) == (100, True)
 

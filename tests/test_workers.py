@@ -1,7 +1,6 @@
 """Large calls on several threads give just what they give on one."""
 
 import os
-import signal
 import sys
 
 import numpy as np
@@ -187,7 +186,6 @@ def test_callers_on_many_threads_share_the_helpers():
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer")
 def test_ctrl_c_stops_threads_between_parts():
     set_num_threads(4)
     ids, streams = np.tile(IDS.astype("u4"), 400), wide_streams()
