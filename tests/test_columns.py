@@ -227,7 +227,7 @@ def test_an_empty_column(column):
     ("column", "error", "message"),
     [
         (lambda: ["a", None], TypeError, "index 1.*None"),
-        (lambda: ["a", np.float64("nan")], TypeError, "index 1.*float64"),
+        (lambda: ["a", np.float64("nan")], TypeError, "index 1.*missing.*nan"),
         (lambda: np.array([1, 2], "i8"), TypeError, "index 0.*int64"),
         (lambda: np.ma.array(["a", "b"], mask=[0, 1]), TypeError, "index 1 is missing"),
         (lambda: ["a", "\ud800"], ValueError, "index 1"),

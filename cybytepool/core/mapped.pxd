@@ -4,7 +4,7 @@
 from libc.stdint cimport int64_t, uint8_t
 
 from cybytepool.core.errors cimport value_error
-from cybytepool.core.machine cimport unlikely
+from cybytepool.core.machine cimport atomic_load, unlikely
 
 
 cdef enum:
@@ -12,11 +12,15 @@ cdef enum:
 
 cdef struct Mapped:
     const uint8_t* start
-    uint8_t* is_checked  # for each piece
+    int64_t* is_checked  # for each piece. Readers share them, so they are atomic
     void* owner
     # These take the GIL, and raise an error that names the file.
     int (*check)(void* owner, int64_t first_piece, int64_t last_piece) except -1 nogil
     int (*refuse)(void* owner, const char* what) except -1 nogil
+
+
+cdef inline bint is_checked(const Mapped* mapped, int64_t piece) noexcept nogil:
+    return atomic_load(&mapped.is_checked[piece]) != 0
 
 
 cdef inline int check_mapped(const Mapped* mapped, const void* data, int64_t size) except -1 nogil:
@@ -25,7 +29,7 @@ cdef inline int check_mapped(const Mapped* mapped, const void* data, int64_t siz
         return 0
     cdef int64_t first = (<const uint8_t*>data - mapped.start) >> PIECE_BITS
     cdef int64_t last = (<const uint8_t*>data - mapped.start + size - 1) >> PIECE_BITS
-    if last > first + 1 or not mapped.is_checked[first] & mapped.is_checked[last]:
+    if last > first + 1 or not (is_checked(mapped, first) and is_checked(mapped, last)):
         mapped.check(mapped.owner, first, last)
     return 0
 

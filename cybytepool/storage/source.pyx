@@ -8,8 +8,8 @@ from libc.stdint cimport uint8_t
 from cybytepool._args cimport as_bytes
 from cybytepool._results cimport HeapMemory
 from cybytepool.core.interpreter cimport allow_collection, defer_collection, stop_if_left_behind
-from cybytepool.core.machine cimport load32
-from cybytepool.core.mapped cimport PIECE_BITS, check_mapped
+from cybytepool.core.machine cimport atomic_replace, load32
+from cybytepool.core.mapped cimport PIECE_BITS, is_checked, check_mapped
 from cybytepool.core.memory cimport allocate_zeros, deallocate
 from cybytepool.core.runs cimport RUN_SLACK
 from cybytepool.storage.store cimport Store
@@ -87,7 +87,7 @@ cdef class MappedFile:
         self.path, self.body, self.checksums = path, body, checksums
         self.checksum_span = span_of(checksums)
         self.mapped = Mapped(span_of(body).data, NULL, <void*>self, check, refuse)
-        self.mapped.is_checked = <uint8_t*>allocate_zeros(self.checksum_span.size >> 2, 1)
+        self.mapped.is_checked = <int64_t*>allocate_zeros(len(checksums) >> 2, sizeof(int64_t))
 
     def __dealloc__(self):
         deallocate(self.mapped.is_checked)
@@ -99,7 +99,7 @@ cdef class MappedFile:
         if zlib.crc32(stretch, before) != load32(checksums + 4 * (end - 1)):
             raise BadFileError(f"{self.path} is damaged: a checksum does not match")
         while first < end:
-            self.mapped.is_checked[first] = True
+            atomic_replace(&self.mapped.is_checked[first], False, True)
             first += 1
         return 0
 
@@ -110,12 +110,12 @@ cdef Span span_of(object view) except *:
 
 
 cdef int check(void* owner, int64_t first, int64_t last) except -1 nogil:
-    cdef const uint8_t* is_checked = (<MappedFile>owner).mapped.is_checked
+    cdef const Mapped* mapped = &(<MappedFile>owner).mapped
     cdef bint deferred
     cdef int64_t end
     while first <= last:
         end = first
-        while end <= last and end - first < MOST_PIECES and not is_checked[end]:
+        while end <= last and end - first < MOST_PIECES and not is_checked(mapped, end):
             end += 1
         if end > first:
             stop_if_left_behind()
