@@ -8,7 +8,7 @@ from cpython.pythread cimport (
 from cpython.ref cimport PyObject
 from libc.stdlib cimport calloc, free
 
-from cybytepool.core.machine cimport likely
+from cybytepool.core.machine cimport atomic_load, atomic_replace, likely
 
 import atexit
 import gc
@@ -21,7 +21,7 @@ cdef extern from "Python.h":
     #endif
     """
     bint Py_IsFinalizing() nogil
-    unsigned long PyThread_get_thread_ident() nogil
+    int64_t PyThread_get_thread_ident() nogil
     bint PyGC_Disable()
     bint PyGC_Enable()
     void* PyEval_GetFrame()
@@ -115,14 +115,13 @@ cdef int collect_if_overdue() except -1:
 
 # The end of the process
 
-cdef unsigned long exiting_thread = 0
+cdef int64_t exiting_thread = 0
 cdef PyThread_type_lock never_released = PyThread_allocate_lock()
 
 
 @atexit.register
 def note_exiting_thread() -> None:
-    global exiting_thread
-    exiting_thread = PyThread_get_thread_ident()
+    atomic_replace(&exiting_thread, 0, PyThread_get_thread_ident())
 
 
 cdef bint is_exiting() noexcept nogil:
@@ -131,5 +130,6 @@ cdef bint is_exiting() noexcept nogil:
 
 cdef void stop_if_left_behind() noexcept nogil:
     """A daemon thread that asks for the GIL after the interpreter has gone would crash."""
-    while is_exiting() and exiting_thread not in (0, PyThread_get_thread_ident()):
+    cdef int64_t me = PyThread_get_thread_ident()
+    while is_exiting() and atomic_load(&exiting_thread) not in (0, me):
         PyThread_acquire_lock(never_released, WAIT_LOCK)

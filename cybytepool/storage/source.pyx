@@ -9,7 +9,7 @@ from cybytepool._args cimport as_bytes
 from cybytepool._results cimport HeapMemory
 from cybytepool.core.interpreter cimport allow_collection, defer_collection, stop_if_left_behind
 from cybytepool.core.machine cimport atomic_replace, load32
-from cybytepool.core.mapped cimport PIECE_BITS, is_checked, check_mapped
+from cybytepool.core.mapped cimport PIECE_BITS, check_mapped, is_checked
 from cybytepool.core.memory cimport allocate_zeros, deallocate
 from cybytepool.core.runs cimport RUN_SLACK
 from cybytepool.storage.store cimport Store
