@@ -206,6 +206,15 @@ def files(rng):
             use_all_of(name, load(Path(folder, "file")))
 
 
+def test_a_pickle_that_claims_millions_of_empty_terms_is_refused():
+    _, (version, kind, fields, _, *buffers) = TermTable().__reduce_ex__(4)
+    for place in range(len(fields)):
+        changed = [*fields[:place], 2**24, *fields[place + 1 :]]
+        checksum = _pickling.checksum(kind, changed, [memoryview(each) for each in buffers])
+        with contextlib.suppress(BadPickleError):
+            assert len(_pickling.restore(version, kind, changed, checksum, *buffers)) == 0
+
+
 @pytest.mark.parametrize("target", [chains, streams, vints, terms, pickles, files])
 def test_damage_gives_a_result_or_a_refusal(target):
     deadline = time.monotonic() + float(os.environ.get("CYBYTEPOOL_FUZZ_SECONDS", 0))

@@ -174,6 +174,8 @@ cdef object open_terms(Source source, Terms* terms):
     cdef Span term
     owners = open_runs(source, MAX_KEYS, &runs)
     terms_adopt(terms, runs)
+    if terms.size > terms.num_bytes + 1:  # so many empty ones would take ages to place in slots
+        raise ValueError("a term is listed twice")
     file = open_slots(source, &terms.slots, terms.size)
     for id in range(0 if source.mapped else terms.size):
         pace(&pacer, 32)
