@@ -156,7 +156,8 @@ def use_all_of(name, loaded):
         calls = [extend]  # the rest would take long
     for call in calls[:3] if name == "pool" else calls:
         # Keys may repeat or be unreachable, so the ways to read them need not agree.
-        with refusals(), contextlib.suppress(MemoryError, KeyError, AssertionError):
+        # A field's name may have changed, which a merge refuses.
+        with refusals(), contextlib.suppress(MemoryError, KeyError, TypeError, AssertionError):
             call(loaded)
 
 
