@@ -156,9 +156,12 @@ def use_all_of(name, loaded):
         calls = [extend]  # the rest would take long
     for call in calls[:3] if name == "pool" else calls:
         # Keys may repeat or be unreachable, so the ways to read them need not agree.
-        # A field's name may have changed, which a merge refuses.
-        with refusals(), contextlib.suppress(MemoryError, KeyError, TypeError, AssertionError):
-            call(loaded)
+        with refusals(), contextlib.suppress(MemoryError, KeyError, AssertionError):
+            try:
+                call(loaded)
+            except TypeError as error:  # a field's name may have changed
+                if not str(error).startswith("cannot merge a MultiMap of"):
+                    raise
 
 
 def check_postings(index):
