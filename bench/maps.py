@@ -1,5 +1,6 @@
 """Real keys: integers to ids, and a MultiMap beside Polars, DuckDB and a dict of lists."""
 
+import functools
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -14,7 +15,8 @@ from bench.workloads import BATCH, Array
 from cybytepool import ByteStreams, IntTable, MultiMap, get_num_threads
 
 WORKLOADS = (*workloads.VINT_WORKLOADS, "unique")
-DICT = "defaultdict(list)"
+SMALL = "1,000 keys"
+DICT, DICT_TO_ARRAY = "defaultdict(list)", "np.array(d[key])"
 FIELDS = {"n": "uint32", "at": "datetime64[us]", "cost": "float64", "page": str}
 
 
@@ -119,34 +121,45 @@ def group(settings: Settings, name: str, contender: str, mixed: bool) -> Iterato
     yield Figure(name, "group four fields" if mixed else "group", contender, "ns", samples)
 
 
+def as_lists(keys: Array, table: Any) -> dict[int, list[int]]:
+    found, values = defaultdict(list), table["n"].to_numpy()
+    for part in batches(len(keys)):
+        for key, value in zip(keys[part].tolist(), values[part].tolist(), strict=True):
+            found[key].append(value)
+    return found
+
+
 def against_a_dict(settings: Settings, name: str, contender: str) -> Iterator[Figure]:
     keys, values = keyed(name, settings)
-    table = table_of(values, False)
-
-    def lists() -> dict[int, list[int]]:
-        found = defaultdict(list)
-        for part in batches(len(keys)):
-            for key, value in zip(keys[part].tolist(), values[part].tolist(), strict=True):
-                found[key].append(value)
-        return found
-
-    fill = lists if contender == DICT else lambda: filled(keys, table)
+    fill = functools.partial(
+        as_lists if contender == DICT else filled, keys, table_of(values, False)
+    )
     yield Figure(name, "map memory", contender, "MB", [resident_growth(fill)[0]])
     samples, built = time_runs(fill, settings, len(keys))
     yield Figure(name, "fill", contender, "ns", samples)
+    yield from read_keys(settings, name, contender, built, keys)
 
+
+def small_map(settings: Settings, contender: str) -> Iterator[Figure]:
+    """Ten values under each of 1,000 keys, which stay in the cache."""
+    keys = np.tile(np.random.default_rng(2).integers(-(2**63), 2**63, 1000), 10)
+    table = table_of(np.arange(len(keys), dtype=np.uint32), False)
+    built = (as_lists if contender == DICT else filled)(keys, table)
+    yield from read_keys(settings, SMALL, contender, built, keys)
+
+
+def read_keys(
+    settings: Settings, name: str, contender: str, built: Any, keys: Array
+) -> Iterator[Figure]:
     sought = np.random.default_rng(4).choice(np.unique(keys), settings.scaled(200_000)).tolist()
+    reads = {contender: lambda: sum(len(built[key]) for key in sought)}
     if contender == DICT:
-        samples, total = time_runs(
-            lambda: sum(len(np.array(built[key])) for key in sought), settings, len(sought)
-        )
-    else:
-        samples, total = time_runs(
-            lambda: sum(len(built[key]) for key in sought), settings, len(sought)
-        )
+        reads[DICT_TO_ARRAY] = lambda: sum(len(np.array(built[key])) for key in sought)
     distinct, counts = np.unique(keys, return_counts=True)
-    check(contender, total, counts[np.searchsorted(distinct, sought)].sum())
-    yield Figure(name, "one key", contender, "ns", samples)
+    for reader, read in reads.items():
+        samples, total = time_runs(read, settings, len(sought))
+        check(reader, total, counts[np.searchsorted(distinct, sought)].sum())
+        yield Figure(name, "one key", reader, "ns", samples)
 
 
 def take(settings: Settings, contender: str) -> Iterator[Figure]:

@@ -99,6 +99,8 @@ def jobs() -> Iterator[Job]:
                 yield Job("maps", maps.group, (name, contender, True), data + needs)
         for contender in US, maps.DICT:
             yield Job("maps", maps.against_a_dict, (name, contender), data)
+    for contender in US, maps.DICT:
+        yield Job("maps", maps.small_map, (contender,), ("pyarrow",))
     for contender in US, "pyarrow":
         yield Job("maps", maps.take, (contender,), ("pyarrow",))
     for kind in storage.KINDS:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from bench.calls import BUILT_IN, PYTHON
-from bench.maps import DICT, WORKLOADS
+from bench.maps import DICT, DICT_TO_ARRAY, SMALL, WORKLOADS
 from bench.measure import ALL_THREADS, US
 from bench.scripts import LANGUAGES
 from bench.storage import KINDS
@@ -58,7 +58,7 @@ RATIOS = {
         Ratio("Group four fields", WORKLOADS, "group four fields", "Polars"),
         Ratio("Fill, a row", WORKLOADS, "fill", DICT),
         Ratio("Resident memory", WORKLOADS, "map memory", DICT),
-        Ratio("m[key]", WORKLOADS, "one key", DICT),
+        *(Ratio("m[key]", (*WORKLOADS, SMALL), "one key", peer) for peer in (DICT, DICT_TO_ARRAY)),
     ],
     "Words": [
         Ratio("To ids, a word", (ARROW,), "add", "pyarrow"),

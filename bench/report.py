@@ -24,7 +24,7 @@ TITLES = {
     "group four fields": "Grouping four fields, ns a row",
     "fill": "Filling a map, ns a row",
     "map memory": "A map's resident growth, MB",
-    "one key": "One key's values as an array, ns",
+    "one key": "One key's values, ns",
     "add": "Words to ids, ns a word",
     "column": "The same data in each container, ns a word",
     "time": "Indexing, ms",
