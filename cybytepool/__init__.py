@@ -45,7 +45,7 @@ from cybytepool.core.exceptions import BadFileError, BadPickleError, PoolFullErr
 from cybytepool.core.workers import get_num_threads, set_num_threads
 from cybytepool.storage.files import load
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "BYTE_BLOCK_MASK",

@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 
 from cybytepool._allocator cimport DirectAllocator, HeapAllocator, RecyclingAllocator
 from cybytepool._slab cimport Slab, borrow_slab, new_slab
-from cybytepool.core.interpreter cimport allow_collection, defer_collection, stop_if_left_behind
+from cybytepool.core.interpreter cimport stop_if_left_behind
 from cybytepool.core.memory cimport return_to_system, trimmed, with_capacity
 from cybytepool.core.pacing cimport OBJECT_WORK, Pacer, new_pacer, pace_with_gil
 from cybytepool.core.pool cimport BYTE_BLOCK_SHIFT, BYTE_BLOCK_SIZE, pool_limit, pool_num_blocks
@@ -48,7 +48,6 @@ cdef class Blocks:
         for i in range(self.num_slabs_settled, kept):
             (<Slab>self.slabs[i]).was_used = True
         cdef int64_t num_freed = self.num_settled - num_ready
-        cdef bint deferred = defer_collection()
         spare = self.slabs[kept:]
         del self.slabs[kept:]
         pool.num_ready = self.num_settled = num_ready
@@ -59,7 +58,6 @@ cdef class Blocks:
             give_back(self, spare)
         del spare
         return_to_system(max(num_freed, 0) << BYTE_BLOCK_SHIFT)
-        allow_collection(deferred)
         return 0
 
     cdef bint is_inherited(self) noexcept:
@@ -108,16 +106,13 @@ cdef int give_back(Blocks blocks, list slabs) except -1:
 
 
 cdef int supply(void* owner, int64_t needed, int64_t wanted) except -1 nogil:
-    cdef bint deferred
     stop_if_left_behind()
     with gil:
-        deferred = defer_collection()
         (<Blocks>owner).pool.is_unsettled = True
         if (<Blocks>owner).pool.is_foreign:
             take_blocks(<Blocks>owner, needed)
         else:
             take_slabs(<Blocks>owner, needed, wanted)
-        allow_collection(deferred)
     return 0
 
 

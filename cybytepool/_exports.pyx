@@ -4,7 +4,7 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from cybytepool._args cimport MANY_BYTES, MANY_ITEMS
-from cybytepool._results cimport items_of, new_array, pair
+from cybytepool._results cimport items_of, new_array
 from cybytepool.core cimport export
 from cybytepool.core.decode cimport Output, count_vints, decode_exported
 from cybytepool.core.streams cimport streams_num_bytes
@@ -33,7 +33,7 @@ cdef tuple export_bytes(const Streams* streams, const Ints* ids, int64_t slack):
     else:
         with nogil:
             copy(streams, ids, offset_items, data_items)
-    return pair(offsets, data)
+    return offsets, data
 
 
 cdef int copy(
@@ -52,14 +52,14 @@ cdef tuple export_vints(const Streams* streams, const Ints* ids, object dtype):
         offsets, data = export_bytes(streams, ids, 0)
         offset_items = <int64_t*>items_of(offsets)
         values = decode_vints(<uint8_t*>items_of(data), offset_items, ids.size, 0, dtype)
-        return pair(offsets, values)
+        return offsets, values
     with nogil:
         count = export.streams_count_vints(streams)
     offsets = new_array(streams.size + 1, OFFSET, &offset_items)
     values = new_output(count, dtype, &out)
     with nogil:
         export.streams_export_vints(streams, offset_items, &out)
-    return pair(offsets, values)
+    return offsets, values
 
 
 cdef object decode_vints(

@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 from cybytepool._args cimport MANY_ITEMS, add_note
 from cybytepool._compound cimport compact_both
 from cybytepool._exports cimport export_bytes
-from cybytepool._results cimport adopt_array, new_array, pair
+from cybytepool._results cimport adopt_array, new_array
 from cybytepool._terms cimport export_terms
 from cybytepool.columns.chunk cimport EITHER, Chunk, as_string, new_chunk
 from cybytepool.columns.documents cimport DocumentReader
@@ -427,7 +427,7 @@ cdef object read_term(InvertedIndex owner, object term, bint want_positions):
             with nogil:
                 total = read_postings(postings, doc_items, frequency_items)
         if not want_positions:
-            return pair(docs, frequencies)
+            return docs, frequencies
         positions = new_array(total, np.int32, &position_items)
         if total < 16 * MANY_ITEMS:
             read_positions(postings, position_items)

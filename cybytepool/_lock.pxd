@@ -6,7 +6,8 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from cybytepool.core.interpreter cimport Thread, allow_collection, this_thread
+from cybytepool.core.collector cimport collect_what_is_owed
+from cybytepool.core.interpreter cimport Thread, this_thread
 
 
 @cython.final
@@ -64,5 +65,5 @@ cdef inline void lock_release(Lock lock) noexcept:
         if lock.waiters and lock.num_holders == 0:
             wake_first(lock)
     thread.num_holds -= 1
-    if thread.is_deferring and thread.num_holds == 0:
-        allow_collection(True)
+    if thread.generations_owed and thread.num_holds == 0:
+        collect_what_is_owed(thread)

@@ -20,7 +20,6 @@ from cybytepool.columns.typed cimport Type, input_of, read_sought, take_column
 from cybytepool.core cimport multimap as core
 from cybytepool.core.export cimport streams_measure
 from cybytepool.core.int_keys cimport int_keys_bytes_used, int_keys_free
-from cybytepool.core.interpreter cimport allow_collection, defer_collection
 from cybytepool.core.ints cimport Ints, int32s
 from cybytepool.core.memory cimport allocate, deallocate
 from cybytepool.core.multimap cimport Input, Map
@@ -437,12 +436,9 @@ cdef class MultiMap:
 
     def _store(self, Store store not None) -> None:
         cdef bytes schema
-        cdef bint deferred
         self.pool.acquire_shared()
         try:
-            deferred = defer_collection()
             schema = self.schema.stored()
-            allow_collection(deferred)
             store.add(<const char*>schema, len(schema))
             if self.map.int_keys:
                 store_int_keys(store, self.map.int_keys)

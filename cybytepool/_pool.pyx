@@ -11,7 +11,6 @@ from cybytepool._results cimport HeapMemory, new_bytes
 from cybytepool.core cimport pool as core, slices
 from cybytepool.core.addresses cimport ledger_export, ledger_restore, pool_alloc_slice
 from cybytepool.core.errors cimport buffer_error, index_error
-from cybytepool.core.interpreter cimport allow_collection, collect_if_overdue, defer_collection
 from cybytepool.core.ledger cimport set_end
 from cybytepool.core.machine cimport unlikely
 from cybytepool.core.memory cimport deallocate
@@ -88,10 +87,7 @@ cdef class ByteBlockPool:
         """release(), for a thread that is known to hold the lock."""
         if unlikely(self._pool.is_unsettled):
             settle(self)
-            lock_release(<Lock>self._lock)
-            collect_if_overdue()
-        else:
-            lock_release(<Lock>self._lock)
+        lock_release(<Lock>self._lock)
 
     cdef int _wait_turn(self) except -1:
         """Let another thread's write finish, before reading a single field."""
@@ -317,7 +313,6 @@ cdef void settle(ByteBlockPool pool) noexcept:
 
 cdef int leave_the_parent(ByteBlockPool pool) except -1:
     """Before a forked child first writes: a user's blocks may be memory that the parent shares."""
-    cdef bint deferred = defer_collection()
     try:
         allocator = DirectAllocator()
         pool._blocks = copy_blocks(<Blocks>pool._blocks, allocator)
@@ -326,7 +321,6 @@ cdef int leave_the_parent(ByteBlockPool pool) except -1:
         raise
     (<Blocks>pool._blocks).former_allocator = pool.allocator
     pool.allocator = allocator
-    allow_collection(deferred)
     return 0
 
 
@@ -360,11 +354,8 @@ cdef void count_views(ByteBlockPool pool, int change) noexcept:
 
 
 cdef object view_of(ByteBlockPool pool, Span span):
-    cdef bint deferred = defer_collection()
     cdef View view = View()
     view.pool = pool
     view.span = span
     count_views(pool, 1)
-    result = memoryview(view)
-    allow_collection(deferred)
-    return result
+    return memoryview(view)

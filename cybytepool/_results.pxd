@@ -7,10 +7,8 @@ cdef class HeapMemory:
     cdef void* data
     cdef int64_t size
 
-cdef object adopt_array(void** items, int64_t size, object dtype)
-
-# These may be called under a pool's lock.
 cdef bytes new_bytes(int64_t size, uint8_t** data)
 cdef object new_array(int64_t size, object dtype, void* pointer)
+cdef object borrowed_array(const void* items, int64_t size, object dtype, object owner)
+cdef object adopt_array(void** items, int64_t size, object dtype)
 cdef void* items_of(object array) except NULL
-cdef tuple pair(object first, object second)

@@ -1,12 +1,13 @@
 """The objects that calls return."""
 
 cimport cython
-from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
+cimport numpy as cnp
+from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.bytes cimport PyBytes_AS_STRING
-from cpython.ref cimport Py_DECREF, PyObject
+from cpython.object cimport PyTypeObject
+from cpython.ref cimport Py_DECREF, Py_INCREF, PyObject
 
 from cybytepool.core.errors cimport memory_error
-from cybytepool.core.interpreter cimport ALLOCATING_COLLECTS, allow_collection, defer_collection
 from cybytepool.core.memory cimport deallocate, resized
 
 import numpy as np
@@ -14,6 +15,15 @@ import numpy as np
 
 cdef extern from "Python.h":
     PyObject* try_new_bytes "PyBytes_FromStringAndSize" (const char* data, Py_ssize_t size)
+
+cdef extern from "numpy/arrayobject.h":
+    PyTypeObject PyArray_Type
+    object PyArray_NewFromDescr(
+        PyTypeObject* kind, cnp.dtype dtype, int ndim, cnp.npy_intp* shape, cnp.npy_intp* strides,
+        void* items, int flags, PyObject* template,
+    )
+
+cnp.import_array()
 
 
 cdef bytes new_bytes(int64_t size, uint8_t** data):
@@ -27,22 +37,31 @@ cdef bytes new_bytes(int64_t size, uint8_t** data):
     return result
 
 
+cdef object make_array(const void* items, cnp.npy_intp size, object dtype):
+    """Of new memory if `items` is NULL; otherwise a read-only view of them."""
+    dtype = dtype if isinstance(dtype, cnp.dtype) else np.dtype(dtype)
+    Py_INCREF(dtype)  # NumPy takes this reference
+    return PyArray_NewFromDescr(&PyArray_Type, dtype, 1, &size, NULL, <void*>items, 0, NULL)
+
+
 cdef object new_array(int64_t size, object dtype, void* pointer):
     """An array to fill. The address of its items is stored in the pointer at `pointer`."""
-    cdef bint deferred = ALLOCATING_COLLECTS and defer_collection()
-    array = np.empty(size, dtype)
-    allow_collection(deferred)
+    array = make_array(NULL, size, dtype)
     (<void**>pointer)[0] = items_of(array)
     return array
 
 
+cdef object borrowed_array(const void* items, int64_t size, object dtype, object owner):
+    """A read-only view of memory that `owner` keeps valid."""
+    array = make_array(items, size, dtype)
+    if items:
+        cnp.set_array_base(array, owner)
+    return array
+
+
 cdef void* items_of(object array) except NULL:
-    """Of an array that new_array made."""
-    cdef Py_buffer buffer
-    PyObject_GetBuffer(array, &buffer, PyBUF_WRITABLE)
-    cdef void* items = buffer.buf
-    PyBuffer_Release(&buffer)
-    return items
+    """Where an array's first item is."""
+    return cnp.PyArray_DATA(<cnp.ndarray?>array)
 
 
 @cython.final
@@ -63,10 +82,3 @@ cdef object adopt_array(void** items, int64_t size, object dtype):
     memory.data = resized(items[0], memory.size, 1)
     items[0] = NULL
     return np.frombuffer(memory, dtype)
-
-
-cdef tuple pair(object first, object second):
-    cdef bint deferred = ALLOCATING_COLLECTS and defer_collection()
-    result = first, second
-    allow_collection(deferred)
-    return result

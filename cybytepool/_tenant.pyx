@@ -3,7 +3,6 @@
 cimport cython
 
 from cybytepool._lock cimport Lock
-from cybytepool.core.interpreter cimport defer_collection
 from cybytepool.core.machine cimport unlikely
 from cybytepool.core.pool cimport pool_empty
 
@@ -87,7 +86,6 @@ cdef class Tenant:
 
     cdef int _check_fresh(self) except -1:
         if self._num_resets != self.pool._num_resets:
-            defer_collection()
             raise was_reset(self)
         return 0
 

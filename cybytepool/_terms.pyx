@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 
 from cybytepool._args cimport MANY_ITEMS, as_index
-from cybytepool._results cimport new_array, new_bytes, pair
+from cybytepool._results cimport new_array, new_bytes
 from cybytepool.columns.chunk cimport EITHER, as_string
 from cybytepool.columns.column cimport note_progress, read_columns
 from cybytepool.columns.strings cimport StringColumn, new_string_column
@@ -295,4 +295,4 @@ cdef tuple export_terms(const Terms* terms, int64_t start, int64_t count):
     data = new_array(size, np.uint8, &data_items)
     with nogil:
         core.terms_export_part(terms, start, count, offset_items, data_items, size)
-    return pair(offsets, data)
+    return offsets, data

@@ -7,6 +7,7 @@ from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 from support import ROOT, run
@@ -43,7 +44,8 @@ def compile_module(tmp_path_factory):
         if kept.exists():
             shutil.copyfile(kept, folder / f"{name}.c")
         cythonize = [sys.executable, "-m", "Cython.Build.Cythonize", "-3i", f"{name}.pyx"]
-        run(*cythonize, cwd=folder, LD_PRELOAD="")
+        includes = os.pathsep.join([np.get_include(), os.environ.get("INCLUDE", "")])  # for MSVC
+        run(*cythonize, cwd=folder, LD_PRELOAD="", CPATH=np.get_include(), INCLUDE=includes)
         with contextlib.suppress(OSError):  # the checkout may be read-only
             kept.parent.mkdir(parents=True, exist_ok=True)
             os.replace(shutil.copyfile(folder / f"{name}.c", f"{kept}.{os.getpid()}"), kept)

@@ -36,22 +36,12 @@ DOCUMENTS = [" ".join(f"wörd{i * j}" for j in range(40 * i)) for i in range(1, 
 
 @pytest.fixture(scope="module")
 def memory(compile_module):
-    return compile_module(
-        "failing_memory", (ROOT / "tests/native/failing_memory.pyx").read_text("utf-8")
-    )
+    source = (ROOT / "tests/native/failing_memory.pyx").read_text("utf-8")
+    return compile_module("failing_memory", source)
 
 
 @pytest.fixture(autouse=True)
-def failing_outputs(memory, monkeypatch):
-    """NumPy has an allocator of its own, so arrays are made to fail from here."""
-    empty = np.empty
-
-    def failing_empty(*arguments):
-        if memory.should_fail():
-            raise MemoryError("no array")
-        return empty(*arguments)
-
-    monkeypatch.setattr(np, "empty", failing_empty)
+def without_scipy(monkeypatch):
     # SciPy does not survive every failure, so its matrices are left as their parts.
     parts = types.SimpleNamespace(csr_array=lambda parts, shape: parts)
     monkeypatch.setitem(sys.modules, "scipy.sparse", parts)

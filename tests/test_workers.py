@@ -215,22 +215,44 @@ print(cybytepool.get_num_threads())
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="cannot fork")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_helpers_start_only_for_large_calls_survive_a_fork_and_end_when_idle():
     script = """
-import _thread, os, time, numpy as np
+import os, time, numpy as np
 from cybytepool import IntTable
+def count(others=len(os.listdir("/proc/self/task"))):
+    return len(os.listdir("/proc/self/task")) - others
 table = IntTable()
 table.add_many(range(1000))
-print(_thread._count())
+print(count())
 many = np.zeros(10**6, int)
-while _thread._count() < 3:
+while count() < 3:
     table.find_many(many)
 if not os.fork():
     os._exit(int(table.find_many(many).any()))
 print(os.wait()[1])
-while _thread._count():
+while count():
     time.sleep(0.1)
 print(table.find_many(many).any())
 """
-    assert run_script(script, OMP_NUM_THREADS="4").split() == ["0", "0", "False"]
+    assert run_script(script, OMP_NUM_THREADS="4", OPENBLAS_NUM_THREADS="1").split() == [
+        "0",
+        "0",
+        "False",
+    ]
+
+
+@pytest.mark.parametrize("first", ["import cybytepool", "pass"])
+def test_helpers_do_not_become_greenlets(first):
+    pytest.importorskip("gevent")
+    script = f"""
+{first}
+import gevent.monkey
+gevent.monkey.patch_all()
+import time, numpy as np, cybytepool
+cybytepool.IntTable().find_many(np.zeros(10**6, int))
+began = time.monotonic()
+gevent.sleep(0.01)
+print(time.monotonic() - began < 0.9)
+"""
+    assert run_script(script, OMP_NUM_THREADS="4") == "True\n"

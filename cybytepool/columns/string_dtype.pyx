@@ -1,4 +1,4 @@
-"""Reading NumPy's StringDType. This is the only module that uses NumPy's C interface."""
+"""Reading NumPy's StringDType. It is a module apart because it needs NumPy 2."""
 
 from libc.stdint cimport int64_t, uint8_t
 

@@ -1,4 +1,4 @@
-# Raising from code that may run without the GIL, or under a pool's lock. Each function
+# Raising from code that may run without the GIL. Each function
 # sets an exception and returns -1, so its callers hold no Python object themselves.
 # In a message, each %lld takes the next number.
 

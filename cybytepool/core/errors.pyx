@@ -2,7 +2,7 @@
 
 from cpython.ref cimport PyObject
 
-from cybytepool.core.interpreter cimport defer_collection, stop_if_left_behind
+from cybytepool.core.interpreter cimport stop_if_left_behind
 
 
 cdef extern from "Python.h":
@@ -22,7 +22,6 @@ cdef PyObject* pool_full = <PyObject*>PoolFullError
 cdef int fail(PyObject* kind, const char* text, number a, number b, number c) except -1 nogil:
     stop_if_left_behind()
     with gil:
-        defer_collection()  # the traceback grows all the way to the lock's release
         PyErr_Format(kind, text, a, b, c)
 
 

@@ -1,29 +1,32 @@
-# What code that runs under a pool's lock must know of the interpreter.
-#
-# A finalizer that ran under the lock could not use the pool, and what it wrote would be
-# lost. So whatever may start the garbage collector there defers it first.
+# What code that runs without the GIL, or under a pool's lock, must know of the interpreter.
 
 from libc.stdint cimport int64_t
 
 
-cdef extern from *:
-    # Later versions collect only while they run Python code or look for signals.
-    const bint ALLOCATING_COLLECTS "(PY_VERSION_HEX < 0x030C0000)"
+cdef extern from "Python.h":
+    """
+    #ifdef Py_GIL_DISABLED  /* where PyErr_CheckSignals would also start a collection */
+    #define cbp_run_signal_handlers Py_MakePendingCalls
+    #else
+    #define cbp_run_signal_handlers PyErr_CheckSignals
+    #endif
+    """
+    int run_signal_handlers "cbp_run_signal_handlers" () except -1
 
 cdef struct Thread:
-    int64_t num_holds  # locks that it holds
-    int64_t num_waits  # and that it waits for
-    bint is_deferring
-    bint has_ended     # or did not come through a fork
+    int64_t num_holds     # locks that it holds
+    int64_t num_waits     # and that it waits for
+    int generations_owed  # to the garbage collector: see collector.pyx
+    bint has_ended        # or did not come through a fork
 
 cdef Thread* this_thread() except NULL
-
-# Deferring lasts until it is undone, or the thread's last lock is released. It does nothing
-# on a thread that holds no lock or is deferring already, and then returns False.
-cdef bint defer_collection() noexcept
-cdef void allow_collection(bint was_deferred) noexcept
-
-cdef int collect_if_overdue() except -1
+cdef Thread* known_thread() noexcept  # the same, or NULL if it has no record yet
+cdef Thread* new_thread() except NULL
 
 cdef bint is_exiting() noexcept nogil
 cdef void stop_if_left_behind() noexcept nogil  # call it before taking the GIL
+
+# For a callback from another library, whose thread must neither be stopped nor be ended by
+# Python. If entering succeeds, it may take the GIL until it leaves: the program waits to end.
+cdef bint enter_python() noexcept nogil
+cdef void leave_python() noexcept nogil

@@ -1,4 +1,4 @@
-"""Threads' records, deferring the garbage collector, and the end of the process."""
+"""Threads' records, and the end of the process."""
 
 cimport cython
 from cpython.pycapsule cimport PyCapsule_New
@@ -8,10 +8,11 @@ from cpython.pythread cimport (
 from cpython.ref cimport PyObject
 from libc.stdlib cimport calloc, free
 
-from cybytepool.core.machine cimport atomic_load, atomic_replace, likely
+from cybytepool.core.machine cimport atomic_add, atomic_load, atomic_replace, likely
 
 import atexit
-import gc
+import os
+import time
 
 
 cdef extern from "Python.h":
@@ -22,10 +23,9 @@ cdef extern from "Python.h":
     """
     bint Py_IsFinalizing() nogil
     int64_t PyThread_get_thread_ident() nogil
-    bint PyGC_Disable()
-    bint PyGC_Enable()
     void* PyEval_GetFrame()
     int PyGILState_Ensure()
+    void* PyGILState_GetThisThreadState() nogil
     PyObject* PyThreadState_GetDict()
     void* PyCapsule_GetPointer(PyObject* capsule, const char* name)
 
@@ -38,7 +38,17 @@ cdef extern from *:
 
 
 cdef Thread* this_thread() except NULL:
-    return <Thread*>record if likely(record != NULL) else new_thread()
+    if likely(record != NULL):
+        return <Thread*>record
+    if PyEval_GetFrame() == NULL:
+        # A thread that C started loses its state at the end of each `with gil`, perhaps
+        # between acquire() and release(). This keeps it.
+        PyGILState_Ensure()
+    return new_thread()
+
+
+cdef Thread* known_thread() noexcept:
+    return <Thread*>record
 
 
 cdef Thread* new_thread() except NULL:
@@ -49,10 +59,6 @@ cdef Thread* new_thread() except NULL:
     if thread == NULL:
         raise MemoryError("cannot allocate a thread's record")
     (<dict>state)[__name__] = PyCapsule_New(thread, NULL, <void (*)(object) noexcept>end_thread)
-    if PyEval_GetFrame() == NULL:
-        # A thread that C started loses its state at the end of each `with gil`, perhaps
-        # between acquire() and release(). This keeps it.
-        PyGILState_Ensure()
     record = thread
     return thread
 
@@ -60,7 +66,6 @@ cdef Thread* new_thread() except NULL:
 cdef void end_thread(PyObject* capsule) noexcept:
     global record
     cdef Thread* thread = <Thread*>PyCapsule_GetPointer(capsule, NULL)
-    stop_deferring(thread)
     thread.has_ended = True
     if record == thread:
         record = NULL
@@ -68,60 +73,53 @@ cdef void end_thread(PyObject* capsule) noexcept:
         free(thread)
 
 
-# The collector has one switch for the whole process.
-
-cdef object switch_guard = object()
-cdef int64_t num_deferring = 0
-cdef bint was_enabled = False
-
-
-cdef bint defer_collection() noexcept:
-    global num_deferring, was_enabled
-    cdef Thread* thread = <Thread*>record
-    if thread == NULL or thread.num_holds == 0 or thread.is_deferring:
-        return False
-    thread.is_deferring = True
-    with cython.critical_section(switch_guard):
-        was_enabled |= PyGC_Disable()
-        num_deferring += 1
-    return True
-
-
-cdef void allow_collection(bint was_deferred) noexcept:
-    if was_deferred:
-        stop_deferring(<Thread*>record)
-
-
-cdef void stop_deferring(Thread* thread) noexcept:
-    global num_deferring, was_enabled
-    if not thread.is_deferring:
-        return
-    thread.is_deferring = False
-    with cython.critical_section(switch_guard):
-        num_deferring -= 1
-        if num_deferring == 0 and was_enabled:
-            was_enabled = False
-            PyGC_Enable()
-
-
-cdef int collect_if_overdue() except -1:
-    """Threads whose deferrals keep overlapping would leave the collector off for good."""
-    if num_deferring and was_enabled and this_thread().num_holds == 0:
-        is_due = [0 < limit < count for count, limit in zip(gc.get_count(), gc.get_threshold())]
-        if is_due[0]:
-            gc.collect(2 if is_due[2] else 1 if is_due[1] else 0)
-    return 0
-
-
 # The end of the process
 
 cdef int64_t exiting_thread = 0
+cdef int64_t num_entered = 0
 cdef PyThread_type_lock never_released = PyThread_allocate_lock()
 
 
-@atexit.register
-def note_exiting_thread() -> None:
-    atomic_replace(&exiting_thread, 0, PyThread_get_thread_ident())
+@cython.final
+@cython.internal
+cdef class LastExitHandler:
+    """atexit drops its handlers once all have run, so this acts after any of the user's."""
+
+    cdef bint was_called
+
+    def __call__(self) -> None:
+        self.was_called = True
+
+    def __dealloc__(self):
+        if self.was_called:
+            atomic_replace(&exiting_thread, 0, PyThread_get_thread_ident())
+            while atomic_add(&num_entered, 0):
+                time.sleep(0.001)
+
+
+def forget_entered() -> None:
+    """They were threads of the parent process."""
+    global num_entered
+    num_entered = 0
+
+
+atexit.register(LastExitHandler())
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=forget_entered)
+
+
+cdef bint enter_python() noexcept nogil:
+    atomic_add(&num_entered, 1)
+    cdef int64_t exiting = atomic_load(&exiting_thread)
+    cdef int64_t me = PyThread_get_thread_ident()
+    if exiting == 0 or (exiting == me and PyGILState_GetThisThreadState() != NULL):
+        return True
+    leave_python()
+    return False
+
+
+cdef void leave_python() noexcept nogil:
+    atomic_add(&num_entered, -1)
 
 
 cdef bint is_exiting() noexcept nogil:

@@ -3,7 +3,7 @@
 from libc.stdint cimport INT64_MAX, UINT64_MAX, int8_t, int16_t, uint8_t, uint16_t
 
 from cybytepool.core.errors cimport value_error
-from cybytepool.core.interpreter cimport defer_collection, stop_if_left_behind
+from cybytepool.core.interpreter cimport stop_if_left_behind
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 
 
@@ -118,7 +118,6 @@ cdef object out_of_range(Role role, object value, int64_t index):
 cdef int refuse_integer(Role role, uint64_t item, bint is_signed, int64_t index) except -1 nogil:
     stop_if_left_behind()
     with gil:
-        defer_collection()
         raise out_of_range(role, <object><int64_t>item if is_signed else <object>item, index)
 
 

@@ -1,10 +1,9 @@
 """Looking for signals, and sharing the GIL, by the clock."""
 
-from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs
 from libc.time cimport time_t
 
-from cybytepool.core.interpreter cimport allow_collection, defer_collection, stop_if_left_behind
+from cybytepool.core.interpreter cimport run_signal_handlers, stop_if_left_behind
 
 
 cdef extern from "Python.h":
@@ -36,17 +35,10 @@ cdef bint is_due(Pacer* pacer, double interval) noexcept nogil:
     return True
 
 
-cdef int check_signals() except -1:
-    cdef bint deferred = defer_collection()
-    PyErr_CheckSignals()
-    allow_collection(deferred)
-    return 0
-
-
 cdef int share_the_gil() except -1:
     with nogil:
         pass
-    return check_signals()
+    return run_signal_handlers()
 
 
 cdef int pacer_look(Pacer* pacer) except -1 nogil:
@@ -57,7 +49,7 @@ cdef int pacer_look(Pacer* pacer) except -1 nogil:
                 share_the_gil()
         else:
             with gil:
-                check_signals()
+                run_signal_handlers()
     return 0
 
 

@@ -3,7 +3,7 @@
 from cpython.unicode cimport PyUnicode_4BYTE_KIND, PyUnicode_FromKindAndData
 from libc.stdint cimport uint64_t
 
-from cybytepool.core.interpreter cimport allow_collection, defer_collection, stop_if_left_behind
+from cybytepool.core.interpreter cimport stop_if_left_behind
 from cybytepool.core.machine cimport store_release
 
 from unicodedata import category, combining, is_normalized, name, normalize
@@ -128,11 +128,6 @@ cdef void* publish_page(uint32_t number) except NULL:
 
 
 cdef void* load_page(uint32_t number) except NULL nogil:
-    cdef bint deferred
-    cdef void* page
     stop_if_left_behind()
     with gil:
-        deferred = defer_collection()
-        page = publish_page(number)
-        allow_collection(deferred)
-    return page
+        return publish_page(number)

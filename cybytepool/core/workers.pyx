@@ -1,19 +1,16 @@
-"""The helper threads. They are Python's own, started when first needed, and end when idle."""
+"""The helper threads. They are started when first needed, and end when idle."""
 
 from cpython.pythread cimport (
-    NOWAIT_LOCK, PY_LOCK_ACQUIRED, WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock,
-    PyThread_release_lock, PyThread_type_lock,
+    NOWAIT_LOCK, PY_LOCK_ACQUIRED, WAIT_LOCK, PyThread_acquire_lock, PyThread_release_lock,
+    PyThread_type_lock,
 )
 from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from libc.string cimport memset
 
-from cybytepool.core.interpreter cimport (
-    Thread, allow_collection, defer_collection, is_exiting, stop_if_left_behind, this_thread,
-)
+from cybytepool.core.interpreter cimport Thread, is_exiting, new_thread, stop_if_left_behind
 from cybytepool.core.machine cimport atomic_add, atomic_load, atomic_replace, spin_pause
 from cybytepool.core.pacing cimport PACE_WORK, Pacer, new_pacer, pace
 
-import _thread
 import operator
 import os
 import sys
@@ -21,6 +18,9 @@ import sys
 
 cdef extern from "Python.h" nogil:
     bint PyGILState_Check()
+    PyThread_type_lock PyThread_allocate_lock()
+    const unsigned long PYTHREAD_INVALID_THREAD_ID
+    unsigned long PyThread_start_new_thread(void (*run)(void*) noexcept nogil, void* argument)
     int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, bint signals)
 
 cdef enum:
@@ -136,10 +136,18 @@ cdef void finish(Helper* helper) noexcept nogil:
         PyThread_release_lock(helper.finished)
 
 
-def serve(int thread) -> None:
+cdef void serve(void* number) noexcept with gil:
+    cdef int thread = <int><size_t>number
     cdef Helper* helper = &helpers[thread]
-    cdef Thread* record = this_thread()
-    record.num_holds += 1  # it works under its caller's lock, so no finalizer may run on it
+    cdef Thread* record
+    try:
+        record = new_thread()
+        record.num_holds = 1  # it works under its caller's lock, so no finalizer may run on it
+        atomic_replace(&helper.state, ABSENT, IDLE)
+    except MemoryError:
+        return
+    finally:
+        PyThread_release_lock(helper.finished)
     while True:
         try:
             with nogil:
@@ -147,41 +155,35 @@ def serve(int thread) -> None:
                     take_tasks(thread)
                     finish(helper)
                 stop_if_left_behind()
-            record.num_holds -= 1
+            record.num_holds = 0
             return
         except BaseException as error:
             Py_INCREF(error)
             helper.error = <PyObject*>error
-        allow_collection(True)
         finish(helper)
 
 
 # The caller
 
-cdef PyThread_type_lock new_bell() except NULL:
+cdef PyThread_type_lock new_bell() noexcept nogil:
     cdef PyThread_type_lock bell = PyThread_allocate_lock()
-    if bell == NULL:
-        raise RuntimeError("cannot allocate a lock")
-    PyThread_acquire_lock(bell, NOWAIT_LOCK)
+    if bell != NULL:
+        PyThread_acquire_lock(bell, NOWAIT_LOCK)
     return bell
 
 
-cdef int start_helpers(int count) except -1:
-    cdef bint deferred = defer_collection()
-    cdef int thread = 0
-    try:
-        for thread in range(1, count):
-            if atomic_load(&helpers[thread].state) == ABSENT:
-                helpers[thread].bell = helpers[thread].bell if helpers[thread].bell else new_bell()
-                helpers[thread].finished = (
-                    helpers[thread].finished if helpers[thread].finished else new_bell()
-                )
-                _thread.start_new_thread(serve, (thread,))
-                atomic_replace(&helpers[thread].state, ABSENT, IDLE)
-    except (RuntimeError, MemoryError):
-        pass  # the system gives no more threads: do with those there are
-    allow_collection(deferred)
-    return 0
+cdef void start_helper(size_t thread) noexcept nogil:
+    """A thread of the system's, which gevent cannot make a greenlet. If none is given, do without.
+
+    Wait until Python knows of it, which it could not come to safely once the program is ending.
+    """
+    cdef Helper* helper = &helpers[thread]
+    helper.bell = helper.bell if helper.bell else new_bell()
+    helper.finished = helper.finished if helper.finished else new_bell()
+    stop_if_left_behind()
+    if helper.bell and helper.finished:
+        if PyThread_start_new_thread(serve, <void*>thread) != PYTHREAD_INVALID_THREAD_ID:
+            PyThread_acquire_lock(helper.finished, WAIT_LOCK)
 
 
 cdef void call(Helper* helper) noexcept nogil:
@@ -219,7 +221,6 @@ cdef int end_job(int count, bint has_failed) except -1 nogil:
         return 0
     stop_if_left_behind()
     with gil:
-        defer_collection()
         if has_failed and not isinstance(sys.exc_info()[1], Exception):
             first = 0  # Ctrl-C is never dropped
         error = <object>helpers[first].error if first else None
@@ -246,11 +247,7 @@ cdef int run_tasks(Task task, void* context, int64_t num_tasks, int num_threads)
     try:
         for thread in range(1, num_threads):
             if atomic_load(&helpers[thread].state) == ABSENT:
-                stop_if_left_behind()
-                with gil:
-                    start_helpers(num_threads)
-                break
-        for thread in range(1, num_threads):
+                start_helper(thread)
             call(&helpers[thread])
         take_tasks(0)
         has_failed = False

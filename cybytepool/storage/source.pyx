@@ -1,13 +1,12 @@
 """Where an object's sections come from: copies of a pickle's, or a mapped file."""
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.memoryview cimport PyMemoryView_GET_BUFFER
 from libc.stdint cimport uint8_t
 
 from cybytepool._args cimport as_bytes
 from cybytepool._results cimport HeapMemory
-from cybytepool.core.interpreter cimport allow_collection, defer_collection, stop_if_left_behind
+from cybytepool.core.interpreter cimport run_signal_handlers, stop_if_left_behind
 from cybytepool.core.machine cimport atomic_replace, load32
 from cybytepool.core.mapped cimport PIECE_BITS, check_mapped, is_checked
 from cybytepool.core.memory cimport allocate_zeros, deallocate
@@ -111,7 +110,6 @@ cdef Span span_of(object view) except *:
 
 cdef int check(void* owner, int64_t first, int64_t last) except -1 nogil:
     cdef const Mapped* mapped = &(<MappedFile>owner).mapped
-    cdef bint deferred
     cdef int64_t end
     while first <= last:
         end = first
@@ -120,10 +118,8 @@ cdef int check(void* owner, int64_t first, int64_t last) except -1 nogil:
         if end > first:
             stop_if_left_behind()
             with gil:
-                deferred = defer_collection()
-                PyErr_CheckSignals()
+                run_signal_handlers()
                 (<MappedFile>owner).check_pieces(first, end)
-                allow_collection(deferred)
         first = max(end, first + 1)
     return 0
 
@@ -131,7 +127,6 @@ cdef int check(void* owner, int64_t first, int64_t last) except -1 nogil:
 cdef int refuse(void* owner, const char* what) except -1 nogil:
     stop_if_left_behind()
     with gil:
-        defer_collection()
         raise BadFileError(f"{(<MappedFile>owner).path} is damaged: {what.decode()}")
 
 

@@ -1,5 +1,4 @@
 # An object is stored as a list of numbers and a list of sections. A Store takes them in order.
-# It is filled under the pool's lock, so it makes nothing that the collector tracks.
 
 from libc.stdint cimport int64_t
 

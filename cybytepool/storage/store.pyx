@@ -5,7 +5,7 @@ from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
-from cybytepool.core.interpreter cimport allow_collection, defer_collection, stop_if_left_behind
+from cybytepool.core.interpreter cimport stop_if_left_behind
 from cybytepool.core.memory cimport allocate, deallocate, in_huge_pages, resized
 from cybytepool.core.runs cimport RUN_SLACK
 from cybytepool.core.sink cimport sink_size, sink_write
@@ -105,13 +105,10 @@ cdef class FileStore(Store):
 
 cdef int write_out(Sink* sink) except -1 nogil:
     cdef int64_t size = sink.next - sink.start
-    cdef bint deferred
     stop_if_left_behind()
     with gil:
-        deferred = defer_collection()
         with PyMemoryView_FromMemory(<char*>sink.start, size, PyBUF_READ) as view:
             (<FileStore>sink.owner).write(view)
-        allow_collection(deferred)
     sink.passed += size
     sink.next = sink.start
     return 0

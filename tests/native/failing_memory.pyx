@@ -1,5 +1,10 @@
 # cython: freethreading_compatible = True
-"""A hook on Python's raw allocator, which the library uses, that fails one allocation."""
+# distutils: define_macros = NPY_TARGET_VERSION=NPY_1_22_API_VERSION
+"""Hooks on Python's raw allocator and on NumPy's, which fail one allocation."""
+
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
+
+cimport numpy
 
 
 cdef extern from "Python.h":
@@ -15,11 +20,27 @@ cdef extern from "Python.h":
     void PyMem_GetAllocator(PyMemAllocatorDomain domain, PyMemAllocatorEx* allocator)
     void PyMem_SetAllocator(PyMemAllocatorDomain domain, PyMemAllocatorEx* allocator)
 
+cdef extern from "numpy/arrayobject.h":
+    ctypedef struct PyDataMemAllocator:
+        void* (*malloc)(void* ctx, size_t size) noexcept nogil
+
+    ctypedef struct PyDataMem_Handler:
+        PyDataMemAllocator allocator
+
+    object PyDataMem_GetHandler()
+    object PyDataMem_SetHandler(object handler)
+
+numpy.import_array()
+
 cdef PyMemAllocatorEx real
+cdef PyDataMem_Handler for_arrays = (
+    <PyDataMem_Handler*>PyCapsule_GetPointer(PyDataMem_GetHandler(), "mem_handler")
+)[0]
+cdef PyDataMemAllocator real_for_arrays = for_arrays.allocator
 cdef long countdown = -1
 
 
-cpdef bint should_fail() noexcept nogil:
+cdef bint should_fail() noexcept nogil:
     global countdown
     countdown -= 1
     return countdown == -1
@@ -37,6 +58,13 @@ cdef void* failing_realloc(void* ctx, void* memory, size_t size) noexcept nogil:
     return NULL if should_fail() else real.realloc(ctx, memory, size)
 
 
+cdef void* failing_array_malloc(void* ctx, size_t size) noexcept nogil:
+    return NULL if should_fail() else real_for_arrays.malloc(ctx, size)
+
+
+for_arrays.allocator.malloc = failing_array_malloc
+
+
 def call(action, long successes):
     """Call `action`, failing the allocation after this many. Return whether one was failed."""
     global countdown
@@ -45,6 +73,7 @@ def call(action, long successes):
     hook.malloc = failing_malloc
     hook.calloc = failing_calloc
     hook.realloc = failing_realloc
+    handler = PyDataMem_SetHandler(PyCapsule_New(&for_arrays, "mem_handler", NULL))
     countdown = successes
     PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &hook)
     try:
@@ -53,3 +82,4 @@ def call(action, long successes):
     finally:
         PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &real)
         countdown = -1
+        PyDataMem_SetHandler(handler)
