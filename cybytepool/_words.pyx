@@ -34,7 +34,8 @@ def split_words(text: str) -> list[str]:
     The text is lowered, with İ as i, and normalized to NFC. A word begins at a character
     that re calls \w, and goes on through those, combining marks, U+200C and U+200D. A Han
     or Hiragana character, with its marks, is a word by itself. A word of more than
-    MAX_TERM_LENGTH bytes in UTF-8 is cut into pieces between characters.
+    MAX_TERM_LENGTH bytes in UTF-8 is cut into pieces between characters. A sigma is final
+    or not by its place in its word.
 
     Args:
         text: Any str. A lone surrogate in it is no part of a word.

@@ -62,10 +62,11 @@ def units(text, width):
     [
         ("दिल दाल", ["दिल", "दाल"]),
         ("e\u0301le\u0300ve \xe9l\xe8ve", ["\xe9l\xe8ve"] * 2),
-        ("İzmir izmir", ["izmir"] * 2),
+        ("İzmir izmir i\u0307zmir I\u0307ZMIR", ["izmir"] * 4),
         ("字节pool数组", ["字", "节", "pool", "数", "组"]),
         ("x " + "0f" * 18_000, ["x", "0f" * 16_383, "0f" * 1_617]),
-        ("ΟΔΟΣ ΣΟΣ.Α Σ", ["οδος", "σοσ", "α", "σ"]),
+        ("ΟΔΟΣ ΣΟΣ.Α Σ", ["οδος", "σος", "α", "σ"]),
+        ("ΟΔΟΣ:ΑΘΗΝΩΝ οδοσ Α'Σ ΟΔΟΣ_1", ["οδος", "αθηνων", "οδος", "α", "σ", "οδος_1"]),
         ("க\u0bc6\u0bbe \u0958", ["க\u0bca", "क\u093c"]),
         ("می\u200cروم \u200c\u0301x", ["می\u200cروم", "x"]),
         ("か\u3099きカード 한\u1100\u1173\u11af", ["が", "き", "カード", "한글"]),
@@ -99,6 +100,16 @@ def test_generated_text_splits_as_the_reference_does(alphabet):
     texts = generated(alphabet, 1500)
     for text in *texts, "".join(texts):  # the last is long enough to be taken in several runs
         assert split_words(text) == reference_words(text), ascii(text)
+
+
+@pytest.mark.parametrize("alphabet", [*ALPHABETS.values(), EVERYTHING], ids=[*ALPHABETS, "all"])
+def test_a_word_gives_one_term_wherever_it_stands_and_however_it_is_written(alphabet):
+    for text in generated(alphabet):
+        words = split_words(text)
+        forms = text.lower(), *(unicodedata.normalize(form, text) for form in ("NFC", "NFD"))
+        assert [*map(split_words, forms)] == [words] * 3, ascii(text)
+        for word, gap in itertools.product(words, " :'."):
+            assert split_words(f"α{gap}{word}{gap}α") == ["α", word, "α"], ascii(text)
 
 
 @given(st.text(st.characters() | st.sampled_from(EVERYTHING)))
@@ -151,7 +162,8 @@ def test_hostile_text_takes_linear_time():
     began = time.process_time()
     words = split_words("x" + "\u0301\u0316" * count)
     assert "".join(words) == "x" + "\u0316" * count + "\u0301" * count
-    assert split_words("aΣ" + "'" * count + "Σ" + "'" * count) == ["aσ", "ς"]
+    assert split_words("aΣ" + "'" * count + "Σ" + "'" * count) == ["aς", "σ"]
+    assert "".join(split_words("aΣ" + "ʰ" * count + "Σ")) == "aσ" + "ʰ" * count + "ς"
     assert "".join(split_words("Σ" * count)) == "σ" * (count - 1) + "ς"
     assert time.process_time() - began < 10
 

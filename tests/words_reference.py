@@ -31,11 +31,19 @@ def pieces(word):
         yield piece
 
 
+def lowered(text):
+    """With every sigma as σ, and no dot above an i."""
+    kept, base = [], None
+    for character in unicodedata.normalize("NFD", text.lower().replace("ς", "σ")):
+        base = base if unicodedata.combining(character) else character
+        if (base, character) != ("i", "\u0307"):
+            kept.append(character)
+    return unicodedata.normalize("NFC", "".join(kept))
+
+
 def reference_words(text):
     words, begun_by = [], None
-    for character in unicodedata.normalize(
-        "NFC", text.replace("İ", "i").replace("I\u0307", "i").lower()
-    ):
+    for character in lowered(text):
         this = role(character)
         if (this == "mark" and begun_by) or this == begun_by == "letter":
             words[-1].append(character)
@@ -44,4 +52,5 @@ def reference_words(text):
             begun_by = this
         else:
             begun_by = None
-    return [piece for word in words for piece in pieces("".join(word))]
+    with_final_sigmas = ("".join(word).replace("σ", "Σ").lower() for word in words)
+    return [piece for word in with_final_sigmas for piece in pieces(word)]

@@ -1,4 +1,4 @@
-"""What normalize("NFC", text.lower()) gives, with İ as i, in linear time."""
+"""Lowering each character by itself, and then NFC, in linear time. An i drops any dot above."""
 
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy, memset
@@ -6,43 +6,18 @@ from libc.string cimport memcpy, memset
 from cybytepool.core.machine cimport copy_short, unlikely
 from cybytepool.core.memory cimport with_capacity
 from cybytepool.core.pacing cimport pace
-from cybytepool.core.text cimport text_read, text_read_back
-from cybytepool.core.unicode cimport (
-    CASE_IGNORABLE, CASED, CLASS_SHIFT, Facts, composite_of, facts_of, parts_of,
-)
+from cybytepool.core.text cimport text_read
+from cybytepool.core.unicode cimport CLASS_SHIFT, Facts, composite_of, facts_of, parts_of
 
 
 cdef enum:
     RUN_LENGTH = 1024  # a run ends at the first boundary after this many characters
     DOT_ABOVE = 0x307
-    CAPITAL_SIGMA = 0x3A3
-    FINAL_SIGMA = 0x3C2
 
 
 cdef inline int reserve(Run* run, int64_t size) except -1 nogil:
     if unlikely(size > run.capacity):
         run.codes = <uint32_t*>with_capacity(run.codes, &run.capacity, size, sizeof(uint32_t))
-    return 0
-
-
-cdef bint is_final_sigma(Text text, int64_t start, int64_t end, Pacer* pacer) except -1 nogil:
-    """Whether a cased letter comes before text[start:end], and none after it."""
-    cdef int before = CASE_IGNORABLE
-    cdef int after = CASE_IGNORABLE
-    while before == CASE_IGNORABLE and start > 0:
-        pace(pacer, 1)
-        before = facts_of(text_read_back(text, &start)).casing
-    while after == CASE_IGNORABLE and end < text.length:
-        pace(pacer, 1)
-        after = facts_of(text_read(text, &end)).casing
-    return before == CASED and after != CASED
-
-
-cdef int skip_dot_above(Text text, int64_t* at) except -1 nogil:
-    """An I with this mark after it is İ, decomposed."""
-    cdef int64_t after = at[0]
-    if after < text.length and text_read(text, &after) == DOT_ABOVE:
-        at[0] = after
     return 0
 
 
@@ -108,6 +83,7 @@ cdef int compose(Run* run, int64_t start, Pacer* pacer) except -1 nogil:
     """Compose the parts from `start` on, and drop their classes."""
     cdef int64_t starter = -1  # the last character of class 0
     cdef int64_t end = start
+    cdef bint is_on_an_i = False
     cdef uint32_t last_class = 0
     cdef uint32_t code, combining_class, composite
     cdef int64_t i
@@ -115,6 +91,8 @@ cdef int compose(Run* run, int64_t start, Pacer* pacer) except -1 nogil:
         pace(pacer, 1)
         code = run.codes[i] & ((1 << CLASS_SHIFT) - 1)
         combining_class = run.codes[i] >> CLASS_SHIFT
+        if code == DOT_ABOVE and is_on_an_i:  # as in İ, lowered or decomposed
+            continue
         if starter >= 0 and (last_class == 0 or last_class < combining_class):  # not blocked
             composite = composite_of(run.codes[starter], code)
             if composite:
@@ -122,6 +100,7 @@ cdef int compose(Run* run, int64_t start, Pacer* pacer) except -1 nogil:
                 continue
         if combining_class == 0:
             starter = end
+            is_on_an_i = code == ord("i")
         last_class = combining_class
         run.codes[end] = code
         end += 1
@@ -154,12 +133,7 @@ cdef int64_t normalize_run(Run* run, Text text, int64_t at, Pacer* pacer) except
         code = text_read(text, &at)
         facts = facts_of(code)
         if facts.lower != code:
-            if code == CAPITAL_SIGMA and is_final_sigma(text, start, at, pacer):
-                code = FINAL_SIGMA
-            else:
-                if code == ord("I"):
-                    skip_dot_above(text, &at)
-                code = facts.lower
+            code = facts.lower
             facts = facts_of(code)
         if unlikely(size >= RUN_LENGTH):
             if facts.is_boundary:

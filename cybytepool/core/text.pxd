@@ -51,12 +51,3 @@ cdef inline int32_t text_read(Text text, int64_t* at) except -1 nogil:
             return value_error("the text has %lld, not a code point, at index %lld", code, at[0])
     at[0] += 1
     return code
-
-
-cdef inline int32_t text_read_back(Text text, int64_t* at) except -1 nogil:
-    """Step back from `at`, which is after the start, and return the character there."""
-    at[0] -= 1
-    while text.width == UTF8 and at[0] and (<const uint8_t*>text.data)[at[0]] & 0xC0 == 0x80:
-        at[0] -= 1
-    cdef int64_t start = at[0]
-    return text_read(text, &start)

@@ -26,7 +26,7 @@ cdef enum:  # how a character bears on whether a sigma near it is final
     CASE_IGNORABLE
 
 cdef struct Facts:
-    uint32_t lower
+    uint32_t lower           # σ for every sigma: only its word can tell if it is final
     uint16_t first_part      # where its decomposition is among those of its page
     uint8_t num_parts        # 0 if it does not decompose
     uint8_t role

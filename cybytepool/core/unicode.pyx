@@ -101,7 +101,7 @@ cdef bytearray gather_page(uint32_t number, set seconds):
         if kind in ("Cn", "Co", "Cs"):  # most code points, and there is nothing to ask of them
             facts[i].lower, facts[i].is_boundary = code, True
             continue
-        facts[i].lower = ord("i" if character == "İ" else character.lower())
+        facts[i].lower = ord("σ" if character == "ς" else character.lower()[0])  # İ gives two
         facts[i].role = role_of(character, kind)
         facts[i].casing = casing_of(character)
         facts[i].combining_class = combining(character)

@@ -10,11 +10,17 @@ from cybytepool.core.normalize cimport normalize_run
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 from cybytepool.core.packed cimport packed_reserve, put_utf8
 from cybytepool.core.pool cimport MAX_TERM_LENGTH
-from cybytepool.core.unicode cimport GAP, LETTER, MARK, facts_of
+from cybytepool.core.unicode cimport CASE_IGNORABLE, CASED, GAP, LETTER, MARK, Facts, facts_of
 
 
 cdef enum:
     STRETCH = 4096  # normalized characters split between checks of the room left
+    SIGMA = 0x3C3   # in UTF-8, the final form's last byte is one less
+
+cdef struct Word:       # what is known of the last one
+    int begun           # the role of its first character, or GAP once it has ended
+    bint ends_cased     # in a cased letter, and then only what case ignores
+    int64_t sigma_end   # if that letter is a sigma that was taken to be final; otherwise 0
 
 
 cdef void splitter_free(Splitter* splitter) noexcept nogil:
@@ -56,12 +62,9 @@ cdef inline bint split_ascii(const uint8_t* text, int64_t length, Packed* words)
 
 
 cdef int append_codes(
-    const uint32_t* codes, int64_t length, int begun, Packed* words
+    const uint32_t* codes, int64_t length, Word* last, Packed* words
 ) except -1 nogil:
-    """Split normalized characters, and return `begun` for those that follow.
-
-    `begun` is the role of the first character of the last word, or GAP once that has ended.
-    """
+    """Split normalized characters, which go on from the last word."""
     make_room(words, length, 4 * length)
     cdef uint8_t* out = words.data
     cdef int64_t* offsets = words.offsets
@@ -70,24 +73,35 @@ cdef int append_codes(
     cdef int64_t end = offsets[count]
     cdef int64_t i
     cdef bint goes_on
-    cdef int role
+    cdef Word word = last[0]
+    cdef const Facts* facts
     for i in range(length):
-        role = facts_of(codes[i]).role
-        goes_on = (role == MARK) | ((role == LETTER) & (begun == LETTER))
-        begun = begun if goes_on else role
-        if begun != GAP:
+        facts = facts_of(codes[i])
+        goes_on = (facts.role == MARK) | ((facts.role == LETTER) & (word.begun == LETTER))
+        word.begun = word.begun if goes_on else facts.role
+        word.ends_cased &= goes_on
+        if unlikely(word.sigma_end != 0) and (not goes_on or facts.casing != CASE_IGNORABLE):
+            out[word.sigma_end - 1] += goes_on and facts.casing == CASED  # it was not final
+            word.sigma_end = 0
+        if word.begun != GAP:
             end += put_utf8(codes[i], out + end)
+            if unlikely(codes[i] == SIGMA) and word.ends_cased:
+                out[end - 1] -= 1
+                word.sigma_end = end
+            if facts.casing != CASE_IGNORABLE:
+                word.ends_cased = facts.casing == CASED
             if not goes_on or end - start > MAX_TERM_LENGTH:
                 start = offsets[count]
                 count += 1
             offsets[count] = end
     words.count = count
-    return begun
+    last[0] = word
+    return 0
 
 
 cdef int split_unicode(Splitter* splitter, Text text, Packed* words) except -1 nogil:
     cdef Pacer pacer = new_pacer()
-    cdef int begun = GAP
+    cdef Word word = Word(GAP, False, 0)
     cdef int64_t at = 0
     cdef int64_t start, length
     while at < text.length:
@@ -96,7 +110,7 @@ cdef int split_unicode(Splitter* splitter, Text text, Packed* words) except -1 n
         while start < splitter.run.size:
             length = min(splitter.run.size - start, STRETCH)
             pace(&pacer, length)
-            begun = append_codes(splitter.run.codes + start, length, begun, words)
+            append_codes(splitter.run.codes + start, length, &word, words)
             start += length
     return 0
 
