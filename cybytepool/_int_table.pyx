@@ -6,6 +6,7 @@ from libc.string cimport memcpy
 
 from cybytepool._args cimport MANY_ITEMS, as_index
 from cybytepool._results cimport new_array
+from cybytepool._walk cimport walk
 from cybytepool.columns.column cimport Column, note_progress, read_columns
 from cybytepool.columns.typed cimport Type, input_of, new_type, read_sought, take_column
 from cybytepool.core cimport int_keys as core
@@ -79,7 +80,10 @@ cdef class IntTable(Tenant):
         return <object><int64_t>key if keys.is_signed else <object>key
 
     def __iter__(self) -> Iterator[int]:
-        return map(self.__getitem__, range(len(self)))
+        return walk(self, self.__getitem__, False)
+
+    def __reversed__(self) -> Iterator[int]:
+        return walk(self, self.__getitem__, True)
 
     @property
     def dtype(self) -> np.dtype:
@@ -196,6 +200,7 @@ cdef class IntTable(Tenant):
     def clear(self) -> None:
         """Forget every key."""
         core.int_keys_free(self.acquire())
+        self._num_clears += 1
         self._file = None
         self.pool._leave()
 

@@ -1,5 +1,16 @@
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
-from typing import Any, Generic, Literal, Self, SupportsIndex, TypeAlias, TypeVar, final, overload
+from typing import (
+    Any,
+    Generic,
+    Literal,
+    NoReturn,
+    Self,
+    SupportsIndex,
+    TypeAlias,
+    TypeVar,
+    final,
+    overload,
+)
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -51,6 +62,7 @@ class MultiMap(Generic[_Values]):
     def __iter__(self) -> Iterator[Any]: ...
     def __reversed__(self) -> Iterator[Any]: ...
     def __getitem__(self, key: object, /) -> _Values: ...
+    def __array__(self, dtype: object = None, copy: object = None) -> NoReturn: ...
     def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
     @property
     def key_type(self) -> _Type: ...

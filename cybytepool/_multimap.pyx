@@ -10,9 +10,12 @@ from cybytepool._exports cimport export_bytes, export_vints
 from cybytepool._int_table cimport IntTable, export_int_keys
 from cybytepool._pool cimport ByteBlockPool
 from cybytepool._results cimport items_of, new_array
-from cybytepool._schema cimport Schema, name_of, parse_schema, strings_of
+from cybytepool._rows cimport RowFormat, strings_of
+from cybytepool._schema cimport Schema, parse_schema
 from cybytepool._streams cimport ByteStreams
+from cybytepool._tenant cimport Tenant
 from cybytepool._terms cimport TermTable, export_terms
+from cybytepool._walk cimport walk
 from cybytepool.columns.chunk cimport EITHER, Chunk, new_chunk
 from cybytepool.columns.column cimport Column, note_progress, read_columns
 from cybytepool.columns.ints cimport borrow_ints
@@ -24,22 +27,22 @@ from cybytepool.core.ints cimport Ints, int32s
 from cybytepool.core.memory cimport allocate, deallocate
 from cybytepool.core.multimap cimport Input, Map
 from cybytepool.core.pool cimport Pool, Span, pool_bytes_used, pool_empty
-from cybytepool.core.rows cimport ROW_SLACK, SIGNED, STRING, Cell
+from cybytepool.core.rows cimport ROW_SLACK, SIGNED, STRING, TIME, Cell
 from cybytepool.core.slices cimport SliceReader, reader_eof, reader_read
 from cybytepool.core.streams cimport streams_bytes_used, streams_free, streams_reader
 from cybytepool.core.terms cimport terms_bytes_used, terms_free, terms_get
+from cybytepool.storage.multimap cimport check_all_rows, check_key_type, check_mapped_keys
 from cybytepool.storage.parts cimport (
     open_int_keys, open_streams, open_terms, store_int_keys, store_streams, store_terms,
 )
 from cybytepool.storage.source cimport Source
 from cybytepool.storage.store cimport Store
 
-from collections.abc import ItemsView, KeysView, ValuesView
 from types import GenericAlias
 
 import numpy as np
 
-from cybytepool import _arrow_stream, _pickling
+from cybytepool import _arrow_stream, _pickling, _views
 from cybytepool.columns.containers import columns_in, fields_in
 from cybytepool.columns.layouts import Offsets
 from cybytepool.storage import files
@@ -79,27 +82,27 @@ cdef class MultiMap:
     """
 
     cdef Map map
-    cdef Schema schema  # clear() replaces it, so take it under the lock with the rows
+    cdef Schema schema
+    cdef RowFormat format  # clear() replaces it: touch it only under the lock, to take a reference
     cdef ByteBlockPool pool
-    cdef IntTable int_table  # or None, and then
-    cdef TermTable term_table
+    cdef Tenant table      # an IntTable or a TermTable
     cdef ByteStreams streams
-    cdef readonly int64_t _num_clears
+    cdef bint has_unchecked_keys  # in a mapped file
     cdef object __weakref__
 
     def __cinit__(self, key: DTypeLike, value: DTypeLike | Mapping[str, DTypeLike]):
         self.schema = Schema(key, value)
+        self.format = RowFormat(self.schema.types)
         if self.schema.key.field.kind == STRING:
-            self.term_table = TermTable()
-            self.pool = self.term_table.pool
-            self.map.terms = &self.term_table._terms
+            self.table = TermTable()
+            self.map.terms = &(<TermTable>self.table)._terms
         else:
-            self.int_table = IntTable("int64" if self.schema.key.field.kind == SIGNED else "uint64")
-            self.pool = self.int_table.pool
-            self.map.int_keys = &self.int_table._keys
+            self.table = IntTable("int64" if self.schema.key.field.kind == SIGNED else "uint64")
+            self.map.int_keys = &(<IntTable>self.table)._keys
+        self.pool = self.table.pool
         self.streams = ByteStreams(self.pool)
         self.map.streams = &self.streams._streams
-        self.map.fields = self.schema.fields
+        self.map.fields = self.format.fields
 
     @classmethod
     def __class_getitem__(cls, values: object) -> GenericAlias:
@@ -127,18 +130,38 @@ cdef class MultiMap:
             self.pool._leave()
 
     def __iter__(self) -> Iterator[int | str | bytes]:
-        if self.int_table is not None:
-            return iter(self.int_table)
-        return map(bytes.decode if self.schema.key.dtype is str else bytes, self.term_table)
+        return self._walk(None, False)
 
     def __reversed__(self) -> Iterator[int | str | bytes]:
-        return reversed(list(self))
+        return self._walk(None, True)
+
+    def _walk(self, then: Callable[[object], object] | None, bint backwards) -> Iterator[object]:
+        """Over the keys, or over what `then` gives for each."""
+        check_keys(self)
+        table, is_text = self.table, self.schema.key.dtype is str
+
+        def read(id: int) -> object:
+            key = table[id].decode() if is_text else table[id]
+            return key if then is None else then(key)
+
+        return walk(table, read if is_text or then else table.__getitem__, backwards)
+
+    def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
+        """Without this, NumPy and pandas would take the keys for the whole."""
+        raise TypeError(
+            "a MultiMap is not an array. For pandas, use pyarrow.table(map).to_pandas(); "
+            "for NumPy, map.export()"
+        )
 
     def __getitem__(self, key: object) -> np.ndarray | dict[str, np.ndarray]:
         values = read_key(self, key)
         if values is None:
             raise KeyError(key)
         return values
+
+    @property
+    def _num_clears(self) -> int:
+        return self.table._num_clears
 
     @property
     def key_type(self) -> np.dtype | type:
@@ -166,15 +189,15 @@ cdef class MultiMap:
 
     def keys(self) -> KeysView:
         """A view of the keys, in the order first seen."""
-        return KeysView(self)
+        return _views.Keys(self)
 
     def values(self) -> ValuesView:
         """A view of each key's values. To read them all, export() is much faster."""
-        return ValuesView(self)
+        return _views.Values(self)
 
     def items(self) -> ItemsView:
         """A view of (key, values) pairs. To read them all, export() is much faster."""
-        return ItemsView(self)
+        return _views.Items(self)
 
     def add(self, key: int | str | bytes, value: object) -> None:
         """Append one value to a key's. With fields, it is a dict, a named tuple or a record."""
@@ -188,8 +211,8 @@ cdef class MultiMap:
                 value = (<Type>schema.types[0]).to_cell(value, row)
             else:
                 value = fields_in(value, schema.names)
-                row = <Cell*>allocate(schema.fields.size, sizeof(Cell))
-                for f in range(schema.fields.size):
+                row = <Cell*>allocate(len(schema.types), sizeof(Cell))
+                for f in range(len(schema.types)):
                     value[f] = (<Type>schema.types[f]).to_cell(value[f], &row[f])
             self.pool.acquire()
             try:
@@ -272,11 +295,11 @@ cdef class MultiMap:
                     core.map_find_many(&self.map, input, count, id_items)
             for i in range(len(absent)):
                 id_items[<Py_ssize_t>absent[i]] = -1
-            schema = self.schema
+            format = self.format
             offsets, stored = read_stored(self, &ids)
         finally:
             self.pool._leave()
-        return offsets, self.schema.value_of(decode(schema, offsets, stored, False))
+        return offsets, self.schema.value_of(decode(format, offsets, stored, False))
 
     def export(self) -> tuple[np.ndarray, np.ndarray, object]:
         """Copy out all keys, in the order first seen, and their values end to end.
@@ -294,10 +317,11 @@ cdef class MultiMap:
         >>> keys.tolist(), offsets.tolist(), values.tolist()
         (['ann', 'bo'], [0, 2, 3], [3, 4, -1])
         """
+        check_keys(self)
         self.pool.acquire_shared()
         try:
             keys = read_keys(self)
-            schema = self.schema
+            format = self.format
             offsets, stored = read_stored(self, NULL)
         finally:
             self.pool._leave()
@@ -305,7 +329,7 @@ cdef class MultiMap:
             keys = keys.astype(self.schema.key.dtype, copy=False)
         else:
             keys = strings_of(self.schema.key, keys[0], keys[1])
-        return keys, offsets, self.schema.value_of(decode(schema, offsets, stored, False))
+        return keys, offsets, self.schema.value_of(decode(format, offsets, stored, False))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """An Arrow stream of "key", and a list column for each field or for "value"."""
@@ -317,13 +341,14 @@ cdef class MultiMap:
         cdef Ints ids
         _owner = borrow_ints(np.arange(start, start + count), &ids)
         _sizes = new_array(ids.size + 1, np.int64, &sizes)
+        check_keys(self)
         self.pool.acquire_shared()
         try:
             with nogil:
                 streams_measure(self.map.streams, ids, sizes)
             ids.size = how_many_fit(&self.map, start, ids.size, sizes, most_bytes)
             keys = read_keys(self, start, ids.size)
-            schema = self.schema
+            format = self.format
             offsets, stored = read_stored(self, &ids)
         finally:
             self.pool._leave()
@@ -331,7 +356,7 @@ cdef class MultiMap:
             keys = keys.astype(self.schema.key.dtype, copy=False)
         else:
             keys = Offsets(keys[0], keys[1], self.schema.key.dtype is str)
-        return keys, offsets, decode(schema, offsets, stored, True)
+        return keys, offsets, decode(format, offsets, stored, True)
 
     def merge(self, other: MultiMap) -> None:
         """Append each key's values in `other` to its values in this map.
@@ -356,36 +381,36 @@ cdef class MultiMap:
         if not isinstance(other, MultiMap):
             raise TypeError(f"other must be a MultiMap, not {other!r:.40}")
         cdef MultiMap source = other
-        if described(self.schema) != described(source.schema):
+        if self.schema.described() != source.schema.described():
             raise TypeError(
-                f"cannot merge a MultiMap of {described(source.schema)} into one of "
-                f"{described(self.schema)}"
+                f"cannot merge a MultiMap of {source.schema.described()} into one of "
+                f"{self.schema.described()}"
             )
+        check_keys(source)
         source.pool.acquire_shared()
         try:
-            schema = source.schema
+            format = source.format
             keys = read_keys(source)
             offsets, data = export_bytes(source.map.streams, NULL, ROW_SLACK)
         finally:
             source.pool._leave()
-        append(self, schema, keys, offsets, data)
+        append(self, source.schema.names, format, keys, offsets, data)
 
     def clear(self) -> None:
         """Forget every key and value."""
-        cdef Schema fresh = Schema(self.key_type, self.value_type)  # whose times have no base yet
+        cdef RowFormat fresh = RowFormat(self.schema.types)  # whose times have no base yet
         self.pool.acquire()
-        self.schema = fresh
+        self.format = fresh
         self.map.fields = fresh.fields
         if self.map.int_keys:
             int_keys_free(self.map.int_keys)
-            self.int_table._file = None
         else:
             terms_free(self.map.terms)
-            self.term_table._runs = self.term_table._file = None
+        self.table._runs = self.table._file = None
         streams_free(self.map.streams)
         self.streams._runs = None
         pool_empty(&self.pool._pool)
-        self._num_clears += 1
+        self.table._num_clears += 1
         self.pool._leave()
 
     def compact(self) -> None:
@@ -404,9 +429,9 @@ cdef class MultiMap:
         >>> visits.bytes_used < before, visits["ann"].tolist()
         (True, [3, 4])
         """
-        compact_both(self.term_table, self.streams)
-        if self.int_table is not None:
-            self.int_table.compact()
+        compact_both(<TermTable>self.table if self.map.terms else None, self.streams)
+        if self.map.int_keys:
+            self.table.compact()
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the map to a file, for load().
@@ -438,7 +463,7 @@ cdef class MultiMap:
         cdef bytes schema
         self.pool.acquire_shared()
         try:
-            schema = self.schema.stored()
+            schema = self.schema.stored(self.map.fields)
             store.add(<const char*>schema, len(schema))
             if self.map.int_keys:
                 store_int_keys(store, self.map.int_keys)
@@ -450,20 +475,42 @@ cdef class MultiMap:
 
     @staticmethod
     def _open(Source source not None) -> MultiMap:
-        cdef Schema schema = parse_schema(source.read())
-        cdef MultiMap opened = MultiMap(schema.key_type, schema.value_type)
+        key, value, bases = parse_schema(source.read())
+        cdef MultiMap opened = MultiMap(key, value)
         cdef Map* map = &opened.map
-        opened.schema = schema
-        schema.fields.mapped, schema.file = source.mapped, source
-        map.fields = schema.fields
+        for place, base in enumerate(bases):
+            if map.fields.items[place].kind == TIME:
+                map.fields.items[place].base = base
         if map.int_keys:
-            opened.int_table._file = open_int_keys(source, map.int_keys)
+            opened.table._file = open_int_keys(source, map.int_keys)
         else:
-            opened.term_table._runs, opened.term_table._file = open_terms(source, map.terms)
+            opened.table._runs, opened.table._file = open_terms(source, map.terms)
         opened.streams._runs = open_streams(source, map.streams)
-        if map.streams.size != (map.int_keys.size if map.int_keys else map.terms.size):
+        if map.streams.size != len(opened.table):
             raise ValueError("it has not as many streams as keys")
+        if source.mapped:
+            map.fields.mapped = opened.format.fields.mapped = source.mapped
+            opened.format.file = source
+            opened.has_unchecked_keys = True
+        else:
+            with nogil:
+                check_key_type(map, opened.schema.key.field)
+                check_all_rows(map)
         return opened
+
+
+cdef int check_keys(MultiMap owner) except -1:
+    """Before a mapped file's keys are first given out: each must then be found again."""
+    if not owner.has_unchecked_keys:
+        return 0
+    owner.pool.acquire_shared()
+    try:
+        with nogil:
+            check_mapped_keys(&owner.map, owner.schema.key.field)
+    finally:
+        owner.pool._leave()
+    owner.has_unchecked_keys = False
+    return 0
 
 
 # Reading. The first three are called under the lock.
@@ -490,16 +537,16 @@ cdef object read_keys(MultiMap owner, int64_t start=0, int64_t count=-1):
 
 
 cdef tuple read_stored(MultiMap owner, const Ints* ids):
-    if owner.schema.unsigned_type is not None:
-        return export_vints(owner.map.streams, ids, owner.schema.unsigned_type)
+    if owner.format.unsigned_type is not None:
+        return export_vints(owner.map.streams, ids, owner.format.unsigned_type)
     return export_bytes(owner.map.streams, ids, ROW_SLACK)
 
 
-cdef list decode(Schema schema, object offsets, object stored, bint for_arrow):
-    if schema.unsigned_type is not None:
-        return schema.decode_vints(stored)
+cdef list decode(RowFormat format, object offsets, object stored, bint for_arrow):
+    if format.unsigned_type is not None:
+        return format.decode_vints(stored)
     cdef const uint8_t* data = <const uint8_t*>items_of(stored)
-    return schema.decode(data, <int64_t*>items_of(offsets), len(offsets) - 1, for_arrow)
+    return format.decode(data, <int64_t*>items_of(offsets), len(offsets) - 1, for_arrow)
 
 
 cdef object read_key(MultiMap owner, object key):
@@ -520,14 +567,14 @@ cdef object read_key(MultiMap owner, object key):
             return None
         streams_reader(owner.map.streams, id, &reader)
         offsets[1] = reader_read(pool, &reader, short_stream, SHORT_STREAM)
-        schema = owner.schema
+        format = owner.format
         long_stream = None if reader_eof(&reader) else read_stored(owner, &ids)
     finally:
         owner.pool._leave()
     if long_stream is not None:
-        return schema.value_of(decode(schema, long_stream[0], long_stream[1], False))
+        return owner.schema.value_of(decode(format, long_stream[0], long_stream[1], False))
     memset(&short_stream[offsets[1]], 0, ROW_SLACK)
-    return schema.value_of(schema.decode(short_stream, offsets, 1, False))
+    return owner.schema.value_of(format.decode(short_stream, offsets, 1, False))
 
 
 # Writing
@@ -551,13 +598,10 @@ cdef int add_columns(MultiMap owner, tuple columns, int64_t* written) except -1:
         deallocate(inputs)
 
 
-cdef tuple described(Schema schema):
-    """The types, by name. Fields may be in any order."""
-    return name_of(schema.key), schema.value_of([name_of(type) for type in schema.types])
-
-
-cdef int append(MultiMap owner, Schema schema, object keys, object offsets, object data) except -1:
-    """Rows that are encoded under another schema of the same types."""
+cdef int append(
+    MultiMap owner, list names, RowFormat format, object keys, object offsets, object data
+) except -1:
+    """Rows of the same types, whose fields have these names and this format."""
     cdef Chunk rows = new_chunk(Offsets(offsets, data, False), EITHER, None)
     cdef Chunk terms
     cdef Input input = Input(NULL, NULL)
@@ -568,11 +612,12 @@ cdef int append(MultiMap owner, Schema schema, object keys, object offsets, obje
     else:
         terms = new_chunk(Offsets(keys[0], keys[1], False), EITHER, None)
         input.records = &terms.records
-    order = np.array([schema.names.index(name) for name in owner.schema.names or []] or [0], "i8")
+    places = {name: place for place, name in enumerate(names or [None])}
+    order = np.array([places[name] for name in owner.schema.names or [None]], np.int64)
     cdef const int64_t* order_items = <const int64_t*>items_of(order)
     owner.pool.acquire()
     try:
         with nogil:
-            return core.map_append(&owner.map, input, rows.records, schema.fields, order_items)
+            return core.map_append(&owner.map, input, rows.records, format.fields, order_items)
     finally:
         owner.pool._leave()

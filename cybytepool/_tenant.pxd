@@ -7,6 +7,7 @@ cdef class Tenant:  # a structure that keeps its data in a pool
     cdef readonly ByteBlockPool pool
     """The ByteBlockPool that this object writes to. An IntTable uses only its lock."""
     cdef uint64_t _num_resets  # of the pool, when this was made or last cleared
+    cdef uint64_t _num_clears  # which its iterators must notice
     cdef bint _is_occupant     # it may have data there
     cdef bint _made_pool
     cdef object _runs          # keeps its compact form valid

@@ -96,6 +96,7 @@ cdef class Tenant:
             pool._empty()
         set_occupant(self, False)
         self._num_resets = pool._num_resets
+        self._num_clears += 1
         self._runs = self._file = None
         return 0
 

@@ -6,6 +6,7 @@ from libc.string cimport memcpy
 
 from cybytepool._args cimport MANY_ITEMS, as_index
 from cybytepool._results cimport new_array, new_bytes
+from cybytepool._walk cimport walk
 from cybytepool.columns.chunk cimport EITHER, as_string
 from cybytepool.columns.column cimport note_progress, read_columns
 from cybytepool.columns.strings cimport StringColumn, new_string_column
@@ -79,7 +80,10 @@ cdef class TermTable(Tenant):
             self.pool._leave()
 
     def __iter__(self) -> Iterator[bytes]:
-        return map(self.__getitem__, range(len(self)))
+        return walk(self, self.__getitem__, False)
+
+    def __reversed__(self) -> Iterator[bytes]:
+        return walk(self, self.__getitem__, True)
 
     @property
     def bytes_used(self) -> int:

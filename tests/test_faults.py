@@ -127,7 +127,7 @@ def loaded_world():
     world = World()
     for name in "index", "graph":
         getattr(world, name).save(name)
-        setattr(world, name, load(name))
+        setattr(world, name, load(name, mmap=True))
     return world
 
 
@@ -176,7 +176,10 @@ CALLS = {
     "compact": (full_world, lambda world, _: [it.compact() for it in stored(world)]),
     "save and load": (
         full_world,
-        lambda world, _: [it.save("it") or load("it") for it in stored(world)],
+        lambda world, _: [
+            it.save("it") or [load("it", mmap=mapped) for mapped in (False, True)]
+            for it in stored(world)
+        ],
     ),
     "write to what was loaded": (loaded_world, lambda world, _: world.index.add(DOCUMENTS[-1])),
     "add keys to what was loaded": (loaded_world, lambda world, _: world.graph.add(-1, 1)),

@@ -25,6 +25,7 @@ from cybytepool import (
     ByteSliceReader,
     ByteSliceWriter,
     ByteStreams,
+    PoolFullError,
     TermTable,
     _pickling,
     load,
@@ -39,8 +40,11 @@ class ExactAllocator(OpenAllocator):
         return self.blocks[-1]
 
 
+REFUSALS = ValueError, IndexError, EOFError, OverflowError
+
+
 def refusals():
-    return contextlib.suppress(ValueError, IndexError, EOFError, OverflowError)
+    return contextlib.suppress(*REFUSALS)
 
 
 def noise(rng, near):
@@ -146,7 +150,7 @@ def terms(rng):
             assert end < min(pool.position, (address // BLOCK + 1) * BLOCK)
 
 
-def use_all_of(name, loaded):
+def use_all_of(name, loaded, excused=()):
     """What was damaged behind a right checksum may read as something else, but must be sound."""
     _, see, extend = PICKLED[name]
     calls = [see, extend, see, copy.copy, lambda it: it.compact(), extend, see]
@@ -155,11 +159,10 @@ def use_all_of(name, loaded):
     if getattr(loaded, "num_docs", 0) > 9999 or (name == "streams" and len(loaded) > 9999):
         calls = [extend]  # the rest would take long
     for call in calls[:3] if name == "pool" else calls:
-        # Keys may repeat or be unreachable, so the ways to read them need not agree.
-        with refusals(), contextlib.suppress(MemoryError, KeyError, AssertionError):
+        with contextlib.suppress(PoolFullError, *excused):  # the cap may have changed
             try:
                 call(loaded)
-            except TypeError as error:  # a field's name may have changed
+            except TypeError as error:  # and so may a field's name
                 if not str(error).startswith("cannot merge a MultiMap of"):
                     raise
 
@@ -191,12 +194,15 @@ def pickles(rng):
         else:
             mutate(rng, rng.choice(buffers), may_resize=True)
     checksum = _pickling.checksum(kind, fields, [memoryview(buffer) for buffer in buffers])
-    with contextlib.suppress(BadPickleError):
-        use_all_of(name, _pickling.restore(version, kind, fields, checksum, *buffers))
+    try:
+        loaded = _pickling.restore(version, kind, fields, checksum, *buffers)
+    except BadPickleError:
+        return
+    use_all_of(name, loaded)
 
 
-def files(rng):
-    """Likewise."""
+def files(rng, mapped=False):
+    """Likewise. Once a file has been read, no call may find fault with it."""
     name = rng.choice(list(SAVED))
     data = bytearray((ROOT / f"tests/saved/{name}-1.cbp").read_bytes())
     for _ in range(rng.randrange(1, 4)):
@@ -206,8 +212,15 @@ def files(rng):
             mutate(rng, data, may_resize=False)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         Path(folder, "file").write_bytes(resealed(data))
-        with contextlib.suppress(BadFileError):
-            use_all_of(name, load(Path(folder, "file")))
+        try:
+            loaded = load(Path(folder, "file"), mmap=mapped)
+        except BadFileError:
+            return
+        use_all_of(name, loaded, REFUSALS if mapped else ())
+
+
+def mapped_files(rng):
+    files(rng, mapped=True)
 
 
 def test_a_pickle_that_claims_millions_of_empty_terms_is_refused():
@@ -219,7 +232,7 @@ def test_a_pickle_that_claims_millions_of_empty_terms_is_refused():
             assert len(_pickling.restore(version, kind, changed, checksum, *buffers)) == 0
 
 
-@pytest.mark.parametrize("target", [chains, streams, vints, terms, pickles, files])
+@pytest.mark.parametrize("target", [chains, streams, vints, terms, pickles, files, mapped_files])
 def test_damage_gives_a_result_or_a_refusal(target):
     deadline = time.monotonic() + float(os.environ.get("CYBYTEPOOL_FUZZ_SECONDS", 0))
     for seed in itertools.count():

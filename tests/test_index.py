@@ -83,16 +83,16 @@ def test_any_split_into_batches_and_shards_gives_the_same_index(documents, cuts,
     assert pickle.dumps(mixed) == pickle.dumps(index_of(documents, positions=positions))
 
 
-@given(corpora, st.lists(st.sampled_from(["", "compact", "load", "pickle"]), min_size=12))
+@given(corpora, st.lists(st.sampled_from(["", "compact", "load", "map", "pickle"]), min_size=12))
 def test_it_may_be_compacted_saved_or_pickled_between_any_two_adds(documents, steps):
     index = InvertedIndex()
     for document, step in zip(documents, steps, strict=False):
         index.add(document)
         if step == "compact":
             index.compact()
-        elif step == "load":
+        elif step in ("load", "map"):
             index.save("index")
-            index = load("index")
+            index = load("index", mmap=step == "map")
         elif step == "pickle":
             index = pickle.loads(pickle.dumps(index))
     assert contents(index) == model(documents)

@@ -132,11 +132,11 @@ class SharedPool(RuleBasedStateMachine):
             for id, record in rows:
                 self.extend(id, record)
 
-    @rule(which=st.sampled_from(["streams", "table"]))
-    def save_and_load(self, which):
+    @rule(which=st.sampled_from(["streams", "table"]), mapped=st.booleans())
+    def save_and_load(self, which, mapped):
         """What is loaded has a pool of its own, and goes on in the other's place."""
         getattr(self, which).save(which)
-        setattr(self, which, load(which))
+        setattr(self, which, load(which, mmap=mapped))
 
     @invariant()
     def everything_reads_back(self):

@@ -65,14 +65,14 @@ def test_it_agrees_with_a_dict_of_lists_for_any_split(data, tmp_path_factory):
         for each, row in batch:
             model[each].append(row)
 
-        step = data.draw(st.sampled_from(["", "", "compact", "pickle", "load"]))
+        step = data.draw(st.sampled_from(["", "", "compact", "pickle", "load", "map"]))
         if step == "compact":
             whole.compact()
         elif step == "pickle":
             whole = pickle.loads(pickle.dumps(whole))
-        elif step == "load":
+        elif step:
             whole.save(path)
-            whole = load(path)
+            whole = load(path, mmap=step == "map")
 
         expected = [
             (each, [bits(column([row[at] for row in rows], kind)) for at, kind in enumerate(kinds)])

@@ -1,6 +1,7 @@
 import mmap
 import os
 import re
+import shutil
 import stat
 import struct
 import subprocess
@@ -13,9 +14,10 @@ from samples import SAVED
 from support import ROOT, pattern, resealed, run_script
 
 from cybytepool import BadFileError, ByteStreams, IntTable, MultiMap, TermTable, load
-from cybytepool.storage import files
+from cybytepool.storage import replacing
 
 each_kind = pytest.mark.parametrize(("make", "see", "extend"), SAVED.values(), ids=SAVED)
+each_way = pytest.mark.parametrize("mapped", [False, True], ids=["read", "mapped"])
 on_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX")
 
 
@@ -25,12 +27,13 @@ def path(tmp_path):
 
 
 @each_kind
-def test_saving_and_loading_in_turn_over_one_path(make, see, extend, path):
+@each_way
+def test_saving_and_loading_in_turn_over_one_path(make, see, extend, path, mapped):
     subject, expected, earlier = make(), make(), []
     for round in range(4):
         subject.save([path, str(path), bytes(path)][round % 3])
-        subject, saved = load(path), path.read_bytes()
-        earlier.append((load(path), see(expected)))
+        subject, saved = load(path, mmap=mapped), path.read_bytes()
+        earlier.append((load(path, mmap=mapped), see(expected)))
         assert (type(subject), see(subject)) == (type(expected), see(expected))
         if round % 2:
             extend(subject)
@@ -41,14 +44,15 @@ def test_saving_and_loading_in_turn_over_one_path(make, see, extend, path):
 
 
 @each_kind
-def test_an_empty_object_and_a_cleared_one(make, see, extend, path):
+@each_way
+def test_an_empty_object_and_a_cleared_one(make, see, extend, path, mapped):
     kind = type(make())
     empty = MultiMap(make().key_type, make().value_type) if kind is MultiMap else kind()
     empty.save(path)
-    subjects = [load(path)]
+    subjects = [load(path, mmap=mapped)]
     if hasattr(empty, "clear"):
         make().save(path)
-        subjects.append(load(path))
+        subjects.append(load(path, mmap=mapped))
         subjects[1].clear()
     for subject in *subjects, empty:
         extend(subject)
@@ -56,26 +60,29 @@ def test_an_empty_object_and_a_cleared_one(make, see, extend, path):
 
 
 @pytest.mark.parametrize("name", SAVED)
-def test_stored_files_of_format_1_open_whole(name):
+@each_way
+def test_stored_files_of_format_1_open_whole(name, mapped):
     make, see, extend = SAVED[name]
-    stored, fresh = load(ROOT / f"tests/saved/{name}-1.cbp"), make()
+    stored, fresh = load(ROOT / f"tests/saved/{name}-1.cbp", mmap=mapped), make()
     assert see(stored) == see(fresh)
     extend(stored)
     extend(fresh)
     assert see(stored) == see(fresh)
 
 
-def test_slots_of_another_hash_are_made_afresh(path):
+@each_way
+def test_slots_of_another_hash_are_made_afresh(path, mapped):
     make, see, _ = SAVED["numbers"]
     make().save(path)
     data = bytearray(path.read_bytes())
     struct.pack_into("<2q", data, 48 + 2 * 8, 99, 12345)  # the hash's version, and a seed
     path.write_bytes(resealed(data))
-    assert see(load(path)) == see(make())
+    assert see(load(path, mmap=mapped)) == see(make())
 
 
 @each_kind
-def test_any_change_to_a_file_is_an_error_that_names_it(make, see, extend, path):
+@each_way
+def test_any_change_to_a_file_is_an_error_that_names_it(make, see, extend, path, mapped):
     make().save(path)
     good = path.read_bytes()
     for at in range(0, len(good), 7):
@@ -86,7 +93,7 @@ def test_any_change_to_a_file_is_an_error_that_names_it(make, see, extend, path)
         ):
             with pytest.raises(BadFileError, match=re.escape(f"{path.name}{at}{len(bad)}")):
                 (copy := path.with_name(f"{path.name}{at}{len(bad)}")).write_bytes(bad)
-                see(load(copy))
+                (see if mapped else id)(load(copy, mmap=mapped))
 
 
 @pytest.mark.parametrize(
@@ -101,29 +108,31 @@ def test_any_change_to_a_file_is_an_error_that_names_it(make, see, extend, path)
         (lambda good: resealed(good.replace(b"Byte", b"Bite")), "no class 'BiteStreams'"),
     ],
 )
-def test_the_cause_is_named(path, change, message):
+@each_way
+def test_the_cause_is_named(path, change, message, mapped):
     SAVED["streams"][0]().save(path)
     path.write_bytes(change(path.read_bytes()))
     with pytest.raises(BadFileError, match=message):
-        load(path)
+        load(path, mmap=mapped)
 
 
 @pytest.mark.parametrize("name", [b'"int8" ', b'"i4,(,"'])
-def test_a_type_that_was_changed_behind_the_checksums_wraps_nothing(path, name):
+@each_way
+def test_a_type_that_was_changed_behind_the_checksums_wraps_nothing(path, name, mapped):
     SAVED["graph"][0]().save(path)
     path.write_bytes(resealed(path.read_bytes().replace(b'"int16"', name)))
     with pytest.raises(BadFileError, match=path.name):
-        load(path)[4]
+        load(path, mmap=True)[4] if mapped else load(path)
 
 
-def test_only_what_is_read_is_checked_and_damage_is_never_saved_on(path):
+def test_of_a_mapped_file_only_what_is_read_is_checked_and_damage_is_never_saved_on(path):
     streams = ByteStreams()
     streams.write_many(range(100), np.arange(101) * 50_000, pattern(5_000_000))
     streams.save(path)
     with open(path, "r+b") as file:
         file.seek(2_525_000)
         file.write(b"\0")
-    loaded = load(path)
+    loaded = load(path, mmap=True)
     assert (loaded.read(0), loaded.read(99)) == (streams.read(0), streams.read(99))
     loaded.write(0, b"more")
     for call in loaded.export, loaded.compact, lambda: loaded.read(50), lambda: loaded.save(path):
@@ -133,16 +142,85 @@ def test_only_what_is_read_is_checked_and_damage_is_never_saved_on(path):
 
 
 @pytest.mark.parametrize("make", [IntTable, TermTable])
-def test_a_loaded_table_takes_no_memory_until_it_gains_a_key(path, make):
+def test_a_mapped_table_takes_no_memory_until_it_gains_a_key(path, make):
     table = make()
     keys = np.arange(100_000) if make is IntTable else np.arange(100_000).astype("S")
     table.add_many(keys)
     table.save(path)
-    loaded = load(path)
+    loaded = load(path, mmap=True)
     assert (loaded.find(keys[777]), loaded.add(keys[5])) == (777, 5)
     assert ((loaded.add_many(keys) == np.arange(100_000)).all(), loaded.bytes_used) == (True, 0)
     assert loaded.add(-1 if make is IntTable else "new") == 100_000
     assert (loaded.find_many(keys) == np.arange(100_000)).all()
+
+
+@each_kind
+def test_what_was_read_has_no_need_of_its_file(make, see, extend, path):
+    make().save(path)
+    loaded = load(path)
+    for other in "streams", "numbers":  # a longer file, and a shorter
+        shutil.copyfile(ROOT / f"tests/saved/{other}-1.cbp", path)
+        assert see(loaded) == see(make())
+    path.write_bytes(b"")
+    assert (see(loaded), loaded.bytes_used > 0) == (see(make()), True)
+
+
+@on_posix
+def test_reading_keeps_no_descriptor(path):
+    SAVED["events"][0]().save(path)
+    script = f"""
+import resource, cybytepool
+resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+print(len([cybytepool.load({str(path)!r}) for _ in range(1020)]))
+"""
+    assert run_script(script) == "1020\n"
+
+
+def test_reading_checks_every_piece_and_every_checksum(path):
+    streams = ByteStreams()
+    streams.write(0, pattern(400_000))
+    streams.save(path)
+    good = path.read_bytes()
+    for at in *range(600, len(good), 50_000), *range(len(good) - 28, len(good), 4):
+        path.write_bytes(good[:at] + bytes([good[at] ^ 1]) + good[at + 1 :])
+        with pytest.raises(BadFileError, match=f"{path.name}.*checksum"):
+            load(path)
+
+
+@each_way
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("graph", struct.pack("<2q", 9, 4), struct.pack("<2q", 9, 9)),  # a key twice
+        ("graph", struct.pack("<2q", 9, 4), struct.pack("<2q", 4, 9)),  # under the other's id
+        ("graph", b'["uint32"', b'["int8"  '),
+        ("events", "é".encode(), b"\xc3("),
+    ],
+)
+def test_keys_that_were_changed_behind_the_checksums_are_refused(path, name, good, bad, mapped):
+    made = SAVED[name][0]()
+    made.add_many([300], [0]) if name == "graph" else None
+    made.save(path)
+    path.write_bytes(resealed(path.read_bytes().replace(good, bad)))
+    with pytest.raises(BadFileError, match=path.name):
+        list(load(path, mmap=True)) if mapped else load(path)
+
+
+def test_text_that_was_changed_behind_the_checksums_is_refused(path):
+    SAVED["events"][0]().save(path)
+    path.write_bytes(resealed(path.read_bytes().replace(b"\2x\0", b"\2\xff\0")))
+    with pytest.raises(BadFileError, match="not valid UTF-8"):
+        load(path)
+
+
+@pytest.mark.parametrize("make", [IntTable, TermTable])
+def test_a_table_that_was_read_grows_as_any_other(path, make):
+    keys = np.arange(9000) if make is IntTable else np.arange(9000).astype("S")
+    for count in 0, 1, 10, 11, 2730:  # the slots of 10 keys, and of 2,730, are full
+        table = make()
+        table.add_many(keys[:count])
+        table.save(path)
+        assert (load(path).add_many(keys) == np.arange(9000)).all()
 
 
 def test_saving_takes_memory_that_does_not_grow_with_the_payload(path):
@@ -158,7 +236,7 @@ def test_saving_takes_memory_that_does_not_grow_with_the_payload(path):
 def test_the_data_and_then_the_name_reach_the_disk(path, monkeypatch):
     steps, replace = [], os.replace
     monkeypatch.setattr(
-        files, "sync", lambda file: steps.append(stat.S_ISDIR(os.fstat(file).st_mode))
+        replacing, "sync", lambda file: steps.append(stat.S_ISDIR(os.fstat(file).st_mode))
     )
     monkeypatch.setattr(os, "replace", lambda *paths: steps.append(replace(*paths)))
     ByteStreams().save(path)
@@ -200,6 +278,64 @@ def test_it_keeps_a_link_and_a_mode_and_replaces_only_a_file(path):
             IntTable().save(other)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/fd")
+def test_a_descriptor_is_no_place_to_save(path):
+    with open(path, "wb") as file:
+        (link := path.with_name("link")).symlink_to(f"/dev/fd/{file.fileno()}")
+        for is_there in True, False:
+            for name in f"/dev/fd/{file.fileno()}", f"/proc/self/fd/{file.fileno()}", link:
+                with pytest.raises(OSError, match="not a regular file"):
+                    IntTable().save(name)
+            path.unlink() if is_there else None
+    assert os.listdir(path.parent) == ["link"]
+
+
+def test_a_read_only_file_is_not_replaced(path):
+    IntTable().save(path)
+    path.chmod(0o444)
+    with pytest.raises(PermissionError):
+        TermTable().save(path)
+    assert (type(load(path)), os.listdir(path.parent)) == (IntTable, [path.name])
+
+
+@pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="needs to be other users")
+def test_owners_groups_and_what_a_user_may_do():
+    script = """
+import os, tempfile, cybytepool
+folder = tempfile.TemporaryDirectory()  # pytest's is closed to others
+os.chdir(folder.name)
+table = cybytepool.IntTable()
+
+def save_over(owner, group, mode):
+    open("file", "w").close()
+    os.chown("file", owner, group)
+    os.chmod("file", mode)
+    if not os.fork():
+        os.setgroups([4002])
+        os.seteuid(user)
+        try:
+            table.save("file")
+        except PermissionError:
+            print("refused", end=" ", flush=True)
+        os._exit(0)
+    os.wait()
+    found = os.stat("file")
+    print(found.st_uid, found.st_gid, oct(found.st_mode & 0o777), found.st_size > 0, flush=True)
+
+os.chmod(".", 0o733)  # which others may not list
+user = 0
+save_over(4001, 4002, 0o640)
+user = 4003
+save_over(4001, 4002, 0o660)
+save_over(4001, 4002, 0o640)
+"""
+    assert run_script(script).splitlines() == [
+        "4001 4002 0o640 True",
+        "4003 4002 0o660 True",
+        "refused 4001 4002 0o640 False",
+    ]
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux" or "LD_PRELOAD" in os.environ, reason="needs the cap")
 def test_saving_and_loading_in_turn_outgrows_a_cap_on_private_memory(path):
@@ -215,7 +351,7 @@ for round in range(30):
     streams.write_many(range(10_000), offsets, data)
     if round % 3 == 2:
         streams.save({str(path)!r})
-        streams = load({str(path)!r})
+        streams = load({str(path)!r}, mmap=True)
 print(all(streams.read(id) == data[id * 1000 :][:1000] * 30 for id in range(0, 10_000, 99)))
 try:
     streams.export()
@@ -225,11 +361,12 @@ except MemoryError:
     assert run_script(script) == "True\n300 MB do not fit\n"
 
 
-def test_saving_over_a_file_that_another_process_has_loaded(path):
+def test_saving_over_a_file_that_another_process_has_mapped(path):
     table = TermTable()
     table.add("old")
     table.save(path)
-    script = "import sys, cybytepool; t = cybytepool.load(sys.argv[1]); print(); input(); print(*t)"
+    script = "import sys, cybytepool; t = cybytepool.load(sys.argv[1], mmap=True)"
+    script += "; print(); input(); print(*t)"
     command = [sys.executable, "-P", "-u", "-c", script, path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
         other.stdout.readline()
@@ -245,7 +382,7 @@ def test_a_file_that_was_moved_aside_comes_back_if_the_new_one_cannot_go_in(path
         raise PermissionError(13, "refused")
 
     IntTable().save(path)
-    monkeypatch.setattr(files.windows, "rename_as_posix", lambda *paths: False)
+    monkeypatch.setattr(replacing.windows, "rename_as_posix", lambda *paths: False)
     monkeypatch.setattr(os, "replace", refuse)
     with pytest.raises(PermissionError):
         TermTable().save(path)

@@ -164,3 +164,17 @@ def test_input_that_another_thread_keeps_changing():
         stop.set()
         meddler.join()
     assert (len(streams) <= 1, streams.export()[1].any()) == (True, False)
+
+
+def test_a_map_may_be_read_while_another_thread_clears_it():
+    m, key = MultiMap(str, {"at": "M8[s]"}), np.str_("a")
+
+    def work(thread):
+        for second in range(3000):
+            if thread == 0:
+                m.clear()
+                m.add("a", {"at": np.datetime64(second * 1000, "s")})
+            elif (found := m.get(key)) is not None:
+                assert found["at"].astype(int) % 1000 == 0
+
+    in_threads(work, 3)

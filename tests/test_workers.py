@@ -1,6 +1,5 @@
 """Large calls on several threads give just what they give on one."""
 
-import os
 import sys
 
 import numpy as np
@@ -165,7 +164,7 @@ gc.set_threshold(50)
 Garbage()
 gc.collect()
 for _ in range(10):
-    cybytepool.load(os.environ["SAVED"]).export(list(range(32)))
+    cybytepool.load(os.environ["SAVED"], mmap=True).export(list(range(32)))
 kept = None
 print(len(elsewhere), gc.isenabled())
 """

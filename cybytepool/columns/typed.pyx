@@ -98,13 +98,13 @@ cdef Type new_type(object given, str name, str plural):
     made.name, made.plural = name, plural
     if given is str or given is bytes or (isinstance(given, str) and given in ("str", "bytes")):
         made.dtype = str if given in (str, "str") else bytes
-        made.field = Field(STRING, 8, 0)
+        made.field = Field(STRING, 8, made.dtype is str, 0)
         return made
     made.dtype = dtypes.number_type(given)
     kind = made.dtype.kind
     made.field = Field(
         SIGNED if kind == "i" else FLOAT if kind == "f" else TIME if kind in "mM" else UNSIGNED,
-        made.dtype.itemsize, INT64_MIN if kind == "M" else 0,
+        made.dtype.itemsize, False, INT64_MIN if kind == "M" else 0,
     )
     if kind in "iu":
         made.least, made.most = np.iinfo(made.dtype).min, np.iinfo(made.dtype).max

@@ -27,7 +27,7 @@ class BadPickleError(pickle.UnpicklingError, ValueError):
 class BadFileError(ValueError):
     """A saved file is damaged, cut short, not one of ours, or of a format newer than this release.
 
-    A file is checked as it is read, so any call on a loaded object may raise this.
+    load() raises it. With mmap=True, so may any later call on the object.
     """
 
     __module__ = "cybytepool"

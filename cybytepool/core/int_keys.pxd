@@ -24,6 +24,7 @@ cdef void int_keys_free(IntKeys* keys) noexcept nogil
 cdef int int_keys_own(IntKeys* keys, int64_t capacity) except -1 nogil
 cdef int64_t int_keys_add(IntKeys* keys, uint64_t key) except -1 nogil
 cdef int64_t int_keys_find(const IntKeys* keys, uint64_t key) except -2 nogil
+cdef int int_keys_check(const IntKeys* keys) except -1 nogil  # that each is found under its own id
 cdef void undo_note_int_keys(Undo* undo, IntKeys* keys) noexcept nogil
 
 # Part of a batch. Given `added` to count them in, new keys are added.

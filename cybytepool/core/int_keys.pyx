@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 from cybytepool.core.errors cimport overflow_error
 from cybytepool.core.ints cimport ANY, load_ints
 from cybytepool.core.machine cimport fold, likely, prefetch, unlikely
-from cybytepool.core.mapped cimport check_ahead
+from cybytepool.core.mapped cimport check_ahead, refuse_stored
 from cybytepool.core.memory cimport (
     allocate, deallocate, in_huge_pages, resized, return_to_system,
 )
@@ -185,3 +185,20 @@ cdef int int_keys_add_many(
 
 cdef int int_keys_find_many(const IntKeys* keys, Ints batch, int32_t* ids) except -1 nogil:
     return int_keys_look_up(<IntKeys*>keys, &batch, 0, batch.size, ids, NULL)
+
+
+cdef int int_keys_check(const IntKeys* keys) except -1 nogil:
+    cdef int32_t[LOOK_UP_RUN] ids
+    cdef Pacer pacer = new_pacer()
+    cdef int64_t start = 0
+    cdef int64_t count, i
+    check_mapped(keys.mapped, keys.items, keys.size * sizeof(uint64_t))
+    while start < keys.size:
+        count = min(<int64_t>LOOK_UP_RUN, keys.size - start)
+        pace(&pacer, 8 * count)
+        look_up_run(<IntKeys*>keys, keys.items + start, count, ids, NULL)
+        for i in range(count):
+            if ids[i] != start + i:
+                refuse_stored(keys.mapped, "a key is listed twice, or unlisted")
+        start += count
+    return 0

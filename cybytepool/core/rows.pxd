@@ -3,6 +3,7 @@
 from libc.stdint cimport INT64_MIN, int64_t, uint8_t, uint64_t
 
 from cybytepool.core.mapped cimport Mapped
+from cybytepool.core.pacing cimport Pacer
 from cybytepool.core.packed cimport Packed
 from cybytepool.core.pool cimport Span
 from cybytepool.core.vint cimport unzigzag, zigzag
@@ -21,6 +22,7 @@ cdef enum:
 cdef struct Field:
     Kind kind
     int itemsize
+    bint is_text
     int64_t base    # of a time. A date's is INT64_MIN, which is NaT, until the first other comes
 
 cdef struct Fields:
@@ -45,6 +47,9 @@ cdef int translate_rows(  # field f of the result is field order[f] of these
     Packed* out, Fields to, Fields fields, const int64_t* order, const uint8_t* data,
     const int64_t* offsets, int64_t count,
 ) except -1 nogil
+
+# One key's stored rows, with their text.
+cdef int check_rows(Fields fields, Span rows, Pacer* pacer) except -1 nogil
 
 # Rows that were counted, into an array for each field from index `first` on. Strings are Spans.
 cdef int read_rows(

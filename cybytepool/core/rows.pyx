@@ -5,8 +5,9 @@ from libc.stdint cimport uint16_t, uint32_t
 from cybytepool.core.machine cimport copy_short, leading_zeros, likely, load64, store64, unlikely
 from cybytepool.core.mapped cimport refuse_stored
 from cybytepool.core.memory cimport allocate, deallocate
-from cybytepool.core.pacing cimport Pacer, new_pacer, pace
+from cybytepool.core.pacing cimport new_pacer, pace
 from cybytepool.core.packed cimport packed_reserve
+from cybytepool.core.text cimport is_utf8
 from cybytepool.core.vint cimport MAX_VINT_SIZE, vint_decode, vint_encode, vint_size
 
 ctypedef fused item:
@@ -125,6 +126,24 @@ cdef int64_t count_rows(
             size += 1
         offsets[key + 1] = size
     return size
+
+
+cdef int check_rows(Fields fields, Span rows, Pacer* pacer) except -1 nogil:
+    cdef const uint8_t* next = rows.data
+    cdef const uint8_t* end = rows.data + rows.size
+    cdef const uint8_t* start
+    cdef Cell cell = Cell(NULL, 0)
+    cdef int64_t f
+    while next < end:
+        pace(pacer, 8)
+        for f in range(fields.size):
+            start = next
+            next = skip_cell(start, end, &fields.items[f], fields.mapped)
+            if fields.items[f].is_text:
+                take_cell(start, &fields.items[f], &cell)
+                if not is_utf8(cell.data, cell.size):
+                    refuse_stored(fields.mapped, "a value is not valid UTF-8")
+    return 0
 
 
 cdef int read_rows(

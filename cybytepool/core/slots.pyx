@@ -74,6 +74,21 @@ cdef int slots_grow(Slots* slots, int64_t num_keys) except -1 nogil:
     return 0
 
 
+cdef int slots_own(Slots* slots) except -1 nogil:
+    cdef Pacer pacer = new_pacer()
+    cdef int64_t num_used = 0
+    cdef int64_t num_sound = 0
+    cdef int64_t i
+    for i in range(<int64_t>slots.mask + 1):
+        pace(&pacer, 1)
+        num_used += slots.items[i] != 0
+        num_sound += (slots.items[i] & slots.mask) - <uint64_t>1 < <uint64_t>slots.num_keys
+    if not num_used == num_sound == slots.num_keys:
+        refuse_stored(NULL, "its hash slots do not match its keys")
+    slots.most_keys = most_keys(64 - slots.shift)
+    return 0
+
+
 cdef int check_probe(const Slots* slots, uint64_t hash) except -1 nogil:
     cdef uint32_t index = home(slots, hash)
     cdef int64_t _i

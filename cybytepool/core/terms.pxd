@@ -28,6 +28,7 @@ cdef void terms_free(Terms* terms) noexcept nogil
 cdef void terms_adopt(Terms* terms, Runs runs) noexcept nogil
 cdef int64_t terms_add(Terms* terms, const uint8_t* data, int64_t size) except -1 nogil
 cdef int64_t terms_find(const Terms* terms, const uint8_t* data, int64_t size) except -2 nogil
+cdef int terms_check(const Terms* terms) except -1 nogil  # that each is found under its own id
 cdef void undo_note_terms(Undo* undo, Terms* terms) noexcept nogil
 
 # Part of a batch, which is checked only as it is read. Given `added` to count them in, new

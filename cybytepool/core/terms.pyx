@@ -309,6 +309,25 @@ cdef int terms_find_many(const Terms* terms, Records records, int32_t* ids) exce
     return terms_look_up(<Terms*>terms, &records, 0, records.size, ids, NULL)
 
 
+cdef int terms_check(const Terms* terms) except -1 nogil:
+    cdef Span[LOOK_UP_RUN] spans
+    cdef int32_t[LOOK_UP_RUN] ids
+    cdef Pacer pacer = new_pacer()
+    cdef int64_t start = 0
+    cdef int64_t count, i
+    while start < terms.size:
+        count = min(<int64_t>LOOK_UP_RUN, terms.size - start)
+        for i in range(count):
+            terms_get(terms, start + i, &spans[i])
+            pace(&pacer, 8 + spans[i].size)
+        look_up_spans(<Terms*>terms, spans, count, start + count <= terms.runs.size, ids, NULL)
+        for i in range(count):
+            if ids[i] != start + i or spans[i].size > MAX_TERM_LENGTH:
+                refuse_stored(terms.runs.mapped, "a term is listed twice, unlisted or too long")
+        start += count
+    return 0
+
+
 cdef int terms_export_part(
     const Terms* terms, int64_t start, int64_t count, int64_t* offsets, uint8_t* data, int64_t size
 ) except -1 nogil:

@@ -15,7 +15,8 @@ cdef struct Text:
     int width       # bytes a character, as CPython stores a str: 1, 2 or 4; or UTF8
 
 
-cdef inline int32_t read_utf8(const uint8_t* data, int64_t length, int64_t* at) except -1 nogil:
+cdef inline int32_t read_utf8(const uint8_t* data, int64_t length, int64_t* at) noexcept nogil:
+    """Return the character at `at` and step past it, or return -1 if it is not valid."""
     cdef int64_t start = at[0]
     cdef int32_t lead = data[start]
     if lead < 0x80:
@@ -31,9 +32,25 @@ cdef inline int32_t read_utf8(const uint8_t* data, int64_t length, int64_t* at) 
             is_valid &= data[start + i] & 0xC0 == 0x80
             code = code << 6 | data[start + i] & 0x3F
     if not is_valid or not least <= code <= LAST_CODE or 0xD800 <= code <= 0xDFFF:
-        return value_error("the text is not valid UTF-8 at byte %lld", start)
+        return -1
     at[0] += size
     return code
+
+
+cdef inline bint is_ascii(const uint8_t* data, int64_t size) noexcept nogil:
+    cdef uint8_t bits = 0
+    cdef int64_t i
+    for i in range(size):
+        bits |= data[i]
+    return bits < 0x80
+
+
+cdef inline bint is_utf8(const uint8_t* data, int64_t size) noexcept nogil:
+    cdef int64_t at = size if is_ascii(data, size) else 0
+    while at < size:
+        if read_utf8(data, size, &at) < 0:
+            return False
+    return True
 
 
 cdef inline int32_t text_read(Text text, int64_t* at) except -1 nogil:
@@ -42,7 +59,10 @@ cdef inline int32_t text_read(Text text, int64_t* at) except -1 nogil:
     if text.width == 2:
         code = (<const uint16_t*>text.data)[at[0]]
     elif text.width == UTF8:
-        return read_utf8(<const uint8_t*>text.data, text.length, at)
+        code = read_utf8(<const uint8_t*>text.data, text.length, at)
+        if code > LAST_CODE:
+            return value_error("the text is not valid UTF-8 at byte %lld", at[0])
+        return code
     elif text.width == 1:
         code = (<const uint8_t*>text.data)[at[0]]
     else:

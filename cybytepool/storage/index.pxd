@@ -1,4 +1,4 @@
-# Storing an index. A file has its tables; from a pickle they are worked out, which checks it.
+# Storing an index. A mapped file's tables are used. Otherwise they are worked out, which checks it.
 
 from libc.stdint cimport int64_t
 

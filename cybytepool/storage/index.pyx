@@ -40,13 +40,21 @@ cdef object open_tables(Source source, Index* index, int64_t num_docs):
     cdef int64_t num_terms = index.terms.size
     if index.streams.size != num_terms << index.has_positions:
         raise ValueError(f"there are {num_terms} terms and {index.streams.size} streams")
+    cdef const void* items[3]
+    cdef int64_t num_postings = 0
+    if source.is_file:
+        num_postings = source.number(0, streams_num_bytes(index.streams))
+        source.array(num_terms, sizeof(int32_t), &items[0])
+        source.array(num_terms, sizeof(int32_t), &items[1])
+        owner = source.array(num_docs, sizeof(int32_t), &items[2])
     if not source.mapped:
         with nogil:
             index_rebuild(index, num_docs)
         return None
     index.mapped = source.mapped
-    index.num_postings = source.number(0, streams_num_bytes(index.streams))
+    index.num_postings = num_postings
     index.num_docs = num_docs
-    source.array(num_terms, sizeof(int32_t), <const void**>&index.next_docs)
-    source.array(num_terms, sizeof(int32_t), <const void**>&index.doc_counts)
-    return source.array(num_docs, sizeof(int32_t), <const void**>&index.lengths)
+    index.next_docs = <const int32_t*>items[0]
+    index.doc_counts = <const int32_t*>items[1]
+    index.lengths = <int32_t*>items[2]
+    return owner

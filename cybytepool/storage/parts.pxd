@@ -1,5 +1,6 @@
 # Storing the structures that the classes are made of, and opening them again.
 # docs/files.md has the format. Opening returns what keeps the structure's memory valid.
+# What is in memory is checked whole as it is opened; what is mapped, as it is read.
 
 from cybytepool.core.int_keys cimport IntKeys
 from cybytepool.core.pool cimport Pool

@@ -5,17 +5,18 @@ from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint8_t, uint32_t, uint6
 from cybytepool._args cimport as_bytes
 from cybytepool._results cimport HeapMemory
 from cybytepool.core.compacting cimport lay_out_streams, lay_out_terms, write_streams, write_terms
-from cybytepool.core.int_keys cimport int_keys_find, int_keys_own
+from cybytepool.core.decode cimport count_vints
+from cybytepool.core.int_keys cimport int_keys_check
 from cybytepool.core.ints cimport MAX_STREAM_ID
 from cybytepool.core.machine cimport leading_zeros
-from cybytepool.core.mapped cimport check_mapped
-from cybytepool.core.pacing cimport Pacer, new_pacer, pace
+from cybytepool.core.mapped cimport check_mapped, refuse_stored
+from cybytepool.core.pacing cimport PACE_WORK, Pacer, new_pacer, pace
 from cybytepool.core.pool cimport Span
 from cybytepool.core.runs cimport ENTRY_SIZE, Runs, describe_runs, runs_check
 from cybytepool.core.sink cimport Sink, sink_size
-from cybytepool.core.slots cimport MAX_KEYS, Slots, slots_grow
+from cybytepool.core.slots cimport MAX_KEYS, Slots, slots_grow, slots_own
 from cybytepool.core.streams cimport Totals, streams_adopt, streams_num_bytes
-from cybytepool.core.terms cimport terms_adopt, terms_find, terms_get
+from cybytepool.core.terms cimport terms_adopt, terms_check
 from cybytepool.storage.store cimport begin_growing, new_section
 
 
@@ -81,7 +82,7 @@ cdef tuple open_runs(Source source, int64_t most, Runs* runs):
     runs.directory = directory.data
     runs.num_pages = directory.size // ENTRY_SIZE
     runs.mapped = source.mapped
-    if not source.mapped:  # a pickle is checked at once
+    if not source.mapped:
         with nogil:
             runs_check(runs)
     return owners
@@ -108,6 +109,17 @@ cdef int store_streams(Store store, const Streams* streams, bint with_totals) ex
     return 0
 
 
+cdef int check_vints(Span data, int64_t num_vints) except -1 nogil:
+    cdef Pacer pacer = new_pacer()
+    cdef int64_t size
+    while data.size:
+        size = min(data.size, <int64_t>PACE_WORK)
+        pace(&pacer, size)
+        num_vints -= count_vints(data.data, size)
+        data = Span(data.data + size, data.size - size)
+    return refuse_stored(NULL, "it has not as many vints as it says") if num_vints else 0
+
+
 cdef object open_streams(Source source, Streams* streams):
     cdef Totals totals
     cdef Runs runs
@@ -115,6 +127,9 @@ cdef object open_streams(Source source, Streams* streams):
     totals.vint_bytes = source.number(0, runs.data.size)
     totals.num_vints = source.number(0, totals.vint_bytes)
     totals.raw_bytes = runs.data.size - totals.vint_bytes
+    if totals.raw_bytes == 0 and not source.mapped:
+        with nogil:
+            check_vints(runs.data, totals.num_vints)
     streams_adopt(streams, runs, totals)
     return owners
 
@@ -141,11 +156,11 @@ cdef int store_slots(Store store, const Slots* slots) except -1:
 cdef object open_slots(Source source, Slots* slots, int64_t num_keys):
     cdef Span span
     slots.num_keys = num_keys
-    if source.mapped:
+    if source.is_file:
         version = source.number(1, INT64_MAX)
         seed = [<uint64_t>source.number(INT64_MIN, INT64_MAX) for _ in range(3)]
         owner = source.section(&span)
-        if version == HASH_VERSION:
+        if version == HASH_VERSION and num_keys:
             if span.size & (span.size - 1) or not max(8, 4 * num_keys + 1) <= span.size <= 1 << 34:
                 raise ValueError(f"{span.size} bytes cannot be the slots of {num_keys} keys")
             slots.seed = seed
@@ -153,7 +168,12 @@ cdef object open_slots(Source source, Slots* slots, int64_t num_keys):
             slots.mask = <uint32_t>((span.size >> 2) - 1)
             slots.shift = leading_zeros(slots.mask)
             slots.mapped = source.mapped
-            return owner
+            if source.mapped:
+                return owner
+            with nogil:
+                slots_own(slots)
+            (<HeapMemory>owner).data = NULL
+            return None
     if num_keys:
         with nogil:
             slots_grow(slots, num_keys)
@@ -168,20 +188,15 @@ cdef int store_terms(Store store, const Terms* terms) except -1:
 
 
 cdef object open_terms(Source source, Terms* terms):
-    cdef Pacer pacer = new_pacer()
-    cdef int64_t id
     cdef Runs runs
-    cdef Span term
     owners = open_runs(source, MAX_KEYS, &runs)
     terms_adopt(terms, runs)
     if terms.size > terms.num_bytes + 1:  # so many empty ones would take ages to place in slots
         raise ValueError("a term is listed twice")
     file = open_slots(source, &terms.slots, terms.size)
-    for id in range(0 if source.mapped else terms.size):
-        pace(&pacer, 32)
-        terms_get(terms, id, &term)
-        if terms_find(terms, term.data, term.size) != id:
-            raise ValueError(f"term {id} is listed twice, or is too long")
+    if not source.mapped:
+        with nogil:
+            terms_check(terms)
     return owners, file
 
 
@@ -201,18 +216,14 @@ cdef int store_int_keys(Store store, const IntKeys* keys) except -1:
 
 
 cdef object open_int_keys(Source source, IntKeys* keys):
-    cdef Pacer pacer = new_pacer()
     cdef int64_t size = source.number(0, MAX_KEYS)
-    cdef int64_t id
     owner = source.array(size, sizeof(uint64_t), <const void**>&keys.items)
     keys.size = size
     keys.mapped = source.mapped
     open_slots(source, &keys.slots, size)
-    if source.mapped:
-        return owner
-    int_keys_own(keys, max(size, 1))
-    for id in range(size):
-        pace(&pacer, 32)
-        if int_keys_find(keys, keys.items[id]) != id:
-            raise ValueError(f"key {id} is listed twice")
-    return None
+    if size and not source.mapped:
+        keys.capacity = size  # the table takes the memory over
+        (<HeapMemory>owner).data = NULL
+        with nogil:
+            int_keys_check(keys)
+    return owner

@@ -9,6 +9,7 @@ from cybytepool.core.pool cimport Span
 cdef class Source:
     cdef list numbers
     cdef list sections
+    cdef bint is_file          # so it has what a pickle leaves out
     cdef const Mapped* mapped  # or NULL
 
     cdef int64_t number(self, int64_t least, int64_t most) except? -1

@@ -1,4 +1,4 @@
-"""Where an object's sections come from: copies of a pickle's, or a mapped file."""
+"""Where an object's sections come from: a pickle, a file that is read, or one that is mapped."""
 
 cimport cython
 from cpython.memoryview cimport PyMemoryView_GET_BUFFER
@@ -11,7 +11,8 @@ from cybytepool.core.machine cimport atomic_replace, load32
 from cybytepool.core.mapped cimport PIECE_BITS, check_mapped, is_checked
 from cybytepool.core.memory cimport allocate_zeros, deallocate
 from cybytepool.core.runs cimport RUN_SLACK
-from cybytepool.storage.store cimport Store
+from cybytepool.storage.checksums cimport Checksums
+from cybytepool.storage.store cimport Store, new_section
 
 import zlib
 
@@ -21,7 +22,7 @@ PIECE_SIZE = 1 << PIECE_BITS
 
 
 cdef enum:
-    MOST_PIECES = 256  # checked in one call, between chances for Ctrl-C
+    MOST_PIECES = 256  # read or checked in one call, between chances for Ctrl-C
 
 
 cdef class Source:
@@ -68,6 +69,45 @@ def copy_of(numbers: Iterable[int], buffers: Iterable[Buffer]) -> Source:
         store.add(span.data, span.size)
     source.numbers = list(numbers)
     source.sections = store.sections
+    return source
+
+
+def check_places(places: list[tuple[int, int]], body_size: int) -> None:
+    """Of the sections: each one's offset and size."""
+    end = 0
+    for offset, size in places:
+        if offset < end or size < 0 or offset % 8 or offset + size + RUN_SLACK > body_size:
+            raise ValueError(f"a section of {size} bytes cannot be at offset {offset}")
+        end = offset + size
+
+
+cdef HeapMemory read_section(object file, int64_t size, Checksums checksums):
+    cdef HeapMemory section = new_section(size)
+    cdef int64_t start, count
+    view = memoryview(section)
+    for start in range(0, size, MOST_PIECES << PIECE_BITS):
+        count = min(size - start, MOST_PIECES << PIECE_BITS)
+        if file.readinto(view[start : start + count]) != count:
+            raise ValueError("it was cut short while it was being read")
+        checksums.update(<uint8_t*>section.data + start, count)
+    return section
+
+
+def read_body(
+    file: BinaryIO, body_size: int, numbers: Iterable[int], places: list[tuple[int, int]]
+) -> Source:
+    """Each section gets memory of its own, so that it can be freed or taken over by itself."""
+    cdef Checksums checksums = Checksums()
+    cdef Source source = Source()
+    source.is_file = True
+    source.numbers = list(numbers)
+    source.sections = []
+    for offset, size in places:
+        read_section(file, offset - checksums.size, checksums)
+        source.sections.append(read_section(file, size, checksums))
+    read_section(file, body_size - checksums.size, checksums)
+    if file.read() != checksums.table():
+        raise ValueError("a checksum does not match")
     return source
 
 
@@ -131,22 +171,21 @@ cdef int refuse(void* owner, const char* what) except -1 nogil:
 
 
 @cython.final
-cdef class FileSource(Source):
-    """`sections` has each one's offset and size in turn."""
-
+cdef class MappedSource(Source):
     cdef MappedFile file
 
-    def __cinit__(self, MappedFile file not None, numbers: Iterable[int], sections: Iterable[int]):
+    def __cinit__(
+        self, MappedFile file not None, numbers: Iterable[int], places: list[tuple[int, int]]
+    ):
         self.file = file
+        self.is_file = True
         self.mapped = &file.mapped
         self.numbers = list(numbers)
-        self.sections = list(sections)
+        self.sections = list(places)
 
     cdef object section(self, Span* span):
         if not self.sections:
             raise ValueError("a section is missing")
-        offset, size = self.sections.pop(0), self.sections.pop(0)
-        if min(offset, size) < 0 or offset % 8 or offset + size + RUN_SLACK > len(self.file.body):
-            raise ValueError(f"a section of {size} bytes cannot be at offset {offset}")
+        offset, size = self.sections.pop(0)
         span[0] = Span(self.mapped.start + <int64_t>offset, size)
         return self.file

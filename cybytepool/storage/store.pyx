@@ -1,6 +1,7 @@
 """Where an object's sections go: memory, or a file."""
 
 cimport cython
+from cpython.buffer cimport PyBUF_READ
 from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.stdint cimport uint8_t
 from libc.string cimport memset
@@ -9,10 +10,8 @@ from cybytepool.core.interpreter cimport stop_if_left_behind
 from cybytepool.core.memory cimport allocate, deallocate, in_huge_pages, resized
 from cybytepool.core.runs cimport RUN_SLACK
 from cybytepool.core.sink cimport sink_size, sink_write
+from cybytepool.storage.checksums cimport Checksums
 
-
-cdef extern from "Python.h":
-    const int PyBUF_READ
 
 cdef enum:
     BUFFER_SIZE = 1 << 22
@@ -77,12 +76,14 @@ cdef class FileStore(Store):
     """Gives its bytes to `write`, and keeps each section's offset and size in turn."""
 
     cdef object write
+    cdef readonly Checksums checksums
     cdef int64_t offset  # of the section being written
 
     def __cinit__(self, write: Callable[[memoryview], object]):
         cdef uint8_t* buffer = <uint8_t*>allocate(BUFFER_SIZE, 1)
         self.sink = Sink(buffer, buffer, buffer + BUFFER_SIZE, 0, write_out, <void*>self, NULL)
         self.write = write
+        self.checksums = Checksums()
         self.is_file = True
 
     def __dealloc__(self):
@@ -107,6 +108,7 @@ cdef int write_out(Sink* sink) except -1 nogil:
     cdef int64_t size = sink.next - sink.start
     stop_if_left_behind()
     with gil:
+        (<FileStore>sink.owner).checksums.update(sink.start, size)
         with PyMemoryView_FromMemory(<char*>sink.start, size, PyBUF_READ) as view:
             (<FileStore>sink.owner).write(view)
     sink.passed += size

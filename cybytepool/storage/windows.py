@@ -63,7 +63,7 @@ if sys.platform == "win32":
         try:
             os.replace(source, target)
         except PermissionError:
-            if not os.access(target, os.W_OK):
+            if not os.path.exists(target):
                 raise
             if not rename_as_posix(source, target):
                 move_aside_and_replace(source, target)

@@ -1,0 +1,3 @@
+class Checksums:
+    size: int
+    def table(self) -> bytes: ...
