@@ -11,7 +11,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from samples import SAVED
-from support import ROOT, pattern, resealed, run_script
+from support import ROOT, pattern, resealed, run_script, vint
 
 from cybytepool import BadFileError, ByteStreams, IntTable, MultiMap, TermTable, load
 from cybytepool.storage import replacing
@@ -204,6 +204,19 @@ def test_keys_that_were_changed_behind_the_checksums_are_refused(path, name, goo
     path.write_bytes(resealed(path.read_bytes().replace(good, bad)))
     with pytest.raises(BadFileError, match=path.name):
         list(load(path, mmap=True)) if mapped else load(path)
+
+
+@pytest.mark.parametrize("size", [1, 2, 4, 8])
+def test_a_value_that_is_too_large_or_cut_off_behind_the_checksums_is_refused(path, size):
+    m, most = MultiMap(int, f"u{size}"), 2 ** (8 * size) - 1
+    m.add_many([0, 0, 1], [most, 5, 6])
+    m.save(path)
+    good, row = path.read_bytes(), vint(most) + b"\5\6"
+    assert load(path)[0].tolist() == [most, 5]
+    for bad in vint(most + 1) + b"\5\6", b"\0" + vint(most)[1:] + b"\x85\6":
+        path.write_bytes(resealed(good.replace(row, bad)))
+        with pytest.raises(BadFileError):
+            load(path)
 
 
 def test_text_that_was_changed_behind_the_checksums_is_refused(path):

@@ -1,8 +1,9 @@
 # Reading the characters of a text, however they are stored.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from cybytepool.core.errors cimport value_error
+from cybytepool.core.machine cimport load32, load64
 
 
 cdef enum:
@@ -38,11 +39,18 @@ cdef inline int32_t read_utf8(const uint8_t* data, int64_t length, int64_t* at) 
 
 
 cdef inline bint is_ascii(const uint8_t* data, int64_t size) noexcept nogil:
-    cdef uint8_t bits = 0
+    """By loads that overlap, and so stay within it."""
+    cdef uint64_t bits = 0
     cdef int64_t i
-    for i in range(size):
-        bits |= data[i]
-    return bits < 0x80
+    if size >= 8:
+        for i in range(size >> 3):
+            bits |= load64(data + 8 * i)
+        bits |= load64(data + size - 8)
+    elif size >= 4:
+        bits = load32(data) | load32(data + size - 4)
+    elif size:
+        bits = data[0] | data[size >> 1] | data[size - 1]
+    return not bits & 0x8080808080808080ULL
 
 
 cdef inline bint is_utf8(const uint8_t* data, int64_t size) noexcept nogil:
