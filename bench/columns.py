@@ -1,5 +1,6 @@
 """The same data in every container, for each role: ids, terms, texts and lists of tokens."""
 
+import datetime
 import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -7,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from bench import workloads
-from bench.measure import Figure, Settings, check, time_runs
-from cybytepool import ByteStreams, InvertedIndex, TermTable, split_words
+from bench.measure import US, Figure, Settings, check, time_runs
+from cybytepool import ByteStreams, InvertedIndex, MultiMap, TermTable, split_words
 
 ROLES = ("ids", "terms", "texts", "token lists")
 SHARE = 4  # a quarter of GCIDE is enough
@@ -68,3 +69,37 @@ def run(settings: Settings, role: str) -> Iterator[Figure]:
         samples, result = time_runs(use, settings, len(words), lambda column=column: (column,))
         check(name, zlib.crc32(result()), expected)
         yield Figure(role, "column", name, "ns", samples)
+
+
+def awkward_batches(size: int) -> dict[str, tuple[Any, Any, Any]]:
+    """A value's type, keys and values, where the cost could follow `size` and not the cells."""
+    import pyarrow as pa
+
+    numbers = np.arange(size)
+    words = pa.array(numbers + 10**15).cast(pa.string())
+    coded, hundred = words.dictionary_encode(), slice(size - 100, size)
+    chunks = pa.chunked_array([coded[at : at + 1000] for at in range(0, size, 1000)])
+    runs = pa.RunEndEncodedArray.from_arrays(numbers + 1, words)
+    views = pa.array(words.to_pylist(), pa.string_view())
+    names = [f"field {number}" for number in range(size // 200)]
+    return {
+        "chunks that share a dictionary": (int, chunks, numbers),
+        "100 rows of a dictionary": (int, coded[hundred], numbers[hundred]),
+        "100 rows of runs": (int, runs[hundred], numbers[hundred]),
+        "100 rows of views": (int, views[hundred], numbers[hundred]),
+        "many fields": (dict.fromkeys(names, int), words[:10], dict.fromkeys(names, numbers[:10])),
+        "large ints as float64": (float, words, (numbers + 10**15).tolist()),
+        "NaN as float32": ("float32", words, [np.nan] * size),
+        "datetimes in ns": ("M8[ns]", words, [datetime.datetime(2030, 1, 2)] * size),
+    }
+
+
+def awkward(settings: Settings, size: int) -> Iterator[Figure]:
+    for case, (kind, keys, values) in awkward_batches(settings.scaled(size)).items():
+        cells = len(keys) * (len(kind) if isinstance(kind, dict) else 1)
+        samples, filled = time_runs(
+            lambda fresh, keys=keys, values=values: fresh.add_many(keys, values) or fresh,
+            settings, cells, lambda kind=kind: (MultiMap(str, kind),),
+        )  # fmt: skip
+        check(US, list(filled), keys.to_pylist())
+        yield Figure(case, "awkward", f"size {size:,}", "ns", samples)

@@ -123,6 +123,8 @@ def jobs() -> Iterator[Job]:
         yield Job("terms", terms.count, (contender,), (*gcide, "sklearn"))
     for role in columns.ROLES:
         yield Job("columns", columns.run, (role,), (*gcide, "pandas", "polars", "pyarrow"))
+    for size in 100_000, 1_000_000:
+        yield Job("columns", columns.awkward, (size,), ("pyarrow",))
     yield Job("terms", terms.index, (US,), gcide)
     yield Job("terms", terms.index, ("Lucene",), gcide + lucene)
 

@@ -6,7 +6,7 @@ from bench.calls import BUILT_IN, PYTHON
 from bench.maps import DICT, DICT_TO_ARRAY, SMALL, WORKLOADS
 from bench.measure import ALL_THREADS, US
 from bench.scripts import LANGUAGES
-from bench.storage import KINDS
+from bench.storage import KINDS, MAPPED
 from bench.streams import COMPACT, MILLIONS, ONE_AT_A_TIME, PLAIN_VECTOR, VECTOR
 from bench.terms import ARROW, LIST
 from bench.workloads import VINT_WORKLOADS
@@ -47,6 +47,7 @@ RATIOS = {
         Ratio("Read singly", VINT_WORKLOADS, "read singly", PLAIN_VECTOR, COMPACT),
         Ratio("compact(), a value", STREAMS, "compact", "export()"),
         Ratio("load() and one read", KINDS, "reopen", "pickle"),
+        Ratio("The same with mmap=True", KINDS, "reopen", "pickle", MAPPED),
     ],
     "MultiMap and IntTable": [
         *(Ratio("Keys to ids", WORKLOADS, "factorize", peer) for peer in ("pandas", "pyarrow")),

@@ -27,6 +27,7 @@ TITLES = {
     "one key": "One key's values, ns",
     "add": "Words to ids, ns a word",
     "column": "The same data in each container, ns a word",
+    "awkward": "Awkward batches, ns a value",
     "time": "Indexing, ms",
     "peak": "Peak resident growth, MB",
     "to a matrix": "Text in other scripts to a matrix, ns a word",
@@ -104,7 +105,7 @@ def details(figures: list[Figure]) -> Iterator[str]:
         names = list(dict.fromkeys(f.contender for f in chosen))
         grid = [[name, *(cell(found.get((c, operation, name))) for c in cases)] for name in names]
         lines = [["", *cases], *grid]
-        if operation in ("call", "copy"):  # many cases and few contenders
+        if operation in ("call", "copy", "awkward"):  # many cases and few contenders
             lines = [list(line) for line in zip(*lines, strict=True)]
         if chosen:
             yield table(title, lines[0], lines[1:])

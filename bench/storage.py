@@ -12,6 +12,7 @@ from bench.measure import US, Figure, Settings, check, time_runs
 from cybytepool import ByteStreams, load
 
 KINDS = ("1 GB of streams", "a MultiMap", "an index")
+MAPPED = "cybytepool, mapped"
 
 
 def compact(settings: Settings, name: str) -> Iterator[Figure]:
@@ -45,10 +46,18 @@ def sample(settings: Settings, kind: str) -> tuple[Any, Callable[[Any], bytes]]:
 
 def reopen(settings: Settings, kind: str) -> Iterator[Figure]:
     original, read = sample(settings, kind)
-    path, pickled = settings.folder / "saved", pickle.dumps(original, 5)
+    path, pickled = settings.folder / "saved", settings.folder / "pickled"
     original.save(path)
-    for contender, reopened in (US, lambda: load(path)), ("pickle", lambda: pickle.loads(pickled)):
+    pickled.write_bytes(pickle.dumps(original, 5))
+
+    def unpickled() -> Any:
+        with pickled.open("rb") as file:
+            return pickle.load(file)
+
+    ways = {US: lambda: load(path), MAPPED: lambda: load(path, mmap=True), "pickle": unpickled}
+    for contender, reopened in ways.items():
         samples, (_, got) = time_runs(lambda f=reopened: (it := f(), read(it)), settings, 10**6)
         check(contender, got, read(original))
         yield Figure(kind, "reopen", contender, "ms", samples)
     path.unlink()
+    pickled.unlink()

@@ -126,6 +126,8 @@ cdef object as_writable(object out, Span* span):
 cdef object as_integer_dtype(object dtype):
     if isinstance(dtype, (list, np.ndarray)):
         raise TypeError("the first argument is the dtype: to choose streams, pass ids=...")
+    if isinstance(dtype, tuple):  # NumPy would read a pair of types as one of them
+        raise TypeError(f"dtype must be one integer type, not {dtype!r:.60}")
     dtype = np.dtype(dtype)
     if dtype.kind not in "iu" or not dtype.isnative:
         raise TypeError(f"dtype must be an integer type in native byte order, not {dtype}")

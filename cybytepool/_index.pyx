@@ -11,6 +11,7 @@ from cybytepool._results cimport adopt_array, new_array
 from cybytepool._terms cimport export_terms
 from cybytepool.columns.chunk cimport EITHER, Chunk, as_string, new_chunk
 from cybytepool.columns.documents cimport DocumentReader
+from cybytepool.columns.progress cimport Progress, note_progress
 from cybytepool.core.counting cimport Counts, count_documents, counts_free
 from cybytepool.core.index cimport TermState, index_bytes_used, index_free, index_state
 from cybytepool.core.indexing cimport index_add_documents
@@ -137,12 +138,17 @@ cdef class InvertedIndex:
         >>> index.num_docs, list(index.terms)
         (2, [b'a', b'rose', b'is', b'New York'])
         """
-        cdef Adder adder = Adder.__new__(Adder, self)
+        cdef Progress progress = None
+        cdef Adder adder
         try:
+            adder = Adder.__new__(Adder, self)
+            progress = adder.progress
             adder.read_all(documents)
+            progress.finish()
         except BaseException as error:
-            vars(error).update(written=adder.num_done, unwritten=adder.unwritten)
-            add_note(error, f"add_many stopped at the document at index {adder.num_done}")
+            note_progress(error, progress)
+            if type(error) is not MemoryError:  # which a note could only raise again
+                add_note(error, f"add_many stopped at the document at index {error.written}")
             raise
 
     def postings(self, term: str | Buffer) -> tuple[np.ndarray, np.ndarray]:
@@ -375,7 +381,7 @@ cdef class Adder(DocumentReader):
                     index_add_documents(index, documents, &written)
             self.last_doc = index.num_docs - 1
         finally:
-            self.num_done += written
+            self.progress.written += written
             self.owner.release()
         return 0
 

@@ -7,13 +7,14 @@ from libc.string cimport memcpy
 from cybytepool._args cimport MANY_ITEMS, as_index
 from cybytepool._results cimport new_array
 from cybytepool._walk cimport walk
-from cybytepool.columns.column cimport Column, note_progress, read_columns
-from cybytepool.columns.typed cimport Type, input_of, new_type, read_sought, take_column
+from cybytepool.columns.column cimport Column
+from cybytepool.columns.progress cimport Progress, note_progress
+from cybytepool.columns.typed cimport Type, input_of, new_type, read_sought
 from cybytepool.core cimport int_keys as core
 from cybytepool.core.ints cimport Ints
 from cybytepool.core.mapped cimport check_mapped
-from cybytepool.core.multimap cimport Input
 from cybytepool.core.rows cimport Cell
+from cybytepool.core.sort cimport int_keys_sort
 from cybytepool.storage.parts cimport open_int_keys, store_int_keys
 from cybytepool.storage.source cimport Source
 from cybytepool.storage.store cimport Store
@@ -36,9 +37,9 @@ cdef class IntTable(Tenant):
     """
 
     def __cinit__(self, dtype: DTypeLike = "int64"):
-        if np.dtype(dtype) not in (np.int64, np.uint64):
-            raise TypeError(f"dtype must be int64 or uint64, not {np.dtype(dtype)}")
-        self._type = new_type(dtype, "key", "keys")
+        if isinstance(dtype, tuple) or np.dtype(dtype) not in (np.int64, np.uint64):
+            raise TypeError(f"dtype must be int64 or uint64, not {dtype!r:.60}")
+        self._type = new_type(dtype, "key", "keys", False)
         self._move_in(None)
         core.int_keys_begin(&self._keys, self.dtype.kind == "i")
 
@@ -126,15 +127,15 @@ cdef class IntTable(Tenant):
         >>> IntTable().add_many([900, -5, 900]).tolist()
         [0, 1, 0]
         """
-        cdef Column column = (<Type>self._type).new_column()
-        cdef int64_t written = 0
+        cdef Progress progress = None
         try:
-            take_column(column, keys)
-            read_columns((column,))
-            return look_up(self, input_of(column).ints, &written)
+            progress = Progress()
+            ids = add_many(self, keys, progress)
+            progress.finish()
         except BaseException as error:
-            note_progress(error, written, (column,))
+            note_progress(error, progress)
             raise
+        return ids
 
     def find_many(self, keys: ArrayLike) -> np.ndarray:
         """Look up each key, adding nothing.
@@ -154,11 +155,9 @@ cdef class IntTable(Tenant):
         >>> table.find_many([-5, 7]).tolist()
         [1, -1]
         """
-        cdef Input input
-        _column, absent = read_sought(<Type>self._type, keys, &input)
-        ids = look_up(self, input.ints, NULL)
-        if absent:
-            ids[absent] = -1
+        cdef Column column = read_sought(<Type>self._type, keys)
+        ids = look_up(self, input_of(column).ints, NULL)
+        column.hide_absent(ids)
         return ids
 
     def sorted_ids(self) -> np.ndarray:
@@ -175,7 +174,15 @@ cdef class IntTable(Tenant):
         >>> [table[id] for id in table.sorted_ids()]
         [-5, 900]
         """
-        return self.export().argsort().astype(np.int32)
+        cdef int32_t* id_items
+        cdef const IntKeys* keys = self.acquire_shared()
+        try:
+            ids = new_array(keys.size, np.int32, &id_items)
+            with nogil:
+                int_keys_sort(keys, id_items)
+            return ids
+        finally:
+            self.pool._leave()
 
     def export(self) -> np.ndarray:
         """Copy out all keys, in the order of their ids.
@@ -250,6 +257,13 @@ cdef int64_t find(IntTable table, object key) except -2:
         return core.int_keys_find(keys, cell.size)
     finally:
         table.pool._leave()
+
+
+cdef object add_many(IntTable table, object keys, Progress progress):
+    cdef Column column = (<Type>table._type).new_column()
+    column.take(keys)
+    progress.read((column,))
+    return look_up(table, input_of(column).ints, &progress.written)
 
 
 cdef object look_up(IntTable table, const Ints* batch, int64_t* written):

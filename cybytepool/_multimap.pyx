@@ -17,9 +17,10 @@ from cybytepool._tenant cimport Tenant
 from cybytepool._terms cimport TermTable, export_terms
 from cybytepool._walk cimport walk
 from cybytepool.columns.chunk cimport EITHER, Chunk, new_chunk
-from cybytepool.columns.column cimport Column, note_progress, read_columns
+from cybytepool.columns.column cimport Column
 from cybytepool.columns.ints cimport borrow_ints
-from cybytepool.columns.typed cimport Type, input_of, read_sought, take_column
+from cybytepool.columns.progress cimport Progress, note_progress
+from cybytepool.columns.typed cimport Type, input_of, read_sought
 from cybytepool.core cimport multimap as core
 from cybytepool.core.export cimport streams_measure
 from cybytepool.core.int_keys cimport int_keys_bytes_used, int_keys_free
@@ -235,7 +236,8 @@ cdef class MultiMap:
             None.
 
         Raises:
-            TypeError: If a key or a value is missing or is of the wrong type.
+            TypeError: If a key or a value is of the wrong type, or is missing. A missing float
+                or time is stored as NaN or NaT.
             OverflowError: If an integer does not fit its type.
             ValueError: If the lengths differ, a field has no column, a time cannot be held
                 exactly, or a key has more than MAX_TERM_LENGTH bytes.
@@ -245,18 +247,13 @@ cdef class MultiMap:
         >>> visits["ann"].tolist()
         [3, 4]
         """
-        cdef Schema schema = self.schema
-        cdef list types = [schema.key, *schema.types]
-        cdef tuple columns = tuple([(<Type>each).new_column() for each in types])
-        cdef int64_t written = 0
+        cdef Progress progress = None
         try:
-            given = [values] if schema.names is None else columns_in(values, schema.names)
-            for column, items in zip(columns, [keys, *given]):
-                take_column(column, items)
-            read_columns(columns)
-            add_columns(self, columns, &written)
+            progress = Progress()
+            add_many(self, keys, values, progress)
+            progress.finish()
         except BaseException as error:
-            note_progress(error, written, columns)
+            note_progress(error, progress)
             raise
 
     def get_many(self, keys: ArrayLike) -> tuple[np.ndarray, object]:
@@ -280,12 +277,11 @@ cdef class MultiMap:
         ([0, 1, 1, 3], [-1, 3, 4])
         """
         cdef int32_t* id_items
-        cdef Input input
-        column, absent = read_sought(self.schema.key, keys, &input)
-        cdef int64_t count = (<Column>column).size
-        _ids = new_array(count, np.int32, &id_items)
+        cdef Column column = read_sought(self.schema.key, keys)
+        cdef Input input = input_of(column)
+        cdef int64_t count = column.size
+        id_array = new_array(count, np.int32, &id_items)
         cdef Ints ids = int32s(id_items, count)
-        cdef Py_ssize_t i
         self.pool.acquire_shared()
         try:
             if count < MANY_ITEMS:
@@ -293,8 +289,7 @@ cdef class MultiMap:
             else:
                 with nogil:
                     core.map_find_many(&self.map, input, count, id_items)
-            for i in range(len(absent)):
-                id_items[<Py_ssize_t>absent[i]] = -1
+            column.hide_absent(id_array)
             format = self.format
             offsets, stored = read_stored(self, &ids)
         finally:
@@ -332,8 +327,11 @@ cdef class MultiMap:
         return keys, offsets, self.schema.value_of(decode(format, offsets, stored, False))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        """An Arrow stream of "key", and a list column for each field or for "value"."""
-        return _arrow_stream.reader(self).__arrow_c_stream__(requested_schema)
+        """An Arrow stream of "key", and a list column for each field or for "value".
+
+        Its types are always its own, whatever is requested, as Arrow's protocol allows.
+        """
+        return _arrow_stream.stream_of(self)
 
     def _read_batch(self, int64_t start, int64_t count, int64_t most_bytes) -> tuple:
         """For Arrow: the keys from `start` on, their offsets, and a column for each field."""
@@ -578,6 +576,17 @@ cdef object read_key(MultiMap owner, object key):
 
 
 # Writing
+
+cdef int add_many(MultiMap owner, object keys, object values, Progress progress) except -1:
+    cdef Schema schema = owner.schema
+    cdef tuple columns = tuple([(<Type>each).new_column() for each in [schema.key, *schema.types]])
+    cdef Column column
+    given = [values] if schema.names is None else columns_in(values, schema.names)
+    for column, items in zip(columns, [keys, *given]):
+        column.take(items)
+    progress.read(columns)
+    return add_columns(owner, columns, &progress.written)
+
 
 cdef int add_columns(MultiMap owner, tuple columns, int64_t* written) except -1:
     cdef Input* inputs = <Input*>allocate(len(columns), sizeof(Input))

@@ -64,6 +64,18 @@ cdef void* items_of(object array) except NULL:
     return cnp.PyArray_DATA(<cnp.ndarray?>array)
 
 
+def array_at(size_t address, int64_t start, int64_t size, cnp.dtype dtype, owner: object) -> object:
+    """borrowed_array, for items `start` to `start + size` of a buffer."""
+    if min(start, size) < 0 or (size and not address):
+        raise ValueError(f"a buffer has no items {start} to {start + size}")
+    cdef const char* items = <const char*>address + start * dtype.itemsize if size else NULL
+    return borrowed_array(items, size, dtype, owner)
+
+
+def address_of(array: np.ndarray) -> int:
+    return <size_t>items_of(array)
+
+
 @cython.final
 cdef class HeapMemory:
     """Owns raw memory, and gives it out as a buffer."""

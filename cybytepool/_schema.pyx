@@ -15,7 +15,7 @@ cdef object TYPE_NAME = re.compile(r"[a-z]+[0-9]*(\[\w+\])?")
 @cython.final
 cdef class Schema:
     def __cinit__(self, key: object, value: object):
-        self.key = new_type(key, "key", "keys")
+        self.key = new_type(key, "key", "keys", True)
         if self.key.field.kind != STRING and self.key.dtype.kind not in "iu":
             raise TypeError(f"the key's type must be an integer type, str or bytes, not {key!r}")
         if isinstance(value, Mapping):
@@ -23,10 +23,11 @@ cdef class Schema:
             if not self.names or not all([isinstance(name, str) for name in self.names]):
                 raise TypeError(f"a value needs one or more fields, each named by a str: {value!r}")
             self.types = [
-                new_type(value[name], f"value[{name!r}]", f"values[{name!r}]") for name in value
+                new_type(value[name], f"value[{name!r}]", f"values[{name!r}]", True)
+                for name in value
             ]
         else:
-            self.types = [new_type(value, "value", "values")]
+            self.types = [new_type(value, "value", "values", True)]
 
     cdef object value_of(self, list columns):
         return columns[0] if self.names is None else dict(zip(self.names, columns))

@@ -8,10 +8,11 @@ from cybytepool._args cimport (
 )
 from cybytepool._exports cimport decode_vints, export_bytes, export_vints
 from cybytepool._reader cimport new_reader, read_from
-from cybytepool.columns.column cimport note_progress, read_columns
 from cybytepool.columns.ints cimport IntColumn, new_int_column
+from cybytepool.columns.progress cimport Progress, note_progress
 from cybytepool.core cimport batch, streams as core
-from cybytepool.core.ints cimport ANY, OFFSET, RUN, STREAM_ID, VALUE, Ints, Role, load_ints
+from cybytepool.core.ints cimport ANY, OFFSET, STREAM_ID, VALUE, Ints, Role
+from cybytepool.core.pacing cimport Pacer, new_pacer
 from cybytepool.core.pool cimport Span, pool_bytes_used
 from cybytepool.core.records cimport Records, between
 from cybytepool.core.slices cimport SliceReader
@@ -120,16 +121,13 @@ cdef class ByteStreams(Tenant):
         >>> streams.read_vints(1).tolist()
         [7, 300]
         """
-        cdef IntColumn id_column = new_int_column(STREAM_ID)
-        cdef IntColumn value_column = new_int_column(VALUE)
-        cdef int64_t written = 0
+        cdef Progress progress = None
         try:
-            id_column.take(ids)
-            value_column.take(values)
-            read_columns((id_column, value_column))
-            write_vints(self, id_column.ints, value_column.ints, &written)
+            progress = Progress()
+            write_vints(self, ids, values, progress)
+            progress.finish()
         except BaseException as error:
-            note_progress(error, written, (id_column, value_column))
+            note_progress(error, progress)
             raise
 
     def write_many(self, ids: ArrayLike, offsets: ArrayLike, data: Buffer) -> None:
@@ -137,8 +135,8 @@ cdef class ByteStreams(Tenant):
 
         Args:
             ids: A column of stream ids, one for each record.
-            offsets: A column of len(ids) + 1 offsets. They count bytes, whatever `data` holds.
-            data: A bytes-like object with the records end to end.
+            offsets: A column of len(ids) + 1 offsets. They count bytes.
+            data: The records end to end, in a bytes-like object whose items are bytes.
 
         Returns:
             None.
@@ -146,7 +144,7 @@ cdef class ByteStreams(Tenant):
         Raises:
             TypeError: If an id or an offset is not an integer, or `data` is not bytes-like.
             ValueError: If an id is not from 0 to 2**31 - 1, or the offsets are too few or too
-                many, decrease, lie outside `data`, or seem to count items wider than a byte.
+                many, decrease or lie outside `data`, or its items are wider than a byte.
             PoolFullError: If the pool fills up. The first `error.written` records are stored.
 
         >>> streams = ByteStreams()
@@ -154,20 +152,13 @@ cdef class ByteStreams(Tenant):
         >>> streams.read(1)
         b'open;save;'
         """
-        cdef IntColumn id_column = new_int_column(STREAM_ID)
-        cdef IntColumn offset_column = new_int_column(OFFSET)
-        cdef int64_t written = 0
-        cdef Span span
+        cdef Progress progress = None
         try:
-            _owner = as_bytes(data, &span)
-            id_column.take(ids)
-            offset_column.take(offsets)
-            read_columns((id_column, offset_column))
-            if (itemsize := memoryview(data).itemsize) > 1:
-                check_counts_bytes(&offset_column.ints, span.size, itemsize)
-            write_many(self, id_column.ints, between(offset_column.ints, span), &written)
+            progress = Progress()
+            write_many(self, ids, offsets, data, progress)
+            progress.finish()
         except BaseException as error:
-            note_progress(error, written, (id_column, offset_column))
+            note_progress(error, progress)
             raise
 
     def read(self, id: int) -> bytes:
@@ -370,9 +361,12 @@ cdef class ByteStreams(Tenant):
 
 cdef IntColumn read_ids(object ids, Role role, int64_t expected=INT64_MAX - 1):
     cdef IntColumn column = new_int_column(role)
+    cdef Pacer pacer = new_pacer()
     column.take(ids)
+    if column.arrow is not None:
+        column.take_container(column.arrow)
     if column.unread is not None:
-        column.read(expected + 1)
+        column.read(expected + 1, &pacer)
         column.finish()
     return column
 
@@ -398,41 +392,44 @@ cdef int enter_both(ByteStreams writer, ByteStreams reader) except -1:
     return 0
 
 
-cdef int check_counts_bytes(const Ints* offsets, int64_t size, int64_t itemsize) except -1:
-    """Offsets into an array that were meant to count its items would silently store a part."""
-    cdef uint64_t[RUN] run
-    cdef int64_t start, count, i
-    for start in range(0, offsets.size, RUN):
-        count = min(<int64_t>RUN, offsets.size - start)
-        load_ints(offsets, OFFSET, start, count, run)
-        for i in range(count):
-            is_last = start + i == offsets.size - 1
-            if run[i] % itemsize or (is_last and 0 < <int64_t>run[i] * itemsize == size):
-                raise ValueError(
-                    f"offsets[{start + i}] is {run[i]}, which seems to count items of {itemsize} "
-                    f"bytes. Offsets count bytes: multiply them by {itemsize}, or if they do count "
-                    "bytes, pass the data as an array of uint8"
-                )
-    return 0
-
-
-cdef int write_vints(ByteStreams owner, Ints ids, Ints values, int64_t* written) except -1:
+cdef int write_vints(ByteStreams owner, object ids, object values, Progress progress) except -1:
+    cdef IntColumn id_column = new_int_column(STREAM_ID)
+    cdef IntColumn value_column = new_int_column(VALUE)
+    cdef int64_t* written = &progress.written
+    id_column.take(ids)
+    value_column.take(values)
+    progress.read((id_column, value_column))
     cdef Streams* streams = owner.acquire()
     try:
-        if ids.size < MANY_ITEMS:
-            return batch.streams_write_vints(streams, ids, values, written)
+        if id_column.size < MANY_ITEMS:
+            return batch.streams_write_vints(streams, id_column.ints, value_column.ints, written)
         with nogil:
-            return batch.streams_write_vints(streams, ids, values, written)
+            return batch.streams_write_vints(streams, id_column.ints, value_column.ints, written)
     finally:
         owner.pool._leave()
 
 
-cdef int write_many(ByteStreams owner, Ints ids, Records records, int64_t* written) except -1:
+cdef int write_many(
+    ByteStreams owner, object ids, object offsets, object data, Progress progress
+) except -1:
+    cdef IntColumn id_column = new_int_column(STREAM_ID)
+    cdef IntColumn offset_column = new_int_column(OFFSET)
+    cdef Span span
+    _owner = as_bytes(data, &span)
+    if (itemsize := memoryview(data).itemsize) > 1:
+        raise ValueError(
+            f"offsets into this data could count items of {itemsize} bytes, or bytes. Pass "
+            f'data.view("u1"), and offsets in bytes: multiply those that count items by {itemsize}'
+        )
+    id_column.take(ids)
+    offset_column.take(offsets)
+    progress.read((id_column, offset_column))
+    cdef Records records = between(offset_column.ints, span)
     cdef Streams* streams = owner.acquire()
     try:
-        if ids.size < MANY_ITEMS and records.data.size < MANY_BYTES:
-            return batch.streams_write_many(streams, ids, records, written)
+        if id_column.size < MANY_ITEMS and span.size < MANY_BYTES:
+            return batch.streams_write_many(streams, id_column.ints, records, &progress.written)
         with nogil:
-            return batch.streams_write_many(streams, ids, records, written)
+            return batch.streams_write_many(streams, id_column.ints, records, &progress.written)
     finally:
         owner.pool._leave()

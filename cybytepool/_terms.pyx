@@ -8,7 +8,8 @@ from cybytepool._args cimport MANY_ITEMS, as_index
 from cybytepool._results cimport new_array, new_bytes
 from cybytepool._walk cimport walk
 from cybytepool.columns.chunk cimport EITHER, as_string
-from cybytepool.columns.column cimport note_progress, read_columns
+from cybytepool.columns.column cimport read_columns
+from cybytepool.columns.progress cimport Progress, note_progress
 from cybytepool.columns.strings cimport StringColumn, new_string_column
 from cybytepool.core cimport terms as core
 from cybytepool.core.pool cimport Span, pool_bytes_used
@@ -122,15 +123,15 @@ cdef class TermTable(Tenant):
         >>> TermTable().add_many(["pear", "fig", b"pear"]).tolist()
         [0, 1, 0]
         """
-        cdef int64_t written = 0
-        cdef StringColumn column = new_string_column("terms", EITHER)
+        cdef Progress progress = None
         try:
-            column.take(terms)
-            read_columns((column,))
-            return look_up(self, column.records, &written)
+            progress = Progress()
+            ids = add_many(self, terms, progress)
+            progress.finish()
         except BaseException as error:
-            note_progress(error, written, (column,))
+            note_progress(error, progress)
             raise
+        return ids
 
     def find_many(self, terms: Iterable[str | Buffer]) -> np.ndarray:
         """Look up each term, adding nothing.
@@ -268,6 +269,13 @@ cdef inline int run_batch(
     if written == NULL:
         return core.terms_find_many(terms, records, ids)
     return core.terms_add_many(terms, records, ids, written)
+
+
+cdef object add_many(TermTable table, object terms, Progress progress):
+    cdef StringColumn column = new_string_column("terms", EITHER)
+    column.take(terms)
+    progress.read((column,))
+    return look_up(table, column.records, &progress.written)
 
 
 cdef object look_up(TermTable table, Records records, int64_t* written):

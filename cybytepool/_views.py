@@ -1,6 +1,6 @@
 """A MultiMap's keys(), values() and items(). The standard views cannot compare arrays."""
 
-from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
+from collections.abc import ItemsView, KeysView, Mapping, ValuesView
 from typing import Any
 
 import numpy as np
@@ -21,10 +21,10 @@ def is_same(ours: Any, other: object) -> bool:
 class Keys(KeysView[Any]):
     _mapping: Any
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Any:
         return iter(self._mapping)
 
-    def __reversed__(self) -> Iterator[Any]:
+    def __reversed__(self) -> Any:
         return reversed(self._mapping)
 
 

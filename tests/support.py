@@ -56,6 +56,15 @@ def run_script(script, **environment):
     return run(sys.executable, "-P", "-c", guard + script, **environment).stdout
 
 
+def library(name):
+    return pytest.importorskip(name)
+
+
+def only(method, column):
+    """An object that has one of Arrow's capsule methods, and nothing else."""
+    return type("Capsule", (), {method: lambda _, schema=None: getattr(column, method)(schema)})()
+
+
 def vint(value):
     out = bytearray()
     while value > 127:

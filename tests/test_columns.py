@@ -6,9 +6,9 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from support import BLOCK, contents, run_script, split
+from support import contents, library, only, split
 
-from cybytepool import ByteBlockPool, ByteStreams, InvertedIndex, PoolFullError, TermTable
+from cybytepool import ByteStreams, InvertedIndex, TermTable
 
 
 def pl():
@@ -19,18 +19,9 @@ def pd():
     return library("pandas")
 
 
-def only(method, column):
-    """An object that has one of Arrow's capsule methods, and nothing else."""
-    return type("Capsule", (), {method: lambda _, schema=None: getattr(column, method)(schema)})()
-
-
 def mapped(items, folder):
     np.array(items, "i4").tofile(folder / str(items))
     return np.memmap(folder / str(items), "i4", "r")
-
-
-def library(name):
-    return pytest.importorskip(name)
 
 
 INTEGER_FORMS = {
@@ -396,24 +387,6 @@ def test_a_view_that_leads_outside_its_buffers_is_refused():
         TermTable().add_many(column)
 
 
-@pytest.mark.parametrize("stand_in", ["None", "types.SimpleNamespace(__version__='15.0.2')"])
-def test_polars_needs_no_pyarrow(stand_in):
-    pl()
-    script = f"""
-import importlib.util, sys, types, polars as pl
-from cybytepool import *
-stand_in = sys.modules["pyarrow"] = {stand_in}
-if stand_in:
-    stand_in.__spec__ = importlib.util.spec_from_loader("pyarrow", None)
-table, index, streams = TermTable(), InvertedIndex(), ByteStreams()
-table.add_many(pl.Series(["ab", "cd"]))
-index.add_many(pl.Series([["ab", "cd"]]))
-streams.write_vints(pl.Series([0]), pl.Series([7]))
-print(list(table), list(index.terms), streams.read(0))
-"""
-    assert run_script(script) == "[b'ab', b'cd'] [b'ab', b'cd'] b'\\x07'\n"
-
-
 def test_what_is_not_a_column_of_numbers_is_named():
     for column, message in [
         (lambda: [[1], [2]], "column of lists"),
@@ -427,13 +400,14 @@ def test_what_is_not_a_column_of_numbers_is_named():
             ByteStreams().write_vints([0, 0], column())
 
 
-@pytest.mark.parametrize("offsets", [[0, 2, 4], [0, 0, 4], [0, 1, 1]])
-def test_offsets_that_count_items_are_refused(offsets):
-    streams, data = ByteStreams(), np.arange(4, dtype="i4")
+@pytest.mark.parametrize("offsets", [[0, 2, 4], [0, 1, 1], [0, 4, 8], [0, 8, 48], [0, 0, 0]])
+@pytest.mark.parametrize("wrap", [np.array, memoryview, lambda data: array.array("i", data)])
+def test_data_with_items_wider_than_a_byte_is_refused(offsets, wrap):
+    streams, data = ByteStreams(), np.arange(12, dtype="i4")
     with pytest.raises(ValueError, match="count items of 4 bytes"):
-        streams.write_many([0, 1], offsets, data)
-    streams.write_many([0, 1], [0, 8, 16], data)
-    assert streams.read(1) == data[2:].tobytes()
+        streams.write_many([0, 1], offsets, wrap(data))
+    streams.write_many([0, 1], [0, 8, 16], data.view("u1"))
+    assert streams.read(1) == data[2:4].tobytes()
 
 
 @pytest.mark.parametrize("other", [lambda: [1, 2, 3], lambda: np.arange(3), lambda: iter(range(3))])
@@ -441,77 +415,6 @@ def test_an_endless_column_is_refused_as_soon_as_another_ends(other):
     for columns in (itertools.repeat(0), other()), (other(), itertools.count()):
         with pytest.raises(ValueError, match="at least"):
             ByteStreams().write_vints(*columns)
-
-
-@pytest.mark.parametrize(
-    ("make", "add", "items"),
-    [
-        (TermTable, TermTable.add_many, [f"é{i}" if i % 2 else b"%d" % i for i in range(20_000)]),
-        (ByteStreams, lambda it, ids: it.write_vints(ids, [2**60] * ids.left), [0] * 20_000),
-        (InvertedIndex, InvertedIndex.add_many, [f"a b{i}" for i in range(5000)]),
-        (
-            InvertedIndex,
-            lambda it, docs: it.add_many(map(iter, docs)),
-            [[f"{i}"] for i in range(5000)],
-        ),
-    ],
-)
-def test_a_batch_from_an_iterator_can_be_resumed(make, add, items):
-    class Source:
-        def __init__(self, items, left):
-            self.items, self.left = iter(items), left
-
-        def __iter__(self):
-            return self
-
-        def __next__(self):
-            return next(self.items)
-
-    whole = make()
-    add(whole, Source(items, len(items)))
-    capped = (
-        make(max_bytes=BLOCK) if make is InvertedIndex else make(ByteBlockPool(max_bytes=BLOCK))
-    )
-    source = Source(items, len(items))
-    with pytest.raises(PoolFullError) as refusal:
-        add(capped, source)
-    written, rest = refusal.value.written, [*refusal.value.unwritten, *source]
-    assert rest == items[written:]
-    getattr(capped, "pool", capped).max_bytes = None
-    add(capped, Source(rest, len(rest)))
-    assert capped.__reduce_ex__(4) == whole.__reduce_ex__(4)
-
-
-def test_unwritten_has_a_refused_item_too_and_pairs_from_two_iterators():
-    for call, unwritten in [
-        (lambda: TermTable().add_many(iter(["a", b"b", 3, "c"])), ["a", b"b", 3]),
-        (lambda: TermTable().add_many(["a", 3]), []),
-        (lambda: InvertedIndex().add_many(iter(["a", 3, "c"])), [3]),
-        (lambda: ByteStreams().write_vints(iter([0, 1]), iter([5, None])), [(0, 5), (1, None)]),
-    ]:
-        with pytest.raises(TypeError) as refusal:
-            call()
-        assert refusal.value.unwritten == unwritten
-
-
-def test_a_wrapper_that_uses_up_its_iterator_loses_nothing():
-    class Progress:
-        """As tqdm is: it looks like a collection."""
-
-        def __init__(self, items):
-            self.items = items
-
-        def __iter__(self):
-            yield from self.items
-
-        __len__ = __contains__ = lambda *_: 0
-
-    words = [f"w{i}" * 9 for i in range(5000)]
-    for subject in InvertedIndex(max_bytes=BLOCK), TermTable(ByteBlockPool(max_bytes=BLOCK)):
-        rest = iter(words)
-        with pytest.raises(PoolFullError) as refusal:
-            subject.add_many(Progress(rest))
-        assert [*refusal.value.unwritten, *rest] == words[refusal.value.written :]
 
 
 def test_columns_with_nothing_in_some_buffer():

@@ -67,6 +67,7 @@ class World:
         self.index, self.other = InvertedIndex(), InvertedIndex()
         self.numbers, self.graph = IntTable(), MultiMap(int, int)
         self.events = MultiMap(bytes, {"at": "f8", "text": bytes})
+        self.names = MultiMap(int, {"key": bytes})
         self.graph.add(0, 0)
         self.writer.write(b"old")
         self.streams.write(1, b"old")
@@ -79,7 +80,10 @@ class World:
             ByteSliceReader(self.pool, self.writer.start, self.writer.address).read(),
             [array.tobytes() for array in (*self.streams.export(), *self.table.export())],
             self.table.find_many(list(self.table)).tolist(),
-            *(it.__reduce_ex__(4) for it in (self.index, self.numbers, self.graph, self.events)),
+            *(
+                it.__reduce_ex__(4)
+                for it in (self.index, self.numbers, self.graph, self.events, self.names)
+            ),
         )
 
 
@@ -94,7 +98,7 @@ def write_vints(world, part):
 
 
 def write_many(world, part):
-    world.streams.write_many(IDS[part], np.arange(len(IDS[part]) + 1) * 8, VALUES[part])
+    world.streams.write_many(IDS[part], np.arange(len(IDS[part]) + 1) * 8, VALUES[part].view("u1"))
 
 
 def read_everything(world):
@@ -140,6 +144,11 @@ def read_maps(world, _):
         each.export(), each.get_many(list(each)), each[next(iter(each))]
 
 
+def add_from_arrow(world, _):
+    """Our own stream is the source, so giving one out fails at each step too."""
+    world.names.add_many(range(900), world.more_events)
+
+
 def count(world):
     assert world.other.count(DOCUMENTS[-2:])[2][-1] == 840
 
@@ -170,6 +179,7 @@ CALLS = {
         lambda world, _: world.events.add(b"k", {"at": FLOATS[1], "text": bytes(BLOCK)}),
     ),
     "add rows": (World, add_rows),
+    "add rows from Arrow": (full_world, add_from_arrow),
     "merge maps": (full_world, lambda world, _: world.events.merge(world.more_events)),
     "merge streams": (full_world, lambda world, _: world.streams.merge(world.streams)),
     "read maps": (full_world, read_maps),

@@ -16,6 +16,7 @@ from cybytepool import (
     ByteBlockPool,
     ByteSliceWriter,
     ByteStreams,
+    IntTable,
     InvertedIndex,
     RecyclingAllocator,
     TermTable,
@@ -100,3 +101,12 @@ def test_another_thread_runs_while_an_iterator_written_in_c_is_read(call, item):
         call(items)
     assert running[0] is None
     other.join()
+
+
+@pytest.mark.slow
+def test_ctrl_c_stops_a_sort_of_integers():
+    table, finished = IntTable(), []
+    table.add_many(np.random.default_rng(0).permutation(4_000_000))
+    with ctrl_c():
+        finished.extend(map(IntTable.sorted_ids, [table]))  # no Python code runs in between
+    assert finished == []

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import bits, entries
+from support import bits, entries, library
 
-from cybytepool import MultiMap, _arrow_stream, load
+from cybytepool import ByteStreams, IntTable, MultiMap, _arrow_stream, load
 
 INTEGERS = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"]
 TYPES = [*INTEGERS, "f2", "f4", "f8", "?", "M8[us]", "M8[D]", "m8[ns]", str, bytes]
@@ -161,7 +161,11 @@ def test_small_negative_numbers_and_timestamps_are_short():
         ("f4", 1.0, 1e39, OverflowError, "float32 cannot hold"),
         ("f8", 1, 2**53 + 1, OverflowError, "float64 cannot hold"),
         ("f8", 1, 2**63 - 1, OverflowError, "float64 cannot hold"),
-        ("f8", 1.0, None, TypeError, "missing"),
+        ("i8", 1, None, TypeError, "missing"),
+        ("?", True, None, TypeError, "missing"),
+        ("i8", 1.0, 2.0**53, TypeError, "it must be int64"),
+        ("u1", 1.0, 256.0, OverflowError, "256; uint8"),
+        ("f2", 1.0, 65520.0, OverflowError, "float16 cannot hold"),
         (
             "M8[s]",
             np.datetime64(0, "ms"),
@@ -176,7 +180,6 @@ def test_small_negative_numbers_and_timestamps_are_short():
             OverflowError,
             "cannot hold",
         ),
-        ("M8[s]", np.datetime64(0, "s"), None, TypeError, "missing"),
         (str, "a", None, TypeError, "missing"),
     ],
 )
@@ -218,6 +221,16 @@ def test_a_type_that_it_cannot_keep_is_refused(key, value):
         MultiMap(key, value)
 
 
+@pytest.mark.parametrize("pair", [("int64", "float64"), (int, float), ["i8", "f8"], "i8,f8"])
+def test_several_types_are_never_taken_for_one(pair):
+    for key, value in (int, pair), (pair, int), (int, {"a": pair}):
+        with pytest.raises(TypeError, match=r'\{"count": "int64"'):
+            MultiMap(key, value)
+    for call in IntTable, ByteStreams().export_vints:
+        with pytest.raises(TypeError):
+            call(pair)
+
+
 def test_only_maps_of_the_same_types_merge():
     with pytest.raises(TypeError, match=r"int32.*int64"):
         MultiMap(int, "i8").merge(MultiMap(int, "i4"))
@@ -247,17 +260,15 @@ TABLE = {
 FIELDS = {"b": bool, "x": "f4", "t": "M8[us]", "s": str}
 
 
-def library(name):
-    return pytest.importorskip(name)
-
-
 @pytest.mark.parametrize(
     "make",
     [
         lambda: np.rec.fromarrays(list(TABLE.values()), names=list(TABLE)),
         lambda: library("pandas").DataFrame(TABLE, index=[5, 3, 1]),
+        lambda: type("Events", (library("pandas").DataFrame,), {})(TABLE),
         lambda: library("polars").DataFrame(TABLE),
-        lambda: library("polars").DataFrame(TABLE).to_struct() if library("pyarrow") else None,
+        lambda: type("Events", (library("polars").DataFrame,), {})(TABLE),
+        lambda: library("polars").DataFrame(TABLE).to_struct(),
         lambda: library("pyarrow").table(TABLE),
         lambda: library("pyarrow").record_batch(TABLE),
         lambda: library("pyarrow").table(TABLE).to_reader(2),
@@ -281,12 +292,22 @@ def test_a_row_in_any_form():
         m.add(0, {"a": 1})
 
 
-def test_an_arrow_null_is_missing_though_nan_is_not():
-    pa, m = library("pyarrow"), MultiMap(int, float)
+def test_a_row_that_pandas_made_all_floats_is_taken_where_that_lost_nothing():
+    frame = library("pandas").DataFrame({"k": [7, 7], "n": [3, 2**53 + 1], "x": [0.5, 1.5]})
+    m = MultiMap(int, {"n": int, "x": float})
+    m.add(frame.iloc[0]["k"], frame.iloc[0])
+    m.add(7, frame.astype({"k": "i2", "n": "i2", "x": "f4"}).iloc[0])
+    m.add_many(frame["k"][:1].astype(float), frame[:1].astype(float))
+    with pytest.raises(TypeError, match=r"value\['n'\] is 9007199254740992.0"):
+        m.add(7, frame.iloc[1])
+    assert (m[7]["n"].tolist(), m[7]["x"].tolist()) == ([3] * 3, [0.5] * 3)
+
+
+def test_an_arrow_null_is_no_integer_and_no_key():
+    pa, m = library("pyarrow"), MultiMap(int, int)
     with pytest.raises(TypeError, match=r"values\[1\] is missing"):
-        m.add_many([0, 0], pa.array([float("nan"), None]))
-    m.add_many([0], pa.array([float("nan")]))
-    assert np.isnan(m[0]).tolist() == [True]
+        m.add_many([0, 0], pa.array([5, None]))
+    m.add_many([0], pa.array([5]))
     assert m.get_many(pa.array([None, 0]))[0].tolist() == [0, 0, 1]
 
 
@@ -356,9 +377,3 @@ def test_times_stay_short_after_one_that_is_far_off():
     times[0] = np.datetime64("1970-01-01")
     m.add_many([0] * 1000, times)
     assert (payload(m) < 6500, (m[0] == times).all()) == (True, True)
-
-
-def test_unwritten_has_whole_rows():
-    with pytest.raises(TypeError) as refusal:
-        MultiMap(int, int).add_many(iter([1, 2, 3]), iter([10, None, 30]))
-    assert refusal.value.unwritten == [(1, 10), (2, None), (3, 30)]

@@ -177,7 +177,7 @@ def test_a_grouped_batch_that_fails_is_undone_to_the_byte(as_records):
         allocator.limit = allocator.lent + more
         with pytest.raises(OSError, match="no more blocks") as refusal:
             if as_records:
-                streams.write_many(ids, np.arange(60_001) * 8, values)
+                streams.write_many(ids, np.arange(60_001) * 8, values.view("u1"))
             else:
                 streams.write_vints(ids, values)
         assert refusal.value.written == 0

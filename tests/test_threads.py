@@ -178,3 +178,17 @@ def test_a_map_may_be_read_while_another_thread_clears_it():
                 assert found["at"].astype(int) % 1000 == 0
 
     in_threads(work, 3)
+
+
+def test_threads_may_read_a_maps_arrow_stream_while_others_add():
+    source = MultiMap(str, int)
+    source.add_many(list("abc"), range(3))
+
+    def work(_):
+        for _ in range(100):
+            names = MultiMap(int, {"key": str})
+            source.add("b", 7)
+            names.add_many([0] * 3, source)
+            assert names[0]["key"].tolist() == list("abc")
+
+    in_threads(work)

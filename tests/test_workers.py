@@ -70,7 +70,7 @@ def test_writes_exports_and_compacting(allocator):
         vints = streams.export_vints(), streams.export_vints(ids=np.arange(140_000)[::-1])
         streams.compact()
         streams.write_many(range(0, 100_000, 256), [0] * 392, b"")
-        streams.write_many(IDS, np.arange(len(IDS) + 1) * 8, LONG_VALUES)
+        streams.write_many(IDS, np.arange(len(IDS) + 1) * 8, LONG_VALUES.view("u1"))
         last_block = streams.pool.block(streams.pool.num_blocks - 1)
         assert not any(last_block[BLOCK - streams.pool.bytes_remaining :])
         return vints, streams.export(), streams.export(range(1000, 99_999)), len(streams)

@@ -17,13 +17,16 @@ cdef enum Accepts:
 cdef class Chunk:
     cdef Records records
     cdef Packed packed  # a copy of the strings, where their layout forces one
-    cdef Span* buffers
+    cdef object absent  # if it is sought: a mask of the items that no table could hold, or None
     cdef void* ids      # if it is a dictionary: see Records
+    cdef int64_t num_uses  # and how many rows have a code into it
     cdef object owner
 
-cdef Chunk new_chunk(object layout, Accepts accepts, dict dictionaries)
+cdef Chunk new_chunk(object layout, Accepts accepts, dict dictionaries, bint is_sought=*)
 cdef object as_string(object item, Accepts accepts, Span* span)
 cdef int pack_item(Packed* packed, object item, Accepts accepts, int64_t index) except -1
+cdef bint pack_sought(Packed* packed, object item, Accepts accepts) except -1
+cdef int pack_next(Chunk chunk, object item, Accepts accepts) except -1  # by one of those
 
 
 cdef extern from "Python.h":

@@ -6,15 +6,16 @@ from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport uint8_t, uint32_t
 
 from cybytepool._args cimport as_bytes
+from cybytepool._results cimport items_of
 from cybytepool.columns.ints cimport borrow_ints
 from cybytepool.core.machine cimport copy_short
-from cybytepool.core.memory cimport allocate, allocate_zeros, deallocate
+from cybytepool.core.memory cimport allocate_zeros, deallocate
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace_with_gil
 from cybytepool.core.packed cimport (
     packed_append, packed_append_text, packed_free, packed_records, packed_reserve,
 )
 from cybytepool.core.records cimport (
-    CODED, FIXED, OFFSETS, PADDED, VIEWS, new_records, unpadded_size,
+    CODED, FIXED, OFFSETS, PADDED, VIEWS, new_records, records_get, unpadded_size,
 )
 
 import importlib
@@ -22,7 +23,11 @@ import importlib
 import numpy as np
 
 from cybytepool.columns.containers import is_missing, unwrap
-from cybytepool.columns.layouts import Coded, Offsets, Views
+from cybytepool.columns.layouts import Coded, Offsets, Unreadable, Views
+
+
+cdef enum:
+    ENTRIES_A_ROW = 4  # the most for which a dictionary is worth remembering ids for
 
 
 # One string
@@ -70,74 +75,104 @@ cdef int pack_item(Packed* packed, object item, Accepts accepts, int64_t index) 
     return 0
 
 
+cdef bint pack_sought(Packed* packed, object item, Accepts accepts) except -1:
+    """The same for a key to look up. Return False, and pack b"", if no table could hold it."""
+    try:
+        pack_item(packed, item, accepts, packed.count)
+    except (TypeError, UnicodeEncodeError):
+        packed_append(packed, 0)
+        return False
+    return True
+
+
 # A chunk
 
 @cython.final
 cdef class Chunk:
     def __dealloc__(self):
         packed_free(&self.packed)
-        deallocate(self.buffers)
         deallocate(self.ids)
 
 
 cdef Span span_of(object array) except *:
     """Where an array's first item is. Unlike as_bytes, this never copies."""
-    return Span(<const uint8_t*><size_t>array.__array_interface__["data"][0], array.nbytes)
+    return Span(<const uint8_t*>items_of(array), array.nbytes)
 
 
-cdef int check_kind(bint is_text, Accepts accepts) except -1:
-    if not accepts & (TEXT if is_text else BINARY):
-        raise TypeError(f"expected {name_of(accepts)}, not {'text' if is_text else 'binary data'}")
-    return 0
+cdef object what_is_wrong(object layout, Accepts accepts):
+    """What a layout holds, if it is not what is accepted; otherwise None."""
+    if isinstance(layout, Unreadable):
+        return layout.holds
+    if isinstance(layout, (Offsets, Views)):
+        is_text = layout.is_text
+    elif isinstance(layout, np.ndarray) and len(layout) and layout.dtype.kind in "SVUT":
+        is_text = layout.dtype.kind in "UT"
+    else:
+        return None
+    if is_text is None or accepts & (TEXT if is_text else BINARY):
+        return None
+    return "text" if is_text else "binary data"
 
 
-cdef Chunk new_chunk(object layout, Accepts accepts, dict dictionaries):
+cdef int64_t size_of(object layout) except -1:
+    if isinstance(layout, Offsets):
+        return len(layout.offsets) - 1
+    return len(layout.views) if isinstance(layout, Views) else layout.size
+
+
+cdef Chunk new_chunk(object layout, Accepts accepts, dict dictionaries, bint is_sought=False):
     """`dictionaries` has the chunks already made of a dictionary's entries."""
     cdef Chunk chunk = Chunk.__new__(Chunk)
     cdef Records* records = &chunk.records
-    cdef Py_ssize_t i
     chunk.owner = layout
-    if isinstance(layout, Offsets):
-        if len(layout.offsets) > 1:
-            check_kind(layout.is_text, accepts)
-        records[0] = new_records(OFFSETS, len(layout.offsets) - 1)
+    if (wrong := what_is_wrong(layout, accepts)) is not None:
+        if not is_sought:
+            raise TypeError(f"expected {name_of(accepts)}, not {wrong}")
+        records[0] = new_records(FIXED, size_of(layout))  # each of no bytes
+        records.data.data = <const uint8_t*>b""
+        chunk.absent = np.broadcast_to(True, records.size)
+    elif isinstance(layout, Offsets):
+        records[0] = new_records(OFFSETS, size_of(layout))
         records.data = span_of(layout.data)
         chunk.owner = layout, borrow_ints(layout.offsets, &records.ints)
     elif isinstance(layout, Views):
-        check_kind(layout.is_text, accepts)
-        records[0] = new_records(VIEWS, len(layout.views))
+        records[0] = new_records(VIEWS, size_of(layout))
         records.data = span_of(layout.views)
-        records.count = len(layout.buffers)
-        records.buffers = chunk.buffers = <Span*>allocate(records.count, sizeof(Span))
-        for i in range(records.count):
-            chunk.buffers[i] = span_of(layout.buffers[i])
+        records.count = len(layout.addresses)
+        records.buffers = <const uint8_t**>items_of(layout.addresses)
+        records.buffer_sizes = <const int64_t*>items_of(layout.sizes)
     elif isinstance(layout, Coded):
-        borrow_coded(chunk, layout, accepts, dictionaries)
+        borrow_coded(chunk, layout, accepts, dictionaries, is_sought)
     else:
         chunk.owner = layout = layout[:]  # a view of our own, whose shape nobody can change
+        chunk.absent = np.zeros(len(layout), bool) if is_sought else None
         take_array(chunk, layout, accepts)
     return chunk
 
 
-cdef int borrow_coded(Chunk chunk, object layout, Accepts accepts, dict dictionaries) except -1:
+cdef int borrow_coded(
+    Chunk chunk, object layout, Accepts accepts, dict dictionaries, bint is_sought
+) except -1:
     cdef Chunk entries
     if id(layout.entries) not in dictionaries:
-        entries = new_chunk(layout.entries, accepts, None)
-        entries.ids = allocate_zeros(entries.records.size, sizeof(uint32_t))
+        entries = new_chunk(layout.entries, accepts, dictionaries, is_sought)
         dictionaries[id(layout.entries)] = entries, layout.entries
     entries = dictionaries[id(layout.entries)][0]
+    entries.num_uses += len(layout.codes)
+    if entries.ids == NULL and entries.records.size <= ENTRIES_A_ROW * entries.num_uses:
+        entries.ids = allocate_zeros(entries.records.size, sizeof(uint32_t))
     chunk.records = new_records(CODED, len(layout.codes))
     chunk.records.parts = &entries.records
     chunk.records.ids = <uint32_t*>entries.ids
     chunk.owner = entries, borrow_ints(layout.codes, &chunk.records.ints)
+    if entries.absent is not None:
+        chunk.absent = entries.absent[layout.codes]
     return 0
 
 
 cdef int take_array(Chunk chunk, object array, Accepts accepts) except -1:
     cdef Pacer pacer = new_pacer()
     kind = "O" if array.dtype.hasobject and array.dtype.kind != "T" else array.dtype.kind
-    if kind in "SVUT" and len(array):
-        check_kind(kind in "UT", accepts)
     if kind in "SV":
         chunk.records = new_records(PADDED if kind == "S" else FIXED, len(array))
         chunk.records.data = span_of(array)
@@ -146,26 +181,46 @@ cdef int take_array(Chunk chunk, object array, Accepts accepts) except -1:
         return 0
     packed_reserve(&chunk.packed, len(array), 0)
     if kind == "U":
-        pack_utf32(&chunk.packed, array)
+        pack_utf32(chunk, array)
     elif kind == "T":  # it needs NumPy 2 even to be imported
         importlib.import_module("cybytepool.columns.string_dtype").pack(array, chunk)
     else:
         for item in array:
-            pack_item(&chunk.packed, item, accepts, chunk.packed.count)
+            pack_next(chunk, item, accepts)
             pace_with_gil(&pacer, 256)
     chunk.records = packed_records(&chunk.packed)
     return 0
 
 
-cdef int pack_utf32(Packed* packed, object array) except -1:
+cdef int pack_next(Chunk chunk, object item, Accepts accepts) except -1:
+    if chunk.absent is None:
+        pack_item(&chunk.packed, item, accepts, chunk.packed.count)
+    elif not pack_sought(&chunk.packed, item, accepts):
+        chunk.absent[chunk.packed.count - 1] = True
+    return 0
+
+
+cdef int pack_utf32(Chunk chunk, object array) except -1:
     array = np.require(array, array.dtype.newbyteorder("="), ["ALIGNED"])
     cdef const uint8_t* item = span_of(array).data
     cdef int64_t width = array.itemsize
     cdef int64_t stride = array.strides[0]
     cdef Pacer pacer = new_pacer()
-    cdef int64_t _i
-    for _i in range(len(array)):
+    cdef int64_t length, i
+    for i in range(len(array)):
         pace_with_gil(&pacer, width + 8)
-        packed_append_text(packed, <const uint32_t*>item, (unpadded_size(item, width) + 3) >> 2)
+        length = (unpadded_size(item, width) + 3) >> 2
+        if not packed_append_text(&chunk.packed, <const uint32_t*>item, length):
+            pack_next(chunk, array[i], TEXT)  # which says what is wrong with it
         item += stride
     return 0
+
+
+def strings_in(layout: Strings) -> list[bytes]:
+    cdef Chunk chunk = new_chunk(layout, EITHER, {})
+    cdef Span span
+    strings = []
+    for index in range(chunk.records.size):
+        records_get(&chunk.records, index, &span)
+        strings.append(span.data[:span.size])
+    return strings

@@ -1,43 +1,79 @@
-"""What all columns share: reading iterables item by item, and saying how far a batch got."""
+"""What all columns share: reading iterables item by item, and side by side."""
 
 from libc.stdint cimport INT64_MAX
 
-from cybytepool.core.pacing cimport OBJECT_WORK, Pacer, new_pacer, pace_with_gil
+from cybytepool.core.pacing cimport OBJECT_WORK, new_pacer, pace_with_gil
 
-import contextlib
-import itertools
+from collections import deque
 
-from cybytepool.columns.containers import is_repeatable
+import numpy as np
+
+from cybytepool.arrow.columns import Column as ArrowColumn
+from cybytepool.columns.containers import check_is_column, contents_of, is_repeatable
+
+cdef object ndarray = np.ndarray
+cdef object END = object()
 
 
 cdef enum:
-    STEP = 4096  # items read from one iterable before the next has its turn
+    LONG_TURN = 4096  # where there are not two iterators to keep in step
 
 
 cdef class Column:
     """One argument of a batch. All of it is read before any is used, so bad input loses nothing."""
 
+    cdef int take(self, object items) except -1:
+        """Whatever reading would use up is left to read_columns."""
+        if type(items) is list:
+            return self.iterate(items)
+        if type(items) is not ndarray:
+            check_is_column(items, self.name, ordered=self.is_ordered)
+            items = contents_of(items)
+            if isinstance(items, ArrowColumn):
+                self.arrow = items
+                return 0
+        return self.take_container(items)
+
     cdef int iterate(self, object items) except -1:
-        """Take the items from an iterable, when read_columns is called."""
+        if type(items) is not list and not is_repeatable(items):
+            self.held = deque()  # which has room for its first items already
         self.unread = iter(items)
-        self.was_iterator = type(items) is not list and not is_repeatable(items)
         return 0
 
-    cdef int read(self, int64_t limit) except -1:
-        cdef Pacer pacer = new_pacer()
-        cdef int64_t work = OBJECT_WORK if self.was_iterator else OBJECT_WORK >> 4
-        for item in self.unread:
+    cdef int read(self, int64_t limit, Pacer* pacer) except -1:
+        cdef int64_t work = OBJECT_WORK >> 4 if self.held is None else OBJECT_WORK
+        while self.size < limit:
+            item = next(self.unread, END)
+            if item is END:
+                self.unread = None
+                return self.finish()
             try:
                 self.append(item)
             except BaseException:
-                self.refused = [item]
+                if self.held is not None:
+                    self.held.append(item)
                 raise
             self.size += 1
-            if self.size >= limit:
-                return 0
-            pace_with_gil(&pacer, work)
-        self.unread = None
-        return self.finish()
+            pace_with_gil(pacer, work)
+        return 0
+
+    cdef int note_missing(self, object missing) except -1:
+        """Given a mask for the chunk that comes next, or None."""
+        if missing is None:
+            return 0
+        if self.absent is None:
+            raise TypeError(f"{self.name}[{self.size + int(missing.argmax())}] is missing")
+        self.absent.append(self.size + np.flatnonzero(missing))
+        return 0
+
+    cdef int hide_absent(self, object ids) except -1:
+        """Those were looked up as some other key."""
+        for places in self.absent:
+            ids[places] = -1
+        return 0
+
+    cdef int take_container(self, object container) except -1:
+        raise NotImplementedError
 
     cdef int append(self, object item) except -1:
         raise NotImplementedError
@@ -45,8 +81,26 @@ cdef class Column:
     cdef int finish(self) except -1:
         raise NotImplementedError
 
-    cdef list items_from(self, int64_t start):
+    cdef object item_at(self, int64_t index):
         raise NotImplementedError
+
+    # What was taken from an iterator, for unwritten.py
+
+    def num_taken(self) -> int:
+        return self.size + len(self.held)
+
+    def take_up_to(self, count: int) -> None:
+        try:
+            while self.unread is not None and self.num_taken() < count:
+                self.held.append(next(self.unread))
+        except Exception:
+            self.unread = None
+
+    def taken_from(self, int64_t start) -> Iterator[object]:
+        cdef int64_t index
+        for index in range(start, self.size):
+            yield self.item_at(index)
+        yield from self.held
 
 
 cdef int read_columns(tuple columns) except -1:
@@ -54,20 +108,25 @@ cdef int read_columns(tuple columns) except -1:
     cdef Pacer pacer = new_pacer()
     cdef Column column
     cdef Column shortest = None
-    cdef int64_t limit = INT64_MAX if len(columns) == 1 else 0
-    while True:
-        for column in columns:
-            if column.unread is None and (shortest is None or rows(column) < rows(shortest)):
-                shortest = column
-        if shortest is not None:
-            break
-        limit += STEP if limit < INT64_MAX else 0
-        pace_with_gil(&pacer, STEP * OBJECT_WORK)
-        for column in columns:
-            column.read(limit)
+    cdef int num_iterators = 0
     for column in columns:
-        if column.unread is not None and rows(column) <= rows(shortest):
-            column.read(rows(shortest) + column.extra + 1)
+        if column.arrow is not None:
+            column.take_container(column.arrow)
+        num_iterators += column.held is not None
+    cdef int64_t turn = TURN if num_iterators > 1 else LONG_TURN
+    cdef int64_t limit = 0
+    cdef int64_t enough = INT64_MAX >> 1  # rows: one more than the shortest column has
+    cdef bint has_read = True
+    while has_read:
+        has_read = False
+        limit += turn
+        for column in columns:
+            if column.unread is not None and rows(column) < enough:
+                column.read(min(limit, enough + column.extra), &pacer)
+                has_read = True
+            if column.unread is None and rows(column) < enough - 1:
+                shortest, enough = column, rows(column) + 1
+    for column in columns:
         if rows(column) != rows(shortest):
             refuse_lengths(columns, column, shortest)
     return 0
@@ -86,20 +145,3 @@ cdef int refuse_lengths(tuple columns, Column longer, Column shorter) except -1:
     ]
     hint = "; n records need n + 1 offsets" if longer.extra or shorter.extra else ""
     raise ValueError(f"there are {' and '.join(counts)}{hint}")
-
-
-cdef int note_progress(object error, int64_t written, tuple columns) except -1:
-    """Set `written` and `unwritten` on whatever exception stopped a batch, even a frozen one."""
-    cdef Column column
-    taken = [
-        column.items_from(written) + (column.refused or [])
-        for column in columns
-        if column.was_iterator
-    ]
-    sources = [column.unread for column in columns if column.was_iterator]
-    for items, source in zip(taken, sources):  # bring them all to the same row
-        with contextlib.suppress(Exception):
-            items += itertools.islice(source or (), max(map(len, taken)) - len(items))
-    unwritten = taken[0] if len(taken) == 1 else list(itertools.zip_longest(*taken))
-    vars(error).update(written=written, unwritten=unwritten)
-    return 0

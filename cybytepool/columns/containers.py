@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from cybytepool.columns import arrow
-from cybytepool.columns.layouts import Array, Coded, Lists, MissingError, Strings
-
-FEW_ROWS = 1024
+from cybytepool.arrow import columns as arrow
+from cybytepool.arrow import decoding
+from cybytepool.arrow.arrays import STRUCT
+from cybytepool.arrow.importing import Source
+from cybytepool.columns import arrow_layouts
+from cybytepool.columns.layouts import Array, Coded, Lists, Piece, Unreadable
 
 
 def is_missing(item: object) -> bool:
@@ -21,12 +23,18 @@ def unwrap(item: Any) -> Any:
     """The value in an Arrow scalar, or in a NumPy array of no dimensions."""
     if type(item) is np.ndarray and item.ndim == 0:
         return item[()]
-    return item.as_py() if hasattr(type(item), "as_py") else item
+    if not hasattr(type(item), "as_py"):
+        return item
+    if hasattr(getattr(item, "type", None), "storage_type") and item.is_valid:
+        item = item.value  # as in a column, an extension's value is what it stores
+    return item.as_py()
 
 
 def check_is_column(column: Any, name: str, *, ordered: bool = False) -> None:
     """Refuse what cannot be iterated, or would give its characters or columns and not items."""
     kind = type(column)
+    if isinstance(column, arrow.Column):
+        return
     if hasattr(kind, "__dask_graph__"):
         raise TypeError(f"{name} is a Dask collection: pass its partitions, or compute() it")
     if isinstance(column, str) or hasattr(kind, "columns"):
@@ -46,84 +54,78 @@ def is_repeatable(items: Any) -> bool:
     return isinstance(items, Sequence | Set | MappingView) or has_layout(items)
 
 
-def _from_pandas(column: Any) -> Any:
-    """The array inside a pandas container: Arrow's, NumPy's or one of pandas' own."""
-    pandas = sys.modules.get("pandas")
-    if pandas and isinstance(column, pandas.Series | pandas.Index):
-        column = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
-    if pandas and isinstance(column, pandas.arrays.ArrowExtensionArray):
-        return column.__arrow_array__()
-    return column
-
-
-def _arrow_chunks(column: Any) -> list[Any] | None:
+def contents_of(column: Any) -> Any:
+    """The array inside a pandas container, and an arrow.Column for what has capsules."""
+    if pandas := sys.modules.get("pandas"):
+        if isinstance(column, pandas.Series | pandas.Index):
+            column = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+        if isinstance(column, pandas.arrays.ArrowExtensionArray):
+            column = column.__arrow_array__()
     if not arrow.has_capsules(column):
-        return None
-    if (polars := sys.modules.get("polars")) and isinstance(column, polars.Series):
-        if column.dtype == polars.Object:  # it would export their addresses
-            return None
-        is_list = column.dtype == polars.List
-        item_type = column.dtype.inner if is_list else column.dtype
-        if len(column) < FEW_ROWS and item_type in (polars.Enum, polars.Categorical):
-            # It would export the whole dictionary.
-            column = column.cast(polars.List(polars.String) if is_list else polars.String)
-    chunks = arrow.chunks_of(column)
-    if chunks is None and not hasattr(column, "__iter__"):
-        raise ImportError(f"reading a {type(column).__name__} needs {arrow.REQUIREMENT}")
-    return chunks
+        return column
+    return _polars_contents(column) if _is_polars_series(column) else arrow.Column(Source(column))
 
 
-def _check_present(chunks: list[Any]) -> None:
-    start = 0
-    for chunk in chunks:
-        _check_mask(arrow.missing(chunk), start)
-        start += len(chunk)
+def _is_polars_series(column: Any) -> bool:
+    return (polars := sys.modules.get("polars")) is not None and isinstance(column, polars.Series)
 
 
-def _check_mask(mask: Any, start: int = 0) -> None:
-    if mask is not None and mask.any():
-        raise MissingError(start + int(mask.argmax()))
+def _polars_contents(series: Any) -> Any:
+    polars = sys.modules["polars"]
+    # For an Enum, `dtype` is made from all the categories, and so is the export of any slice.
+    label = repr(series.clear().alias("")).partition("[")[2].partition("]")[0]
+    if label in ("enum", "cat", "list[enum", "list[cat"):
+        series = series.cast(polars.List(polars.String) if "list" in label else polars.String)
+    if series.dtype == polars.Object:  # it would export their addresses
+        return series.to_list()
+    if series.dtype.is_temporal():  # which some versions export rightly only in a frame
+        return arrow.Field(arrow.Table(Source(series.to_frame("times")), ["times"]), 0)
+    return arrow.Column(Source(series))
 
 
-def _plain(column: Any, name: str) -> Array:
+def _arrow_chunks(column: arrow.Column, name: str) -> list[decoding.Items]:
+    if column.type.format == STRUCT:
+        raise TypeError(f"{name} must be a column, not a table")
+    return column.chunks()
+
+
+def _mask(mask: Any) -> Array | None:
+    return np.asarray(mask) if mask is not None and mask.any() else None
+
+
+def _plain(column: Any, name: str) -> Piece:
     array = np.asanyarray(column)
     if array.ndim != 1:
         raise ValueError(f"{name} must have one dimension, not {array.ndim}")
-    _check_mask(getattr(array, "mask", None))
-    return np.asarray(array)
+    return Piece(np.asarray(array), _mask(getattr(array, "mask", None)))
 
 
-def number_chunks(column: Any, name: str) -> list[Array] | None:
-    column = _from_pandas(column)
-    if (chunks := _arrow_chunks(column)) is not None:
-        _check_present(chunks)
-        try:
-            return [arrow.numbers(chunk) for chunk in chunks]
-        except arrow.WrongTypeError as error:
-            raise TypeError(f"{name} must be numbers, not {error}") from None
-    if arrow.has_capsules(column) or not hasattr(column, "__array__"):
-        return None  # without pyarrow, __array__ would turn a null into NaN
-    if hasattr(column, "tz") and column.tz is not None:  # pandas' times in a zone, as UTC
-        column = column.tz_convert(None)
-    elif hasattr(column, "isna") and column.dtype.kind not in "mM":
-        _check_mask(np.asarray(column.isna()))
-    array = _plain(column, name)
-    return None if array.dtype.kind == "O" else [array]
+def _pandas_numbers(column: Any, name: str) -> Piece:
+    """Those that are present are converted alone, as beside a gap integers would become floats."""
+    if getattr(column, "tz", None) is not None:
+        column = column.tz_convert(None)  # to UTC
+    if column.dtype.kind in "mM" or (missing := _mask(column.isna())) is None:
+        return _plain(column, name)
+    present = _plain(column[~missing], name).items
+    items = np.zeros(len(missing), present.dtype)
+    items[~missing] = present
+    return Piece(items, missing)
 
 
-def string_chunks(column: Any, name: str, *, check_text: bool = False) -> list[Strings] | None:
-    column = _from_pandas(column)
-    if (chunks := _arrow_chunks(column)) is not None:
-        _check_present(chunks)
-        dictionaries: dict[object, Strings] = {}
-        try:
-            if check_text:  # it will be given back as text, and others trust that to be UTF-8
-                arrow.pyarrow().chunked_array(chunks or [[]]).validate(full=True)
-            return [arrow.strings(chunk, dictionaries) for chunk in chunks]
-        except arrow.WrongTypeError as error:
-            raise TypeError(f"{name} must be strings or binary, not {error}") from None
-        except arrow.pyarrow().ArrowInvalid as error:
-            raise ValueError(f"{name} is not valid: {error}") from None
+def number_pieces(column: Any, name: str) -> list[Piece] | None:
+    if isinstance(column, arrow.Column):
+        chunks = _arrow_chunks(column, name)
+        return [Piece(arrow_layouts.numbers(chunk), chunk.missing) for chunk in chunks]
+    if hasattr(column, "isna"):
+        return [_pandas_numbers(column, name)]
+    return [_plain(column, name)] if hasattr(column, "__array__") else None
+
+
+def string_pieces(column: Any, name: str) -> list[Piece] | None:
+    if isinstance(column, arrow.Column):
+        dictionaries: arrow_layouts.Dictionaries = {}
+        chunks = _arrow_chunks(column, name)
+        return [Piece(arrow_layouts.strings(it, dictionaries), it.missing) for it in chunks]
     if hasattr(column, "categories") and hasattr(column, "codes"):
         return [_categorical(column.codes, column.categories, name)]
     if isinstance(column, np.ndarray) or hasattr(column, "isna"):
@@ -131,14 +133,23 @@ def string_chunks(column: Any, name: str, *, check_text: bool = False) -> list[S
     return None
 
 
-def _categorical(codes: Array, categories: Any, name: str) -> Coded:
-    _check_mask(codes < 0)
+def _categorical(codes: Array, categories: Any, name: str) -> Piece:
+    if (missing := _mask(codes < 0)) is not None:
+        if missing.all():
+            return Piece(np.full(len(codes), None), missing)
+        codes = np.where(missing, codes.max(), codes)
     if len(categories) > len(codes) or categories.dtype == object:  # they may be of any type
         used, codes = np.unique(codes, return_inverse=True)
         categories = categories[used]
-    entries = string_chunks(categories, name)
-    is_simple = entries and len(entries) == 1 and not isinstance(entries[0], Coded)
-    return Coded(codes, entries[0] if entries and is_simple else np.asarray(categories, object))
+    pieces = string_pieces(contents_of(categories), name) or []
+    entries = pieces[0].items if len(pieces) == 1 else np.asarray(categories, object)
+    return Piece(Coded(codes, entries), missing)
+
+
+def objects_in(pieces: list[Piece]) -> Iterator[Any]:
+    """The items of arrays of numbers, one by one."""
+    for items, missing in pieces:
+        yield from items if missing is None else np.where(missing, None, items.astype(object))
 
 
 def document_chunks(column: Any) -> Iterator[Any]:
@@ -146,14 +157,13 @@ def document_chunks(column: Any) -> Iterator[Any]:
 
     It raises when it comes to a document that is missing, so that those before it are kept.
     """
-    column = _from_pandas(column)
-    if (chunks := _arrow_chunks(column)) is not None:
-        dictionaries: dict[object, Strings] = {}
-        for chunk in chunks:
+    if isinstance(column, arrow.Column):
+        dictionaries: arrow_layouts.Dictionaries = {}
+        for chunk in _arrow_chunks(column, "documents"):
             yield from _arrow_documents(chunk, dictionaries)
     elif hasattr(column, "categories") and hasattr(column, "codes") and not column.isna().any():
         is_text = column.categories.inferred_type == "string"
-        yield _categorical(column.codes, column.categories, "documents") if is_text else column
+        yield _categorical(column.codes, column.categories, "documents")[0] if is_text else column
     elif type(column) in (np.ndarray, np.memmap) and column.ndim == 2 and column.shape[1] > 1:
         bounds = np.arange(len(column) + 1, dtype=np.int64) * column.shape[1]
         yield Lists(bounds, column.ravel()) if column.dtype.kind == "S" else column
@@ -166,31 +176,20 @@ def document_chunks(column: Any) -> Iterator[Any]:
         yield column
 
 
-def _arrow_documents(chunk: Any, dictionaries: dict[object, Strings]) -> Iterator[Any]:
-    if (coded := arrow.encoding(chunk)) and arrow.is_list(coded[1]):
-        yield iter(chunk)
-        return
-    nulls = arrow.missing(chunk)
-    count = len(chunk) if nulls is None else int(nulls.argmax())
-    try:
-        if arrow.is_list(chunk):
-            documents: Lists | Strings = (lists := arrow.lists(chunk, dictionaries))
-            count = len(lists.bounds) - 1
-        else:
-            documents = arrow.strings(chunk[:count], dictionaries)
-    except arrow.WrongTypeError:
-        kind = f"Arrow's {chunk.type}"
-        raise TypeError(f"documents must be strings or lists of them, not {kind}") from None
-    yield documents
-    if count < len(chunk):
+def _arrow_documents(
+    chunk: decoding.Items, dictionaries: arrow_layouts.Dictionaries
+) -> Iterator[Any]:
+    documents, bounds = chunk.before_a_gap(), None
+    if documents.size and documents.array.type.is_list:
+        bounds, tokens = decoding.lists(documents)
+        documents = tokens.before_a_gap()
+        bounds = bounds[: bounds.searchsorted(documents.size, "right")]
+    strings = arrow_layouts.strings(documents, dictionaries)
+    if isinstance(strings, Unreadable):
+        raise TypeError(f"documents must be strings or lists of them, not {strings.holds}")
+    yield strings if bounds is None else Lists(bounds, strings)
+    if (documents.size if bounds is None else len(bounds) - 1) < chunk.size:
         raise TypeError("the document, or one of its tokens, is missing")
-
-
-def items_in(column: Any) -> list[Any]:
-    """A column's items as objects, whatever they are."""
-    if not hasattr(column, "__iter__") and (chunks := _arrow_chunks(column)) is not None:
-        column = [item for chunk in chunks for item in chunk]
-    return [item for item in column]  # unlike list(), this lets other threads and Ctrl-C in
 
 
 def columns_in(table: Any, names: list[str]) -> list[Any]:
@@ -199,27 +198,25 @@ def columns_in(table: Any, names: list[str]) -> list[Any]:
         raise TypeError("values is a Dask collection: pass its partitions, or compute() it")
     if hasattr(type(table), "collect"):
         raise TypeError(f"values is a {type(table).__name__}: collect() it first")
+    if _is_polars_series(table) and hasattr(table.dtype, "fields"):
+        table = table.struct.unnest()
     if isinstance(table, Mapping):
         found = list(table)
     elif isinstance(table, np.ndarray) and table.dtype.names:
         found = list(table.dtype.names)
     elif hasattr(type(table), "column_names"):  # pyarrow's
         found = list(table.column_names)
-    elif type(table).__name__.endswith("DataFrame"):
+    elif any(base.__name__.endswith("DataFrame") for base in type(table).__mro__):
         found = list(table.columns)
-    elif (chunks := _arrow_chunks(_from_pandas(table))) == []:
-        return [[] for _ in names]
-    elif chunks and arrow.pyarrow().types.is_struct(chunks[0].type):
-        found = [field.name for field in chunks[0].type]
-        table = dict(zip(found, arrow.pyarrow().chunked_array(chunks).flatten(), strict=True))
+    elif type(whole := contents_of(table)) is arrow.Column:
+        rows = arrow.Table(whole.source, names)
+        return [arrow.Field(rows, number) for number in range(len(names))]
     else:
         raise TypeError(
             f"values must be a table with the columns {names}, such as a dict of columns or a "
             f"data frame, not {type(table).__name__}"
         )
-    for name in names:
-        if found.count(name) != 1:
-            raise ValueError(f"values must have one column named {name!r}, and has {found!r:.200}")
+    arrow.places_of(names, found)
     return [table[name] for name in names]
 
 
@@ -230,6 +227,7 @@ def fields_in(row: Any, names: list[str]) -> list[Any]:
     found = row.keys() if hasattr(row, "keys") else getattr(getattr(row, "dtype", None), "names", 0)
     if not isinstance(found, Collection):
         raise TypeError(f"value must be a dict with the fields {names}, not {row!r:.40}")
+    found = set(found) if isinstance(found, tuple) else found
     for name in names:
         if name not in found:
             raise ValueError(f"value has no field {name!r}")

@@ -1,13 +1,13 @@
 from libc.stdint cimport int64_t
 
+from cybytepool.columns.progress cimport Progress
 from cybytepool.core.packed cimport Packed
 from cybytepool.core.text cimport Text
 from cybytepool.core.tokens cimport Documents
 
 
 cdef class DocumentReader:
-    cdef int64_t num_done
-    cdef list unwritten
+    cdef Progress progress
 
     # Python objects that are waiting to go as one group: texts, or else lists of tokens.
     cdef list texts

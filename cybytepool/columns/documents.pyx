@@ -3,7 +3,6 @@
 from cybytepool._args cimport MANY_ITEMS
 from cybytepool._words cimport text_of
 from cybytepool.columns.chunk cimport EITHER, TEXT, Chunk, new_chunk, pack_item
-from cybytepool.columns.column cimport read_columns
 from cybytepool.columns.ints cimport borrow_ints
 from cybytepool.columns.strings cimport StringColumn, new_string_column
 from cybytepool.core.ints cimport int64s
@@ -17,10 +16,12 @@ from itertools import chain
 
 import numpy as np
 
+from cybytepool.arrow.columns import Column as ArrowColumn
 from cybytepool.columns.containers import (
-    check_is_column, document_chunks, is_missing, is_repeatable, unwrap,
+    check_is_column, contents_of, document_chunks, is_missing, is_repeatable, unwrap,
 )
 from cybytepool.columns.layouts import Coded, Lists, Offsets, Views
+from cybytepool.columns.unwritten import Documents as UnwrittenDocuments, unwritten_from
 
 
 cdef enum:
@@ -30,11 +31,11 @@ cdef enum:
 
 
 cdef class DocumentReader:
-    """A subclass does something with each group, and counts the documents in `num_done`."""
+    """A subclass does something with each group, and counts the documents in `progress.written`."""
 
     def __cinit__(self):
         self.texts = []
-        self.unwritten = []
+        self.progress = Progress()
 
     def __dealloc__(self):
         deallocate(self.characters)
@@ -54,7 +55,9 @@ cdef class DocumentReader:
         if isinstance(documents, (Mapping, bytes, bytearray, memoryview)):
             raise TypeError(f"documents must be a column, not one {type(documents).__name__}")
         check_is_column(documents, "documents")
-        dictionaries = {}
+        documents, dictionaries = contents_of(documents), {}
+        if isinstance(documents, ArrowColumn) and documents.source.is_used_up_by_reading:
+            self.progress.unwritten = unwritten_from([documents.source])
         for chunk in document_chunks(documents):
             if isinstance(chunk, Lists):
                 read_lists(self, chunk, dictionaries)
@@ -98,10 +101,12 @@ cdef int read_objects(DocumentReader reader, object documents) except -1:
     # An iterator is read no further than it must be, since it may be looking at the index.
     cdef bint read_ahead = type(documents) is list or is_repeatable(documents)
     cdef Pacer pacer = new_pacer()
-    cdef int64_t num_done
+    cdef Progress progress = reader.progress
+    cdef int64_t written
+    in_hand = None if read_ahead else UnwrittenDocuments([None])  # made while there is memory
     try:
         for document in documents:
-            num_done = reader.num_done
+            written = progress.written
             try:
                 append(reader, document)
                 if reader.work >= GROUP_WORK or not read_ahead:
@@ -110,8 +115,8 @@ cdef int read_objects(DocumentReader reader, object documents) except -1:
             except BaseException:
                 if not read_ahead:
                     forget_group(reader)
-                if not read_ahead and reader.num_done == num_done:
-                    reader.unwritten = reader.unwritten or [document]
+                    if progress.written == written and progress.unwritten is None:
+                        in_hand[0], progress.unwritten = document, in_hand
                 raise
             pace_with_gil(&pacer, OBJECT_WORK)
     finally:
@@ -178,18 +183,23 @@ cdef int use_column(DocumentReader reader, object tokens) except -1:
     cdef StringColumn column = new_string_column("tokens", EITHER)
     cdef Documents document = new_documents(TOKEN_LISTS, 1)
     cdef int64_t[2] bounds
+    cdef Progress taken = Progress()
     flush(reader)
+    column.take(tokens)
+    cdef int64_t written = reader.progress.written
+    in_hand = UnwrittenDocuments([None])
     try:
-        column.take(tokens)
-        read_columns((column,))
+        taken.read((column,))
         bounds = [0, column.size]
         document.records = column.records
         document.bounds = int64s(bounds, 2)
         return reader.use(&document, column.size < GROUP_WORK >> 4)
     except BaseException:
-        if column.was_iterator:
-            taken = column.items_from(0) + (column.refused or [])
-            reader.unwritten = [taken if column.unread is None else chain(taken, column.unread)]
+        if taken.unwritten is not None and reader.progress.written == written:
+            reader.progress.unwritten = in_hand
+            in_hand[0] = taken.unwritten
+            if column.held is not None and column.unread is not None:
+                in_hand[0] = chain(taken.unwritten, column.unread)
         raise
 
 

@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cybytepool.columns.containers import is_missing, unwrap
 from cybytepool.columns.layouts import Array
 
-EPOCH, MICROSECONDS = datetime.datetime(1970, 1, 1), np.dtype("M8[us]")
 ACCEPTS = {"b": "biu", "i": "biu", "u": "biu", "f": "biuf", "M": "M", "m": "m"}
 
 
@@ -18,12 +16,16 @@ class InexactError(OverflowError, ValueError):
 
 
 def number_type(given: Any) -> np.dtype[Any]:
-    dtype: np.dtype[Any] = np.dtype(np.int64 if given is int else given).newbyteorder("=")
-    if given is None or dtype.kind not in ACCEPTS or dtype.itemsize > 8:
+    # NumPy would read a pair of types as one of them.
+    is_several = isinstance(given, tuple | list | set)
+    dtype: np.dtype[Any] = np.dtype("V" if is_several else np.int64 if given is int else given)
+    if given is None or dtype.kind not in ACCEPTS or dtype.itemsize > 8 or dtype.names:
         raise TypeError(
             "a type must be str, bytes, or a NumPy integer, float, bool, datetime64 or "
-            f"timedelta64 of at most 64 bits, not {given!r}"
+            f"timedelta64 of at most 64 bits, not {given!r}. A value with several fields is a "
+            'dict of those, as in {"count": "int64", "price": "float64"}'
         )
+    dtype = dtype if dtype.isnative else dtype.newbyteorder("=")
     if dtype.kind in "mM" and np.datetime_data(dtype)[0] == "generic":
         raise TypeError(f"{dtype} needs a unit, as in '{dtype}[us]'")
     return dtype
@@ -33,16 +35,9 @@ def places(name: str, first: int) -> Callable[[int], str]:
     return lambda at: f"{name}[{first + at}]"
 
 
-def bits_of(item: Any, dtype: np.dtype[Any], subject: str) -> int:
-    """convert(), for one Python, NumPy, pandas or Arrow value."""
-    if type(item) is datetime.datetime and item.tzinfo is None and dtype == MICROSECONDS:
-        return (item - EPOCH) // datetime.timedelta.resolution % 2**64  # usual, so not by NumPy
-    item = unwrap(item)
-    if is_missing(item):
-        raise TypeError(f"{subject} is missing")
-    if type(item).__name__ == "NaTType":
-        item = np.datetime64("NaT")
-    elif hasattr(item, "asm8"):  # pandas' times, which have nanoseconds
+def bits_of(item: Any, dtype: np.dtype[Any], subject: str, takes_floats: bool) -> int:
+    """convert(), for one Python, NumPy or pandas value."""
+    if hasattr(item, "asm8"):  # pandas' times, which have nanoseconds
         item = item.asm8
     elif isinstance(item, datetime.datetime) and item.utcoffset() is not None:
         item = np.datetime64(item.astimezone(datetime.UTC).replace(tzinfo=None))
@@ -53,26 +48,32 @@ def bits_of(item: Any, dtype: np.dtype[Any], subject: str) -> int:
         if abs(microseconds) >= 2**63:
             raise OverflowError(f"{subject} is {item}, which is too long")
         item = np.timedelta64(microseconds, "us")
-    elif isinstance(item, int) and not -(2**63) <= item < 2**64:
-        if abs(item) >= 2**1023 or float(item) != item:
-            raise OverflowError(f"{subject} is {item}, which does not fit in 64 bits")
-        item = float(item)
+    elif isinstance(item, int) and dtype.kind in "biu":
+        raise _out_of_range(subject, item, dtype)
+    elif isinstance(item, int) and dtype.kind == "f":
+        raise InexactError(f"{subject} is {item}, which {dtype} cannot hold exactly")
     if not isinstance(item, int | float | np.generic):
         raise TypeError(f"{subject} must be a number or a time, not {item!r:.40}")
-    return int(convert(np.array([item]), dtype, lambda _: subject)[0]) % 2**64
+    return int(convert(np.array([item]), dtype, lambda _: subject, takes_floats)[0]) % 2**64
 
 
-def convert(array: Array, dtype: np.dtype[Any], subject: Callable[[int], str]) -> Array:
+def convert(
+    array: Array, dtype: np.dtype[Any], subject: Callable[[int], str], takes_floats: bool = False
+) -> Array:
     """The array's values in `dtype`, as integers that have their bits."""
     if array.dtype == dtype and dtype.kind != "b":
         return array if dtype.kind in "iu" else array.view(f"u{dtype.itemsize}")
     is_time = dtype.kind in "mM"
     if is_time and array.dtype.kind in "mM" and np.isnat(array[0]) and np.isnat(array).all():
         return np.full(len(array), np.iinfo(np.int64).min)  # NaT is of every unit
+    at = 0  # the item to blame
+    if array.dtype.kind == "f" and dtype.kind in "biu":
+        whole = surely_whole(array)
+        at = int(whole.argmin())
+        array = array.astype(np.int64) if takes_floats and whole[at] else array
     if array.dtype.kind not in ACCEPTS[dtype.kind] or (
         is_time and not np.can_cast(array.dtype, dtype, "same_kind")
     ):
-        at = int(np.argmax(array != np.trunc(array))) if array.dtype.kind == "f" else 0
         found = "missing" if array.dtype.kind == "f" and np.isnan(array[at]) else array[at]
         raise TypeError(f"{subject(at)} is {found}: it must be {dtype}, not {array.dtype}")
     if dtype.kind in "biu":
@@ -80,14 +81,53 @@ def convert(array: Array, dtype: np.dtype[Any], subject: Callable[[int], str]) -
     return _cast(array, dtype, subject).view(f"u{dtype.itemsize}")
 
 
+def surely_whole(floats: Array) -> Array:
+    """A float too large to tell one integer from the next may have been rounded on its way here."""
+    limit = 2.0 ** min(np.finfo(floats.dtype).nmant + 1, 63)
+    whole: Array = (floats == np.trunc(floats)) & (np.abs(floats) < limit)
+    return whole
+
+
+def with_gaps(
+    array: Array, missing: Array, dtype: np.dtype[Any], subject: Callable[[int], str]
+) -> Array:
+    """convert(), to a float or time type, in which what is missing is NaN or NaT."""
+    gap = np.array(None).astype(dtype).view(f"u{dtype.itemsize}")
+    if missing.all():
+        return np.full(len(missing), gap)
+    array = np.where(missing, np.zeros(1, array.dtype), array)
+    return np.where(missing, gap, convert(array, dtype, subject).view(gap.dtype))
+
+
+def as_keys(array: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None]:
+    """Integers to look up, and which of the items equal none. As in a dict, 2.0 finds 2."""
+    if array.dtype.kind in "iu":
+        return array, None
+    wide = np.iinfo(f"{dtype.kind}8")
+    if array.dtype.kind not in "bf":
+        return np.zeros(len(array), wide.dtype), np.ones(len(array), bool)
+    floats = array.astype(np.promote_types(array.dtype, np.float64))
+    fits = (floats == np.trunc(floats)) & (floats >= float(wide.min)) & (floats < float(wide.max))
+    return np.where(fits, floats, 0).astype(wide.dtype), ~fits
+
+
+def _limits(dtype: np.dtype[Any]) -> tuple[int, int]:
+    return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+
+def _out_of_range(subject: str, value: object, dtype: np.dtype[Any]) -> OverflowError:
+    least, most = _limits(dtype)
+    return OverflowError(f"{subject} is {value}; {dtype} holds {least} to {most}")
+
+
 def _checked_integers(array: Array, dtype: np.dtype[Any], subject: Callable[[int], str]) -> Array:
     if array.dtype.kind == "b":
         return np.minimum(array.view(np.uint8), 1)  # True may be stored as any byte but 0
-    least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    least, most = _limits(dtype)
     for bound, find in (least, array.argmin), (most, array.argmax):
         given = np.iinfo(array.dtype)
         if given.min < bound < given.max and not least <= int(array[at := int(find())]) <= most:
-            raise OverflowError(f"{subject(at)} is {array[at]}; {dtype} holds {least} to {most}")
+            raise _out_of_range(subject(at), array[at], dtype)
     return array
 
 

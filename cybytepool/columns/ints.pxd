@@ -13,9 +13,8 @@ cdef class IntColumn(Column):
     cdef uint64_t* items   # those read from an iterable
     cdef int64_t capacity
 
-    cdef int take(self, object column) except -1
     cdef uint64_t convert(self, object item, int64_t index) except? 1
-    cdef object convert_chunk(self, object array, int64_t first)
+    cdef object convert_chunk(self, object array, object missing)
 
 cdef IntColumn new_int_column(Role role)
 cdef object borrow_ints(object array, Ints* ints)

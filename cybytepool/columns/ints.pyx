@@ -1,8 +1,7 @@
 """A column of integers: ids, values or offsets."""
 
-from cpython.buffer cimport (
-    PyBUF_STRIDES, PyBuffer_Release, PyObject_CheckBuffer, PyObject_GetBuffer,
-)
+cimport numpy as cnp
+from cpython.buffer cimport PyObject_CheckBuffer
 from cpython.number cimport PyIndex_Check
 
 from cybytepool._args cimport as_index, as_unsigned
@@ -11,9 +10,10 @@ from cybytepool.core.memory cimport allocate, deallocate, with_capacity
 
 import numpy as np
 
-from cybytepool.columns.containers import check_is_column, has_layout, number_chunks, unwrap
-from cybytepool.columns.layouts import MissingError
+from cybytepool.columns.containers import has_layout, number_pieces, objects_in, unwrap
+from cybytepool.columns.layouts import Unreadable
 
+cnp.import_array()
 cdef object ndarray = np.ndarray
 
 
@@ -23,19 +23,19 @@ cdef class IntColumn(Column):
         deallocate(self.starts)
         deallocate(self.items)
 
-    cdef int take(self, object column) except -1:
-        if type(column) is ndarray and column.ndim == 1 and column.dtype.kind != "O":
-            return borrow_chunks(self, [column])
-        if type(column) is list:
-            return self.iterate(column)
-        if PyObject_CheckBuffer(column) and not has_layout(column):
-            column = np.asarray(memoryview(column))
-        check_is_column(column, self.name, ordered=True)
-        try:
-            chunks = number_chunks(column, self.name)
-        except MissingError as error:
-            raise TypeError(f"{self.name}[{error.index}] is missing") from None
-        return self.iterate(column) if chunks is None else borrow_chunks(self, chunks)
+    cdef int take_container(self, object container) except -1:
+        if type(container) is ndarray and cnp.PyArray_NDIM(container) == 1:
+            if cnp.PyArray_ISOBJECT(container):
+                return self.iterate(container)
+            return borrow_chunks(self, [(container, None)])
+        if PyObject_CheckBuffer(container) and not has_layout(container):
+            container = np.asarray(memoryview(container))
+        pieces = number_pieces(container, self.name)
+        if pieces is None:
+            return self.iterate(container)
+        if any([type(items) is ndarray and items.dtype.kind == "O" for items, _ in pieces]):
+            return self.iterate([item for item in objects_in(pieces)])
+        return borrow_chunks(self, pieces)
 
     cdef uint64_t convert(self, object item, int64_t index) except? 1:
         """Item by item: NumPy would turn a list that mixes 1 and 2**63 into floats."""
@@ -45,15 +45,17 @@ cdef class IntColumn(Column):
             return as_index(item, f"{self.name}[{index}]" if type(item) is not int else self.name)
         return as_unsigned(item, self.role, index)
 
-    cdef object convert_chunk(self, object array, int64_t first):
-        """A chunk that is not empty, as an array of integers."""
-        if array.dtype.kind in "iu":
+    cdef object convert_chunk(self, object array, object missing):
+        """The next chunk, which is not empty, as an array of integers."""
+        self.note_missing(missing)
+        if isinstance(array, Unreadable):
+            raise TypeError(f"{self.name} must be numbers, not {array.holds}")
+        if cnp.PyArray_ISINTEGER(array):
             return array
         at = np.argmax(array != np.trunc(array)) if array.dtype.kind == "f" else 0
         found = array[at] if array[at] == array[at] else "missing"
-        raise TypeError(
-            f"{self.name} must be integers, not {array.dtype}: {self.name}[{first + at}] is {found}"
-        )
+        subject = f"{self.name}[{self.size + at}]"
+        raise TypeError(f"{self.name} must be integers, not {array.dtype}: {subject} is {found}")
 
     cdef int append(self, object item) except -1:
         cdef uint64_t value = self.convert(item, self.size)
@@ -69,8 +71,8 @@ cdef class IntColumn(Column):
         self.ints.is_signed = self.role == ANY
         return 0
 
-    cdef list items_from(self, int64_t start):
-        return [self.items[i] for i in range(start, self.size)]
+    cdef object item_at(self, int64_t index):
+        return self.items[index]
 
 
 cdef IntColumn new_int_column(Role role):
@@ -78,25 +80,30 @@ cdef IntColumn new_int_column(Role role):
     column.role = role
     column.name = noun_of(role) + "s"
     column.extra = role == OFFSET
+    column.is_ordered = True
     return column
 
 
-cdef int borrow_chunks(IntColumn column, list arrays) except -1:
+cdef int borrow_chunks(IntColumn column, list pieces) except -1:
     cdef int64_t count = 0
+    cdef bint is_signed = False
     column.owners = []
-    column.chunks = <Ints*>allocate(len(arrays), sizeof(Ints))
-    column.starts = <int64_t*>allocate(len(arrays), sizeof(int64_t))
-    for array in arrays:
-        if len(array):
-            array = column.convert_chunk(array, column.size)
+    column.chunks = <Ints*>allocate(len(pieces), sizeof(Ints))
+    column.starts = <int64_t*>allocate(len(pieces), sizeof(int64_t))
+    for array, missing in pieces:
+        if array.size:
+            array = column.convert_chunk(array, missing)
             column.owners.append(borrow_ints(array, &column.chunks[count]))
             column.starts[count] = column.size
             column.size += column.chunks[count].size
+            if missing is None or not missing.all():  # or its type may be any
+                is_signed = column.chunks[count].is_signed
             count += 1
     column.ints = column.chunks[0] if count else uint64s(NULL, 0)
     if count > 1:
         column.ints.data = <const char*>column.chunks
         column.ints.size = column.size
+        column.ints.is_signed = is_signed
         column.ints.num_chunks = count
         column.ints.starts = column.starts
     return 0
@@ -104,16 +111,11 @@ cdef int borrow_chunks(IntColumn column, list arrays) except -1:
 
 cdef object borrow_ints(object array, Ints* ints):
     """Point `ints` at an array of integers, and return what keeps that valid."""
-    cdef Py_buffer buffer
-    dtype = array.dtype
-    if not (dtype.isnative and array.flags.aligned):
-        array = array.astype(dtype.newbyteorder("="))
-    array = array[:]  # a view of our own, whose shape nobody can change
-    cdef bint is_signed = dtype.kind == "i"
-    PyObject_GetBuffer(array, &buffer, PyBUF_STRIDES)
+    if not cnp.PyArray_ISBEHAVED_RO(<cnp.ndarray?>array):  # aligned, and in our byte order
+        array = array.astype(array.dtype.newbyteorder("="))
+    cdef cnp.ndarray view = array[:]  # of our own, whose shape nobody can change
     ints[0] = Ints(
-        <const char*>buffer.buf, buffer.shape[0], buffer.strides[0], <int>buffer.itemsize,
-        is_signed, 0, NULL,
+        cnp.PyArray_BYTES(view), cnp.PyArray_DIM(view, 0), cnp.PyArray_STRIDE(view, 0),
+        <int>cnp.PyArray_ITEMSIZE(view), cnp.PyArray_ISSIGNED(view), 0, NULL,
     )
-    PyBuffer_Release(&buffer)
-    return array
+    return view

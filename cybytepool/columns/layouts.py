@@ -12,14 +12,15 @@ class Offsets(NamedTuple):
 
     offsets: Array
     data: Array
-    is_text: bool
+    is_text: bool | None  # None if all are empty, and so are both
 
 
 class Views(NamedTuple):
     """Arrow's 16 bytes for each string, which hold a short one and point to a long one."""
 
     views: Array
-    buffers: list[Array]
+    addresses: Array  # of the buffers that they point into
+    sizes: Array
     is_text: bool
 
 
@@ -37,12 +38,19 @@ class Lists(NamedTuple):
     items: "Strings"
 
 
+class Unreadable(NamedTuple):
+    """Items of a type that the column is not for."""
+
+    size: int
+    holds: str
+
+
 # A NumPy array stands for itself: fixed-width strings, variable ones, or objects.
-Strings: TypeAlias = Offsets | Views | Coded | Array
+Strings: TypeAlias = Offsets | Views | Coded | Unreadable | Array
 
 
-class MissingError(TypeError):
-    """A column has no value at `index`."""
+class Piece(NamedTuple):
+    """One chunk of a column. An item that is missing has some value, which means nothing."""
 
-    def __init__(self, index: int) -> None:
-        self.index = index
+    items: Any  # an array of numbers, or Strings
+    missing: Array | None = None  # None if none is

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t, uint8_t
 
-from cybytepool.columns.chunk cimport TEXT, Chunk, pack_item
+from cybytepool.columns.chunk cimport TEXT, Chunk, pack_next
 from cybytepool.core.machine cimport copy_short
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace_with_gil
 from cybytepool.core.packed cimport Packed, packed_append
@@ -61,4 +61,4 @@ def pack(array: np.ndarray, Chunk chunk not None) -> None:
         end = min(len(array), chunk.packed.count + RUN)
         pack_run(<PyArrayObject*>array, end, &chunk.packed)
         if chunk.packed.count < end:  # a null reads as the dtype's na_object, which may be a str
-            pack_item(&chunk.packed, array[chunk.packed.count], TEXT, chunk.packed.count)
+            pack_next(chunk, array[chunk.packed.count], TEXT)

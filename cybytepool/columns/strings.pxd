@@ -17,6 +17,4 @@ cdef class StringColumn(Column):
     cdef Packed packed      # those read from an iterable
     cdef bytearray are_str  # for each of those, if it was an iterator
 
-    cdef int take(self, object column) except -1
-
 cdef StringColumn new_string_column(str name, Accepts accepts)

@@ -1,24 +1,23 @@
 cimport cython
 
 from cybytepool.columns.column cimport Column
+from cybytepool.columns.scalars cimport NumberType
 from cybytepool.core.multimap cimport Input
 from cybytepool.core.rows cimport Cell, Field
 
 
 @cython.final
 cdef class Type:  # of a key, or of one field of a value
-    cdef object dtype  # or str, or bytes
+    cdef object dtype       # or str, or bytes
+    cdef NumberType number  # None for those two
     cdef Field field
-    cdef str name      # of one item, for messages
+    cdef str name           # of one item, for messages
     cdef str plural
-    cdef long long least  # of an integer
-    cdef unsigned long long most
 
-    cdef object to_cell(self, object item, Cell* cell, long long index=*)
+    cdef object to_cell(self, object item, Cell* cell)
     cdef object find_cell(self, object item, Cell* cell)
     cdef Column new_column(self)
 
-cdef Type new_type(object given, str name, str plural)
-cdef int take_column(Column column, object items) except -1
+cdef Type new_type(object given, str name, str plural, bint takes_floats)
 cdef Input input_of(Column column) noexcept
-cdef tuple read_sought(Type type, object keys, Input* input)
+cdef Column read_sought(Type type, object keys)  # afterwards, call its hide_absent

@@ -9,7 +9,7 @@ class PoolFullError(MemoryError):
     """The pool has reached `max_bytes`, or the end of its address space.
 
     After a batch, `written` is the number of its leading records that were stored, and
-    `unwritten` has the items that were taken from an iterator and not stored.
+    `unwritten` has the items that were taken from an iterator or a stream and not stored.
     """
 
     __module__ = "cybytepool"

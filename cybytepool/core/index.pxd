@@ -36,7 +36,7 @@ cdef struct Index:
     int32_t* lengths       # by document, in tokens; zero past the last
     int64_t lengths_capacity
 
-    # Until a loaded index is first written, `lengths` and these two lie in its file.
+    # Until a mapped index is first written, `lengths` and these two lie in its file.
     const Mapped* mapped
     const int32_t* next_docs
     const int32_t* doc_counts

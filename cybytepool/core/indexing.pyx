@@ -9,7 +9,7 @@ from cybytepool.core.ints cimport int64s
 from cybytepool.core.machine cimport prefetch_write
 from cybytepool.core.memory cimport allocate_zeros, deallocate, with_capacity
 from cybytepool.core.pacing cimport PACE_WORK, Pacer, new_pacer, pace
-from cybytepool.core.records cimport records_forget_ids, records_have_codes
+from cybytepool.core.records cimport records_forget_ids, records_keep_ids
 from cybytepool.core.staged cimport (
     Staged, staged_free, staged_reserve, undo_note_staged, write_staged,
 )
@@ -194,7 +194,7 @@ cdef int add_round(Workspace* workspace, int num_threads, int64_t* written) exce
     cdef int64_t end = workspace.starts[num_runs]
     cdef bint is_alone = end == written[0] + 1
     cdef int run
-    workspace.seeks_ahead = num_runs > 1 and not records_have_codes(&workspace.documents.records)
+    workspace.seeks_ahead = num_runs > 1 and not records_keep_ids(&workspace.documents.records)
     try:
         run_tasks(prepare_run, workspace, num_runs, min(num_runs, num_threads))
         for run in range(num_runs):

@@ -14,7 +14,7 @@ cdef struct Packed:   # all zeros is an empty one
 
 cdef void packed_free(Packed* packed) noexcept nogil
 cdef int packed_reserve(Packed* packed, int64_t count, int64_t size) except -1 nogil
-cdef int packed_append_text(Packed* packed, const uint32_t* text, int64_t length) except -1 nogil
+cdef bint packed_append_text(Packed* packed, const uint32_t* text, int64_t length) except -1 nogil
 
 
 cdef inline uint8_t* packed_append(Packed* packed, int64_t size) except NULL nogil:

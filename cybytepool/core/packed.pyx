@@ -1,6 +1,5 @@
 """Growing a packed list of byte strings."""
 
-from cybytepool.core.errors cimport value_error
 from cybytepool.core.memory cimport deallocate, with_capacity
 
 
@@ -22,18 +21,16 @@ cdef int packed_reserve(Packed* packed, int64_t count, int64_t size) except -1 n
     return 0
 
 
-cdef int packed_append_text(Packed* packed, const uint32_t* text, int64_t length) except -1 nogil:
-    """Add one string, given as code points."""
+cdef bint packed_append_text(Packed* packed, const uint32_t* text, int64_t length) except -1 nogil:
+    """Add one string, given as code points, or return False if UTF-8 cannot encode it."""
     cdef uint8_t* out = packed_append(packed, 4 * length)
     cdef uint32_t code
     cdef int64_t i
     for i in range(length):
         code = text[i]
         if code > 0x10FFFF or 0xD800 <= code <= 0xDFFF:
-            value_error(
-                "the term at index %lld has code point %lld, which UTF-8 cannot encode",
-                packed.count - 1, code,
-            )
+            packed.count -= 1
+            return False
         out += put_utf8(code, out)
     packed.offsets[packed.count] = out - packed.data
-    return 0
+    return True

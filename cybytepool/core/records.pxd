@@ -25,15 +25,19 @@ cdef struct Records:
     Span data
     int64_t width
     int64_t stride
-    const Span* buffers
+    const uint8_t** buffers
+    const int64_t* buffer_sizes
     const Records* parts
     int64_t count  # of `buffers` or `parts`
-    uint32_t* ids  # if CODED: what a table has found for each entry so far, plus two; or 0
+    # If CODED: what a table has found for each entry so far, plus two; or 0. It is NULL if there
+    # are too many entries for that to pay. If CHUNKED: that of any chunk that has it.
+    uint32_t* ids
 
 cdef enum:
     WIDE_LOAD = 16
 
 cdef int64_t records_check(const Records* records, int64_t longest) except -1 nogil
+cdef int64_t records_find_bad_text(const Records* records) except -2 nogil  # an index, or -1
 cdef int records_get(const Records* records, int64_t index, Span* record) except -1 nogil
 cdef int64_t records_num_bytes(
     const Records* records, int64_t start, int64_t count
@@ -69,9 +73,8 @@ cdef inline Records csr(const int64_t* offsets, const uint8_t* data, int64_t cou
     return between(int64s(offsets, count + 1), Span(data, offsets[count]))
 
 
-cdef inline bint records_have_codes(const Records* records) noexcept nogil:
-    """The chunks of a column are all coded, or none is."""
-    return (records.parts.layout if records.layout == CHUNKED else records.layout) == CODED
+cdef inline bint records_keep_ids(const Records* records) noexcept nogil:
+    return records.ids != NULL
 
 
 cdef inline const Records* records_chunk(const Records* records, int64_t index) noexcept nogil:

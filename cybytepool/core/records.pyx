@@ -7,6 +7,7 @@ from cybytepool.core.errors cimport value_error
 from cybytepool.core.ints cimport ANY, OFFSET, RUN, load_ints
 from cybytepool.core.machine cimport unlikely
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
+from cybytepool.core.text cimport is_utf8
 
 
 cdef enum:
@@ -59,7 +60,7 @@ cdef bint load_between(
 cdef bint load_views(const Records* chunk, int64_t start, int64_t count, Span* out) except -1 nogil:
     cdef const uint8_t* stored = chunk.data.data + start * sizeof(View)
     cdef bint is_wide = start + count < chunk.size
-    cdef const Span* buffer
+    cdef int64_t size
     cdef View view
     cdef int64_t i
     for i in range(count):
@@ -67,11 +68,11 @@ cdef bint load_views(const Records* chunk, int64_t start, int64_t count, Span* o
         out[i] = Span(stored + i * sizeof(View) + sizeof(view.size), view.size)
         if <unsigned int>view.size <= MOST_INLINE:
             continue
-        buffer = chunk.buffers + view.buffer if 0 <= view.buffer < chunk.count else NULL
-        if not buffer or (view.size | view.offset) < 0 or view.size > buffer.size - view.offset:
+        size = chunk.buffer_sizes[view.buffer] if 0 <= view.buffer < chunk.count else 0
+        if (view.size | view.offset) < 0 or view.size > size - view.offset:
             value_error("the view at index %lld leads outside its buffers", chunk.first + start + i)
-        out[i].data = buffer.data + view.offset
-        is_wide &= view.offset <= buffer.size - WIDE_LOAD
+        out[i].data = chunk.buffers[view.buffer] + view.offset
+        is_wide &= view.offset <= size - WIDE_LOAD
     return is_wide
 
 
@@ -203,6 +204,32 @@ cdef int64_t records_check(const Records* records, int64_t longest) except -1 no
     return records.size
 
 
+cdef int64_t records_find_bad_text(const Records* records) except -2 nogil:
+    """The first that is not UTF-8."""
+    cdef Span[RUN] spans
+    cdef Pacer pacer = new_pacer()
+    cdef int64_t start = 0
+    cdef int64_t count, i
+    if records.layout == CHUNKED:
+        for i in range(records.count):
+            start = records_find_bad_text(&records.parts[i])
+            if start >= 0:
+                return records.parts[i].first + start
+        return -1
+    if records.layout == CODED and records.parts.size <= records.size:
+        if records_find_bad_text(records.parts) < 0:
+            return -1
+    while start < records.size:
+        count = min(<int64_t>RUN, records.size - start)
+        load_chunk(records, start, count, spans)
+        for i in range(count):
+            pace(&pacer, 8 + spans[i].size)
+            if not is_utf8(spans[i].data, spans[i].size):
+                return start + i
+        start += count
+    return -1
+
+
 cdef int records_get(const Records* records, int64_t index, Span* record) except -1 nogil:
     """Point `record` at one of the records, whose index is in range."""
     load_records(records, index, 1, INT64_MAX, record)
@@ -225,7 +252,7 @@ cdef int64_t records_num_bytes(
 
 cdef void records_forget_ids(const Records* records) noexcept nogil:
     cdef int64_t i
-    if records.layout == CODED:
+    if records.layout == CODED and records_keep_ids(records):
         memset(records.ids, 0, records.parts.size * sizeof(uint32_t))
     for i in range(records.count if records.layout == CHUNKED else 0):
         records_forget_ids(&records.parts[i])

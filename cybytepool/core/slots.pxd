@@ -35,7 +35,7 @@ cdef struct Slots:
 cdef int slots_begin(Slots* slots, HashKeys hash_keys, const void* table) except -1
 cdef void slots_free(Slots* slots) noexcept nogil
 cdef int slots_grow(Slots* slots, int64_t num_keys) except -1 nogil
-cdef int slots_own(Slots* slots) except -1 nogil  # stored ones that are in memory, if they are sound
+cdef int slots_own(Slots* slots) except -1 nogil  # those read from a file, if they are sound
 cdef int check_probe(const Slots* slots, uint64_t hash) except -1 nogil
 cdef void undo_note_slots(Undo* undo, Slots* slots) noexcept nogil
 

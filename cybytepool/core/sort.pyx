@@ -1,8 +1,9 @@
-"""A merge sort of terms, which goes to the pool only when their first eight bytes tie."""
+"""A merge sort, which goes to the pool only when two terms' first eight bytes tie."""
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
+from cybytepool.core.int_keys cimport int_keys_get
 from cybytepool.core.machine cimport load64, swap64
 from cybytepool.core.memory cimport allocate, deallocate
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
@@ -11,13 +12,13 @@ from cybytepool.core.terms cimport terms_get
 
 
 cdef struct Entry:
-    uint64_t prefix  # big-endian, so that it compares as the bytes do
+    uint64_t prefix  # of a term, big-endian; or all of a key
     int64_t id
 
 
 cdef inline int precedes(const Terms* terms, Entry a, Entry b) except -1 nogil:
     cdef Span first, second
-    if a.prefix != b.prefix:
+    if a.prefix != b.prefix or terms == NULL:
         return a.prefix < b.prefix
     terms_get(terms, a.id, &first)
     terms_get(terms, b.id, &second)
@@ -42,23 +43,36 @@ cdef int merge(
     return 0
 
 
-cdef int terms_sort(const Terms* terms, int32_t* ids) except -1 nogil:
-    cdef int64_t size = terms.size
+cdef inline int prefix_of(
+    const Terms* terms, const IntKeys* keys, int64_t id, uint64_t* out
+) except -1 nogil:
+    cdef uint8_t[8] prefix
+    cdef Span term
+    if keys:
+        int_keys_get(keys, id, out)
+        out[0] ^= <uint64_t>keys.is_signed << 63
+    else:
+        terms_get(terms, id, &term)
+        memset(prefix, 0, 8)
+        memcpy(prefix, term.data, min(term.size, 8))
+        out[0] = swap64(load64(prefix))
+    return 0
+
+
+cdef int sort(const Terms* terms, const IntKeys* keys, int32_t* ids) except -1 nogil:
+    """Exactly one of the two tables is given."""
+    cdef int64_t size = keys.size if keys else terms.size
     cdef Entry* entries = <Entry*>allocate(size, sizeof(Entry))
     cdef Entry* spare = NULL
     cdef Pacer pacer = new_pacer()
-    cdef uint8_t[8] prefix
-    cdef Span term
     cdef int64_t width = 1
     cdef int64_t i
     try:
         spare = <Entry*>allocate(size, sizeof(Entry))
         for i in range(size):
             pace(&pacer, 8)
-            terms_get(terms, i, &term)
-            memset(prefix, 0, 8)
-            memcpy(prefix, term.data, min(term.size, 8))
-            entries[i] = Entry(swap64(load64(prefix)), i)
+            entries[i].id = i
+            prefix_of(terms, keys, i, &entries[i].prefix)
         while width < size:
             i = 0
             while i < size:
@@ -75,3 +89,11 @@ cdef int terms_sort(const Terms* terms, int32_t* ids) except -1 nogil:
         deallocate(entries)
         deallocate(spare)
     return 0
+
+
+cdef int terms_sort(const Terms* terms, int32_t* ids) except -1 nogil:
+    return sort(terms, NULL, ids)
+
+
+cdef int int_keys_sort(const IntKeys* keys, int32_t* ids) except -1 nogil:
+    return sort(NULL, keys, ids)

@@ -10,7 +10,7 @@ from cybytepool.core.memory cimport deallocate, return_to_system, with_capacity
 from cybytepool.core.pacing cimport Pacer, new_pacer, pace
 from cybytepool.core.pool cimport MAX_TERM_LENGTH, left_in_block, pool_at, pool_reserve, store_term
 from cybytepool.core.records cimport (
-    CODED, WIDE_LOAD, load_codes, load_records, records_check, records_chunk, records_have_codes,
+    WIDE_LOAD, load_codes, load_records, records_check, records_chunk, records_keep_ids,
     records_num_bytes,
 )
 from cybytepool.core.runs cimport runs_check_ahead, runs_locate
@@ -262,7 +262,7 @@ cdef int look_up(
     while start < end:
         chunk = records_chunk(records, start)
         count = min(<int64_t>LOOK_UP_RUN, min(end, chunk.first + chunk.size) - start)
-        if chunk.layout == CODED:
+        if records_keep_ids(chunk):
             pace(&pacer, 8 * count)
             look_up_codes(terms, records, start, count, ids, added)
         else:
@@ -282,7 +282,7 @@ cdef int terms_look_up(
 ) except -1 nogil:
     runs_check_ahead(&terms.runs, count)
     slots_check_ahead(&terms.slots, count)
-    if records_have_codes(records):  # threads would race to note what their entries are
+    if records_keep_ids(records):  # threads would race to note what their entries are
         return look_up(terms, records, start, count, ids, added)
     return search_as_team(Search(look_up, &terms.slots, records, start, count, ids), added)
 

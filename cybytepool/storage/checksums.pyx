@@ -27,7 +27,8 @@ cdef class Checksums:
         while size:
             count = min(size, STEP - self.size % STEP)
             pace_with_gil(&self.pacer, count)
-            self.latest = crc32(PyMemoryView_FromMemory(<char*>data, count, PyBUF_READ), self.latest)
+            view = PyMemoryView_FromMemory(<char*>data, count, PyBUF_READ)
+            self.latest = crc32(view, self.latest)
             data += count
             size -= count
             self.size += count

@@ -1,0 +1,13 @@
+from typing import Any, SupportsIndex, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+@final
+class HeapMemory:
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+
+def array_at(
+    address: SupportsIndex, start: int, size: int, dtype: np.dtype[Any], owner: object
+) -> NDArray[Any]: ...
+def address_of(array: NDArray[Any]) -> int: ...

@@ -1,0 +1,1 @@
+"""Arrow's C data interface, in both directions. It needs no Arrow library."""

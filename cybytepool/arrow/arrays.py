@@ -1,0 +1,104 @@
+"""Arrow's types and arrays, as its C data interface describes them."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cybytepool._results import address_of, array_at
+
+Mask: TypeAlias = NDArray[np.bool_]
+
+NULLABLE = 2
+NULL, BOOL, DATE32, STRUCT, RUN_ENDS = "n", "b", "tdD", "+s", "+r"
+LISTS = ("+l", "+L", "+vl", "+vL", "+w:", "+m")
+# The formats whose items NumPy has as they lie. A timestamp's goes on with its zone.
+DTYPES: dict[str, np.dtype[Any]] = {
+    **{letter: np.dtype(f"i{1 << place}") for place, letter in enumerate("csil")},
+    **{letter: np.dtype(f"u{1 << place}") for place, letter in enumerate("CSIL")},
+    **{letter: np.dtype(f"f{2 << place}") for place, letter in enumerate("efg")},
+    **{f"ts{unit[0]}:": np.dtype(f"M8[{unit}]") for unit in ("s", "ms", "us", "ns")},
+    **{f"tD{unit[0]}": np.dtype(f"m8[{unit}]") for unit in ("s", "ms", "us", "ns")},
+    "tdm": np.dtype("M8[ms]"),
+}
+NAMES = {
+    LISTS: "lists",
+    ("u", "U", "vu"): "strings",
+    ("z", "Z", "vz", "w:"): "binary data",
+    (STRUCT,): "a table",
+    (BOOL,): "bool",
+    (DATE32,): "dates",
+    ("d:",): "decimals",
+    ("tt",): "times of day",
+}
+
+
+class Type(NamedTuple):
+    format: str  # with a timestamp's zone, or a decimal's digits
+    children: tuple["Type", ...] = ()
+    dictionary: "Type | None" = None  # if it has one, `format` is that of the codes
+    name: str = ""
+    flags: int = NULLABLE
+    metadata: bytes | None = None  # which names an extension type
+
+    @property
+    def dtype(self) -> np.dtype[Any] | None:
+        return DTYPES.get(self.format[:4])
+
+    @property
+    def is_list(self) -> bool:
+        return self.format.startswith(LISTS)
+
+    def __str__(self) -> str:
+        names = (name for formats, name in NAMES.items() if self.format.startswith(formats))
+        return next(names, f"Arrow's {self.format!r}" if self.dtype is None else self.dtype.name)
+
+
+@dataclass(slots=True)
+class Array:
+    type: Type
+    length: int
+    offset: int
+    may_have_nulls: bool
+    buffers: NDArray[np.uintp]  # their addresses. Arrow does not say how long they are
+    children: tuple["Array", ...]
+    dictionary: "Array | None"
+    owner: object  # keeps the buffers valid
+
+    def part(self, start: int, length: int) -> "Array":
+        if not 0 <= start <= start + length <= self.length:
+            raise ValueError(
+                f"an Arrow array of {self.length} has no items {start} to {start + length}"
+            )
+        return Array(
+            self.type, length, self.offset + start, self.may_have_nulls, self.buffers,
+            self.children, self.dictionary, self.owner,
+        )  # fmt: skip
+
+    def field(self, place: int) -> "Array":
+        """Of a struct. It is not null where only the struct is."""
+        return self.children[place].part(self.offset, self.length)
+
+    def view(self, buffer: int, dtype: Any, start: int, count: int) -> NDArray[Any]:
+        return array_at(self.buffers[buffer], start, count, np.dtype(dtype), self.owner)
+
+    def items(self, buffer: int, dtype: Any, extra: int = 0) -> NDArray[Any]:
+        return self.view(buffer, dtype, self.offset, self.length + extra)
+
+    def bits(self, buffer: int, places: NDArray[Any] | None = None) -> Mask:
+        """Those of all items, or of the items at these places."""
+        skipped = self.offset % 8
+        packed = self.view(buffer, "u1", self.offset // 8, (skipped + self.length + 7) // 8)
+        if places is None:
+            return np.unpackbits(packed, bitorder="little")[skipped:][: self.length].view(bool)
+        at = places.astype(np.int64) + skipped
+        return np.asarray(packed[at >> 3] >> (at & 7) & 1, bool)
+
+
+def array_of(
+    type: Type, length: int, buffers: list[NDArray[Any] | None], *children: Array
+) -> Array:
+    """One of our own. The first buffer has a bit for each item that is not null, or is None."""
+    addresses = np.array([0 if each is None else address_of(each) for each in buffers], np.uintp)
+    return Array(type, length, 0, buffers[0] is not None, addresses, children, None, buffers)

@@ -1,0 +1,66 @@
+"""A column that comes through Arrow: all of a source's arrays, or one field of a table's."""
+
+from collections import Counter
+from functools import cached_property
+
+from cybytepool.arrow import decoding
+from cybytepool.arrow.arrays import STRUCT, Type
+from cybytepool.arrow.importing import Source
+
+
+def has_capsules(given: object) -> bool:
+    kind = type(given)
+    return hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__")
+
+
+def places_of(names: list[str], found: list[object]) -> list[int]:
+    """Where each of these names is among a table's."""
+    counts, places = Counter(found), {name: place for place, name in enumerate(found)}
+    for name in names:
+        if counts[name] != 1:
+            raise ValueError(f"values must have one column named {name!r}, and has {found!r:.200}")
+    return [places[name] for name in names]
+
+
+class Column:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    @property
+    def type(self) -> Type:
+        """As it was declared."""
+        return self.source.type
+
+    def chunks(self) -> list[decoding.Items]:
+        return [decoding.decode(array) for array in self.source.read_all()]
+
+
+class Table:
+    def __init__(self, source: Source, names: list[str]) -> None:
+        self.source, self.names = source, names
+
+    @cached_property
+    def places(self) -> list[int]:
+        if (type := self.source.type).format != STRUCT:
+            raise TypeError(f"values must be a table with the columns {self.names}, not {type}")
+        return places_of(self.names, [child.name for child in type.children])
+
+    @cached_property
+    def chunks(self) -> list[decoding.Items]:
+        return Column(self.source).chunks()
+
+
+class Field(Column):
+    """The column of a table's `number`-th name."""
+
+    def __init__(self, table: Table, number: int) -> None:
+        self.source, self.table, self.number = table.source, table, number
+
+    @property
+    def type(self) -> Type:
+        place = self.table.places[self.number]
+        return self.source.type.children[place]
+
+    def chunks(self) -> list[decoding.Items]:
+        place = self.table.places[self.number]
+        return [decoding.field(rows, place) for rows in self.table.chunks]

@@ -1,0 +1,130 @@
+"""Finding an array's items behind its dictionaries, runs and lists, at a cost that follows them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cybytepool.arrow.arrays import BOOL, DATE32, NULL, RUN_ENDS, Array, Mask, Type, array_of
+
+WIDE_INTEGERS = {"_pli128": True, "_plu128": False}  # Polars' own, and whether each is signed
+
+
+class Items(NamedTuple):
+    """Item i is that of `array` at places[i], or at i. One that is missing may have any value."""
+
+    array: Array
+    places: NDArray[Any] | None
+    missing: Mask | None  # None if none is
+
+    @property
+    def size(self) -> int:
+        return self.array.length if self.places is None else len(self.places)
+
+    def chosen(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Given something for each of the array's items."""
+        return values if self.places is None else values[self.places]
+
+    def before_a_gap(self) -> "Items":
+        """Those before the first that is missing."""
+        if self.missing is None:
+            return self
+        size = int(self.missing.argmax())
+        if self.places is None:
+            return decode(self.array.part(0, size))
+        return decode(self.array, self.places[:size])
+
+
+def run_numbers(runs: Array) -> tuple[NDArray[Any], Array]:
+    """Which of the runs that a slice touches each of its items is in, and those runs' values."""
+    all_ends, values = runs.children
+    ends = all_ends.items(1, all_ends.type.dtype)
+    start, end = np.array([runs.offset, runs.offset + runs.length], ends.dtype)
+    first, last = int(ends.searchsorted(start, "right")), int(ends.searchsorted(end))
+    values = values.part(first, last + 1 - first)
+    lengths = np.diff(ends[first:last], prepend=start, append=end)
+    return np.repeat(np.arange(values.length, dtype=np.int32), lengths), values
+
+
+def decode(array: Array, places: NDArray[Any] | None = None, missing: Mask | None = None) -> Items:
+    """All of an array's items, or those at `places`. Some may be known to be missing already."""
+    size = array.length if places is None else len(places)
+    if array.may_have_nulls and size:
+        nulls = ~array.bits(0, places)
+        missing = nulls if missing is None else missing | nulls
+    missing = missing if missing is not None and missing.any() else None
+    if array.type.format == NULL or size == 0 or (missing is not None and missing.all()):
+        return Items(
+            array_of(Type(NULL), size, [None]), None, np.ones(size, bool) if size else None
+        )
+    if array.dictionary is not None:
+        codes, entries = array.items(1, array.type.dtype), array.dictionary
+    elif array.type.format == RUN_ENDS:
+        codes, entries = run_numbers(array)
+    else:
+        return Items(array, places, missing)
+    codes = codes if places is None else codes[places]
+    if missing is not None:
+        codes = np.where(missing, codes[missing.argmin()], codes)
+    if codes.min() < 0 or codes.max() >= entries.length:
+        raise ValueError(f"a code is outside its dictionary of {entries.length} entries")
+    return decode(entries, codes, missing)
+
+
+def field(rows: Items, place: int) -> Items:
+    """Of a struct."""
+    if rows.array.type.format == NULL:
+        return rows
+    return decode(rows.array.field(place), rows.places, rows.missing)
+
+
+def integers(items: Items, width: int, is_signed: bool) -> NDArray[Any]:
+    """Of any width in bytes, as Python's."""
+    stored = items.chosen(items.array.items(1, f"V{width}")).tolist()
+    return np.array([int.from_bytes(each, "little", signed=is_signed) for each in stored], object)
+
+
+def numbers(items: Items) -> NDArray[Any] | None:
+    """Numbers or times, if it has those. Only integers too large for int64 come as objects."""
+    array, format = items.array, items.array.type.format
+    if (dtype := array.type.dtype) is not None:
+        return items.chosen(array.items(1, dtype))
+    if format == BOOL:
+        return array.bits(1, items.places)
+    if format == DATE32:
+        return items.chosen(array.items(1, "i4")).astype("M8[D]")
+    if format == NULL:
+        return np.zeros(array.length, np.int64)
+    if format not in WIDE_INTEGERS:
+        return None
+    halves = items.chosen(array.items(1, [("low", "i8"), ("high", "i8")]))
+    low, is_signed = halves["low"], WIDE_INTEGERS[format]
+    fits = (halves["high"] == low >> 63).all() and (is_signed or low.min() >= 0)
+    return low if fits else integers(items, 16, is_signed)
+
+
+def lists(items: Items) -> tuple[NDArray[Any], Items]:
+    """Bounds that rise from 0, and the items that they count. The lists may lie in any order."""
+    array, format = items.array, items.array.type.format
+    (child,), width = array.children, "i8" if format.endswith("L") else "i4"
+    if format.startswith("+w"):
+        places = np.arange(array.length) if items.places is None else items.places.astype("i8")
+        sizes = np.full(len(places), int(format[3:]))
+        starts = (array.offset + places) * sizes
+    elif format.startswith("+v"):
+        starts, sizes = (items.chosen(array.items(buffer, width)) for buffer in (1, 2))
+    else:
+        offsets = array.items(1, width, extra=1)
+        starts = items.chosen(offsets[:-1])
+        sizes = items.chosen(offsets[1:]) - starts
+    sizes = sizes if items.missing is None else np.where(items.missing, 0, sizes)
+    bounds = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+    if (
+        sizes.min() < 0
+        or ((sizes > 0) & ((starts < 0) | (starts > child.length - sizes.astype("i8")))).any()
+    ):
+        raise ValueError(f"a list lies outside the {child.length} items of its Arrow array")
+    shifts = starts - bounds[:-1]
+    if (shifts == shifts[0]).all():
+        return bounds, decode(child.part(int(starts[0]), int(bounds[-1])))
+    return bounds, decode(child, np.repeat(shifts, sizes) + np.arange(bounds[-1]))

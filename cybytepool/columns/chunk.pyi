@@ -1,0 +1,3 @@
+from cybytepool.columns.layouts import Strings
+
+def strings_in(layout: Strings) -> list[bytes]: ...
