@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 @final
-class HeapMemory:
-    def __buffer__(self, flags: int, /) -> memoryview: ...
+class HeapMemory: ...
 
 def array_at(
     address: SupportsIndex, start: int, size: int, dtype: np.dtype[Any], owner: object
