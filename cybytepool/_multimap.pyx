@@ -147,8 +147,10 @@ cdef class MultiMap:
 
         return walk(table, read if is_text or then else table.__getitem__, backwards)
 
-    def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
-        """Without this, NumPy and pandas would take the keys for the whole."""
+    def __array__(self, dtype: object = None, copy: object = None) -> np.ndarray:
+        """Without this, NumPy and pandas would take the keys for the whole. It is one object."""
+        if dtype is not None and dtype == object:
+            return np.fromiter([self], object).reshape(())
         raise TypeError(
             "a MultiMap is not an array. For pandas, use pyarrow.table(map).to_pandas(); "
             "for NumPy, map.export()"

@@ -1,12 +1,11 @@
 """The objects that calls return."""
 
 cimport cython
-cimport numpy as cnp
 from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.bytes cimport PyBytes_AS_STRING
-from cpython.object cimport PyTypeObject
 from cpython.ref cimport Py_DECREF, Py_INCREF, PyObject
 
+cimport cybytepool._numpy as cnp
 from cybytepool.core.errors cimport memory_error
 from cybytepool.core.memory cimport deallocate, resized
 
@@ -16,14 +15,7 @@ import numpy as np
 cdef extern from "Python.h":
     PyObject* try_new_bytes "PyBytes_FromStringAndSize" (const char* data, Py_ssize_t size)
 
-cdef extern from "numpy/arrayobject.h":
-    PyTypeObject PyArray_Type
-    object PyArray_NewFromDescr(
-        PyTypeObject* kind, cnp.dtype dtype, int ndim, cnp.npy_intp* shape, cnp.npy_intp* strides,
-        void* items, int flags, PyObject* template,
-    )
-
-cnp.import_array()
+cnp.PyArray_ImportNumPyAPI()
 
 
 cdef bytes new_bytes(int64_t size, uint8_t** data):
@@ -40,8 +32,8 @@ cdef bytes new_bytes(int64_t size, uint8_t** data):
 cdef object make_array(const void* items, cnp.npy_intp size, object dtype):
     """Of new memory if `items` is NULL; otherwise a read-only view of them."""
     dtype = dtype if isinstance(dtype, cnp.dtype) else np.dtype(dtype)
-    Py_INCREF(dtype)  # NumPy takes this reference
-    return PyArray_NewFromDescr(&PyArray_Type, dtype, 1, &size, NULL, <void*>items, 0, NULL)
+    Py_INCREF(dtype)
+    return cnp.PyArray_NewFromDescr(&cnp.PyArray_Type, dtype, 1, &size, NULL, <void*>items, 0, NULL)
 
 
 cdef object new_array(int64_t size, object dtype, void* pointer):
@@ -55,20 +47,21 @@ cdef object borrowed_array(const void* items, int64_t size, object dtype, object
     """A read-only view of memory that `owner` keeps valid."""
     array = make_array(items, size, dtype)
     if items:
-        cnp.set_array_base(array, owner)
+        Py_INCREF(owner)
+        cnp.PyArray_SetBaseObject(array, owner)
     return array
 
 
 cdef void* items_of(object array) except NULL:
     """Where an array's first item is."""
-    return cnp.PyArray_DATA(<cnp.ndarray?>array)
+    return cnp.PyArray_BYTES(<cnp.ndarray?>array)
 
 
 def array_at(size_t address, int64_t start, int64_t size, cnp.dtype dtype, owner: object) -> object:
     """borrowed_array, for items `start` to `start + size` of a buffer."""
     if min(start, size) < 0 or (size and not address):
         raise ValueError(f"a buffer has no items {start} to {start + size}")
-    cdef const char* items = <const char*>address + start * dtype.itemsize if size else NULL
+    cdef const char* items = <const char*>address + start * <int64_t>dtype.itemsize if size else NULL
     return borrowed_array(items, size, dtype, owner)
 
 

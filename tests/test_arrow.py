@@ -154,6 +154,26 @@ def test_polars_times_and_categories_in_a_frame_a_struct_or_a_slice_and_back():
     assert pl.DataFrame(m).drop("key").explode(*fields).equals(frame.with_columns(kind=kinds))
 
 
+@pytest.mark.parametrize("count", [1, 20_000])  # a few rows of categories are cast to strings
+@pytest.mark.parametrize("item", ["String", "Categorical"])
+def test_polars_lists_and_arrays_sliced_among_nulls(count, item):
+    pl = pytest.importorskip("polars", "1.10" if item == "String" else "1.25")
+    rows = [None, ["a", "b"], *[["c", "d"]] * count, None]
+    for kind in pl.List(getattr(pl, item)), pl.Array(getattr(pl, item), 2):
+        found, expected = InvertedIndex(), InvertedIndex()
+        found.add_many(pl.Series(rows, dtype=kind)[1:-1])
+        expected.add_many(rows[1:-1])
+        assert contents(found) == contents(expected)
+
+
+def test_a_type_that_may_equal_keys_and_is_not_read_is_refused():
+    pa, m = library("pyarrow"), MultiMap(int, int)
+    union = pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array([1])])
+    for column in union, pa.array([1], pa.decimal128(9)):
+        with pytest.raises(TypeError, match="cast it first"):
+            m.get_many(column)
+
+
 def test_polars_integers_of_128_bits_are_read_exactly():
     pl, table = pytest.importorskip("polars", "1.19"), IntTable("uint64")
     table.add_many(pl.Series([5, 2**64 - 1], dtype=pl.Int128))

@@ -111,10 +111,12 @@ def test_finalizers_that_an_allocator_sets_off_write_once_the_call_is_over():
     assert streams.read(1) == b"x" * 9000
 
 
-def test_a_collection_that_was_asked_for_under_the_lock_happens_after_it(native):
+@pytest.mark.parametrize(("generation", "count"), [(0, 5), (2, 3000)])
+def test_a_collection_under_the_lock_is_made_up_for_after_it(native, generation, count):
     streams = ByteStreams()
-    native.while_holding(streams.pool, lambda: (litter(streams), gc.collect()))
-    assert streams.read(1) == b"x" * 3000
+    gc.collect()
+    native.while_holding(streams.pool, lambda: (litter(streams, count), gc.collect(generation)))
+    assert streams.read(1) == b"x" * count
 
 
 def test_what_a_collection_spared_is_not_kept_alive(native):

@@ -103,6 +103,7 @@ FLOAT_GAPS = [
 MOMENT = datetime.datetime(2030, 1, 2)
 TIME_GAPS = [
     lambda: [None, MOMENT],
+    lambda: pd().Series([np.nan, MOMENT.date()]),
     lambda: [pd().NaT, pd().Timestamp(MOMENT)],
     lambda: pd().Series([None, MOMENT]).array,
     lambda: pd().Series([None, MOMENT]).dt.tz_localize("UTC").astype("category"),

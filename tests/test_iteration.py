@@ -80,6 +80,7 @@ def test_numpy_and_pandas_are_told_the_way():
     m = fill(MultiMap(int, int), [1])
     with pytest.raises(TypeError, match=r"map.export\(\)"):
         np.array(m)
+    assert np.array([m, m], object)[1] is m
     with pytest.raises(TypeError, match=r"to_pandas\(\)"):
         pytest.importorskip("pandas").DataFrame(m)
 
@@ -87,6 +88,7 @@ def test_numpy_and_pandas_are_told_the_way():
 def test_a_map_may_be_cleared_while_an_argument_is_converted():
     """Each call runs Python code on its argument, which here clears the map and reuses memory."""
     script = """
+import numpy as np
 from cybytepool import MultiMap
 
 m = MultiMap(str, {"a": str, "b": "M8[s]"})
@@ -103,7 +105,7 @@ class Clearing:
 for _ in range(50):
     key = Clearing("k")
     found = m.get(key), key in m, m.get_many([key])[0].tolist()
-    m.add(key, {"a": Clearing("x"), "b": Clearing(__import__("numpy").datetime64(5, "s"))})
+    m.add(key, {"a": Clearing("x"), "b": Clearing(np.datetime64(5, "s"))})
 print(found, m["k"]["a"], m["k"]["b"].astype(int))
 """
-    assert run_script(script, PYTHONMALLOC="malloc_debug") == "(None, False, [0, 0]) ['x'] [5]\n"
+    assert run_script(script, PYTHONMALLOC="debug") == "(None, False, [0, 0]) ['x'] [5]\n"

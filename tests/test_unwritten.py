@@ -248,6 +248,26 @@ def test_a_stream_beside_an_iterator_gives_whole_rows():
     assert error.unwritten == list(enumerate(table.to_pylist()))
 
 
+def test_a_stream_is_taken_while_its_file_is_open(tmp_path):
+    pa, table = library("pyarrow"), events().select(["at"])
+    with pa.ipc.new_stream(str(tmp_path / "file"), table.schema) as writer:
+        writer.write_table(table, 2)
+    errors = []
+    for keys, fields in (events()["n"], {"at": "M8[us]"}), (range(5), {"absent": int}):
+        with open(tmp_path / "file", "rb") as file:
+            errors.append(stopped(MultiMap(int, fields).add_many, keys, pa.ipc.open_stream(file)))
+    assert errors[0].unwritten == table.to_pylist()
+    with pytest.raises((OSError, ValueError), match="closed file"):  # and no rows go unnoticed
+        len(errors[1].unwritten)
+
+
+def test_a_relation_over_a_stream_gives_its_rows_back():
+    table = events().select(["n"])
+    relation = library("duckdb").from_arrow(table.to_reader(2))
+    error = stopped(MultiMap(int, {"n": int}).add_many, range(5), relation)
+    assert error.unwritten == table.to_pylist()
+
+
 def test_a_stream_is_left_alone_by_an_error_that_comes_before_it_is_read():
     for keys, fields in (3, {"n": int}), (range(5), {"absent": int}):
         reader = events().to_reader(2)

@@ -30,6 +30,7 @@ NAMES = {
     (BOOL,): "bool",
     (DATE32,): "dates",
     ("d:",): "decimals",
+    ("+u",): "unions",
     ("tt",): "times of day",
 }
 

@@ -31,6 +31,11 @@ class Column:
         """As it was declared."""
         return self.source.type
 
+    def check(self, name: str) -> None:
+        """What can be known to be wrong before any row is taken."""
+        if self.type.format == STRUCT:
+            raise TypeError(f"{name} must be a column, not a table")
+
     def chunks(self) -> list[decoding.Items]:
         return [decoding.decode(array) for array in self.source.read_all()]
 

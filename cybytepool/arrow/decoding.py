@@ -35,10 +35,12 @@ class Items(NamedTuple):
         return decode(self.array, self.places[:size])
 
 
-def run_numbers(runs: Array) -> tuple[NDArray[Any], Array]:
-    """Which of the runs that a slice touches each of its items is in, and those runs' values."""
+def run_numbers(runs: Array, places: NDArray[Any] | None) -> tuple[NDArray[Any], Array]:
+    """Which run each item is in, and the runs' values."""
     all_ends, values = runs.children
     ends = all_ends.items(1, all_ends.type.dtype)
+    if places is not None:
+        return ends.searchsorted(places.astype(ends.dtype) + runs.offset, "right"), values
     start, end = np.array([runs.offset, runs.offset + runs.length], ends.dtype)
     first, last = int(ends.searchsorted(start, "right")), int(ends.searchsorted(end))
     values = values.part(first, last + 1 - first)
@@ -59,11 +61,11 @@ def decode(array: Array, places: NDArray[Any] | None = None, missing: Mask | Non
         )
     if array.dictionary is not None:
         codes, entries = array.items(1, array.type.dtype), array.dictionary
+        codes = codes if places is None else codes[places]
     elif array.type.format == RUN_ENDS:
-        codes, entries = run_numbers(array)
+        codes, entries = run_numbers(array, places)
     else:
         return Items(array, places, missing)
-    codes = codes if places is None else codes[places]
     if missing is not None:
         codes = np.where(missing, codes[missing.argmin()], codes)
     if codes.min() < 0 or codes.max() >= entries.length:

@@ -82,8 +82,8 @@ cdef class Source:
         kind = type(given)
         self.given = given
         self.arrays = []
-        can_be_sliced = hasattr(kind, "__len__") and hasattr(kind, "__getitem__")
-        self.is_used_up_by_reading = not (can_be_sliced or hasattr(kind, "__arrow_c_array__"))
+        is_in_memory = hasattr(kind, "__len__") and hasattr(kind, "__array__")
+        self.is_used_up_by_reading = not (is_in_memory or hasattr(kind, "__arrow_c_array__"))
 
     def __dealloc__(self):
         self.close()

@@ -20,6 +20,8 @@ STRINGS = (*OFFSET_TYPES, *VIEWS, "w:", NULL)
 
 def unreadable(items: Items) -> Unreadable:
     type = items.array.type
+    if type.format.startswith(("+u", "d:")):  # a look-up must not take these for absent keys
+        raise TypeError(f"a column of {type} cannot be read: cast it first")
     return Unreadable(items.size, f"{type}: flatten them first" if type.is_list else str(type))
 
 

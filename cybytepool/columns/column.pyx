@@ -93,7 +93,9 @@ cdef class Column:
         try:
             while self.unread is not None and self.num_taken() < count:
                 self.held.append(next(self.unread))
-        except Exception:
+        except MemoryError:
+            raise
+        except Exception:  # it has ended, one way or another
             self.unread = None
 
     def taken_from(self, int64_t start) -> Iterator[object]:

@@ -1,5 +1,6 @@
 """What a container holds, as chunks in plain layouts. None means that it must be iterated."""
 
+import re
 import sys
 from collections.abc import Collection, Iterator, KeysView, Mapping, MappingView, Sequence, Set
 from typing import Any
@@ -8,10 +9,11 @@ import numpy as np
 
 from cybytepool.arrow import columns as arrow
 from cybytepool.arrow import decoding
-from cybytepool.arrow.arrays import STRUCT
 from cybytepool.arrow.importing import Source
 from cybytepool.columns import arrow_layouts
 from cybytepool.columns.layouts import Array, Coded, Lists, Piece, Unreadable
+
+FEW_ROWS = 1 << 14
 
 
 def is_missing(item: object) -> bool:
@@ -72,20 +74,30 @@ def _is_polars_series(column: Any) -> bool:
 
 def _polars_contents(series: Any) -> Any:
     polars = sys.modules["polars"]
-    # For an Enum, `dtype` is made from all the categories, and so is the export of any slice.
-    label = repr(series.clear().alias("")).partition("[")[2].partition("]")[0]
-    if label in ("enum", "cat", "list[enum", "list[cat"):
-        series = series.cast(polars.List(polars.String) if "list" in label else polars.String)
-    if series.dtype == polars.Object:  # it would export their addresses
+    # The type's name, such as "list[enum]". An Enum's `dtype` is built from all its categories.
+    label = repr(series.clear().alias("")).partition("[")[2]
+    if label.startswith("o]"):  # objects, whose addresses it would export
         return series.to_list()
-    if series.dtype.is_temporal():  # which some versions export rightly only in a frame
-        return arrow.Field(arrow.Table(Source(series.to_frame("times")), ["times"]), 0)
+    series = series.arr.to_list() if label.startswith("array") else series  # slices export wrongly
+    is_list = label.startswith(("list", "array"))
+    if re.search(r"\b(enum|cat)\b", label) and _may_export_too_much(series, is_list):
+        series = series.cast(polars.List(polars.String) if is_list else polars.String)
+    elif not re.match(r"(str|binary|bool|[iuf]\d+)]", label):
+        # Some versions export times and categories rightly only in a frame.
+        return arrow.Field(arrow.Table(Source(series.to_frame("x")), ["x"]), 0)
     return arrow.Column(Source(series))
 
 
+def _may_export_too_much(categories: Any, is_list: bool) -> bool:
+    """Any slice takes its whole dictionary along, whose size Polars cannot tell cheaply."""
+    if len(categories) < FEW_ROWS:
+        return True
+    codes = categories.to_physical().explode() if is_list else categories.to_physical()
+    return bool((codes.max() or 0) > len(codes))
+
+
 def _arrow_chunks(column: arrow.Column, name: str) -> list[decoding.Items]:
-    if column.type.format == STRUCT:
-        raise TypeError(f"{name} must be a column, not a table")
+    column.check(name)
     return column.chunks()
 
 
@@ -104,9 +116,11 @@ def _pandas_numbers(column: Any, name: str) -> Piece:
     """Those that are present are converted alone, as beside a gap integers would become floats."""
     if getattr(column, "tz", None) is not None:
         column = column.tz_convert(None)  # to UTC
-    if column.dtype.kind in "mM" or (missing := _mask(column.isna())) is None:
-        return _plain(column, name)
-    present = _plain(column[~missing], name).items
+    missing = None if column.dtype.kind in "mM" else _mask(column.isna())
+    plain_type = getattr(column.dtype, "numpy_dtype", None)  # or older versions give objects
+    present = np.asarray(column if missing is None else column[~missing], plain_type)
+    if missing is None:
+        return _plain(present, name)
     items = np.zeros(len(missing), present.dtype)
     items[~missing] = present
     return Piece(items, missing)

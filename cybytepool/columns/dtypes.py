@@ -64,8 +64,8 @@ def convert(
     if array.dtype == dtype and dtype.kind != "b":
         return array if dtype.kind in "iu" else array.view(f"u{dtype.itemsize}")
     is_time = dtype.kind in "mM"
-    if is_time and array.dtype.kind in "mM" and np.isnat(array[0]) and np.isnat(array).all():
-        return np.full(len(array), np.iinfo(np.int64).min)  # NaT is of every unit
+    if is_time and array.dtype.kind in "mMf" and np.isnan(array[0]) and np.isnan(array).all():
+        return np.full(len(array), np.iinfo(np.int64).min)  # NaT is of every unit, and so is NaN
     at = 0  # the item to blame
     if array.dtype.kind == "f" and dtype.kind in "biu":
         whole = surely_whole(array)

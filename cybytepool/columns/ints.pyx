@@ -1,9 +1,9 @@
 """A column of integers: ids, values or offsets."""
 
-cimport numpy as cnp
 from cpython.buffer cimport PyObject_CheckBuffer
 from cpython.number cimport PyIndex_Check
 
+cimport cybytepool._numpy as cnp
 from cybytepool._args cimport as_index, as_unsigned
 from cybytepool.core.ints cimport ANY, OFFSET, noun_of, uint64s
 from cybytepool.core.memory cimport allocate, deallocate, with_capacity
@@ -13,7 +13,7 @@ import numpy as np
 from cybytepool.columns.containers import has_layout, number_pieces, objects_in, unwrap
 from cybytepool.columns.layouts import Unreadable
 
-cnp.import_array()
+cnp.PyArray_ImportNumPyAPI()
 cdef object ndarray = np.ndarray
 
 
@@ -111,7 +111,7 @@ cdef int borrow_chunks(IntColumn column, list pieces) except -1:
 
 cdef object borrow_ints(object array, Ints* ints):
     """Point `ints` at an array of integers, and return what keeps that valid."""
-    if not cnp.PyArray_ISBEHAVED_RO(<cnp.ndarray?>array):  # aligned, and in our byte order
+    if not cnp.PyArray_ISBEHAVED_RO(<cnp.ndarray?>array):
         array = array.astype(array.dtype.newbyteorder("="))
     cdef cnp.ndarray view = array[:]  # of our own, whose shape nobody can change
     ints[0] = Ints(

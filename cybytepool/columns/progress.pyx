@@ -31,11 +31,24 @@ cdef class Progress:
             sources[source] = None
         if sources:
             self.unwritten = unwritten_from(list(sources))
+            take_streams(columns)
         return read_columns(columns)
 
     cdef int finish(self) except -1:
         """A Ctrl-C that came during the call would otherwise be raised just after it."""
         return PyErr_CheckSignals()
+
+
+cdef int take_streams(tuple columns) except -1:
+    """All of them, before a bad value in any can stop the batch: their files may then be closed."""
+    cdef Column column
+    for column in columns:
+        if column.arrow is not None:
+            column.arrow.check(column.name)
+    for column in columns:
+        if column.arrow is not None:
+            column.arrow.source.read_all()
+    return 0
 
 
 cdef int note_progress(object error, Progress progress) except -1:

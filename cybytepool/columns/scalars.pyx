@@ -1,14 +1,16 @@
 """Converting single values. Any that is odd, or is refused, goes through dtypes as an array."""
 
 cimport cython
-cimport numpy as cnp
 from cpython.datetime cimport (
     import_datetime, timedelta_days, timedelta_microseconds, timedelta_seconds,
 )
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.number cimport PyNumber_Index
-from libc.math cimport NAN, fabs, isinf, trunc
+from cpython.object cimport PyObject_TypeCheck, PyTypeObject
+from libc.math cimport NAN, fabs, isinf, isnan, trunc
 from libc.stdint cimport INT64_MAX, INT64_MIN
+
+cimport cybytepool._numpy as cnp
 
 from datetime import UTC, date, datetime, timedelta
 
@@ -22,9 +24,6 @@ cdef extern from "Python.h":
     int PyFloat_Pack2(double real, char* out, bint is_little_endian) except -1
     double PyFloat_Unpack2(const char* bits, bint is_little_endian) except? -1
 
-cdef extern from "numpy/arrayobject.h":
-    void PyArray_ScalarAsCtype(object scalar, void* out)
-
 cdef union Real:
     uint64_t bits
     double wide
@@ -32,8 +31,9 @@ cdef union Real:
     char half[2]
 
 import_datetime()
-cnp.import_array()
+cnp.PyArray_ImportNumPyAPI()
 
+cdef type integer = np.integer, datetime64 = np.datetime64, timedelta64 = np.timedelta64
 cdef object subtract = datetime.__sub__, to_ordinal = date.toordinal
 cdef object EPOCH = datetime(1970, 1, 1), UTC_EPOCH = EPOCH.replace(tzinfo=UTC)
 cdef int64_t EPOCH_DAY = EPOCH.toordinal()
@@ -87,7 +87,7 @@ cdef inline bint take(NumberType type, object item, uint64_t* bits) except -1:
 cdef inline bint is_integer(object item) except -1:
     if isinstance(item, int):
         return True
-    return isinstance(item, cnp.integer) and not cnp.is_timedelta64_object(item)
+    return PyObject_TypeCheck(item, <PyTypeObject*>integer) and type(item) is not timedelta64
 
 
 cdef bint take_integer(NumberType type, object item, uint64_t* bits) except -1:
@@ -108,10 +108,11 @@ cdef bint take_integer(NumberType type, object item, uint64_t* bits) except -1:
 
 
 cdef bint is_surely_whole(object item) except -1:
-    if not isinstance(item, (float, np.float32)):
+    if not isinstance(item, (float, np.float32, np.float16)):
         return False
     cdef double real = item
-    return real == trunc(real) and fabs(real) < (2.0**53 if isinstance(item, float) else 2.0**24)
+    cdef int precision = 53 if isinstance(item, float) else 24 if item.itemsize == 4 else 11
+    return real == trunc(real) and fabs(real) < <int64_t>1 << precision
 
 
 cdef bint take_float(NumberType type, object item, uint64_t* bits) except -1:
@@ -128,7 +129,7 @@ cdef bint take_float(NumberType type, object item, uint64_t* bits) except -1:
             return False
         given = item
     elif isinstance(item, type.dtype.type):  # as it is, even a NaN that converting would change
-        PyArray_ScalarAsCtype(item, bits)
+        cnp.PyArray_ScalarAsCtype(item, bits)
         return True
     elif isinstance(item, (np.float32, np.float16)):
         given = item
@@ -148,7 +149,7 @@ cdef bint take_float(NumberType type, object item, uint64_t* bits) except -1:
 
 
 cdef int64_t tick_of(object time) noexcept:
-    """Of a datetime64 or a timedelta64, which are laid out alike."""
+    """Of a datetime64 or a timedelta64."""
     cdef cnp.PyArray_DatetimeMetaData unit = (<cnp.PyDatetimeScalarObject*>time).obmeta
     cdef int64_t tick = TICKS[<int>unit.base]
     return tick * unit.num if 0 < unit.num <= INT64_MAX // max(tick, 1) else 0
@@ -183,16 +184,20 @@ cdef bint take_time(NumberType field, object item, uint64_t* bits) except -1:
     if type(item) is not datetime and type(item) is not timedelta:
         if isinstance(item, (datetime, timedelta)):
             item = getattr(item, "asm8", item)  # pandas' times have nanoseconds, and NaT
-    if item is None or cnp.is_datetime64_object(item) or cnp.is_timedelta64_object(item):
-        count = INT64_MIN if item is None else cnp.get_datetime64_value(item)
-        bits[0] = count
+    if item is None or (isinstance(item, float) and isnan(item)):  # as pandas leaves gaps
+        bits[0] = <uint64_t>INT64_MIN
+        return True
+    if type(item) is datetime64 or type(item) is timedelta64:
+        bits[0] = count = (<cnp.PyDatetimeScalarObject*>item).obval
         if count == INT64_MIN:  # NaT is of every unit
             return True
-        if cnp.is_datetime64_object(item) != is_date:
+        if (type(item) is datetime64) != is_date:
             return False
-        if field.tick == 0:
-            return item.dtype == field.dtype
-        return rescale(count, tick_of(item), field.tick, bits)
+        if field.tick and tick_of(item):
+            return rescale(count, tick_of(item), field.tick, bits)
+        if item.dtype == field.dtype:
+            return True
+        item = item.item()  # months and years are of no one length, but are dates
     if not is_date:
         return isinstance(item, timedelta) and take_duration(item, field.tick, bits)
     if field.months and type(item) in (date, datetime):

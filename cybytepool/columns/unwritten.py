@@ -34,10 +34,7 @@ class ArrowRows:
 
     @cached_property
     def arrays(self) -> list[Array]:
-        for _ in range(2):  # a stream that fails now has ended, and still gives what came before
-            with contextlib.suppress(OSError, ValueError):
-                return self.source.read_all()
-        return []
+        return self.source.read_all()
 
     def arrays_from(self, start: int) -> Iterator[Array]:
         for array in self.arrays:
@@ -107,7 +104,10 @@ class Unwritten(Sequence[Any]):
         return repr(self._items)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return as_a_pickled_list(self._items)
+        try:
+            return as_a_pickled_list(self._items)
+        except Exception as error:  # the rest of a stream cannot be read
+            return list, ([StandIn(repr(error))],)
 
 
 class UnwrittenStream(Unwritten):
@@ -144,7 +144,7 @@ def from_its_start(array: Array) -> Array:
 
 def can_be_pickled(item: object) -> bool:
     try:
-        pickle.dumps(item)
+        pickle.loads(pickle.dumps(item))
     except Exception:
         return False
     return True

@@ -3,7 +3,7 @@
 A finalizer that ran there could not use the pool, and what it wrote would be lost. Yet some Python
 must run there: a user's allocator, a signal handler, the raising of an error. And the collector's
 switch is the user's. So a collection that starts on such a thread is given nothing to find, and
-is run again when the thread lets go.
+is made up for when the thread lets go.
 """
 
 from cybytepool.core.interpreter cimport known_thread
@@ -43,7 +43,8 @@ def stop_sparing(phase: str, _info: dict) -> None:
 
 
 cdef void collect_what_is_owed(Thread* thread) noexcept:
-    cdef int generation = thread.generations_owed - 1
+    """What was spared is now a generation older. Only a full collection is worth another."""
+    cdef int generation = 2 if thread.generations_owed == 3 else 1
     thread.generations_owed = 0
     if gc.isenabled():
         gc.collect(generation)

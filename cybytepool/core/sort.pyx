@@ -32,6 +32,9 @@ cdef int merge(
     cdef int64_t left = 0
     cdef int64_t right = middle
     cdef int64_t i
+    if middle == end or precedes(terms, entries[middle - 1], entries[middle]):  # in order already
+        memcpy(out, entries, end * sizeof(Entry))
+        return pace(pacer, end)
     for i in range(end):
         pace(pacer, 8)
         if left == middle or (right < end and precedes(terms, entries[right], entries[left])):

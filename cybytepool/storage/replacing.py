@@ -81,8 +81,9 @@ def inherit(new: str, target: str, old: os.stat_result) -> None:
     if sys.platform != "win32":
         with contextlib.suppress(OSError):
             os.chown(new, -1, old.st_gid)
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(OSError):
             shutil.copystat(target, new)
+        os.chmod(new, stat.S_IMODE(old.st_mode))
         with contextlib.suppress(OSError):
             os.chown(new, old.st_uid, -1)
 

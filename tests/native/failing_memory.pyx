@@ -4,8 +4,6 @@
 
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 
-cimport numpy
-
 
 cdef extern from "Python.h":
     ctypedef struct PyMemAllocatorEx:
@@ -27,10 +25,11 @@ cdef extern from "numpy/arrayobject.h":
     ctypedef struct PyDataMem_Handler:
         PyDataMemAllocator allocator
 
+    int _import_array() except -1
     object PyDataMem_GetHandler()
     object PyDataMem_SetHandler(object handler)
 
-numpy.import_array()
+_import_array()
 
 cdef PyMemAllocatorEx real
 cdef PyDataMem_Handler for_arrays = (
