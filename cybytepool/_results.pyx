@@ -57,12 +57,14 @@ cdef void* items_of(object array) except NULL:
     return cnp.PyArray_BYTES(<cnp.ndarray?>array)
 
 
-def array_at(size_t address, int64_t start, int64_t size, cnp.dtype dtype, owner: object) -> object:
+def array_at(
+    size_t address, int64_t start, int64_t size, cnp.dtype dtype not None, owner: object
+) -> np.ndarray:
     """borrowed_array, for items `start` to `start + size` of a buffer."""
     if min(start, size) < 0 or (size and not address):
         raise ValueError(f"a buffer has no items {start} to {start + size}")
-    cdef const char* items = <const char*>address + start * <int64_t>dtype.itemsize if size else NULL
-    return borrowed_array(items, size, dtype, owner)
+    cdef int64_t skipped = start * dtype.itemsize
+    return borrowed_array(<const char*>address + skipped if size else NULL, size, dtype, owner)
 
 
 def address_of(array: np.ndarray) -> int:

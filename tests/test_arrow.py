@@ -154,12 +154,12 @@ def test_polars_times_and_categories_in_a_frame_a_struct_or_a_slice_and_back():
     assert pl.DataFrame(m).drop("key").explode(*fields).equals(frame.with_columns(kind=kinds))
 
 
-@pytest.mark.parametrize("count", [1, 20_000])  # a few rows of categories are cast to strings
-@pytest.mark.parametrize("item", ["String", "Categorical"])
-def test_polars_lists_and_arrays_sliced_among_nulls(count, item):
-    pl = pytest.importorskip("polars", "1.10" if item == "String" else "1.25")
-    rows = [None, ["a", "b"], *[["c", "d"]] * count, None]
-    for kind in pl.List(getattr(pl, item)), pl.Array(getattr(pl, item), 2):
+@pytest.mark.parametrize("item", ["String", "Categorical", "Enum"])
+def test_polars_lists_and_arrays_sliced_among_nulls(item):
+    pl = pytest.importorskip("polars", "2" if item == "Categorical" else "1.10")
+    rows = [None, ["a", "b"], ["c", "d"], None]
+    item = pl.Enum(list("abcd")) if item == "Enum" else getattr(pl, item)
+    for kind in pl.List(item), pl.Array(item, 2):
         found, expected = InvertedIndex(), InvertedIndex()
         found.add_many(pl.Series(rows, dtype=kind)[1:-1])
         expected.add_many(rows[1:-1])

@@ -42,9 +42,10 @@ cdef class Column:
 
     cdef int read(self, int64_t limit, Pacer* pacer) except -1:
         cdef int64_t work = OBJECT_WORK >> 4 if self.held is None else OBJECT_WORK
+        iterator, end = self.unread, END
         while self.size < limit:
-            item = next(self.unread, END)
-            if item is END:
+            item = next(iterator, end)
+            if item is end:
                 self.unread = None
                 return self.finish()
             try:

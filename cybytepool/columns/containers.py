@@ -1,6 +1,5 @@
 """What a container holds, as chunks in plain layouts. None means that it must be iterated."""
 
-import re
 import sys
 from collections.abc import Collection, Iterator, KeysView, Mapping, MappingView, Sequence, Set
 from typing import Any
@@ -10,10 +9,8 @@ import numpy as np
 from cybytepool.arrow import columns as arrow
 from cybytepool.arrow import decoding
 from cybytepool.arrow.importing import Source
-from cybytepool.columns import arrow_layouts
+from cybytepool.columns import arrow_layouts, polars_series
 from cybytepool.columns.layouts import Array, Coded, Lists, Piece, Unreadable
-
-FEW_ROWS = 1 << 14
 
 
 def is_missing(item: object) -> bool:
@@ -65,35 +62,9 @@ def contents_of(column: Any) -> Any:
             column = column.__arrow_array__()
     if not arrow.has_capsules(column):
         return column
-    return _polars_contents(column) if _is_polars_series(column) else arrow.Column(Source(column))
-
-
-def _is_polars_series(column: Any) -> bool:
-    return (polars := sys.modules.get("polars")) is not None and isinstance(column, polars.Series)
-
-
-def _polars_contents(series: Any) -> Any:
-    polars = sys.modules["polars"]
-    # The type's name, such as "list[enum]". An Enum's `dtype` is built from all its categories.
-    label = repr(series.clear().alias("")).partition("[")[2]
-    if label.startswith("o]"):  # objects, whose addresses it would export
-        return series.to_list()
-    series = series.arr.to_list() if label.startswith("array") else series  # slices export wrongly
-    is_list = label.startswith(("list", "array"))
-    if re.search(r"\b(enum|cat)\b", label) and _may_export_too_much(series, is_list):
-        series = series.cast(polars.List(polars.String) if is_list else polars.String)
-    elif not re.match(r"(str|binary|bool|[iuf]\d+)]", label):
-        # Some versions export times and categories rightly only in a frame.
-        return arrow.Field(arrow.Table(Source(series.to_frame("x")), ["x"]), 0)
-    return arrow.Column(Source(series))
-
-
-def _may_export_too_much(categories: Any, is_list: bool) -> bool:
-    """Any slice takes its whole dictionary along, whose size Polars cannot tell cheaply."""
-    if len(categories) < FEW_ROWS:
-        return True
-    codes = categories.to_physical().explode() if is_list else categories.to_physical()
-    return bool((codes.max() or 0) > len(codes))
+    if polars_series.is_one(column):
+        return polars_series.contents_of(column)
+    return arrow.Column(Source(column))
 
 
 def _arrow_chunks(column: arrow.Column, name: str) -> list[decoding.Items]:
@@ -212,7 +183,7 @@ def columns_in(table: Any, names: list[str]) -> list[Any]:
         raise TypeError("values is a Dask collection: pass its partitions, or compute() it")
     if hasattr(type(table), "collect"):
         raise TypeError(f"values is a {type(table).__name__}: collect() it first")
-    if _is_polars_series(table) and hasattr(table.dtype, "fields"):
+    if polars_series.is_one(table) and hasattr(table.dtype, "fields"):
         table = table.struct.unnest()
     if isinstance(table, Mapping):
         found = list(table)

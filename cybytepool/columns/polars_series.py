@@ -1,0 +1,44 @@
+"""Getting a Polars Series to export its rows rightly, and no more than them."""
+
+import re
+import sys
+from typing import Any
+
+from cybytepool.arrow.columns import Column, Field, Table
+from cybytepool.arrow.importing import Source
+
+FEW_ROWS = 1 << 14
+
+
+def is_one(column: Any) -> bool:
+    return (polars := sys.modules.get("polars")) is not None and isinstance(column, polars.Series)
+
+
+def type_of(series: Any) -> Any:
+    """Its dtype, but with no categories: an Enum's are gone through each time that is asked for."""
+    polars = sys.modules["polars"]
+    if not (found := re.search(r"\[(list\[|array\[)?enum\b", repr(series.clear().alias("")))):
+        return series.dtype
+    enum = polars.Enum([])
+    return {"list[": polars.List(enum), "array[": polars.Array(enum, 1)}.get(found[1], enum)
+
+
+def may_export_too_much(series: Any) -> bool:
+    """Any slice of categories takes the whole dictionary along, whose size is not cheap to know."""
+    return len(series) < FEW_ROWS or bool((series.to_physical().max() or 0) > len(series))
+
+
+def contents_of(series: Any) -> Column | list[Any]:
+    polars, dtype = sys.modules["polars"], type_of(series)
+    coded = polars.Enum | polars.Categorical
+    if dtype == polars.Object:  # it would export their addresses
+        return list(series)
+    if isinstance(dtype, polars.Array):  # some versions export a slice of one wrongly
+        series = series.arr.to_list()
+    if isinstance(getattr(dtype, "inner", None), coded):  # some versions cannot export these
+        series = series.cast(polars.List(polars.String))
+    elif isinstance(dtype, coded) and may_export_too_much(series):
+        series = series.cast(polars.String)
+    elif isinstance(dtype, coded) or dtype.is_temporal():  # and these only in a frame
+        return Field(Table(Source(series.to_frame("x")), ["x"]), 0)
+    return Column(Source(series))
