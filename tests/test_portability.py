@@ -9,7 +9,8 @@ from support import ROOT, run
 CORE = ROOT / "cybytepool/core"
 GUARDED = [CORE / "machine.pxd", CORE / "decode_vector.h"]
 EVERYWHERE = (
-    "Python.h pythread.h numpy/arrayobject.h decode_vector.h stdint.h stdlib.h string.h time.h"
+    "Python.h pythread.h numpy/arrayobject.h numpy/arrayscalars.h decode_vector.h "
+    "stdint.h stdlib.h string.h time.h"
 )
 
 EXTENSION = r"\b(?:__(?:builtin_|atomic_|sync_|u?int128|attribute|declspec|thread\b)\w*|_*asm_*\b)"

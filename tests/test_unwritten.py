@@ -120,6 +120,14 @@ def test_iterators_are_left_at_the_row_after_the_last_unwritten(bad_column, bad_
     assert len(error.unwritten) <= bad_row + 4
 
 
+@pytest.mark.parametrize("kind", [int, float, "M8[s]"])
+def test_what_an_iterator_never_gave_cannot_be_stored_by_resuming(kind):
+    m = MultiMap(int, kind)
+    ((key, value),) = stopped(m.add_many, iter([7]), iter([]), error=ValueError).unwritten
+    stopped(m.add, key, value, error=TypeError)
+    assert (key, len(m)) == (7, 0)
+
+
 def test_it_acts_as_a_list():
     unwritten = stopped(IntTable().add_many, iter([5, -6, "x"])).unwritten
     assert (len(unwritten), unwritten[-1], unwritten[:2], 5 in unwritten) == (3, "x", [5, -6], True)

@@ -99,6 +99,9 @@ cdef class Column:
         except Exception:  # it has ended, one way or another
             self.unread = None
 
+    def none_is_a_value(self) -> bool:
+        return False
+
     def taken_from(self, int64_t start) -> Iterator[object]:
         cdef int64_t index
         for index in range(start, self.size):

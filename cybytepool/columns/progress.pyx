@@ -15,7 +15,7 @@ cdef list reserve = []
 cdef class Progress:
     def __cinit__(self):
         if not reserve:
-            reserve.append({"written": <object><size_t><void*>self, "unwritten": []})
+            reserve.append({"written": id(self), "unwritten": []})  # any int that is newly made
 
     cdef int read(self, tuple columns) except -1:
         cdef Column column

@@ -97,7 +97,7 @@ cdef class NumberColumn(IntColumn):
         if missing is None and number.kind in b"iu" and array.dtype is number.dtype:
             return array
         subject = dtypes.places(self.name, self.size)
-        if missing is not None and self.type.field.kind in (FLOAT, TIME):
+        if missing is not None and self.none_is_a_value():
             return dtypes.with_gaps(array, missing, number.dtype, subject)
         self.note_missing(missing)
         return dtypes.convert(array, number.dtype, subject, number.takes_floats)
@@ -106,6 +106,9 @@ cdef class NumberColumn(IntColumn):
         IntColumn.finish(self)
         self.ints.is_signed = self.type.field.kind == SIGNED
         return 0
+
+    def none_is_a_value(self) -> bool:
+        return self.type.field.kind in (FLOAT, TIME)
 
     cdef object item_at(self, int64_t index):
         item = borrowed_array(&self.items[index], 1, self.type.dtype, self)[0]

@@ -16,6 +16,7 @@ from cybytepool.columns.arrow_objects import StandIn, objects
 
 MOST_TOKENS = 1 << 20  # of a document that is an iterator, and may be endless, when it is pickled
 ROWS_AT_A_TIME = 4096
+ENDED = StandIn("past the end of its argument")  # where None would be stored, as NaN or NaT
 
 
 class Taken(Protocol):
@@ -24,6 +25,7 @@ class Taken(Protocol):
     def num_taken(self) -> int: ...
     def take_up_to(self, count: int) -> None: ...
     def taken_from(self, start: int) -> Iterator[Any]: ...
+    def none_is_a_value(self) -> bool: ...
 
 
 class ArrowRows:
@@ -47,6 +49,9 @@ class ArrowRows:
 
     def take_up_to(self, count: int) -> None:
         pass
+
+    def none_is_a_value(self) -> bool:
+        return True
 
     def taken_from(self, start: int) -> Iterator[Any]:
         for array in self.arrays_from(start):
@@ -84,8 +89,14 @@ class Unwritten(Sequence[Any]):
     def __iter__(self) -> Iterator[Any]:
         if "_items" in vars(self):
             return iter(self._items)
-        columns = [source.taken_from(self.start) for source in self.sources]
-        items = columns[0] if len(columns) == 1 else itertools.zip_longest(*columns)
+        columns = [
+            itertools.chain(
+                source.taken_from(self.start),
+                itertools.repeat(ENDED if source.none_is_a_value() else None),
+            )
+            for source in self.sources
+        ]
+        items = columns[0] if len(columns) == 1 else zip(*columns, strict=True)
         return itertools.islice(items, len(self))
 
     def __getitem__(self, index: Any) -> Any:
