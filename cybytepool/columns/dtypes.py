@@ -111,19 +111,19 @@ def as_keys(array: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None]:
     return np.where(fits, floats, 0).astype(wide.dtype), ~fits
 
 
-def _limits(dtype: np.dtype[Any]) -> tuple[int, int]:
+def limits(dtype: np.dtype[Any]) -> tuple[int, int]:
     return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 
 def _out_of_range(subject: str, value: object, dtype: np.dtype[Any]) -> OverflowError:
-    least, most = _limits(dtype)
+    least, most = limits(dtype)
     return OverflowError(f"{subject} is {value}; {dtype} holds {least} to {most}")
 
 
 def _checked_integers(array: Array, dtype: np.dtype[Any], subject: Callable[[int], str]) -> Array:
     if array.dtype.kind == "b":
         return np.minimum(array.view(np.uint8), 1)  # True may be stored as any byte but 0
-    least, most = _limits(dtype)
+    least, most = limits(dtype)
     for bound, find in (least, array.argmin), (most, array.argmax):
         given = np.iinfo(array.dtype)
         if given.min < bound < given.max and not least <= int(array[at := int(find())]) <= most:

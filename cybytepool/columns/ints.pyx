@@ -14,7 +14,6 @@ from cybytepool.columns.containers import has_layout, number_pieces, objects_in,
 from cybytepool.columns.layouts import Unreadable
 
 cnp.PyArray_ImportNumPyAPI()
-cdef object ndarray = np.ndarray
 
 
 cdef class IntColumn(Column):
@@ -24,7 +23,7 @@ cdef class IntColumn(Column):
         deallocate(self.items)
 
     cdef int take_container(self, object container) except -1:
-        if type(container) is ndarray and cnp.PyArray_NDIM(container) == 1:
+        if type(container) is cnp.ndarray and cnp.PyArray_NDIM(container) == 1:
             if cnp.PyArray_ISOBJECT(container):
                 return self.iterate(container)
             return borrow_chunks(self, [(container, None)])
@@ -33,7 +32,7 @@ cdef class IntColumn(Column):
         pieces = number_pieces(container, self.name)
         if pieces is None:
             return self.iterate(container)
-        if any([type(items) is ndarray and items.dtype.kind == "O" for items, _ in pieces]):
+        if any([type(items) is cnp.ndarray and items.dtype.kind == "O" for items, _ in pieces]):
             return self.iterate([item for item in objects_in(pieces)])
         return borrow_chunks(self, pieces)
 

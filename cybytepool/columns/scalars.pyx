@@ -53,9 +53,8 @@ cdef class NumberType:
         self.kind = ord(self.dtype.kind)
         self.itemsize = self.dtype.itemsize
         self.takes_floats = takes_floats
-        self.most = 1
-        if self.kind in b"iu":
-            self.least, self.most = np.iinfo(self.dtype).min, np.iinfo(self.dtype).max
+        if self.kind in b"biu":
+            self.least, self.most = dtypes.limits(self.dtype)
         elif self.kind in b"mM":
             self.tick = tick_of(np.zeros(1, self.dtype)[0])
             unit, count = np.datetime_data(self.dtype)
