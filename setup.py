@@ -4,7 +4,9 @@ CYBYTEPOOL_BUILD picks one of the modes below. CYBYTEPOOL_PLAIN_C=1 leaves out G
 built-ins and the vector instructions, as any other compiler does.
 """
 
+import gc
 import os
+import re
 from hashlib import sha256
 from pathlib import Path
 
@@ -17,12 +19,18 @@ from setuptools.command.build_ext import build_ext
 # CPython's own flags include -fwrapv, which would hide signed overflow.
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-fno-wrapv"]
 GCC_MODES = {
-    "release": ["-O3", "-g0"],
-    "profile": ["-O3", "-g"],
+    "release": ["-g0"],
+    "profile": ["-g"],
     "debug": ["-O0", "-g0"],  # the quickest to compile
     "sanitize": ["-O0", "-g1", *SANITIZERS],
     "sanitize-threads": ["-O0", "-g1", "-fsanitize=thread"],
     "coverage": ["-O0", "-g0", "--coverage"],
+}
+# Each level takes a third longer to compile than the one below. The first that matches is used.
+LEVELS = {
+    "-O1": r"_index|_structure|arrow|allocator|mapped|schema|sections|unicode",  # called seldom
+    "-O2": r"\._|columns|documents|keyed|reading|runtime|shared|blocks",  # mostly call Python
+    "-O3": r"",  # have loops that need vectors
 }
 MSVC_MODES = {"release": ["/O2"], "debug": ["/Od"]}
 MSVC_FLAGS = ["/utf-8"]  # the C quotes our source, which is not all ASCII
@@ -47,13 +55,15 @@ IS_PLAIN = bool(os.environ.get("CYBYTEPOOL_PLAIN_C"))
 NUM_CPUS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 JOBS = min(NUM_CPUS or 1, 16)
 
+gc.set_threshold(500_000)  # Cython, here and in its workers, would spend a third of its time there
+
 
 def extensions() -> list[Extension]:
     return [
         Extension(
             ".".join(source.with_suffix("").parts),
             [source.as_posix()],
-            include_dirs=["cybytepool/core", numpy.get_include()],
+            include_dirs=["cybytepool/streams", numpy.get_include()],
             define_macros=[("CYBYTEPOOL_PLAIN_C", "1")] if IS_PLAIN else [],
         )
         for source in sorted(Path("cybytepool").rglob("*.pyx"))
@@ -88,7 +98,8 @@ class Build(build_ext):
         if is_msvc and not self.compiler.initialized:
             self.compiler.initialize()  # or each thread would
         for extension in translate(self.extensions):
-            extension.extra_compile_args = modes[MODE] + (MSVC_FLAGS if is_msvc else [])
+            level = next(flag for flag, names in LEVELS.items() if re.search(names, extension.name))
+            extension.extra_compile_args = (MSVC_FLAGS if is_msvc else [level]) + modes[MODE]
             extension.extra_link_args = [] if is_msvc else modes[MODE]
         super().build_extensions()
 

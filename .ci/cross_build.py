@@ -41,7 +41,7 @@ def main(platform: str, folder: Path, link: bool) -> None:
         install = f"install -q --only-binary :all: --platform {tag} --python-version {VERSION}"
         run(f"-m pip {install} numpy pytest hypothesis --target", site)
     (header,) = python.glob("include/**/Python.h")
-    includes = [f"-I{header.parent}", f"-I{site}/numpy/_core/include", "-Icybytepool/core"]
+    includes = [f"-I{header.parent}", f"-I{site}/numpy/_core/include", "-Icybytepool/streams"]
     step = ["-shared", *python.glob("libs/python3??.lib")] if link else ["-c"]
     zig = Path(ziglang.__file__).with_name("zig")
 

@@ -21,9 +21,9 @@ Constants:
     NEXT_LEVEL_ARRAY: For each level, the level of the slice that follows.
 """
 
-from cybytepool._allocator import Allocator, DirectAllocator, RecyclingAllocator
+from cybytepool import _pickling as _pickling
+from cybytepool._files import ByteSliceReader, ByteSliceWriter
 from cybytepool._index import InvertedIndex
-from cybytepool._int_table import IntTable
 from cybytepool._multimap import MultiMap
 from cybytepool._pool import (
     BYTE_BLOCK_MASK,
@@ -35,15 +35,13 @@ from cybytepool._pool import (
     NEXT_LEVEL_ARRAY,
     ByteBlockPool,
 )
-from cybytepool._reader import ByteSliceReader
 from cybytepool._streams import ByteStreams
-from cybytepool._terms import TermTable
-from cybytepool._vocabulary import Vocabulary
-from cybytepool._words import split_words
-from cybytepool._writer import ByteSliceWriter
-from cybytepool.core.exceptions import BadFileError, BadPickleError, PoolFullError
-from cybytepool.core.workers import get_num_threads, set_num_threads
+from cybytepool._tables import IntTable, TermTable, Vocabulary
+from cybytepool.core.allocator import Allocator, DirectAllocator, RecyclingAllocator
+from cybytepool.runtime.exceptions import BadFileError, BadPickleError, PoolFullError
+from cybytepool.runtime.workers import get_num_threads, set_num_threads
 from cybytepool.storage.files import load
+from cybytepool.text.words import split_words
 
 __version__ = "0.3.0"
 

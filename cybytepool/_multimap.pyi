@@ -14,17 +14,17 @@ from typing import (
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from cybytepool._terms import _ArrowArray, _ArrowStream, _Term
-from cybytepool.storage.files import Path
+from cybytepool._structure import Structure
+from cybytepool._tables import _Arrow, _Term
 
-_Column: TypeAlias = Iterable[Any] | _ArrowArray | _ArrowStream
+_Column: TypeAlias = Iterable[Any] | _Arrow
 _Type: TypeAlias = np.dtype[Any] | type[str] | type[bytes]
 _Values = TypeVar("_Values")
 _Scalar = TypeVar("_Scalar", bound=np.number[Any] | np.bool_ | np.datetime64 | np.timedelta64)
 _Default = TypeVar("_Default")
 
 @final
-class MultiMap(Generic[_Values]):
+class MultiMap(Structure, Generic[_Values]):
     @overload
     def __new__(  # type: ignore[overload-overlap]
         cls, key: DTypeLike, value: Mapping[str, DTypeLike]
@@ -67,8 +67,6 @@ class MultiMap(Generic[_Values]):
     def key_type(self) -> _Type: ...
     @property
     def value_type(self) -> _Type | dict[str, _Type]: ...
-    @property
-    def bytes_used(self) -> int: ...
     @overload
     def get(self, key: object, default: None = None) -> _Values | None: ...
     @overload
@@ -81,6 +79,3 @@ class MultiMap(Generic[_Values]):
     def get_many(self, keys: _Column) -> tuple[NDArray[np.int64], _Values]: ...
     def export(self) -> tuple[NDArray[Any], NDArray[np.int64], _Values]: ...
     def merge(self, other: Self) -> None: ...
-    def clear(self) -> None: ...
-    def compact(self) -> None: ...
-    def save(self, path: Path) -> None: ...

@@ -5,22 +5,14 @@
 # held and on the same thread, call release(). Everything in one pool shares one lock.
 
 cimport cython
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t
 
 from cybytepool.core.pool cimport Pool
 
 
 @cython.final
 cdef class ByteBlockPool:
-    cdef Pool _pool
-    cdef readonly object allocator
-    """The Allocator that the blocks come from."""
-    cdef object _lock            # plain objects, so that their layouts are no part of the ABI
-    cdef object _blocks
-    cdef uint64_t _num_resets    # by reset(), which all in the pool must notice
-    cdef int64_t _num_views
-    cdef int64_t _num_occupants  # structures that have data in it
-    cdef bint _is_automatic      # made by a structure, and not by the user
+    cdef object _shared  # a plain object, so that its layout is no part of the ABI
     cdef object __weakref__
 
     cdef Pool* acquire(self) except NULL
@@ -29,7 +21,4 @@ cdef class ByteBlockPool:
     cdef void release(self) noexcept
     cdef object borrow_block(self, int64_t index)      # assign it to a const uint8_t[::1]
 
-    cdef int _enter(self) except -1
-    cdef void _leave(self) noexcept
-    cdef int _wait_turn(self) except -1
-    cdef int _empty(self) except -1
+cdef ByteBlockPool as_pool(object pool)

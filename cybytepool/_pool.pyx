@@ -4,29 +4,35 @@ cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
 from libc.stdint cimport uint8_t
 
-from cybytepool._args cimport MANY_BYTES, as_bytes, as_index, as_size, as_writable
-from cybytepool._blocks cimport Blocks, copy_blocks, new_blocks
-from cybytepool._lock cimport Lock, lock_acquire, lock_is_mine, lock_release
-from cybytepool._results cimport HeapMemory, new_bytes
-from cybytepool.core cimport pool as core, slices
-from cybytepool.core.addresses cimport ledger_export, ledger_restore, pool_alloc_slice
-from cybytepool.core.errors cimport buffer_error, index_error
-from cybytepool.core.ledger cimport set_end
-from cybytepool.core.machine cimport unlikely
-from cybytepool.core.memory cimport deallocate
-from cybytepool.core.pool cimport Span
-from cybytepool.storage.store cimport Store, new_section
+from cybytepool.core cimport pool as core
+from cybytepool.core.allocator cimport Allocator
+from cybytepool.core.pool cimport check_address, pool_read_byte, pool_term
+from cybytepool.core.slices cimport LAST_LEVEL, LEVEL_SIZE, next_level
+from cybytepool.pool.blocks cimport Blocks, ledger_of
+from cybytepool.pool.calls cimport (
+    pool_alloc_slice, pool_append, pool_append_term, pool_bytes_used, pool_new_slice,
+    pool_next_buffer, pool_read,
+)
+from cybytepool.pool.ledger cimport Ledger, ledger_export, ledger_restore, set_end
+from cybytepool.pool.shared cimport SharedPool, lock_to_read, lock_to_write, unlock
+from cybytepool.runtime.arguments cimport as_bytes, as_index, as_size, as_writable
+from cybytepool.runtime.arrays cimport new_bytes
+from cybytepool.runtime.lock cimport lock_acquire
+from cybytepool.runtime.machine cimport Span
+from cybytepool.runtime.memory cimport new_memory
+from cybytepool.runtime.pacing cimport run_native
+from cybytepool.storage.sections cimport Source
 
-from cybytepool import _pickling
-from cybytepool._allocator import Allocator, DirectAllocator
+from cybytepool.storage import pickles
+from cybytepool.storage.classes import opens
 
 BYTE_BLOCK_SHIFT = core.BYTE_BLOCK_SHIFT
 BYTE_BLOCK_SIZE = core.BYTE_BLOCK_SIZE
 BYTE_BLOCK_MASK = core.BYTE_BLOCK_MASK
 MAX_TERM_LENGTH = core.MAX_TERM_LENGTH
-FIRST_LEVEL_SIZE = slices.FIRST_LEVEL_SIZE
-LEVEL_SIZE_ARRAY = tuple([slices.LEVEL_SIZE[level] for level in range(slices.LAST_LEVEL + 1)])
-NEXT_LEVEL_ARRAY = tuple([slices.next_level(level) for level in range(slices.LAST_LEVEL + 1)])
+FIRST_LEVEL_SIZE = LEVEL_SIZE[0]
+LEVEL_SIZE_ARRAY = tuple([LEVEL_SIZE[level] for level in range(LAST_LEVEL + 1)])
+NEXT_LEVEL_ARRAY = tuple([next_level(level) for level in range(LAST_LEVEL + 1)])
 
 
 @cython.final
@@ -39,68 +45,29 @@ cdef class ByteBlockPool:
     """
 
     def __cinit__(self, allocator: Allocator | None = None, *, max_bytes: int | None = None):
-        if allocator is not None and not isinstance(allocator, Allocator):
-            raise TypeError(f"allocator must be an Allocator, not {allocator!r:.60}")
-        self._pool.max_bytes = -1 if max_bytes is None else as_size(max_bytes, "max_bytes")
-        self._lock = Lock()
-        self.allocator = DirectAllocator() if allocator is None else allocator
-        self._blocks = new_blocks(&self._pool, self.allocator)
-
-    def __dealloc__(self):
-        core.pool_empty(&self._pool)
-        try:
-            if self._blocks is not None:
-                (<Blocks>self._blocks).settle()
-        finally:
-            deallocate(self._pool.blocks)
+        self._shared = SharedPool(allocator)
+        if max_bytes is not None:
+            self.max_bytes = max_bytes
 
     cdef Pool* acquire(self) except NULL:
-        lock_acquire(<Lock>self._lock, False)
-        if unlikely(self._pool.is_foreign) and (<Blocks>self._blocks).is_inherited():
-            leave_the_parent(self)
-        return &self._pool
+        return lock_to_write(<SharedPool>self._shared)
 
     cdef const Pool* acquire_shared(self) except NULL:
-        lock_acquire(<Lock>self._lock, True)
-        return &self._pool
+        return lock_to_read(<SharedPool>self._shared)
 
     cdef Pool* borrow(self) except NULL:
-        if not lock_is_mine(<Lock>self._lock):
-            raise RuntimeError("this thread does not hold the pool: call acquire() first")
-        return &self._pool
+        return (<SharedPool>self._shared).borrow()
 
     cdef void release(self) noexcept:
         self.borrow()  # its error cannot be raised from here, so Python reports it
-        self._leave()
+        leave(self)
 
     cdef object borrow_block(self, int64_t index):
-        cdef int64_t count = core.pool_num_blocks(self.borrow())
+        cdef const Pool* pool = self.borrow()
+        cdef int64_t count = pool.stop >> core.BYTE_BLOCK_SHIFT
         if not 0 <= index < count:
-            index_error("there is no block %lld: there are %lld blocks", index, count)
-        return view_of(self, Span(self._pool.blocks[index], core.BYTE_BLOCK_SIZE))
-
-    cdef int _enter(self) except -1:
-        """acquire(), for a call that writes to no block."""
-        return lock_acquire(<Lock>self._lock, False)
-
-    cdef void _leave(self) noexcept:
-        """release(), for a thread that is known to hold the lock."""
-        if unlikely(self._pool.is_unsettled):
-            settle(self)
-        lock_release(<Lock>self._lock)
-
-    cdef int _wait_turn(self) except -1:
-        """Let another thread's write finish, before reading a single field."""
-        if not lock_is_mine(<Lock>self._lock):
-            self.acquire_shared()
-            self._leave()
-        return 0
-
-    cdef int _empty(self) except -1:
-        if self._num_views:
-            buffer_error("cannot reset a pool while %lld view(s) of it are alive", self._num_views)
-        core.pool_empty(&self._pool)
-        return 0
+            raise IndexError(f"there is no block {index}: there are {count} blocks")
+        return view_of(self, Span(pool.blocks[index], core.BYTE_BLOCK_SIZE))
 
     def __sizeof__(self) -> int:
         return object.__sizeof__(self) + self.bytes_used
@@ -112,48 +79,47 @@ cdef class ByteBlockPool:
         )
 
     @property
+    def allocator(self) -> Allocator:
+        """The Allocator that the blocks come from."""
+        return (<SharedPool>self._shared).allocator
+
+    @property
     def position(self) -> int:
         """The first address not yet handed out."""
-        self._wait_turn()
-        return self._pool.position
+        return at_rest(self).position
 
     @property
     def num_blocks(self) -> int:
         """The number of blocks in use."""
-        self._wait_turn()
-        return core.pool_num_blocks(&self._pool)
+        return at_rest(self).stop >> core.BYTE_BLOCK_SHIFT
 
     @property
     def bytes_remaining(self) -> int:
         """The room left in the current block."""
-        self._wait_turn()
-        return self._pool.stop - self._pool.position
+        cdef const Pool* pool = at_rest(self)
+        return pool.stop - pool.position
 
     @property
     def bytes_used(self) -> int:
         """The memory in blocks in use, and in the tables over them."""
-        self._wait_turn()
-        return core.pool_bytes_used(&self._pool)
+        return pool_bytes_used(at_rest(self))
 
     @property
     def max_bytes(self) -> int | None:
         """The cap on blocks, or None. Raise it to go on after a PoolFullError."""
-        return None if self._pool.max_bytes < 0 else self._pool.max_bytes
+        return (<SharedPool>self._shared).cap()
 
     @max_bytes.setter
     def max_bytes(self, value: int | None) -> None:
-        cdef int64_t cap = -1 if value is None else as_size(value, "max_bytes")
-        self._enter()
-        self._pool.max_bytes = cap
-        self._leave()
+        (<SharedPool>self._shared).set_cap(value)
 
     def next_buffer(self) -> None:
         """Leave the rest of the current block unused, and move to a new one."""
         cdef Pool* pool = self.acquire()
         try:
-            core.pool_next_buffer(pool)
+            pool_next_buffer(pool)
         finally:
-            self._leave()
+            leave(self)
 
     def block(self, index: int) -> memoryview:
         """A read-only view of a block, with no copy."""
@@ -162,31 +128,26 @@ cdef class ByteBlockPool:
         try:
             return self.borrow_block(at)
         finally:
-            self._leave()
+            leave(self)
 
     def append(self, data: Buffer) -> int:
         """Copy `data` to the end of the pool, across blocks, and return its address."""
         cdef Span span
-        cdef int64_t address
         data = as_bytes(data, &span)
         cdef Pool* pool = self.acquire()
         try:
-            if span.size < MANY_BYTES:
-                return core.pool_append(pool, span.data, span.size)
-            with nogil:
-                address = core.pool_append(pool, span.data, span.size)
-            return address
+            return run_native(span.size, pool_append, pool, span.data, span.size)
         finally:
-            self._leave()
+            leave(self)
 
     def read_byte(self, address: int) -> int:
         """The byte at `address`."""
         cdef int64_t at = as_index(address, "address")
         cdef const Pool* pool = self.acquire_shared()
         try:
-            return core.pool_read_byte(pool, at)
+            return pool_read_byte(pool, at)
         finally:
-            self._leave()
+            leave(self)
 
     def read_bytes(self, address: int, length: int) -> bytes:
         """Copy `length` bytes out of the pool, across blocks."""
@@ -197,12 +158,12 @@ cdef class ByteBlockPool:
             raise ValueError(f"length is {size}; it cannot be negative")
         cdef const Pool* pool = self.acquire_shared()
         try:
-            core.pool_check(pool, at, size)
+            check_address(pool, at, size)
             out = new_bytes(size, &data)
-            read(pool, at, data, size)
+            run_native(size, pool_read, pool, at, data, size)
             return out
         finally:
-            self._leave()
+            leave(self)
 
     def read_into(self, address: int, out: Buffer) -> None:
         """Fill the writable buffer `out` with the bytes from `address` on."""
@@ -211,9 +172,9 @@ cdef class ByteBlockPool:
         out = as_writable(out, &span)
         cdef const Pool* pool = self.acquire_shared()
         try:
-            read(pool, at, <uint8_t*>span.data, span.size)
+            run_native(span.size, pool_read, pool, at, <uint8_t*>span.data, span.size)
         finally:
-            self._leave()
+            leave(self)
 
     def append_term(self, data: Buffer) -> int:
         """Store a length and then `data`, within one block, and return the address."""
@@ -221,9 +182,9 @@ cdef class ByteBlockPool:
         data = as_bytes(data, &span)
         cdef Pool* pool = self.acquire()
         try:
-            return core.pool_append_term(pool, span.data, span.size)
+            return pool_append_term(pool, span.data, span.size)
         finally:
-            self._leave()
+            leave(self)
 
     def term(self, address: int) -> memoryview:
         """A read-only view of the term that append_term() stored here, with no copy."""
@@ -231,21 +192,21 @@ cdef class ByteBlockPool:
         cdef Span term
         cdef const Pool* pool = self.acquire_shared()
         try:
-            core.pool_term(pool, at, &term)
+            pool_term(pool, at, &term)
             return view_of(self, term)
         finally:
-            self._leave()
+            leave(self)
 
     def new_slice(self, size: int = 5) -> int:
         """Begin a stream with a slice of `size` bytes, and return its address."""
         cdef int64_t first_size = as_size(size, "size")
         cdef Pool* pool = self.acquire()
         try:
-            address = slices.pool_new_slice(pool, first_size)
-            set_end(&pool.ledger.entries[pool.ledger.size - 1], first_size - 1)
+            address = pool_new_slice(pool, first_size)
+            set_end(&ledger_of(pool).entries[ledger_of(pool).size - 1], first_size - 1)
             return address
         finally:
-            self._leave()
+            leave(self)
 
     def alloc_slice(self, marker_address: int) -> int:
         """Link the slice whose marker is here to a new one, and return where writing goes on."""
@@ -254,81 +215,71 @@ cdef class ByteBlockPool:
         try:
             return pool_alloc_slice(pool, at)
         finally:
-            self._leave()
+            leave(self)
 
     def reset(self) -> None:
         """Empty the pool, and give its blocks back to the allocator."""
-        self._enter()
+        cdef SharedPool shared = self._shared
+        lock_acquire(shared.lock, False)
         try:
-            self._empty()
-            with cython.critical_section(self):
-                self._num_resets += 1
-                self._num_occupants = 0
-            (<Blocks>self._blocks).settle()
+            shared.empty()
+            with cython.critical_section(shared):
+                shared.num_resets += 1
+                shared.num_users = 0
+            shared.blocks.settle()
         finally:
-            self._leave()
+            unlock(shared)
 
     def __reduce_ex__(self, protocol: int) -> tuple:
-        return _pickling.reduce(self, protocol)
-
-    def _store(self, Store store not None) -> None:
-        cdef HeapMemory data, ledger
         cdef const Pool* pool = self.acquire_shared()
+        cdef const Ledger* ledger = ledger_of(pool)
         try:
-            data = new_section(pool.position)
-            ledger = new_section(8 * pool.ledger.size)
-            read(pool, 0, <uint8_t*>data.data, pool.position)
-            ledger_export(pool, <uint8_t*>ledger.data)
-            max_bytes, append_end, ledger_start = pool.max_bytes, pool.append_end, pool.ledger.start
-            num_blocks = core.pool_num_blocks(pool)
+            data, entries = new_memory(pool.position), new_memory(8 * ledger.size)
+            run_native(data.size, pool_read, pool, 0, <uint8_t*>data.data, data.size)
+            ledger_export(ledger, <uint8_t*>entries.data)
+            cap = (<Blocks>pool.owner).max_bytes
+            numbers = [cap, self.num_blocks, pool.append_end, ledger.start]
         finally:
-            self._leave()
-        store.numbers += [max_bytes, num_blocks, append_end, ledger_start]
-        store.sections += [data, ledger]
-
-    @staticmethod
-    def _restore(fields: tuple[int, ...], buffers: tuple[Buffer, ...]) -> ByteBlockPool:
-        cdef ByteBlockPool pool = ByteBlockPool()
-        cdef Span entries
-        max_bytes, num_blocks, append_end, ledger_start = fields
-        data, ledger = buffers
-        pool.append(data)
-        if not 0 <= append_end <= pool.position:
-            raise ValueError(f"an append cannot end at {append_end}")
-        if num_blocks != pool.num_blocks:  # next_buffer() came last
-            if num_blocks != pool.num_blocks + 1 or pool.bytes_remaining:
-                raise ValueError(f"{pool.position} bytes cannot be in {num_blocks} blocks")
-            core.pool_open_block(&pool._pool)
-        pool._pool.append_end = append_end
-        ledger = as_bytes(ledger, &entries)
-        ledger_restore(&pool._pool, ledger_start, entries)
-        pool.max_bytes = None if max_bytes == -1 else max_bytes
-        return pool
+            leave(self)
+        return pickles.reduce("ByteBlockPool", numbers, [data, entries], protocol)
 
 
-cdef void settle(ByteBlockPool pool) noexcept:
-    """Apart, so that an error from recycle() is reported and the lock is still released."""
-    (<Blocks>pool._blocks).settle()
+@opens("ByteBlockPool")
+def _open(Source source not None) -> ByteBlockPool:
+    cdef ByteBlockPool opened = ByteBlockPool()
+    cdef Pool* pool = <Pool*>at_rest(opened)
+    cdef Span entries
+    max_bytes, num_blocks, append_end, ledger_start = source.numbers
+    data, ledger = source.sections  # as they are: section() would copy them
+    source.numbers = source.sections = []
+    opened.append(data)
+    if not 0 <= append_end <= pool.position:
+        raise ValueError(f"an append cannot end at {append_end}")
+    if num_blocks != opened.num_blocks:  # next_buffer() came last
+        if num_blocks != opened.num_blocks + 1 or opened.bytes_remaining:
+            raise ValueError(f"{pool.position} bytes cannot be in {num_blocks} blocks")
+        pool.take_block(pool, 0)
+    pool.append_end = append_end
+    ledger = as_bytes(ledger, &entries)
+    ledger_restore(ledger_of(pool), ledger_start, pool.position, entries)
+    opened.max_bytes = None if max_bytes == -1 else max_bytes
+    return opened
 
 
-cdef int leave_the_parent(ByteBlockPool pool) except -1:
-    """Before a forked child first writes: a user's blocks may be memory that the parent shares."""
-    try:
-        allocator = DirectAllocator()
-        pool._blocks = copy_blocks(<Blocks>pool._blocks, allocator)
-    except BaseException:
-        pool._leave()
-        raise
-    (<Blocks>pool._blocks).former_allocator = pool.allocator
-    pool.allocator = allocator
-    return 0
+cdef ByteBlockPool as_pool(object pool):
+    if not isinstance(pool, ByteBlockPool):
+        raise TypeError(f"pool must be a ByteBlockPool, not {pool!r:.60}")
+    return pool
 
 
-cdef int read(const Pool* pool, int64_t address, uint8_t* out, int64_t size) except -1:
-    if size < MANY_BYTES:
-        return core.pool_read(pool, address, out, size)
-    with nogil:
-        return core.pool_read(pool, address, out, size)
+cdef inline void leave(ByteBlockPool owner) noexcept:
+    unlock(<SharedPool>owner._shared)
+
+
+cdef const Pool* at_rest(ByteBlockPool owner) except NULL:
+    """For reading a field or two."""
+    (<SharedPool>owner._shared).wait_turn()
+    return &(<SharedPool>owner._shared).blocks.pool
 
 
 @cython.final
@@ -345,17 +296,17 @@ cdef class View:
 
     def __dealloc__(self):
         if self.pool is not None:
-            count_views(self.pool, -1)
+            count_views(<SharedPool>self.pool._shared, -1)
 
 
-cdef void count_views(ByteBlockPool pool, int change) noexcept:
-    with cython.critical_section(pool):  # a view may die on any thread, without the lock
-        pool._num_views += change
+cdef void count_views(SharedPool shared, int change) noexcept:
+    with cython.critical_section(shared):  # a view may die on any thread, without the lock
+        shared.num_views += change
 
 
 cdef object view_of(ByteBlockPool pool, Span span):
     cdef View view = View()
     view.pool = pool
     view.span = span
-    count_views(pool, 1)
+    count_views(<SharedPool>pool._shared, 1)
     return memoryview(view)

@@ -1,34 +1,44 @@
-"""ByteStreams."""
+"""ByteStreams, from Python and from cimport."""
 
 cimport cython
-from libc.stdint cimport INT64_MAX, int64_t, uint64_t
+from libc.stdint cimport INT64_MAX, UINT64_MAX
 
-from cybytepool._args cimport (
-    MANY_BYTES, MANY_ITEMS, as_bytes, as_index, as_integer_dtype, as_unsigned,
+from cybytepool._files cimport read_up_to, wrap_reader
+from cybytepool._pool cimport as_pool
+from cybytepool.columns.column cimport Column, Progress, new_int_column, run_batch
+from cybytepool.inputs.integers cimport (
+    ANY, OFFSET, STREAM_ID, VALUE, Integers, Role, as_unsigned, integers_of,
 )
-from cybytepool._exports cimport decode_vints, export_bytes, export_vints
-from cybytepool._reader cimport new_reader, read_from
-from cybytepool.columns.ints cimport IntColumn, new_int_column
-from cybytepool.columns.progress cimport Progress, note_progress
-from cybytepool.core cimport batch, streams as core
-from cybytepool.core.ints cimport ANY, OFFSET, STREAM_ID, VALUE, Ints, Role
-from cybytepool.core.pacing cimport Pacer, new_pacer
-from cybytepool.core.pool cimport Span, pool_bytes_used
-from cybytepool.core.records cimport Records, between
-from cybytepool.core.slices cimport SliceReader
-from cybytepool.core.stream_merging cimport streams_merge
-from cybytepool.storage.parts cimport (
-    compact_streams, open_cap, open_streams, store_cap, store_streams,
+from cybytepool.inputs.strings cimport Strings, between, check_strings, string_at, strings_of
+from cybytepool.keyed.store cimport KeyedStore, borrow_store, lock_store, open_cap, open_store
+from cybytepool.pool.shared cimport unlock
+from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
+from cybytepool.runtime.arguments cimport as_bytes, as_index
+from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_step, run_native
+from cybytepool.storage.sections cimport Source
+from cybytepool.streams.batch cimport merge_streams, write_batch
+from cybytepool.streams.export cimport (
+    count_all_vints, decode_vints, export_all, export_all_vints, export_bytes, export_vints,
+    gather_vints, take_vints,
 )
-from cybytepool.storage.source cimport Source
-from cybytepool.storage.store cimport Store
+from cybytepool.streams.gather cimport Selection, copy_streams, measure_streams, select
+from cybytepool.streams.grouping cimport Batch
+from cybytepool.streams.pages cimport (
+    bytes_beside_pool, check_stream_id, open_stream, write_stream, write_stream_vint,
+)
+from cybytepool.streams.staged cimport Staged, Write, undo_note_staged, write_staged
+from cybytepool.structs cimport int64s
 
 import copy
+
+import numpy as np
+
+from cybytepool.storage.classes import opens
 
 
 @cython.final
 @cython.no_gc_clear
-cdef class ByteStreams(Tenant):
+cdef class ByteStreams(Structure):
     """ByteStreams(pool=None)\n--
 
     Append-only byte streams, numbered from 0, in `pool` or in a pool of their own.
@@ -43,37 +53,28 @@ cdef class ByteStreams(Tenant):
     """
 
     def __cinit__(self, pool: ByteBlockPool | None = None):
-        self._move_in(pool)
-        self._streams.pool = &self.pool._pool
-
-    def __dealloc__(self):
-        core.streams_free(&self._streams)
+        self.pool = ByteBlockPool() if pool is None else as_pool(pool)
+        self._store = KeyedStore()
+        (<KeyedStore>self._store).begin("ByteStreams", self.pool._shared, pool is None, True)
 
     cdef Streams* acquire(self) except NULL:
-        self._enter()
-        return &self._streams
+        lock_store(<KeyedStore>self._store, True)
+        return &(<KeyedStore>self._store).streams
 
     cdef const Streams* acquire_shared(self) except NULL:
-        self._enter_shared()
-        return &self._streams
+        lock_store(<KeyedStore>self._store, False)
+        return &(<KeyedStore>self._store).streams
 
     cdef Streams* borrow(self) except NULL:
-        self._borrow()
-        return &self._streams
+        borrow_store(<KeyedStore>self._store)
+        return &(<KeyedStore>self._store).streams
 
     def __repr__(self) -> str:
-        return f"<ByteStreams: {self._streams.size} streams, {self.bytes_used} bytes used>"
+        size = (<KeyedStore>self._store).streams.size
+        return f"<ByteStreams: {size} streams, {self.bytes_used} bytes used>"
 
     def __len__(self) -> int:
-        self.pool._wait_turn()
-        self._check_fresh()
-        return self._streams.size
-
-    @property
-    def bytes_used(self) -> int:
-        """The memory in cursors, and in the whole pool, shared or not."""
-        self.pool._wait_turn()
-        return core.streams_bytes_used(&self._streams) + pool_bytes_used(self._streams.pool)
+        return (<KeyedStore>self._store).size()
 
     def write(self, id: int, data: Buffer) -> None:
         """Append `data` to a stream."""
@@ -82,13 +83,9 @@ cdef class ByteStreams(Tenant):
         data = as_bytes(data, &span)
         cdef Streams* streams = self.acquire()
         try:
-            if span.size < MANY_BYTES:
-                core.streams_write(streams, stream, span.data, span.size)
-            else:
-                with nogil:
-                    core.streams_write(streams, stream, span.data, span.size)
+            run_native(span.size, streams_write, streams, stream, span.data, span.size)
         finally:
-            self.pool._leave()
+            leave(self)
 
     def write_vint(self, id: int, value: int) -> None:
         """Append an integer from 0 to 2**64 - 1 to a stream, in one to ten bytes."""
@@ -96,70 +93,31 @@ cdef class ByteStreams(Tenant):
         cdef uint64_t number = as_unsigned(value, VALUE)
         cdef Streams* streams = self.acquire()
         try:
-            core.streams_write_vint(streams, stream, number)
+            streams_write_vint(streams, stream, number)
         finally:
-            self.pool._leave()
+            leave(self)
 
     def write_vints(self, ids: ArrayLike, values: ArrayLike) -> None:
-        """Append values[i] to stream ids[i] as a vint, for every i.
-
-        Args:
-            ids: A column of stream ids.
-            values: A column of as many integers, from 0 to 2**64 - 1.
-
-        Returns:
-            None.
-
-        Raises:
-            TypeError: If an item is missing or is not an integer.
-            ValueError: If the lengths differ, or an id is not from 0 to 2**31 - 1.
-            OverflowError: If a value is out of range.
-            PoolFullError: If the pool fills up. The first `error.written` values are stored.
+        """write_vint(ids[i], values[i]), for every i.
 
         >>> streams = ByteStreams()
         >>> streams.write_vints([1, 0, 1], [7, 8, 300])
         >>> streams.read_vints(1).tolist()
         [7, 300]
         """
-        cdef Progress progress = None
-        try:
-            progress = Progress()
-            write_vints(self, ids, values, progress)
-            progress.finish()
-        except BaseException as error:
-            note_progress(error, progress)
-            raise
+        run_batch(write_vint_columns, self, (ids, values))
 
     def write_many(self, ids: ArrayLike, offsets: ArrayLike, data: Buffer) -> None:
         """Append bytes offsets[i] to offsets[i + 1] of `data` to stream ids[i], for every i.
 
-        Args:
-            ids: A column of stream ids, one for each record.
-            offsets: A column of len(ids) + 1 offsets. They count bytes.
-            data: The records end to end, in a bytes-like object whose items are bytes.
-
-        Returns:
-            None.
-
-        Raises:
-            TypeError: If an id or an offset is not an integer, or `data` is not bytes-like.
-            ValueError: If an id is not from 0 to 2**31 - 1, or the offsets are too few or too
-                many, decrease or lie outside `data`, or its items are wider than a byte.
-            PoolFullError: If the pool fills up. The first `error.written` records are stored.
+        There is one offset more than there are ids. The items of `data` must be bytes.
 
         >>> streams = ByteStreams()
         >>> streams.write_many([1, 0, 1], [0, 5, 10, 15], b"open;quit;save;")
         >>> streams.read(1)
         b'open;save;'
         """
-        cdef Progress progress = None
-        try:
-            progress = Progress()
-            write_many(self, ids, offsets, data, progress)
-            progress.finish()
-        except BaseException as error:
-            note_progress(error, progress)
-            raise
+        run_batch(write_record_columns, self, (ids, offsets, data))
 
     def read(self, id: int) -> bytes:
         """All of one stream, as bytes. An id that is not from 0 to len() - 1 is an IndexError."""
@@ -167,32 +125,13 @@ cdef class ByteStreams(Tenant):
         cdef SliceReader reader
         cdef const Streams* streams = self.acquire_shared()
         try:
-            core.streams_reader(streams, stream, &reader)
-            return read_from(streams.pool, &reader, INT64_MAX)
+            open_stream(streams, stream, &reader)
+            return read_up_to(streams.pool, &reader, INT64_MAX)
         finally:
-            self.pool._leave()
+            leave(self)
 
     def read_vints(self, id: int, dtype: DTypeLike = "uint64") -> np.ndarray:
-        """Decode all the vints of one stream.
-
-        Args:
-            id: The stream's id.
-            dtype: The integer type of the result.
-
-        Returns:
-            An array of `dtype`.
-
-        Raises:
-            IndexError: If `id` is not from 0 to len() - 1.
-            TypeError: If `dtype` is not an integer type.
-            OverflowError: If a value is too large for `dtype`.
-            ValueError: If the stream ends inside a vint.
-
-        >>> streams = ByteStreams()
-        >>> streams.write_vints([0, 0], [7, 300])
-        >>> streams.read_vints(0, "int32").tolist()
-        [7, 300]
-        """
+        """All of one stream, decoded. A value too large for `dtype` is an OverflowError."""
         cdef Span encoded
         dtype = as_integer_dtype(dtype)
         _data = as_bytes(self.read(id), &encoded)
@@ -205,25 +144,16 @@ cdef class ByteStreams(Tenant):
         cdef SliceReader reader
         cdef const Streams* streams = self.acquire_shared()
         try:
-            core.streams_reader(streams, stream, &reader)
-            generation, runs = streams.pool.generation, self._runs
+            open_stream(streams, stream, &reader)
+            generation, runs = streams.pool.generation, (<KeyedStore>self._store).runs
         finally:
-            self.pool._leave()
-        return new_reader(self, runs, &reader, generation)
+            leave(self)
+        return wrap_reader(self.pool, (self, runs), &reader, generation)
 
     def export(self, ids: ArrayLike | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Copy out all streams, or those of `ids`, end to end.
+        """Copy out all streams, or those of `ids`: the i-th is data[offsets[i]:offsets[i + 1]].
 
-        Args:
-            ids: A column of stream ids, in any order, or None for all. An id of -1, or one past
-                the last stream, gives an empty stream, so a table's find_many() can be passed.
-
-        Returns:
-            (offsets, data), of int64 and uint8. The i-th stream is data[offsets[i]:offsets[i + 1]].
-
-        Raises:
-            TypeError: If an id is not an integer.
-            IndexError: If an id is less than -1.
+        An id of -1, or one past the last stream, is empty, so a table's find_many() can be passed.
 
         >>> streams = ByteStreams()
         >>> streams.write_many([1, 0, 1], [0, 1, 2, 3], b"abc")
@@ -231,205 +161,238 @@ cdef class ByteStreams(Tenant):
         >>> offsets.tolist(), data.tobytes()
         ([0, 1, 3], b'bac')
         """
-        cdef IntColumn chosen = None if ids is None else read_ids(ids, ANY)
+        cdef Column chosen = read_ids(ids, ANY)
         cdef const Streams* streams = self.acquire_shared()
         try:
-            return export_bytes(streams, NULL if ids is None else &chosen.ints, 0)
+            return export_bytes(streams, ids_in(chosen), 0)
         finally:
-            self.pool._leave()
+            leave(self)
 
     def export_vints(
         self, dtype: DTypeLike = "uint64", ids: ArrayLike | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Decode all streams, or those of `ids`, end to end.
-
-        Args:
-            dtype: The integer type of the values.
-            ids: A column of stream ids, as for export(), or None for all.
-
-        Returns:
-            (offsets, values), of int64 and `dtype`. The i-th stream's values are
-            values[offsets[i]:offsets[i + 1]].
-
-        Raises:
-            TypeError: If `dtype` is not an integer type, or an id is not an integer.
-            IndexError: If an id is less than -1.
-            OverflowError: If a value is too large for `dtype`.
-            ValueError: If a stream ends inside a vint.
-
-        >>> streams = ByteStreams()
-        >>> streams.write_vints([1, 0, 1], [7, 8, 300])
-        >>> offsets, values = streams.export_vints("int32")
-        >>> offsets.tolist(), values.tolist()
-        ([0, 1, 3], [8, 7, 300])
-        """
-        cdef IntColumn chosen = None if ids is None else read_ids(ids, ANY)
+        """export(), decoded: the i-th stream's values are values[offsets[i]:offsets[i + 1]]."""
+        cdef Column chosen = read_ids(ids, ANY)
         dtype = as_integer_dtype(dtype)
         cdef const Streams* streams = self.acquire_shared()
         try:
-            return export_vints(streams, NULL if ids is None else &chosen.ints, dtype)
+            return export_vints(streams, ids_in(chosen), dtype)
         finally:
-            self.pool._leave()
+            leave(self)
 
     def merge(self, other: ByteStreams, ids: ArrayLike | None = None) -> None:
-        """Append stream i of `other` to stream i, or to stream ids[i], for every i.
-
-        Args:
-            other: A ByteStreams, which is left as it is.
-            ids: A column of len(other) stream ids, which may repeat, or None.
-
-        Returns:
-            None.
-
-        Raises:
-            TypeError: If `other` is not a ByteStreams, or an id is not an integer.
-            ValueError: If there are not len(other) ids, or one is not from 0 to 2**31 - 1.
-            PoolFullError: If the pool fills up. Nothing is merged.
-
-        >>> streams, other = ByteStreams(), ByteStreams()
-        >>> streams.write(1, b"ab")
-        >>> other.write(0, b"c")
-        >>> streams.merge(other, ids=[1])
-        >>> streams.read(1)
-        b'abc'
-        """
+        """Append stream i of `other` to stream i, or to stream ids[i]: all of them, or none."""
         if not isinstance(other, ByteStreams):
             raise TypeError(f"other must be a ByteStreams, not {other!r:.40}")
-        cdef IntColumn targets = None if ids is None else read_ids(ids, STREAM_ID, len(other))
-        cdef const Ints* target_ids = NULL if ids is None else &targets.ints
-        cdef ByteStreams source = copy.copy(other) if other is self else other
-        enter_both(self, source)
+        cdef Column targets = None if ids is None else read_ids(ids, STREAM_ID, len(other))
+        cdef const Integers* target_ids = ids_in(targets)
+        cdef KeyedStore store = self._store
+        cdef KeyedStore source = (<ByteStreams>(copy.copy(self) if other is self else other))._store
+        lock_both(store, source)
         try:
             with nogil:
-                streams_merge(&self._streams, &source._streams, target_ids)
+                merge_streams(&store.streams, &source.streams, target_ids)
         finally:
-            if source.pool is not self.pool:
-                source.pool._leave()
-            self.pool._leave()
-
-    def compact(self) -> None:
-        """Lay each stream out in one piece, outside the pool. Writing can go on.
-
-        The pool's blocks are freed, unless something else has data there or a view of it.
-
-        Returns:
-            None.
-
-        Raises:
-            MemoryError: If there is no room for the copy that is made first.
-
-        >>> streams = ByteStreams()
-        >>> streams.write(0, b"kept")
-        >>> streams.compact()
-        >>> streams.read(0), streams.pool.num_blocks
-        (b'kept', 0)
-        """
-        cdef Store store = Store()
-        cdef Streams* streams = self.acquire()
-        try:
-            if streams.num_pages:
-                compact_streams(store, streams)
-                self._runs = store.sections
-            self._vacate()
-        finally:
-            self.pool._leave()
-
-    def clear(self) -> None:
-        """Forget every stream, and reset a pool that was made for it if nothing else is there."""
-        self.pool._enter()
-        try:
-            self._move_out()
-            core.streams_free(&self._streams)
-        finally:
-            self.pool._leave()
-
-    def _store(self, Store store not None) -> None:
-        cdef const Streams* streams = self.acquire_shared()
-        try:
-            store_cap(store, streams.pool)
-            store_streams(store, streams, True)
-        finally:
-            self.pool._leave()
-
-    @staticmethod
-    def _open(Source source not None) -> ByteStreams:
-        cdef ByteStreams opened = ByteStreams()
-        open_cap(source, opened._streams.pool)
-        opened._runs = open_streams(source, &opened._streams)
-        return opened
+            if source.shared is not store.shared:
+                unlock(source.shared)
+            unlock(store.shared)
 
 
-cdef IntColumn read_ids(object ids, Role role, int64_t expected=INT64_MAX - 1):
-    cdef IntColumn column = new_int_column(role)
-    cdef Pacer pacer = new_pacer()
+@opens("ByteStreams")
+def _open(Source source not None) -> ByteStreams:
+    cdef ByteStreams opened = ByteStreams()
+    open_cap(opened._store, source)
+    open_store(opened._store, source)
+    return opened
+
+
+cdef inline void leave(ByteStreams owner) noexcept:
+    unlock((<KeyedStore>owner._store).shared)
+
+
+cdef int lock_both(KeyedStore writer, KeyedStore reader) except -1:
+    """In the order of their addresses, so that opposite merges cannot wait for each other."""
+    cdef KeyedStore first = writer, second = reader
+    if id(reader.shared) < id(writer.shared):
+        first, second = reader, writer
+    lock_store(first, first is writer)
+    try:
+        if second.shared is first.shared:
+            return second.prepare(False)
+        return lock_store(second, second is writer)
+    except BaseException:
+        unlock(first.shared)
+        raise
+
+
+cdef object as_integer_dtype(object dtype):
+    if isinstance(dtype, (list, np.ndarray)):
+        raise TypeError("the first argument is the dtype: to choose streams, pass ids=...")
+    if isinstance(dtype, tuple):  # NumPy would read a pair of types as one of them
+        raise TypeError(f"dtype must be one integer type, not {dtype!r:.60}")
+    dtype = np.dtype(dtype)
+    if dtype.kind not in "iu" or not dtype.isnative:
+        raise TypeError(f"dtype must be an integer type in native byte order, not {dtype}")
+    return dtype
+
+
+cdef Column read_ids(object ids, Role role, int64_t expected=INT64_MAX - 1):
+    if ids is None:
+        return None
+    cdef Column column = new_int_column(role)
+    cdef Steps step = in_steps(0, expected + 1, 256)
     column.take(ids)
     if column.arrow is not None:
         column.take_container(column.arrow)
-    if column.unread is not None:
-        column.read(expected + 1, &pacer)
+    while column.unread is not None and next_step(&step):
+        column.read(step.start + step.count)
+    if column.unread is not None:  # there are too many, which the callee will say
         column.finish()
     return column
 
 
-cdef int enter_both(ByteStreams writer, ByteStreams reader) except -1:
-    """In the order of their addresses, so that opposite merges cannot wait for each other."""
-    cdef bint reader_first = <size_t><void*>reader.pool < <size_t><void*>writer.pool
-    cdef ByteStreams first = reader if reader_first else writer
-    if reader_first:
-        reader.acquire_shared()
-    else:
-        writer.acquire()
-    try:
-        if reader_first:
-            writer.acquire()
-        elif reader.pool is writer.pool:
-            reader._check_fresh()
-        else:
-            reader.acquire_shared()
-    except BaseException:
-        first.pool._leave()
-        raise
-    return 0
+cdef inline const Integers* ids_in(Column column) noexcept:
+    return NULL if column is None else &column.input.numbers
 
 
-cdef int write_vints(ByteStreams owner, object ids, object values, Progress progress) except -1:
-    cdef IntColumn id_column = new_int_column(STREAM_ID)
-    cdef IntColumn value_column = new_int_column(VALUE)
-    cdef int64_t* written = &progress.written
-    id_column.take(ids)
-    value_column.take(values)
-    progress.read((id_column, value_column))
+cdef int write_columns(ByteStreams owner, Batch batch, int64_t size, Progress progress) except -1:
+    cdef int64_t work = ITEM_WORK * batch.ids.size + size
     cdef Streams* streams = owner.acquire()
     try:
-        if id_column.size < MANY_ITEMS:
-            return batch.streams_write_vints(streams, id_column.ints, value_column.ints, written)
-        with nogil:
-            return batch.streams_write_vints(streams, id_column.ints, value_column.ints, written)
+        return run_native(work, write_batch, streams, &batch, &progress.written)
     finally:
-        owner.pool._leave()
+        leave(owner)
 
 
-cdef int write_many(
-    ByteStreams owner, object ids, object offsets, object data, Progress progress
-) except -1:
-    cdef IntColumn id_column = new_int_column(STREAM_ID)
-    cdef IntColumn offset_column = new_int_column(OFFSET)
-    cdef Span span
-    _owner = as_bytes(data, &span)
-    if (itemsize := memoryview(data).itemsize) > 1:
+cdef object write_vint_columns(object owner, tuple arguments, Progress progress):
+    cdef Column ids = new_int_column(STREAM_ID)
+    cdef Column values = new_int_column(VALUE)
+    progress.read((ids, values), arguments)
+    write_columns(owner, Batch(&ids.input.numbers, &values.input.numbers, NULL), 0, progress)
+
+
+cdef object write_record_columns(object owner, tuple arguments, Progress progress):
+    cdef Column ids = new_int_column(STREAM_ID)
+    cdef Column offsets = new_int_column(OFFSET)
+    cdef Span data
+    _owner = as_bytes(arguments[2], &data)
+    if (itemsize := memoryview(arguments[2]).itemsize) > 1:
         raise ValueError(
             f"offsets into this data could count items of {itemsize} bytes, or bytes. Pass "
             f'data.view("u1"), and offsets in bytes: multiply those that count items by {itemsize}'
         )
-    id_column.take(ids)
-    offset_column.take(offsets)
-    progress.read((id_column, offset_column))
-    cdef Records records = between(offset_column.ints, span)
-    cdef Streams* streams = owner.acquire()
+    progress.read((ids, offsets), arguments)
+    cdef Strings records = between(offsets.input.numbers, data)
+    write_columns(owner, Batch(&ids.input.numbers, NULL, &records), data.size, progress)
+
+
+# From cimport. These keep the private modules out of the ABI.
+
+cdef int write_new(Streams* streams, int64_t id, const uint8_t* data, int64_t size) except -1 nogil:
+    return write_stream(streams, id, data, size)
+
+
+cdef int write_new_vint(Streams* streams, int64_t id, uint64_t value) except -1 nogil:
+    return write_stream_vint(streams, id, value)
+
+
+cdef int streams_reader(const Streams* streams, int64_t id, SliceReader* reader) except -1 nogil:
+    return open_stream(streams, id, reader)
+
+
+cdef int64_t streams_bytes_used(const Streams* streams) noexcept nogil:
+    return bytes_beside_pool(streams)
+
+
+cdef int records_get(const Records* records, int64_t index, Span* record) except -1 nogil:
+    cdef Strings strings = strings_of(records[0])
+    return string_at(&strings, index, record)
+
+
+cdef int64_t records_check(const Records* records, int64_t longest) except -1 nogil:
+    cdef Strings strings = strings_of(records[0])
+    return check_strings(&strings, longest)
+
+
+cdef int streams_write_vints(
+    Streams* streams, Ints ids, Ints values, int64_t* written
+) except -1 nogil:
+    cdef Integers id_column = integers_of(ids)
+    cdef Integers value_column = integers_of(values)
+    cdef Batch batch = Batch(&id_column, &value_column, NULL)
+    return write_batch(streams, &batch, written)
+
+
+cdef int streams_write_many(
+    Streams* streams, Ints ids, Records records, int64_t* written
+) except -1 nogil:
+    cdef Integers id_column = integers_of(ids)
+    cdef Strings strings = strings_of(records)
+    cdef Batch batch = Batch(&id_column, NULL, &strings)
+    return write_batch(streams, &batch, written)
+
+
+cdef int streams_commit_vints(
+    Streams* streams, const uint32_t* ids, uint64_t* values, int64_t count
+) except -1 nogil:
+    cdef Staged staged = Staged(streams, <uint32_t*>ids, <Write*>values, 0, count)
+    cdef Undo undo
+    undo_begin(&undo, streams.pool)
+    undo_note_staged(&undo, &staged, streams)
     try:
-        if id_column.size < MANY_ITEMS and span.size < MANY_BYTES:
-            return batch.streams_write_many(streams, id_column.ints, records, &progress.written)
-        with nogil:
-            return batch.streams_write_many(streams, id_column.ints, records, &progress.written)
+        write_staged(&staged, NULL, count)
+        undo_keep(&undo)
     finally:
-        owner.pool._leave()
+        undo_end(&undo)
+
+
+cdef int streams_merge(Streams* streams, const Streams* other, const Ints* ids) except -1 nogil:
+    cdef Integers targets = integers_of(ids[0] if ids else int64s(NULL, 0))
+    return merge_streams(streams, other, &targets if ids else NULL)
+
+
+cdef int streams_export(const Streams* streams, int64_t* offsets, uint8_t* data) except -1 nogil:
+    return export_all(streams, offsets, data)
+
+
+cdef int64_t streams_count_vints(const Streams* streams) except -1 nogil:
+    return count_all_vints(streams)
+
+
+cdef int streams_export_vints(
+    const Streams* streams, int64_t* offsets, Output* values
+) except -1 nogil:
+    return export_all_vints(streams, offsets, values)
+
+
+cdef int64_t streams_measure(const Streams* streams, Ints ids, int64_t* offsets) except -1 nogil:
+    cdef Integers chosen = integers_of(ids)
+    cdef Selection selection
+    select(streams, &chosen, &selection)
+    offsets[0] = 0
+    return measure_streams(&selection, 0, ids.size, offsets)
+
+
+cdef int streams_take(
+    const Streams* streams, Ints ids, const int64_t* offsets, uint8_t* data
+) except -1 nogil:
+    cdef Integers chosen = integers_of(ids)
+    cdef Selection selection = Selection(streams, &chosen, ids.size)
+    return copy_streams(&selection, 0, ids.size, offsets, data)
+
+
+cdef int64_t streams_take_vints(
+    const Streams* streams, Ints ids, int64_t* offsets, Output* values
+) except -1 nogil:
+    return take_vints(streams, integers_of(ids), offsets, values)
+
+
+cdef int64_t streams_read_vints(
+    const Streams* streams, int64_t id, uint64_t* values, int64_t capacity
+) except -1 nogil:
+    cdef Selection selection = Selection(streams, NULL, streams.size)
+    cdef Output out = Output(values, 8, UINT64_MAX, 0, capacity)
+    cdef int64_t end
+    check_stream_id(streams, id)
+    gather_vints(&selection, id, 1, &end, &out)
+    return out.size

@@ -13,7 +13,7 @@ import cybytepool
 
 # ABI number: the minor version that has it, and the digest of its declarations.
 # A released row never changes. Add a row, and raise both numbers.
-ABIS = {2: ("0.2", "002b3191375583c4"), 3: ("0.3", "fbd75208a550ba67")}
+ABIS = {2: ("0.2", "002b3191375583c4"), 3: ("0.3", "60e4f3374a5474d3")}
 
 
 def public_declarations(folder):
@@ -37,7 +37,7 @@ def digest(folder):
 def test_a_public_declaration_changes_only_with_the_abi_number_and_the_minor_version():
     folder = ROOT / "cybytepool"
     number = int(
-        re.search(r"cybytepool_abi_(\d+)", (folder / "core/abi.pxd").read_text("utf-8"))[1]
+        re.search(r"cybytepool_abi_(\d+)", (folder / "runtime/errors.pxd").read_text("utf-8"))[1]
     )
     assert (cybytepool.__version__.rpartition(".")[0], digest(folder)) == ABIS[number]
     assert len({version for version, _ in ABIS.values()}) == len(ABIS)
@@ -47,7 +47,7 @@ def test_the_digest_notices_fields_but_not_comments(tmp_path):
     folder = shutil.copytree(
         ROOT / "cybytepool", tmp_path / "copy", ignore=shutil.ignore_patterns("*.so", "*.pyd")
     )
-    file, before = folder / "core/streams.pxd", digest(folder)
+    file, before = folder / "structs.pxd", digest(folder)
     file.write_text(
         file.read_text("utf-8").replace("# made", "# so far").replace("The length", "Length")
     )
@@ -60,8 +60,10 @@ def test_the_digest_notices_fields_but_not_comments(tmp_path):
 
 def test_private_layouts_are_no_part_of_it():
     public = set(public_declarations(ROOT / "cybytepool"))
-    assert "_pool" in public
-    assert not public & {"_lock", "_allocator", "_blocks", "_slab", "core/interpreter"}
+    private = {"runtime/lock", "runtime/interpreter", "core/allocator", "pool/undo", "keyed/store"}
+    assert all((ROOT / f"cybytepool/{name}.pxd").exists() for name in private)
+    assert "_pool" in public and len(public) <= 13
+    assert not public & private
 
 
 @pytest.mark.slow
@@ -70,7 +72,7 @@ def test_a_module_built_for_another_abi_fails_at_import(tmp_path):
     other = shutil.copytree(
         installed, tmp_path / "cybytepool", ignore=shutil.ignore_patterns("*.so")
     )
-    declarations = other / "core/abi.pxd"
+    declarations = other / "runtime/errors.pxd"
     declarations.write_text(
         re.sub(r"cybytepool_abi_\d+", "cybytepool_abi_0", declarations.read_text("utf-8"))
     )

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from support import contents, entries, library, only, run_script
 
 from cybytepool import IntTable, InvertedIndex, MultiMap, TermTable
+from cybytepool.arrow.capsules import Source
 from cybytepool.arrow.columns import Column
-from cybytepool.arrow.importing import Source
 
 WORDS = ["", "a", "é€", "a word of more than twelve bytes"]
 ITEMS = {

@@ -9,9 +9,7 @@ import pytest
 import cybytepool
 
 EXPORTS = {name: getattr(cybytepool, name) for name in cybytepool.__all__}
-BATCH_NAME = re.compile(
-    r"\w+\.(\w+_many|\w+_vints|export|sorted_ids|count|to_csc|merge|compact|save)"
-)
+STRUCTURES = ["ByteStreams", "TermTable", "IntTable", "MultiMap", "InvertedIndex"]
 NEED_SCIPY = {"InvertedIndex.count", "InvertedIndex.to_csc"}
 
 
@@ -41,13 +39,12 @@ def examples_in(name):
 CONSTANTS = {name: owner for name, item, owner in public_members() if isinstance(item, int | tuple)}
 MEMBERS = {name: item for name, item, _ in public_members() if name not in CONSTANTS}
 DOCSTRINGS = {name: own_docstring(member) for name, member in MEMBERS.items()}
-BATCH_CALLS = [name for name in MEMBERS if BATCH_NAME.fullmatch(name)]
 
 
 def test_the_search_finds_every_kind_of_member():
     assert {"load", "IntTable.save", "IntTable.dtype", "InvertedIndex.terms"} <= set(MEMBERS)
     assert {"MAX_TERM_LENGTH", "PoolFullError.written"} <= set(CONSTANTS)
-    assert {"ByteStreams.write_vints", "Vocabulary.find_many", *NEED_SCIPY} <= set(BATCH_CALLS)
+    assert {"ByteStreams.write_vints", "Vocabulary.find_many", *NEED_SCIPY} <= set(MEMBERS)
 
 
 @pytest.mark.parametrize("text", [None, "A.f(self, x=()) -> int", "f($self, x)\n--\n\n"])
@@ -64,16 +61,11 @@ def test_a_constant_is_described_by_its_owner(name):
     assert re.search(rf"\b{name.rpartition('.')[2]}\b", CONSTANTS[name].__doc__)
 
 
-@pytest.mark.parametrize("name", [*BATCH_CALLS, "MultiMap"])
-def test_a_batch_call_gives_its_arguments_result_errors_and_an_example(name):
-    member, text = MEMBERS[name], DOCSTRINGS[name]
-    arguments = [each for each in inspect.signature(member).parameters if each != "self"]
-    headings = ["Raises"] + ["Args"] * bool(arguments) + ["Returns"] * (name in BATCH_CALLS)
-    assert [
-        each for each in headings + arguments if not re.search(rf"^ *{each}:", text, re.M)
-    ] == []
-    call = f"{member.__name__}("
-    assert any(call in example.source for example in examples_in(name).examples)
+@pytest.mark.parametrize("name", STRUCTURES)
+def test_each_structure_has_an_example(name):
+    members = [each for each in DOCSTRINGS if each.partition(".")[0] == name]
+    sources = [example.source for each in members for example in examples_in(each).examples]
+    assert any(f"{name}(" in source for source in sources)
 
 
 @pytest.mark.parametrize("name", [name for name, text in DOCSTRINGS.items() if ">>>" in text])

@@ -27,9 +27,9 @@ from cybytepool import (
     ByteStreams,
     PoolFullError,
     TermTable,
-    _pickling,
     load,
 )
+from cybytepool.storage import pickles as envelope
 
 
 class ExactAllocator(OpenAllocator):
@@ -193,9 +193,9 @@ def pickles(rng):
             fields[rng.randrange(len(fields))] = rng.choice(NUMBERS)
         else:
             mutate(rng, rng.choice(buffers), may_resize=True)
-    checksum = _pickling.checksum(kind, fields, [memoryview(buffer) for buffer in buffers])
+    checksum = envelope.checksum(kind, fields, [memoryview(buffer) for buffer in buffers])
     try:
-        loaded = _pickling.restore(version, kind, fields, checksum, *buffers)
+        loaded = envelope.restore(version, kind, fields, checksum, *buffers)
     except BadPickleError:
         return
     use_all_of(name, loaded)
@@ -227,9 +227,9 @@ def test_a_pickle_that_claims_millions_of_empty_terms_is_refused():
     _, (version, kind, fields, _, *buffers) = TermTable().__reduce_ex__(4)
     for place in range(len(fields)):
         changed = [*fields[:place], 2**24, *fields[place + 1 :]]
-        checksum = _pickling.checksum(kind, changed, [memoryview(each) for each in buffers])
+        checksum = envelope.checksum(kind, changed, [memoryview(each) for each in buffers])
         with contextlib.suppress(BadPickleError):
-            assert len(_pickling.restore(version, kind, changed, checksum, *buffers)) == 0
+            assert len(envelope.restore(version, kind, changed, checksum, *buffers)) == 0
 
 
 @pytest.mark.parametrize("target", [chains, streams, vints, terms, pickles, files, mapped_files])

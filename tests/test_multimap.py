@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import bits, entries, library
 
-from cybytepool import ByteStreams, IntTable, MultiMap, _arrow_stream, load
+from cybytepool import ByteStreams, IntTable, MultiMap, load
+from cybytepool.multimap import arrow_stream
 
 INTEGERS = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"]
 TYPES = [*INTEGERS, "f2", "f4", "f8", "?", "M8[us]", "M8[D]", "m8[ns]", str, bytes]
@@ -328,8 +329,8 @@ def test_arrow_polars_duckdb_and_parquet_take_it(tmp_path):
 
 def test_arrow_batches_are_bounded_and_made_as_they_are_read(monkeypatch):
     pa, m = library("pyarrow"), MultiMap("u2", bytes)
-    monkeypatch.setattr(_arrow_stream, "BATCH_KEYS", 100)
-    monkeypatch.setattr(_arrow_stream, "BATCH_BYTES", 3000)
+    monkeypatch.setattr(arrow_stream, "BATCH_KEYS", 100)
+    monkeypatch.setattr(arrow_stream, "BATCH_BYTES", 3000)
     m.add_many(range(303), [b""] * 200 + [bytes(99)] * 100 + [bytes(9000)] * 3)
     batches = list(pa.RecordBatchReader.from_stream(m))
     assert [len(batch) for batch in batches] == [100, 100, 30, 30, 30, 10, 1, 1, 1]

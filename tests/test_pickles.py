@@ -16,8 +16,8 @@ from cybytepool import (
     InvertedIndex,
     MultiMap,
     TermTable,
-    _pickling,
 )
+from cybytepool.storage import pickles as envelope
 
 each_kind = pytest.mark.parametrize(("make", "see", "extend"), PICKLED.values(), ids=PICKLED)
 
@@ -147,8 +147,8 @@ def forged(cls, fields, *parts):
             part = b"".join(part)
         arrays.append(np.frombuffer(part, "u1") if isinstance(part, bytes) else part)
     views = [array.view("u1").data for array in arrays]
-    checksum = _pickling.checksum(cls.__name__, fields, views)
-    return _pickling.restore(1 + (cls is ByteBlockPool), cls.__name__, fields, checksum, *views)
+    checksum = envelope.checksum(cls.__name__, fields, views)
+    return envelope.restore(1 + (cls is ByteBlockPool), cls.__name__, fields, checksum, *views)
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,10 @@ import shutil
 import pytest
 from support import ROOT, run
 
-CORE = ROOT / "cybytepool/core"
-GUARDED = [CORE / "machine.pxd", CORE / "decode_vector.h"]
+GUARDED = [
+    ROOT / "cybytepool" / name
+    for name in ("runtime/machine.pxd", "runtime/system.pxd", "streams/decode_vector.h")
+]
 EVERYWHERE = (
     "Python.h pythread.h numpy/arrayobject.h numpy/arrayscalars.h decode_vector.h "
     "stdint.h stdlib.h string.h time.h"
@@ -50,10 +52,11 @@ def test_only_the_guarded_headers_are_unportable():
 
 
 def headers():
-    machine = re.search(r'(?s)"""(.*?)"""', GUARDED[0].read_text("utf-8"))[1]
+    machine, system, vectors = (file.read_text("utf-8") for file in GUARDED)
+    verbatim = "".join(re.search(r'(?s)"""(.*?)"""', text)[1] for text in (machine, system))
     prelude = "#define CYTHON_UNUSED\n#define CYTHON_INLINE inline\n#define SIZEOF_VOID_P 8\n"
     prelude += "#define PY_LITTLE_ENDIAN 1\n"
-    return prelude + machine.replace("\\\\", "\\") + GUARDED[1].read_text("utf-8")
+    return prelude + verbatim.replace("\\\\", "\\") + vectors
 
 
 USES = """
@@ -74,7 +77,7 @@ needs_clang = pytest.mark.skipif(not shutil.which("clang"), reason="needs clang"
 
 
 def through_clang(folder, *flags):
-    """Both headers and a use of each macro, with no C library but these few declarations."""
+    """The headers and a use of each macro, with no C library but these few declarations."""
     (folder / "string.h").write_text(
         "#include <stddef.h>\n"
         "void *memcpy(void *, const void *, size_t), *memset(void *, int, size_t);"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from cybytepool._results import address_of, array_at
+from cybytepool.runtime.arrays import address_of, array_at
 
 Mask: TypeAlias = NDArray[np.bool_]
 
@@ -67,7 +67,7 @@ class Array:
     dictionary: "Array | None"
     owner: object  # keeps the buffers valid
 
-    def part(self, start: int, length: int) -> "Array":
+    def window(self, start: int, length: int) -> "Array":
         if not 0 <= start <= start + length <= self.length:
             raise ValueError(
                 f"an Arrow array of {self.length} has no items {start} to {start + length}"
@@ -79,7 +79,7 @@ class Array:
 
     def field(self, place: int) -> "Array":
         """Of a struct. It is not null where only the struct is."""
-        return self.children[place].part(self.offset, self.length)
+        return self.children[place].window(self.offset, self.length)
 
     def view(self, buffer: int, dtype: Any, start: int, count: int) -> NDArray[Any]:
         return array_at(self.buffers[buffer], start, count, np.dtype(dtype), self.owner)

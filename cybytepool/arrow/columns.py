@@ -5,7 +5,7 @@ from functools import cached_property
 
 from cybytepool.arrow import decoding
 from cybytepool.arrow.arrays import STRUCT, Type
-from cybytepool.arrow.importing import Source
+from cybytepool.arrow.capsules import Source
 
 
 def has_capsules(given: object) -> bool:

@@ -31,7 +31,7 @@ class Items(NamedTuple):
             return self
         size = int(self.missing.argmax())
         if self.places is None:
-            return decode(self.array.part(0, size))
+            return decode(self.array.window(0, size))
         return decode(self.array, self.places[:size])
 
 
@@ -43,7 +43,7 @@ def run_numbers(runs: Array, places: NDArray[Any] | None) -> tuple[NDArray[Any],
         return ends.searchsorted(places.astype(ends.dtype) + runs.offset, "right"), values
     start, end = np.array([runs.offset, runs.offset + runs.length], ends.dtype)
     first, last = int(ends.searchsorted(start, "right")), int(ends.searchsorted(end))
-    values = values.part(first, last + 1 - first)
+    values = values.window(first, last + 1 - first)
     lengths = np.diff(ends[first:last], prepend=start, append=end)
     return np.repeat(np.arange(values.length, dtype=np.int32), lengths), values
 
@@ -128,5 +128,5 @@ def lists(items: Items) -> tuple[NDArray[Any], Items]:
         raise ValueError(f"a list lies outside the {child.length} items of its Arrow array")
     shifts = starts - bounds[:-1]
     if (shifts == shifts[0]).all():
-        return bounds, decode(child.part(int(starts[0]), int(bounds[-1])))
+        return bounds, decode(child.window(int(starts[0]), int(bounds[-1])))
     return bounds, decode(child, np.repeat(shifts, sizes) + np.arange(bounds[-1]))

@@ -1,10 +1,9 @@
 cimport cython
 from libc.stdint cimport int64_t, uint8_t
 
-from cybytepool.core.machine cimport copy_short
-from cybytepool.core.packed cimport Packed, packed_append
-from cybytepool.core.pool cimport Span
-from cybytepool.core.records cimport Records
+from cybytepool.inputs.packed cimport Packed, packed_append
+from cybytepool.inputs.strings cimport Strings
+from cybytepool.runtime.machine cimport Span, copy_short
 
 
 cdef enum Accepts:
@@ -15,10 +14,10 @@ cdef enum Accepts:
 
 @cython.final
 cdef class Chunk:
-    cdef Records records
+    cdef Strings strings
     cdef Packed packed  # a copy of the strings, where their layout forces one
     cdef object absent  # if it is sought: a mask of the items that no table could hold, or None
-    cdef void* ids      # if it is a dictionary: see Records
+    cdef void* ids      # if it is a dictionary: see Strings
     cdef int64_t num_uses  # and how many rows have a code into it
     cdef object owner
 
@@ -26,7 +25,6 @@ cdef Chunk new_chunk(object layout, Accepts accepts, dict dictionaries, bint is_
 cdef object as_string(object item, Accepts accepts, Span* span)
 cdef int pack_item(Packed* packed, object item, Accepts accepts, int64_t index) except -1
 cdef bint pack_sought(Packed* packed, object item, Accepts accepts) except -1
-cdef int pack_next(Chunk chunk, object item, Accepts accepts) except -1  # by one of those
 
 
 cdef extern from "Python.h":

@@ -3,27 +3,24 @@
 cimport cython
 from cpython.buffer cimport PyObject_CheckBuffer
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint32_t
 
-from cybytepool._args cimport as_bytes
-from cybytepool._results cimport items_of
-from cybytepool.columns.ints cimport borrow_ints
-from cybytepool.core.machine cimport copy_short
-from cybytepool.core.memory cimport allocate_zeros, deallocate
-from cybytepool.core.pacing cimport Pacer, new_pacer, pace_with_gil
-from cybytepool.core.packed cimport (
-    packed_append, packed_append_text, packed_free, packed_records, packed_reserve,
+from cybytepool.inputs.integers cimport borrow_integers
+from cybytepool.inputs.packed cimport packed_free, packed_reserve, packed_strings
+from cybytepool.inputs.strings cimport (
+    CODED, FIXED, OFFSETS, PADDED, VIEWS, new_strings, string_at, unpadded_size,
 )
-from cybytepool.core.records cimport (
-    CODED, FIXED, OFFSETS, PADDED, VIEWS, new_records, records_get, unpadded_size,
-)
-
-import importlib
+from cybytepool.runtime.arguments cimport as_bytes
+from cybytepool.runtime.arrays cimport items_of
+from cybytepool.runtime.memory cimport allocate_zeros, deallocate
+from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step
+from cybytepool.runtime.utf8 cimport LAST_CODE, put_utf8
 
 import numpy as np
 
-from cybytepool.columns.containers import is_missing, unwrap
+from cybytepool.columns.containers import unwrap
 from cybytepool.columns.layouts import Coded, Offsets, Unreadable, Views
+from cybytepool.runtime.arguments import is_missing
 
 
 cdef enum:
@@ -123,24 +120,24 @@ cdef int64_t size_of(object layout) except -1:
 cdef Chunk new_chunk(object layout, Accepts accepts, dict dictionaries, bint is_sought=False):
     """`dictionaries` has the chunks already made of a dictionary's entries."""
     cdef Chunk chunk = Chunk.__new__(Chunk)
-    cdef Records* records = &chunk.records
+    cdef Strings* strings = &chunk.strings
     chunk.owner = layout
     if (wrong := what_is_wrong(layout, accepts)) is not None:
         if not is_sought:
             raise TypeError(f"expected {name_of(accepts)}, not {wrong}")
-        records[0] = new_records(FIXED, size_of(layout))  # each of no bytes
-        records.data.data = <const uint8_t*>b""
-        chunk.absent = np.broadcast_to(True, records.size)
+        strings[0] = new_strings(FIXED, size_of(layout))  # each of no bytes
+        strings.data.data = <const uint8_t*>b""
+        chunk.absent = np.broadcast_to(True, strings.size)
     elif isinstance(layout, Offsets):
-        records[0] = new_records(OFFSETS, size_of(layout))
-        records.data = span_of(layout.data)
-        chunk.owner = layout, borrow_ints(layout.offsets, &records.ints)
+        strings[0] = new_strings(OFFSETS, size_of(layout))
+        strings.data = span_of(layout.data)
+        chunk.owner = layout, borrow_integers(layout.offsets, &strings.ints)
     elif isinstance(layout, Views):
-        records[0] = new_records(VIEWS, size_of(layout))
-        records.data = span_of(layout.views)
-        records.count = len(layout.addresses)
-        records.buffers = <const uint8_t**>items_of(layout.addresses)
-        records.buffer_sizes = <const int64_t*>items_of(layout.sizes)
+        strings[0] = new_strings(VIEWS, size_of(layout))
+        strings.data = span_of(layout.views)
+        strings.count = len(layout.addresses)
+        strings.buffers = <const uint8_t**>items_of(layout.addresses)
+        strings.buffer_sizes = <const int64_t*>items_of(layout.sizes)
     elif isinstance(layout, Coded):
         borrow_coded(chunk, layout, accepts, dictionaries, is_sought)
     else:
@@ -159,36 +156,34 @@ cdef int borrow_coded(
         dictionaries[id(layout.entries)] = entries, layout.entries
     entries = dictionaries[id(layout.entries)][0]
     entries.num_uses += len(layout.codes)
-    if entries.ids == NULL and entries.records.size <= ENTRIES_A_ROW * entries.num_uses:
-        entries.ids = allocate_zeros(entries.records.size, sizeof(uint32_t))
-    chunk.records = new_records(CODED, len(layout.codes))
-    chunk.records.parts = &entries.records
-    chunk.records.ids = <uint32_t*>entries.ids
-    chunk.owner = entries, borrow_ints(layout.codes, &chunk.records.ints)
+    if entries.ids == NULL and entries.strings.size <= ENTRIES_A_ROW * entries.num_uses:
+        entries.ids = allocate_zeros(entries.strings.size, sizeof(uint32_t))
+    chunk.strings = new_strings(CODED, len(layout.codes))
+    chunk.strings.inner = &entries.strings
+    chunk.strings.ids = <uint32_t*>entries.ids
+    chunk.owner = entries, borrow_integers(layout.codes, &chunk.strings.ints)
     if entries.absent is not None:
         chunk.absent = entries.absent[layout.codes]
-    return 0
 
 
 cdef int take_array(Chunk chunk, object array, Accepts accepts) except -1:
-    cdef Pacer pacer = new_pacer()
+    cdef int64_t i = -1
     kind = "O" if array.dtype.hasobject and array.dtype.kind != "T" else array.dtype.kind
     if kind in "SV":
-        chunk.records = new_records(PADDED if kind == "S" else FIXED, len(array))
-        chunk.records.data = span_of(array)
-        chunk.records.width = array.itemsize
-        chunk.records.stride = array.strides[0]
+        chunk.strings = new_strings(PADDED if kind == "S" else FIXED, len(array))
+        chunk.strings.data = span_of(array)
+        chunk.strings.width = array.itemsize
+        chunk.strings.stride = array.strides[0]
         return 0
     packed_reserve(&chunk.packed, len(array), 0)
     if kind == "U":
         pack_utf32(chunk, array)
-    elif kind == "T":  # it needs NumPy 2 even to be imported
-        importlib.import_module("cybytepool.columns.string_dtype").pack(array, chunk)
+    elif kind == "T":
+        pack_string_dtype(chunk, array)
     else:
-        for item in array:
-            pack_next(chunk, item, accepts)
-            pace_with_gil(&pacer, 256)
-    chunk.records = packed_records(&chunk.packed)
+        while next_index(&i, len(array)):
+            pack_next(chunk, array[i], accepts)
+    chunk.strings = packed_strings(&chunk.packed)
     return 0
 
 
@@ -197,7 +192,6 @@ cdef int pack_next(Chunk chunk, object item, Accepts accepts) except -1:
         pack_item(&chunk.packed, item, accepts, chunk.packed.count)
     elif not pack_sought(&chunk.packed, item, accepts):
         chunk.absent[chunk.packed.count - 1] = True
-    return 0
 
 
 cdef int pack_utf32(Chunk chunk, object array) except -1:
@@ -205,22 +199,44 @@ cdef int pack_utf32(Chunk chunk, object array) except -1:
     cdef const uint8_t* item = span_of(array).data
     cdef int64_t width = array.itemsize
     cdef int64_t stride = array.strides[0]
-    cdef Pacer pacer = new_pacer()
-    cdef int64_t length, i
-    for i in range(len(array)):
-        pace_with_gil(&pacer, width + 8)
+    cdef int64_t i = -1
+    cdef int64_t length
+    while next_index(&i, len(array)):
         length = (unpadded_size(item, width) + 3) >> 2
-        if not packed_append_text(&chunk.packed, <const uint32_t*>item, length):
+        if not pack_code_points(&chunk.packed, <const uint32_t*>item, length):
             pack_next(chunk, array[i], TEXT)  # which says what is wrong with it
         item += stride
-    return 0
 
 
-def strings_in(layout: Strings) -> list[bytes]:
+cdef bint pack_code_points(Packed* packed, const uint32_t* text, int64_t length) except -1:
+    """Return False if UTF-8 cannot encode them."""
+    cdef uint8_t* out = packed_append(packed, 4 * length)
+    cdef int64_t i
+    for i in range(length):
+        if text[i] > LAST_CODE or 0xD800 <= text[i] <= 0xDFFF:
+            packed.count -= 1
+            return False
+        out += put_utf8(text[i], out)
+    packed.offsets[packed.count] = out - packed.data
+    return True
+
+
+cdef int pack_string_dtype(Chunk chunk, object array) except -1:
+    from cybytepool.columns.string_dtype import pack  # which needs NumPy 2 even to be imported
+
+    cdef Steps step = in_steps(0, len(array), 4096)
+    while next_step(&step):
+        pack(array, step.start + step.count, <size_t>&chunk.packed)
+        if chunk.packed.count < step.start + step.count:  # a null reads as its dtype's na_object
+            pack_next(chunk, array[chunk.packed.count], TEXT)
+        step.count = chunk.packed.count - step.start
+
+
+def strings_in(layout: object) -> list[bytes]:
     cdef Chunk chunk = new_chunk(layout, EITHER, {})
     cdef Span span
-    strings = []
-    for index in range(chunk.records.size):
-        records_get(&chunk.records, index, &span)
-        strings.append(span.data[:span.size])
-    return strings
+    found = []
+    for index in range(chunk.strings.size):
+        string_at(&chunk.strings, index, &span)
+        found.append(span.data[:span.size])
+    return found

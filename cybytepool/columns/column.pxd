@@ -1,9 +1,13 @@
-from libc.stdint cimport int64_t
+cimport cython
+from libc.stdint cimport int64_t, uint64_t
 
-from cybytepool.core.pacing cimport Pacer
+from cybytepool.columns.chunk cimport Accepts
+from cybytepool.inputs.cells cimport Input
+from cybytepool.inputs.integers cimport Integers, Role
 
 
 cdef class Column:
+    cdef Input input    # once all of it is read
     cdef str name       # of the argument
     cdef int64_t size   # items read so far
     cdef int64_t extra  # how many more it must have than the batch has rows
@@ -15,7 +19,7 @@ cdef class Column:
 
     cdef int take(self, object items) except -1
     cdef int iterate(self, object items) except -1
-    cdef int read(self, int64_t limit, Pacer* pacer) except -1
+    cdef int read(self, int64_t limit) except -1
     cdef int note_missing(self, object missing) except -1
     cdef int hide_absent(self, object ids) except -1
 
@@ -25,7 +29,34 @@ cdef class Column:
     cdef int finish(self) except -1
     cdef object item_at(self, int64_t index)
 
-cdef enum:
-    TURN = 4  # items read from one iterator before another has its turn
-
 cdef int read_columns(tuple columns) except -1
+
+
+cdef class IntColumn(Column):
+    cdef Role role
+    cdef list owners       # of the chunks
+    cdef Integers* chunks
+    cdef int64_t* starts
+    cdef uint64_t* items   # those read from an iterable
+    cdef int64_t capacity
+    cdef bint is_signed    # whether those are
+
+    cdef uint64_t convert(self, object item, int64_t index) except? 1
+    cdef object convert_chunk(self, object array, object missing)
+
+cdef IntColumn new_int_column(Role role)
+
+cdef Column new_string_column(str name, Accepts accepts)
+
+
+@cython.final
+cdef class Progress:  # how far a batch got
+    cdef int64_t written
+    cdef object unwritten  # None if nothing was taken from the caller
+
+    cdef int read(self, tuple columns, tuple arguments) except -1
+
+ctypedef object (*BatchCall)(object owner, tuple arguments, Progress progress)
+
+# Every call that writes a batch goes through this, which gives any exception its two attributes.
+cdef object run_batch(BatchCall call, object owner, tuple arguments)

@@ -8,14 +8,9 @@ import numpy as np
 
 from cybytepool.arrow import columns as arrow
 from cybytepool.arrow import decoding
-from cybytepool.arrow.importing import Source
+from cybytepool.arrow.capsules import Source
 from cybytepool.columns import arrow_layouts, polars_series
 from cybytepool.columns.layouts import Array, Coded, Lists, Piece, Unreadable
-
-
-def is_missing(item: object) -> bool:
-    """Whether this is how Python, NumPy or pandas leaves a value out."""
-    return item is None or type(item).__name__ in ("MaskedConstant", "NAType")
 
 
 def unwrap(item: Any) -> Any:

@@ -4,8 +4,8 @@ import re
 import sys
 from typing import Any
 
+from cybytepool.arrow.capsules import Source
 from cybytepool.arrow.columns import Column, Field, Table
-from cybytepool.arrow.importing import Source
 
 FEW_ROWS = 1 << 14
 

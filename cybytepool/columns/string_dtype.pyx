@@ -2,10 +2,8 @@
 
 from libc.stdint cimport int64_t, uint8_t
 
-from cybytepool.columns.chunk cimport TEXT, Chunk, pack_next
-from cybytepool.core.machine cimport copy_short
-from cybytepool.core.pacing cimport Pacer, new_pacer, pace_with_gil
-from cybytepool.core.packed cimport Packed, packed_append
+from cybytepool.inputs.packed cimport Packed, packed_append
+from cybytepool.runtime.machine cimport copy_short
 
 
 cdef extern from *:
@@ -29,14 +27,13 @@ cdef extern from *:
     void NpyString_release_allocator(npy_string_allocator* allocator)
     int NpyString_load(npy_string_allocator*, npy_packed_static_string*, npy_static_string*)
 
-cdef enum:
-    RUN = 4096  # strings copied for each hold of the array's lock
-
 PyArray_ImportNumPyAPI()
 
 
-cdef int pack_run(PyArrayObject* array, int64_t end, Packed* packed) except -1:
-    """Copy strings up to `end`, or to one that is null."""
+def pack(given: np.ndarray, int64_t end, size_t address) -> None:
+    """Copy strings to the Packed at `address`, up to `end` or to one that is null."""
+    cdef PyArrayObject* array = <PyArrayObject*>given
+    cdef Packed* packed = <Packed*>address
     cdef npy_static_string string
     cdef npy_packed_static_string* stored
     cdef npy_string_allocator* allocator = NpyString_acquire_allocator(
@@ -50,15 +47,3 @@ cdef int pack_run(PyArrayObject* array, int64_t end, Packed* packed) except -1:
             copy_short(packed_append(packed, string.size), <const uint8_t*>string.buf, string.size)
     finally:
         NpyString_release_allocator(allocator)
-    return 0
-
-
-def pack(array: np.ndarray, Chunk chunk not None) -> None:
-    cdef Pacer pacer = new_pacer()
-    cdef int64_t end
-    while chunk.packed.count < len(array):
-        pace_with_gil(&pacer, 64 * RUN)
-        end = min(len(array), chunk.packed.count + RUN)
-        pack_run(<PyArrayObject*>array, end, &chunk.packed)
-        if chunk.packed.count < end:  # a null reads as the dtype's na_object, which may be a str
-            pack_next(chunk, array[chunk.packed.count], TEXT)

@@ -9,9 +9,8 @@ from functools import cached_property
 from typing import Any, Protocol
 
 from cybytepool.arrow.arrays import STRUCT, Array
+from cybytepool.arrow.capsules import Source, stream_capsule
 from cybytepool.arrow.decoding import decode
-from cybytepool.arrow.exporting import stream_capsule
-from cybytepool.arrow.importing import Source
 from cybytepool.columns.arrow_objects import StandIn, objects
 
 MOST_TOKENS = 1 << 20  # of a document that is an iterator, and may be endless, when it is pickled
@@ -41,7 +40,7 @@ class ArrowRows:
     def arrays_from(self, start: int) -> Iterator[Array]:
         for array in self.arrays:
             if start < array.length:
-                yield array.part(max(start, 0), array.length - max(start, 0))
+                yield array.window(max(start, 0), array.length - max(start, 0))
             start -= array.length
 
     def num_taken(self) -> int:
@@ -56,7 +55,7 @@ class ArrowRows:
     def taken_from(self, start: int) -> Iterator[Any]:
         for array in self.arrays_from(start):
             for at in range(0, array.length, ROWS_AT_A_TIME):
-                yield from objects(decode(array.part(at, min(ROWS_AT_A_TIME, array.length - at))))
+                yield from objects(decode(array.window(at, min(ROWS_AT_A_TIME, array.length - at))))
 
 
 class Unwritten(Sequence[Any]):

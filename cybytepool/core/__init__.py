@@ -1,1 +1,1 @@
-"""The native layer: plain structs, and functions over them that need no GIL."""
+"""Lucene's design, and nothing else. Read allocator, then pool, then slices."""

@@ -1,4 +1,4 @@
-# Slices: a stream as a chain of ever larger pieces of the pool.
+# Lucene's slices, ByteSliceWriter and ByteSliceReader: a stream as a chain of ever larger pieces.
 #
 #     last slice      [ data ...        | 0 0 0 ... | marker ]    marker = 16 | level
 #     earlier slice   [ data ...             | link, 4 bytes ]
@@ -10,16 +10,15 @@
 # This file has what runs for every value, and slices.pyx the rest. Nothing read from
 # the pool is trusted: a damaged chain gives an error or wrong bytes, never a wild access.
 
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t, uint8_t
+from libc.string cimport memset
 
-from cybytepool.core.errors cimport value_error
-from cybytepool.core.machine cimport (
-    copy_short, likely, load32, store32, store64, swap32, unlikely,
+from cybytepool.core.pool cimport Pool, claim, left_in_block, pool_at
+from cybytepool.runtime.errors cimport value_error
+from cybytepool.runtime.machine cimport (
+    Span, copy_short, likely, load32, store32, store64, swap32, unlikely,
 )
-from cybytepool.core.pool cimport BYTE_BLOCK_SIZE, Pool, Span, left_in_block, pool_at, pool_claim
-from cybytepool.core.vint cimport (
-    SHORT_VINT_BITS, short_vint, unzigzag, vint_decode, vint_size, zigzag,
-)
+from cybytepool.runtime.vint cimport SHORT_VINT_BITS, short_vint, unzigzag, vint_decode, vint_size
 
 
 cdef extern from *:
@@ -44,22 +43,21 @@ cdef enum:
     NEAR_BITS = 31
     FAR_STEP_BITS = 4
 
-    LEVEL_SHIFT = 36  # the fields of SliceWriter.bits
+    LEVEL_SHIFT = 36
     ROOM_SHIFT = 40
-    LEDGER_SHIFT = 56
 
 cdef struct Slice:
     int64_t address
     int64_t size
     int level
 
-# Where a stream goes on. It knows its room, so a write need not read the pool.
+# Where a stream goes on. Lucene's looks for the marker; this knows its room, and need not read.
 cdef struct SliceWriter:
-    uint64_t bits  # is in the ledger << 56 | bytes before the marker << 40 | level << 36 | address
+    uint64_t bits  # bytes before the marker << ROOM_SHIFT | level << LEVEL_SHIFT | address
 
 # A place in a stream as it was when the reader was opened. It may be copied.
 cdef struct SliceReader:
-    const uint8_t* next  # the unread bytes of this slice run from `next` to `stop`
+    const uint8_t* next  # the unread bytes of this slice are from `next` to `stop`
     const uint8_t* stop
     int64_t passed       # bytes of the stream before `stop`
     Slice following      # of size 0 if there is none
@@ -67,25 +65,20 @@ cdef struct SliceReader:
     int num_held         # the stream's last bytes, copied because a link may replace them:
     uint8_t held[MOVED_BYTES]  # the final `num_held` of these are still to come
 
-cdef int64_t pool_new_slice(Pool* pool, int64_t size) except -1 nogil
-cdef int64_t writer_start(Pool* pool, SliceWriter* writer) except -1 nogil
-cdef uint8_t* grow_in_ledger(Pool* pool, SliceWriter* writer, uint32_t word) except NULL nogil
-cdef void writer_retract(Pool* pool, SliceWriter now, SliceWriter before) noexcept nogil
-
-# These three return the writer's new bits, which lets a caller keep it in a register.
+# These return the writer's new bits, which lets a caller keep it in a register.
 cdef int64_t spill_word(Pool* pool, SliceWriter writer, uint32_t word, int64_t size) except -1 nogil
 cdef int64_t spill_vint(Pool* pool, SliceWriter writer, uint64_t value) except -1 nogil
-cdef int64_t spill(
+cdef int64_t spill_bytes(
     Pool* pool, SliceWriter writer, const uint8_t* data, int64_t size
 ) except -1 nogil
 
-cdef int reader_begin(
-    const Pool* pool, SliceReader* reader, Span run, Slice first, int64_t end
+cdef int reader_init(
+    const Pool* pool, SliceReader* reader, Span prefix, Slice first, int64_t end
 ) except -1 nogil
 cdef int reader_take(
-    const Pool* pool, SliceReader* reader, int64_t limit, Span* run
+    const Pool* pool, SliceReader* reader, int64_t limit, Span* piece
 ) except -1 nogil
-cdef int64_t reader_read(
+cdef int64_t read_bytes(
     const Pool* pool, SliceReader* reader, uint8_t* out, int64_t size
 ) except -1 nogil
 cdef int read_next_byte(const Pool* pool, SliceReader* reader) except -1 nogil
@@ -96,12 +89,6 @@ cdef int read_split_vint(const Pool* pool, SliceReader* reader, uint64_t* out) e
 
 cdef inline int next_level(int level) noexcept nogil:
     return level + (level < LAST_LEVEL)
-
-
-cdef inline int check_slice_size(int64_t size) except -1 nogil:
-    if not LINK_SIZE <= size <= BYTE_BLOCK_SIZE:
-        value_error("the slice size is %lld; it must be from 4 to %lld", size, BYTE_BLOCK_SIZE)
-    return 0
 
 
 cdef inline void store_link(uint8_t* link, int64_t address) noexcept nogil:
@@ -119,13 +106,20 @@ cdef inline int64_t load_link(const uint8_t* link) noexcept nogil:
     return address
 
 
+cdef inline int64_t linkable_address(const Pool* pool) noexcept nogil:
+    """The first free address that a link can name."""
+    if unlikely(pool.position >> NEAR_BITS):
+        return pool.position + (-pool.position & ((1 << FAR_STEP_BITS) - 1))
+    return pool.position
+
+
 cdef inline bint is_last(Slice slice, int64_t end) noexcept nogil:
     """Whether the stream that ends at `end` does so in this slice."""
     return slice.address + slice.size >= end
 
 
-cdef inline int step(const Pool* pool, Slice* slice, int64_t end) except -1 nogil:
-    """Follow the link of a slice that is not the last. Every walk of a chain is made of this."""
+cdef inline int follow_link(const Pool* pool, Slice* slice, int64_t end) except -1 nogil:
+    """Move on from a slice that is not the last. Every walk of a chain is made of this."""
     cdef int64_t after = slice.address + slice.size
     cdef int64_t address = load_link(pool_at(pool, after - LINK_SIZE))
     cdef int level = next_level(slice.level)
@@ -137,10 +131,9 @@ cdef inline int step(const Pool* pool, Slice* slice, int64_t end) except -1 nogi
             after - LINK_SIZE, address, end,
         )
     slice[0] = Slice(address, size, level)
-    return 0
 
 
-# Writing
+# The writer's fields
 
 cdef inline SliceWriter make_writer(int64_t address, int level, int64_t room) noexcept nogil:
     return SliceWriter((room << ROOM_SHIFT) | (<int64_t>level << LEVEL_SHIFT) | address)
@@ -156,38 +149,40 @@ cdef inline int writer_level(SliceWriter writer) noexcept nogil:
 
 
 cdef inline int64_t writer_room(SliceWriter writer) noexcept nogil:
-    return (writer.bits >> ROOM_SHIFT) & 0xFFFF
-
-
-cdef inline SliceWriter in_ledger(SliceWriter writer) noexcept nogil:
-    """The same writer, for a stream whose new slices are entered in the ledger."""
-    return SliceWriter(writer.bits | <uint64_t>1 << LEDGER_SHIFT)
+    return writer.bits >> ROOM_SHIFT
 
 
 cdef inline uint8_t* writer_advance(
     const Pool* pool, SliceWriter* writer, int64_t size
 ) noexcept nogil:
-    """Step over `size` bytes of the writer's room, and return where they are."""
+    """Pass over `size` bytes of the writer's room, and return where they are."""
     cdef uint8_t* out = pool_at(pool, writer_address(writer[0]))
     writer.bits += size - (size << ROOM_SHIFT)
     return out
 
 
-cdef inline int64_t next_address(const Pool* pool) noexcept nogil:
-    """The first free address that a link can name."""
-    if unlikely(pool.position >> NEAR_BITS):
-        return pool.position + (-pool.position & ((1 << FAR_STEP_BITS) - 1))
-    return pool.position
+# newSlice and allocSlice
+
+cdef inline int64_t new_slice(Pool* pool, int64_t size) except -1 nogil:
+    cdef int64_t address = claim(pool, pool.position, size)
+    (<uint8_t*>memset(pool_at(pool, address), 0, size))[size - 1] = MARKER
+    return address
 
 
-cdef inline uint8_t* grow_at(
-    Pool* pool, SliceWriter* writer, int64_t address, uint64_t word
-) noexcept nogil:
-    """Link the writer's slice to a new one, which fits at `address`, and return its first byte.
+cdef inline uint8_t* alloc_slice(Pool* pool, SliceWriter* writer, uint64_t word) except NULL nogil:
+    """Link the writer's slice to a new one, and return that one's first byte.
 
     The writer ends up after the moved bytes, whether or not it had written all three. If its
     room is among those, `word` may have four bytes to put where the writer was.
     """
+    cdef int64_t size = LEVEL_SIZE[next_level(writer_level(writer[0]))]
+    return alloc_slice_at(pool, writer, claim(pool, linkable_address(pool), size), word)
+
+
+cdef inline uint8_t* alloc_slice_at(
+    Pool* pool, SliceWriter* writer, int64_t address, uint64_t word
+) noexcept nogil:
+    """The same, where the new slice is known to fit."""
     cdef int64_t room = writer_room(writer[0])
     cdef int level = next_level(writer_level(writer[0]))
     cdef int64_t size = LEVEL_SIZE[level]
@@ -201,10 +196,7 @@ cdef inline uint8_t* grow_at(
     return fresh
 
 
-cdef inline uint8_t* grow(Pool* pool, SliceWriter* writer, uint64_t word) except NULL nogil:
-    cdef int64_t size = LEVEL_SIZE[next_level(writer_level(writer[0]))]
-    return grow_at(pool, writer, pool_claim(pool, next_address(pool), size), word)
-
+# Writing
 
 cdef inline void store_word(uint8_t* out, uint32_t word, int64_t size) noexcept nogil:
     # No branch on the size, which is hard to predict: a byte that is not wanted
@@ -223,14 +215,9 @@ cdef inline int write_word(
         writer.bits = spill_word(pool, writer[0], word, size)
     else:
         store_word(writer_advance(pool, writer, size), word, size)
-    return 0
 
 
-cdef inline int writer_write_byte(Pool* pool, SliceWriter* writer, uint8_t byte) except -1 nogil:
-    return write_word(pool, writer, byte, 1)
-
-
-cdef inline int writer_write_vint(Pool* pool, SliceWriter* writer, uint64_t value) except -1 nogil:
+cdef inline int write_vint(Pool* pool, SliceWriter* writer, uint64_t value) except -1 nogil:
     if unlikely(value >> SHORT_VINT_BITS):
         writer.bits = spill_vint(pool, writer[0], value)
         return 0
@@ -238,18 +225,14 @@ cdef inline int writer_write_vint(Pool* pool, SliceWriter* writer, uint64_t valu
     return write_word(pool, writer, short_vint(<uint32_t>value, size), size)
 
 
-cdef inline int writer_write_zint(Pool* pool, SliceWriter* writer, int64_t value) except -1 nogil:
-    return writer_write_vint(pool, writer, zigzag(value))
-
-
-cdef inline int writer_write(
+cdef inline bint write_if_room(
     Pool* pool, SliceWriter* writer, const uint8_t* data, int64_t size
-) except -1 nogil:
-    if <uint64_t>size <= <uint64_t>writer_room(writer[0]):
-        copy_short(writer_advance(pool, writer, size), data, size)
-    else:
-        writer.bits = spill(pool, writer[0], data, size)
-    return 0
+) noexcept nogil:
+    """If it returns False, spill_bytes does the write."""
+    if <uint64_t>size > <uint64_t>writer_room(writer[0]):
+        return False
+    copy_short(writer_advance(pool, writer, size), data, size)
+    return True
 
 
 # Reading
@@ -285,4 +268,3 @@ cdef inline int reader_read_zint(
     cdef uint64_t value = 0
     reader_read_vint(pool, reader, &value)
     out[0] = unzigzag(value)
-    return 0

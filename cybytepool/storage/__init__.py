@@ -1,1 +1,1 @@
-"""The compact form, in memory, in pickles and in files. It is private."""
+"""Numbers and sections of bytes: in memory, in pickles and in files."""

@@ -1,22 +1,25 @@
-"""The classes that can be stored, by name."""
+"""The classes that can be stored. Each names here the function that opens it again."""
 
-import importlib
+from collections.abc import Callable
 from typing import Any
 
-MODULES = {
-    "ByteStreams": "_streams",
-    "TermTable": "_terms",
-    "IntTable": "_int_table",
-    "MultiMap": "_multimap",
-    "InvertedIndex": "_index",
-}
+from cybytepool.storage.sections import Source
+
+Opener = Callable[[Source], Any]
+
+OPENERS: dict[str, Opener] = {}
 # What opening raises when what was stored makes no sense.
 INCONSISTENT = (ValueError, TypeError, OverflowError, EOFError, IndexError, RecursionError)
 
 
-def open_stored(kind: str, source: Any) -> Any:
-    if kind not in MODULES:
+def opens(kind: str) -> Callable[[Opener], Opener]:
+    return lambda opener: OPENERS.setdefault(kind, opener)
+
+
+def open_stored(kind: str, source: Source) -> Any:
+    if kind not in OPENERS:
         raise ValueError(f"there is no class {kind!r}")
-    opened = getattr(importlib.import_module(f"cybytepool.{MODULES[kind]}"), kind)._open(source)
-    source.check_all_taken()
+    opened = OPENERS[kind](source)
+    if source.numbers or source.sections:
+        raise ValueError("it has more numbers or sections than its class does")
     return opened

@@ -3,22 +3,23 @@
 import os
 import struct
 import zlib
+from collections.abc import Callable
 from mmap import ACCESS_READ
 from mmap import mmap as map_file
 from typing import Any, BinaryIO, TypeAlias
 
-from cybytepool.core.exceptions import BadFileError
+from cybytepool.runtime.exceptions import BadFileError
 from cybytepool.storage.classes import INCONSISTENT, open_stored
+from cybytepool.storage.mapped import MappedFile
 from cybytepool.storage.replacing import open_to_read, replacing
-from cybytepool.storage.source import (
+from cybytepool.storage.sections import (
     PIECE_SIZE,
-    MappedFile,
-    MappedSource,
+    FileTarget,
     Source,
     check_places,
+    map_body,
     read_body,
 )
-from cybytepool.storage.store import FileStore
 
 Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
@@ -30,17 +31,17 @@ HEADER_SIZE = PREFIX.size + CONTENTS.size
 NUM_ITEMS = 58
 
 
-def save(owner: Any, path: Path) -> None:
+def save(kind: str, write_to: Callable[[FileTarget], None], path: Path) -> None:
     with replacing(os.fsdecode(path)) as file:
         file.seek(HEADER_SIZE)
-        store = FileStore(file.write)
-        owner._store(store)
-        store.flush()
-        file.write(store.checksums.table())
-        items = [*store.numbers, *store.sections]
+        target = FileTarget(file.write)
+        write_to(target)
+        target.flush()
+        file.write(target.checksums.table())
+        items = [*target.numbers, *target.sections]
         contents = CONTENTS.pack(
-            type(owner).__name__.encode(), store.checksums.size, len(store.numbers),
-            len(store.sections) // 2, *items, *[0] * (NUM_ITEMS - len(items)),
+            kind.encode(), target.checksums.size, len(target.numbers),
+            len(target.sections) // 2, *items, *[0] * (NUM_ITEMS - len(items)),
         )  # fmt: skip
         file.seek(0)
         file.write(PREFIX.pack(MAGIC, FORMAT_VERSION, zlib.crc32(contents)) + contents)
@@ -73,36 +74,19 @@ def open_body(path: str, file: BinaryIO, header: list[int], mmap: bool) -> Sourc
     if not mmap:
         return read_body(file, size, numbers, places)
     whole = memoryview(map_file(file.fileno(), found, access=ACCESS_READ))
-    return MappedSource(MappedFile(path, whole[HEADER_SIZE:end], whole[end:]), numbers, places)
+    return map_body(MappedFile(path, whole[HEADER_SIZE:end], whole[end:]), numbers, places)
 
 
 def load(path: Path, *, mmap: bool = False) -> Any:
     """Read a file that save() wrote, as an object of the class that was saved.
 
-    All of the file is read and checked, and the object then has no need of it.
+    All of the file is read and checked, and the object then has no need of it. One that is not
+    ours, is cut short, is damaged or is too new raises BadFileError.
 
-    Args:
-        path: A str or a path-like object.
-        mmap: Map the file instead. That is quick at any size, and processes share its pages.
-            Each part is checked when it is first read, so any later call may raise
-            BadFileError. Writes never change the file. While the object lives, replace the
-            file only by renaming, as save() does: overwriting it in place can kill the process.
-
-    Returns:
-        A ByteStreams, TermTable, IntTable, MultiMap or InvertedIndex.
-
-    Raises:
-        OSError: If the file cannot be read.
-        BadFileError: If it is not ours, is cut short, is damaged or is too new.
-
-    >>> import tempfile
-    >>> table = TermTable()
-    >>> table.add("kept")
-    0
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     table.save(f"{folder}/terms.cbp")
-    ...     load(f"{folder}/terms.cbp").add_many(["new", "kept"]).tolist()
-    [1, 0]
+    With `mmap` it is mapped instead. That is quick at any size, and processes share its pages.
+    It is checked as it is used, so any later call may raise BadFileError. Writes never change the
+    file. While the object lives, replace the file only by renaming, as save() does: overwriting
+    it in place can kill the process.
     """
     path = os.fsdecode(path)
     with open_to_read(path) as file:

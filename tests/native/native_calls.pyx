@@ -5,9 +5,12 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 cimport cybytepool as cbp
 from cybytepool cimport ByteBlockPool, ByteStreams, IntTable, InvertedIndex, TermTable
-from cybytepool._lock cimport Lock
-from cybytepool.core.interpreter cimport this_thread
-from cybytepool.core.slots cimport Slots, home
+from cybytepool._structure cimport Structure
+from cybytepool.keyed.store cimport KeyedStore
+from cybytepool.keys.slots cimport Slots, home
+from cybytepool.keys.table cimport Keys, Probe
+from cybytepool.pool.shared cimport SharedPool
+from cybytepool.runtime.interpreter cimport this_thread
 
 import numpy as np
 
@@ -166,7 +169,7 @@ def release(ByteBlockPool owner):
 
 
 def num_waiters(ByteBlockPool owner):
-    return len((<Lock>owner._lock).waiters)
+    return len((<SharedPool>owner._shared).lock.waiters)
 
 
 def num_holds():
@@ -189,36 +192,37 @@ def while_holding(ByteBlockPool owner, action):
         owner.release()
 
 
+cdef Keys keys_of(object table):
+    return (<KeyedStore>(<Structure?>table)._store).keys
+
+
 def mean_probes(table):
     """The slots looked at to find a key, on average."""
-    cdef const Slots* slots
-    if isinstance(table, IntTable):
-        slots = &(<IntTable>table)._keys.slots
-    else:
-        slots = &(<TermTable?>table)._terms.slots
-    cdef uint64_t hash = 0
+    cdef Keys keys = keys_of(table)
+    cdef const Slots* slots = &keys.slots
+    cdef Probe probe
     cdef int64_t total = 0
     cdef int64_t index
     for index in range(slots.mask + 1):
         if slots.items[index]:
-            slots.hash_keys(slots.table, (slots.items[index] & slots.mask) - 1, 1, &hash)
-            total += 1 + ((index - home(slots, hash)) & slots.mask)
+            keys.load_stored((slots.items[index] & slots.mask) - 1, 1, &probe)
+            total += 1 + ((index - home(slots, probe.hash)) & slots.mask)
     return total / len(table)
 
 
 def seed_of(TermTable table):
-    return table._terms.slots.seed[0]
+    return keys_of(table).slots.seed[0]
 
 
 def make_all_hashes_collide(TermTable table):
     """With no seed, a short term's hash is 0 if its first eight bytes are."""
-    table._terms.slots.seed = [0, 0, 0]
+    keys_of(table).slots.seed = [0, 0, 0]
 
 
 def add_to_a_table_of(int64_t size):
     """Limits too large to reach in a test are reached by miscounting."""
     cdef TermTable table = TermTable()
-    table._terms.slots.num_keys = size
+    keys_of(table).slots.num_keys = size
     table.add(b"new")
 
 

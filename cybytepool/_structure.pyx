@@ -1,0 +1,79 @@
+"""What all five structures have."""
+
+cimport cython
+
+from cybytepool.keyed.store cimport KeyedStore, lock_store
+from cybytepool.pool.shared cimport SharedPool, unlock
+from cybytepool.runtime.lock cimport lock_acquire
+from cybytepool.storage.sections cimport Target
+
+from cybytepool.storage import files, pickles
+
+
+@cython.no_gc_clear
+cdef class Structure:
+    """The base of ByteStreams, TermTable, IntTable, MultiMap and InvertedIndex."""
+
+    cdef void release(self) noexcept:
+        cdef SharedPool shared = (<KeyedStore>self._store).shared
+        shared.borrow()  # its error cannot be raised from here, so Python reports it
+        unlock(shared)
+
+    def __sizeof__(self) -> int:
+        return object.__sizeof__(self) + self.bytes_used
+
+    def __reduce_ex__(self, protocol: int) -> tuple:
+        cdef Target memory = Target()
+        self._write_to(memory)
+        kind = (<KeyedStore>self._store).kind
+        return pickles.reduce(kind, memory.numbers, memory.sections, protocol)
+
+    def _write_to(self, Target target not None) -> None:
+        cdef KeyedStore store = <KeyedStore?>self._store
+        lock_store(store, False)
+        try:
+            store.store(target)
+        finally:
+            unlock(store.shared)
+
+    @property
+    def bytes_used(self) -> int:
+        """The memory in use. That of a pool counts whole, shared or not; a mapped file does not."""
+        cdef KeyedStore store = self._store
+        if store is None:  # it is of no subclass
+            return 0
+        store.shared.wait_turn()
+        return store.bytes_used()
+
+    def clear(self) -> None:
+        """Forget everything, and reset a pool that was made for it if nothing else is there."""
+        cdef KeyedStore store = <KeyedStore?>self._store
+        lock_acquire(store.shared.lock, False)
+        try:
+            store.clear()
+        finally:
+            unlock(store.shared)
+
+    def compact(self) -> None:
+        """Lay each list or key out in one piece, and free the spare room. Writing can go on.
+
+        It needs room for a copy first. A shared pool's blocks are freed only if nothing else has
+        data there or a view of it.
+        """
+        cdef KeyedStore store = <KeyedStore?>self._store
+        lock_store(store, True)
+        try:
+            store.compact()
+        finally:
+            unlock(store.shared)
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write the contents to a file, for load(). The path gets all of it, or stays as it was.
+
+        >>> table = TermTable()
+        >>> ids = table.add_many(["pear", "fig"])
+        >>> table.save("terms.cbp")
+        >>> list(load("terms.cbp"))
+        [b'pear', b'fig']
+        """
+        files.save((<KeyedStore?>self._store).kind, self._write_to, path)

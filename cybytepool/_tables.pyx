@@ -1,0 +1,396 @@
+"""TermTable, IntTable and Vocabulary, from Python and from cimport."""
+
+cimport cython
+from libc.stdint cimport INT64_MAX
+
+from cybytepool._pool cimport as_pool
+from cybytepool.columns.chunk cimport EITHER, as_string
+from cybytepool.columns.column cimport Column, Progress, new_string_column, read_columns, run_batch
+from cybytepool.columns.typed cimport Type
+from cybytepool.inputs.cells cimport Cell, Input, strings_input
+from cybytepool.inputs.integers cimport integers_of
+from cybytepool.inputs.strings cimport FIXED, check_strings, new_strings, strings_of
+from cybytepool.keyed.store cimport (
+    KeyedStore, borrow_store, id_of, iterate_keys, key_with_id, lock_store, look_up_column,
+    open_cap, open_store,
+)
+from cybytepool.keys.integers cimport IntegerKeys
+from cybytepool.keys.table cimport Keys, Search, look_up_all, sort_ids
+from cybytepool.keys.terms cimport TermKeys, copy_terms
+from cybytepool.pool.shared cimport SharedPool, unlock
+from cybytepool.runtime.arguments cimport as_index
+from cybytepool.runtime.arrays cimport new_array
+from cybytepool.storage.sections cimport Source, Target
+
+import numpy as np
+
+from cybytepool.storage.classes import opens
+
+
+@cython.no_gc_clear
+cdef class Table(Structure):
+    """The base of TermTable and IntTable."""
+
+    def __len__(self) -> int:
+        return (<KeyedStore?>self._store).size()
+
+    def __getitem__(self, id: int) -> bytes | int:
+        return key_with_id(<KeyedStore?>self._store, as_index(id, "id"))
+
+    def __iter__(self) -> Iterator[bytes | int]:
+        return iterate_keys(<KeyedStore?>self._store, False)
+
+    def __reversed__(self) -> Iterator[bytes | int]:
+        return iterate_keys(<KeyedStore?>self._store, True)
+
+    def sorted_ids(self) -> np.ndarray:
+        """All ids as int32, in the order of their keys: terms by their bytes. No id changes."""
+        return sorted_ids(<KeyedStore?>self._store)
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class TermTable(Table):
+    """TermTable(pool=None)\n--
+
+    Byte strings, each stored once and numbered in the order first seen.
+
+    A str counts as its UTF-8. The terms are kept in `pool`, or in a pool of their own.
+    len(), `in`, iteration and table[id] work, and the last two give bytes.
+
+    >>> table = TermTable()
+    >>> table.add_many(["pear", "fig", b"pear"]).tolist()
+    [0, 1, 0]
+    >>> table.find("fig"), table[0], "plum" in table
+    (1, b'pear', False)
+    """
+
+    def __cinit__(self, pool: ByteBlockPool | None = None):
+        cdef KeyedStore store = KeyedStore()
+        self.pool = ByteBlockPool() if pool is None else as_pool(pool)
+        store.begin("TermTable", self.pool._shared, pool is None, False)
+        store.keys = TermKeys(store.shared.blocks)
+        self._store = store
+
+    cdef Terms* acquire(self) except NULL:
+        lock_store(<KeyedStore>self._store, True)
+        return &(<TermKeys>keys_of(self)).view
+
+    cdef const Terms* acquire_shared(self) except NULL:
+        lock_store(<KeyedStore>self._store, False)
+        return &(<TermKeys>keys_of(self)).view
+
+    cdef Terms* borrow(self) except NULL:
+        borrow_store(<KeyedStore>self._store)
+        return &(<TermKeys>keys_of(self)).view
+
+    def __repr__(self) -> str:
+        size = (<TermKeys>keys_of(self)).view.size
+        return f"<TermTable: {size} terms, {self.bytes_used} bytes used>"
+
+    def __contains__(self, term: str | Buffer) -> bool:
+        return term_id(<KeyedStore>self._store, term, False) >= 0
+
+    def add(self, term: str | Buffer) -> int:
+        """The id of a term, which is added if it is new."""
+        return term_id(<KeyedStore>self._store, term, True)
+
+    def find(self, term: str | Buffer) -> int:
+        """The id of a term, or -1."""
+        return term_id(<KeyedStore>self._store, term, False)
+
+    def add_many(self, terms: Iterable[str | Buffer]) -> np.ndarray:
+        """add() for each of a column, as an int32 array."""
+        return run_batch(add_terms, self._store, (terms,))
+
+    def find_many(self, terms: Iterable[str | Buffer]) -> np.ndarray:
+        """find() for each of a column, as an int32 array."""
+        return find_terms(self._store, terms)
+
+    def export(self) -> tuple[np.ndarray, np.ndarray]:
+        """Copy out all terms, as (offsets, data): term i is data[offsets[i]:offsets[i + 1]]."""
+        return export_keys(self._store)
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class IntTable(Table):
+    """IntTable(dtype="int64")\n--
+
+    Integers, each stored once and numbered in the order first seen.
+
+    `dtype` is "int64" or "uint64". len(), `in`, iteration and table[id] work.
+
+    >>> table = IntTable()
+    >>> table.add_many([900, -5, 900]).tolist()
+    [0, 1, 0]
+    >>> table.find(-5), table[0], 7 in table
+    (1, 900, False)
+    """
+
+    def __cinit__(self, dtype: DTypeLike = "int64"):
+        if isinstance(dtype, tuple) or np.dtype(dtype) not in (np.int64, np.uint64):
+            raise TypeError(f"dtype must be int64 or uint64, not {dtype!r:.60}")
+        self.pool = ByteBlockPool()
+        self._store = IntStore(self.pool._shared, dtype)
+
+    cdef IntKeys* acquire(self) except NULL:
+        lock_store(<KeyedStore>self._store, True)
+        return &(<IntegerKeys>keys_of(self)).view
+
+    cdef const IntKeys* acquire_shared(self) except NULL:
+        lock_store(<KeyedStore>self._store, False)
+        return &(<IntegerKeys>keys_of(self)).view
+
+    cdef IntKeys* borrow(self) except NULL:
+        borrow_store(<KeyedStore>self._store)
+        return &(<IntegerKeys>keys_of(self)).view
+
+    def __repr__(self) -> str:
+        return f"<IntTable: {len(self)} {self.dtype} keys, {self.bytes_used} bytes used>"
+
+    def __contains__(self, key: object) -> bool:
+        return find_integer(<IntStore>self._store, key) >= 0
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The type of the keys."""
+        return (<IntStore>self._store).type.dtype
+
+    def add(self, key: int) -> int:
+        """The id of a key, which is added if it is new. One outside `dtype` is an OverflowError."""
+        cdef Cell cell
+        (<IntStore>self._store).type.to_cell(key, &cell)
+        return id_of(<KeyedStore>self._store, cell, True)
+
+    def find(self, key: object) -> int:
+        """The id of a key, or -1. One that the table could not hold, such as None, is absent."""
+        return find_integer(<IntStore>self._store, key)
+
+    def add_many(self, keys: ArrayLike) -> np.ndarray:
+        """add() for each of a column, as an int32 array."""
+        return run_batch(add_integers, self._store, (keys,))
+
+    def find_many(self, keys: ArrayLike) -> np.ndarray:
+        """find() for each of a column, as an int32 array."""
+        return ids_of(self._store, (<IntStore>self._store).type.read_sought(keys), NULL)
+
+    def export(self) -> np.ndarray:
+        """Copy out all keys, in the order of their ids."""
+        return export_keys(self._store)
+
+
+@cython.final
+@cython.internal
+@cython.no_gc_clear
+cdef class IntStore(KeyedStore):
+    cdef Type type
+
+    def __cinit__(self, SharedPool shared not None, dtype: DTypeLike):
+        self.begin("IntTable", shared, True, False)
+        self.uses_pool = False  # so a reset does not concern it
+        self.type = Type(dtype, "key", "keys", False)
+        self.keys = IntegerKeys(self.type.dtype.kind == "i")
+
+    cdef int store_settings(self, Target target) except -1:
+        target.numbers.append(int(self.type.dtype.kind == "i"))
+
+
+@cython.final
+@cython.no_gc
+cdef class Vocabulary:
+    """An index's terms: a TermTable that can only be read. Get it from InvertedIndex.terms.
+
+    It follows the index as that grows. len(), `in`, iteration and terms[id] work, and the last
+    two give bytes.
+    """
+
+    cdef KeyedStore store
+
+    def __cinit__(self, table: TermTable):
+        self.store = table if isinstance(table, KeyedStore) else (<TermTable?>table)._store
+
+    def __repr__(self) -> str:
+        return f"<Vocabulary: {len(self)} terms>"
+
+    def __len__(self) -> int:
+        return self.store.size()
+
+    def __contains__(self, term: str | Buffer) -> bool:
+        return term_id(self.store, term, False) >= 0
+
+    def __getitem__(self, id: int) -> bytes:
+        return key_with_id(self.store, as_index(id, "id"))
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iterate_keys(self.store, False)
+
+    def __reduce__(self) -> tuple:
+        table = TermTable()
+        table.add_many(self)
+        return Vocabulary, (table,)
+
+    def find(self, term: str | Buffer) -> int:
+        """The id of a term, or -1."""
+        return term_id(self.store, term, False)
+
+    def find_many(self, terms: Iterable[str | Buffer]) -> np.ndarray:
+        """find() for each of a column, as an int32 array."""
+        return find_terms(self.store, terms)
+
+    def sorted_ids(self) -> np.ndarray:
+        """All ids as int32, in the order of their terms' bytes."""
+        return sorted_ids(self.store)
+
+    def export(self) -> tuple[np.ndarray, np.ndarray]:
+        """Copy out all terms, as (offsets, data): term i is data[offsets[i]:offsets[i + 1]]."""
+        return export_keys(self.store)
+
+
+@opens("TermTable")
+def _open_terms(Source source not None) -> TermTable:
+    cdef TermTable opened = TermTable()
+    open_cap(opened._store, source)
+    open_store(opened._store, source)
+    return opened
+
+
+@opens("IntTable")
+def _open_integers(Source source not None) -> IntTable:
+    cdef IntTable opened = IntTable("int64" if source.number(0, 1) else "uint64")
+    open_store(opened._store, source)
+    return opened
+
+
+# Either kind of key
+
+cdef inline void* keys_of(Table table) noexcept:
+    return <void*>(<KeyedStore>table._store).keys
+
+
+cdef object ids_of(KeyedStore store, Column column, int64_t* written):
+    lock_store(store, written != NULL)
+    try:
+        return look_up_column(store, column, written)
+    finally:
+        unlock(store.shared)
+
+
+cdef object sorted_ids(KeyedStore store):
+    cdef int32_t* items
+    lock_store(store, False)
+    try:
+        ids = new_array(store.keys.slots.num_keys, np.int32, &items)
+        with nogil:
+            sort_ids(store.keys, items)
+        return ids
+    finally:
+        unlock(store.shared)
+
+
+cdef object export_keys(KeyedStore store):
+    lock_store(store, False)
+    try:
+        return store.keys.export(0, store.keys.slots.num_keys, NULL)
+    finally:
+        unlock(store.shared)
+
+
+# Converting the arguments of each kind
+
+cdef inline int64_t term_id(KeyedStore store, object term, bint adds) except -2:
+    cdef Cell cell
+    term = as_string(term, EITHER, &cell.string)
+    return id_of(store, cell, adds)
+
+
+cdef int64_t find_integer(IntStore store, object key) except -2:
+    cdef Cell cell
+    return -1 if store.type.find_cell(key, &cell) is None else id_of(store, cell, False)
+
+
+cdef object find_terms(KeyedStore store, object terms):
+    cdef Column column = new_string_column("terms", EITHER)
+    column.take(terms)
+    read_columns((column,))
+    return ids_of(store, column, NULL)
+
+
+cdef object add_terms(object store, tuple arguments, Progress progress):
+    cdef Column column = new_string_column("terms", EITHER)
+    progress.read((column,), arguments)
+    return ids_of(store, column, &progress.written)
+
+
+cdef object add_integers(object store, tuple arguments, Progress progress):
+    cdef Column column = (<IntStore>store).type.new_column()
+    progress.read((column,), arguments)
+    return ids_of(store, column, &progress.written)
+
+
+# From cimport. These keep the private modules out of the ABI.
+
+cdef int64_t terms_add(Terms* terms, const uint8_t* data, int64_t size) except -1 nogil:
+    return (<Keys>terms.owner).add(Cell(string=Span(data, size)))
+
+
+cdef int64_t terms_find(const Terms* terms, const uint8_t* data, int64_t size) except -2 nogil:
+    return (<Keys>terms.owner).find(Cell(string=Span(data, size)))
+
+
+cdef int terms_add_many(
+    Terms* terms, Records records, int32_t* ids, int64_t* written
+) except -1 nogil:
+    cdef Input column = strings_input(strings_of(records))
+    if records.size < 0:
+        check_strings(&column.strings, INT64_MAX)  # which raises
+    return look_up_all(terms.owner, Search(&column, 0, records.size, ids, written))
+
+
+cdef int terms_find_many(const Terms* terms, Records records, int32_t* ids) except -1 nogil:
+    return terms_add_many(<Terms*>terms, records, ids, NULL)
+
+
+cdef int terms_get(const Terms* terms, int64_t id, Span* term) except -1 nogil:
+    return (<Keys>terms.owner).get(id, <Cell*>term)
+
+
+cdef int terms_sort(const Terms* terms, int32_t* ids) except -1 nogil:
+    return sort_ids(<Keys>terms.owner, ids)
+
+
+cdef int terms_export(const Terms* terms, int64_t* offsets, uint8_t* data) except -1 nogil:
+    return copy_terms(<TermKeys>terms.owner, 0, terms.size, offsets, data, terms.num_bytes)
+
+
+cdef int64_t terms_bytes_used(const Terms* terms) noexcept nogil:
+    return (<Keys>terms.owner).bytes_used()
+
+
+cdef int64_t int_keys_add(IntKeys* keys, uint64_t key) except -1 nogil:
+    return (<Keys>keys.owner).add(Cell(bits=key))
+
+
+cdef int64_t int_keys_find(const IntKeys* keys, uint64_t key) except -2 nogil:
+    return (<Keys>keys.owner).find(Cell(bits=key))
+
+
+cdef int int_keys_add_many(
+    IntKeys* keys, Ints batch, int32_t* ids, int64_t* written
+) except -1 nogil:
+    cdef Input column = Input(integers_of(batch), new_strings(FIXED, 0))
+    return look_up_all(keys.owner, Search(&column, 0, batch.size, ids, written))
+
+
+cdef int int_keys_find_many(const IntKeys* keys, Ints batch, int32_t* ids) except -1 nogil:
+    return int_keys_add_many(<IntKeys*>keys, batch, ids, NULL)
+
+
+cdef int int_keys_get(const IntKeys* keys, int64_t id, uint64_t* key) except -1 nogil:
+    cdef Cell cell
+    (<Keys>keys.owner).get(id, &cell)
+    key[0] = cell.bits
+
+
+cdef int64_t int_keys_bytes_used(const IntKeys* keys) noexcept nogil:
+    return (<Keys>keys.owner).bytes_used()

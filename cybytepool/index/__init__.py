@@ -1,0 +1,1 @@
+"""An InvertedIndex's documents and postings."""

@@ -1,0 +1,216 @@
+"""Documents from Python, handed to the native layer many at a time."""
+
+from cybytepool.columns.chunk cimport EITHER, TEXT, Chunk, new_chunk, pack_item
+from cybytepool.columns.column cimport Column, new_string_column
+from cybytepool.index.tokens cimport TEXTS, token_lists, utf8_texts
+from cybytepool.inputs.integers cimport Integers, borrow_integers, integers_of
+from cybytepool.inputs.packed cimport packed_free, packed_reserve, packed_strings
+from cybytepool.inputs.strings cimport FIXED, new_strings
+from cybytepool.runtime.memory cimport deallocate, with_capacity
+from cybytepool.runtime.pacing cimport ITEM_WORK, MUCH_WORK, next_index, pace, paced
+from cybytepool.structs cimport int64s
+from cybytepool.text.words cimport text_of
+
+from collections.abc import Mapping
+from itertools import chain
+
+import numpy as np
+
+from cybytepool.arrow.columns import Column as ArrowColumn
+from cybytepool.columns.containers import (
+    check_is_column, contents_of, document_chunks, is_repeatable, unwrap,
+)
+from cybytepool.columns.layouts import Coded, Lists, Offsets, Views
+from cybytepool.columns.unwritten import Documents as UnwrittenDocuments, unwritten_from
+from cybytepool.runtime.arguments import is_missing
+
+
+cdef enum:
+    # Characters that wait to go together. That is some 40 ms of work, against up to 5 ms to take
+    # the GIL back from a busy thread. A token counts for 8.
+    MOST_WAITING = 1 << 22
+
+
+cdef class DocumentReader:
+    """A subclass does something with each lot, and counts the documents in `progress.written`."""
+
+    def __cinit__(self, IndexStore store not None, Progress progress not None):
+        self.store, self.progress = store, progress
+        self.texts = []
+
+    def __dealloc__(self):
+        deallocate(self.characters)
+        deallocate(self.bounds)
+        packed_free(&self.tokens)
+
+    cdef int use(self, const Documents* documents, int64_t work) except -1:
+        raise NotImplementedError
+
+    cdef int read_one(self, object document) except -1:
+        append(self, document)
+        return flush(self)
+
+    cdef int read_all(self, object documents) except -1:
+        if type(documents) is list:
+            return read_objects(self, documents)
+        if isinstance(documents, (Mapping, bytes, bytearray, memoryview)):
+            raise TypeError(f"documents must be a column, not one {type(documents).__name__}")
+        check_is_column(documents, "documents")
+        documents, dictionaries = contents_of(documents), {}
+        if isinstance(documents, ArrowColumn) and documents.source.is_used_up_by_reading:
+            self.progress.unwritten = unwritten_from([documents.source])
+        for chunk in document_chunks(documents):
+            if isinstance(chunk, Lists):
+                read_lists(self, chunk, dictionaries)
+            elif isinstance(chunk, (Offsets, Views, Coded)) or is_array_of_text(chunk):
+                read_texts(self, chunk, dictionaries)
+            else:
+                read_objects(self, chunk)
+        return 0
+
+
+# Chunks
+
+cdef bint is_array_of_text(object chunk) except -1:
+    """One that can have no null, which would have to be met in its turn."""
+    is_plain = type(chunk) in (np.ndarray, np.memmap) and chunk.ndim == 1
+    return is_plain and chunk.dtype.kind == "T" and not hasattr(chunk.dtype, "na_object")
+
+
+cdef int read_texts(DocumentReader reader, object layout, dict dictionaries) except -1:
+    cdef Chunk chunk
+    try:
+        chunk = new_chunk(layout, TEXT, dictionaries)
+    except TypeError as error:
+        raise TypeError(f"a document must be text or a list of tokens: {error}") from None
+    cdef Documents documents = utf8_texts(chunk.strings)
+    return reader.use(&documents, MUCH_WORK)
+
+
+cdef int read_lists(DocumentReader reader, object lists, dict dictionaries) except -1:
+    cdef Chunk chunk = new_chunk(lists.items, EITHER, dictionaries)
+    cdef Integers bounds
+    _owner = borrow_integers(lists.bounds, &bounds)
+    cdef Documents documents = token_lists(chunk.strings, bounds)
+    return reader.use(&documents, ITEM_WORK * chunk.strings.size)
+
+
+# Python objects
+
+cdef int read_objects(DocumentReader reader, object documents) except -1:
+    # An iterator is read no further than it must be, since it may be looking at the index.
+    cdef bint read_ahead = type(documents) is list or is_repeatable(documents)
+    cdef Progress progress = reader.progress
+    cdef int64_t written
+    in_hand = None if read_ahead else UnwrittenDocuments([None])  # made while there is memory
+    try:
+        for document in paced(documents):
+            written = progress.written
+            try:
+                append(reader, document)
+                if reader.work >= MOST_WAITING or not read_ahead:
+                    flush(reader)
+                    pace()
+            except BaseException:
+                if not read_ahead:
+                    forget_waiting(reader)
+                    if progress.written == written and progress.unwritten is None:
+                        in_hand[0], progress.unwritten = document, in_hand
+                raise
+    finally:
+        flush(reader)
+
+
+cdef int append(DocumentReader reader, object document) except -1:
+    if not isinstance(document, (str, list)):
+        document = unwrap(document)
+    if isinstance(document, str):
+        return append_text(reader, <str>document)
+    if type(document) is np.ndarray and document.ndim == 1 and document.dtype.kind == "O":
+        document = document.tolist()
+    if type(document) is list or type(document) is tuple:
+        return append_tokens(reader, document)
+    if is_missing(document) or (isinstance(document, float) and document != document):
+        raise TypeError(f"the document is missing: there is {document!r}")
+    try:
+        if isinstance(document, (Mapping, bytes, bytearray, memoryview)):
+            raise TypeError
+        check_is_column(document, "a document")
+    except TypeError:
+        kind = f"{type(document).__name__} ({document!r:.40})"
+        raise TypeError(f"a document must be a str or an iterable of tokens, not {kind}") from None
+    return use_column(reader, document)
+
+
+cdef int append_text(DocumentReader reader, str text) except -1:
+    if reader.num_lists:
+        flush(reader)
+    cdef int64_t count = len(reader.texts)
+    reader.characters = <Text*>with_capacity(
+        reader.characters, &reader.characters_capacity, count + 1, sizeof(Text)
+    )
+    reader.characters[count] = text_of(text)
+    reader.texts.append(text)
+    reader.work += reader.characters[count].length + 16
+
+
+cdef int append_tokens(DocumentReader reader, object tokens) except -1:
+    cdef int64_t i = -1
+    if reader.texts:
+        flush(reader)
+    reader.bounds = <int64_t*>with_capacity(
+        reader.bounds, &reader.bounds_capacity, reader.num_lists + 2, sizeof(int64_t)
+    )
+    reader.bounds[0] = 0
+    cdef int64_t start = reader.bounds[reader.num_lists]
+    reader.tokens.count = start
+    packed_reserve(&reader.tokens, 0, 0)
+    while next_index(&i, len(tokens)):
+        pack_item(&reader.tokens, tokens[i], EITHER, i)
+    reader.num_lists += 1
+    reader.bounds[reader.num_lists] = reader.tokens.count
+    reader.work += 8 * (reader.tokens.count - start) + 16
+
+
+cdef int use_column(DocumentReader reader, object tokens) except -1:
+    """A document whose tokens are a column, or an iterable that is not a list."""
+    cdef Column column = new_string_column("tokens", EITHER)
+    cdef Documents document
+    cdef int64_t[2] bounds
+    cdef Progress taken = Progress()
+    flush(reader)
+    cdef int64_t written = reader.progress.written
+    in_hand = UnwrittenDocuments([None])
+    try:
+        taken.read((column,), (tokens,))
+        bounds = [0, column.size]
+        document = token_lists(column.input.strings, integers_of(int64s(bounds, 2)))
+        return reader.use(&document, column.size)
+    except BaseException:
+        if taken.unwritten is not None and reader.progress.written == written:
+            reader.progress.unwritten = in_hand
+            in_hand[0] = taken.unwritten
+            if column.held is not None and column.unread is not None:
+                in_hand[0] = chain(taken.unwritten, column.unread)
+        raise
+
+
+cdef int flush(DocumentReader reader) except -1:
+    cdef Documents waiting
+    waiting.form, waiting.size, waiting.texts = TEXTS, len(reader.texts), reader.characters
+    waiting.strings = new_strings(FIXED, 0)
+    if reader.num_lists:
+        waiting = token_lists(
+            packed_strings(&reader.tokens), integers_of(int64s(reader.bounds, reader.num_lists + 1))
+        )
+    # A lone document is often one of many, each of which would wait for the GIL.
+    cdef int64_t work = 8 * reader.work if waiting.size > 1 else reader.work // 8
+    try:
+        return reader.use(&waiting, work) if waiting.size else 0
+    finally:
+        forget_waiting(reader)
+
+
+cdef int forget_waiting(DocumentReader reader) except -1:
+    reader.num_lists = reader.work = 0
+    reader.texts.clear()

@@ -1,0 +1,1 @@
+"""A batch's integers and strings, as native code reads them."""

@@ -1,0 +1,98 @@
+# The one store under all five structures: keys, and a stream for the id of each.
+#
+# A ByteStreams has no keys, and a table has no streams. MultiMap and InvertedIndex have both, and
+# a subclass that knows what the streams hold. Its methods are called under its lock.
+
+cimport cython
+from libc.stdint cimport int64_t, uint64_t
+
+from cybytepool.columns.column cimport Column
+from cybytepool.inputs.cells cimport Cell, Input
+from cybytepool.inputs.strings cimport Strings
+from cybytepool.keys.table cimport Keys, Search
+from cybytepool.pool.shared cimport SharedPool, lock_to_read, lock_to_write, unlock
+from cybytepool.runtime.machine cimport unlikely
+from cybytepool.storage.runs cimport OwnedRuns
+from cybytepool.storage.sections cimport Source, Target
+from cybytepool.streams.grouping cimport Batch, Scratch
+from cybytepool.structs cimport Streams
+
+
+cdef class KeyedStore:
+    cdef str kind             # the name of the class that it is for
+    cdef SharedPool shared
+    cdef Keys keys            # or None
+    cdef Streams streams
+    cdef OwnedRuns runs       # of the streams; None if it has none
+    cdef Source unchecked     # a mapped file, until its tables have been checked
+    cdef uint64_t num_resets  # of the pool, when this was made or last cleared
+    cdef uint64_t num_clears  # which its iterators must notice
+    cdef bint uses_pool       # for more than its lock
+    cdef bint made_pool
+    cdef bint is_user         # it may have data there
+
+    cdef int begin(self, str kind, SharedPool shared, bint made_pool, bint has_streams) except -1
+    cdef int prepare(self, bint writes) except -1
+    cdef int64_t size(self) except -1
+
+    # A subclass extends these.
+    cdef int64_t bytes_used(self) noexcept
+    cdef object key_at(self, int64_t id)
+    cdef int clear(self) except -1
+    cdef int compact(self) except -1
+    cdef int store_settings(self, Target target) except -1  # what is needed to make it again
+    cdef int store(self, Target target) except -1
+    cdef int open(self, Source source) except -1            # which reads no section
+    cdef int check(self) except -1                          # what was opened
+
+
+@cython.final
+cdef class Snapshot:  # a copy of a store's contents, to merge into another
+    cdef Input keys
+    cdef Strings streams
+    cdef tuple arrays
+
+cdef Snapshot snapshot_of(KeyedStore store, int64_t slack)
+# The ids of a column of keys. Given `written` to count them in, new ones are added.
+cdef object look_up_column(KeyedStore store, Column column, int64_t* written)
+cdef int prepare_or_unlock(KeyedStore store, bint writes) except -1
+cdef int open_cap(KeyedStore store, Source source) except -1
+cdef int open_store(KeyedStore store, Source source) except -1
+
+# Write record i of `batch` under key i of `search`, adding new keys: all of them, or none.
+cdef int write_under_keys(
+    KeyedStore store, Search search, Batch batch, Scratch* scratch
+) except -1 nogil
+
+# These take the lock. An iterator gives the keys that there are now or, unless it is None, what
+# `then` makes of each. It raises once the store is cleared.
+cdef object key_with_id(KeyedStore store, int64_t id)
+cdef object iterate_keys(KeyedStore store, bint backwards, object then=*)
+
+
+cdef inline int lock_store(KeyedStore store, bint writes) except -1:
+    """Every use begins here, and ends with unlock(store.shared)."""
+    if writes:
+        lock_to_write(store.shared)
+    else:
+        lock_to_read(store.shared)
+    if unlikely(
+        store.num_resets != store.shared.num_resets
+        or store.unchecked is not None
+        or (writes and not store.is_user)
+    ):
+        prepare_or_unlock(store, writes)
+
+
+cdef inline int borrow_store(KeyedStore store) except -1:
+    """The same for a thread that holds the lock already."""
+    store.shared.borrow()
+    return store.prepare(not store.shared.lock.is_shared)
+
+
+cdef inline int64_t id_of(KeyedStore store, Cell key, bint adds) except -2:
+    lock_store(store, adds)
+    try:
+        return store.keys.add(key) if adds else store.keys.find(key)
+    finally:
+        unlock(store.shared)

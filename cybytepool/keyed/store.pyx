@@ -1,0 +1,240 @@
+"""A store's life: sharing a pool, clearing, compacting, storing and opening."""
+
+cimport cython
+from libc.stdint cimport INT64_MAX, uint8_t
+
+from cybytepool.inputs.integers cimport Integers, integers_of
+from cybytepool.inputs.strings cimport strings_of
+from cybytepool.keys.table cimport look_up, look_up_all, undo_note_keys
+from cybytepool.pool.blocks cimport Blocks
+from cybytepool.pool.calls cimport pool_bytes_used
+from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
+from cybytepool.runtime.arrays cimport items_of, new_array
+from cybytepool.runtime.pacing cimport ITEM_WORK, run_native
+from cybytepool.storage.runs cimport NO_RUNS
+from cybytepool.streams.export cimport compact_streams, export_bytes, open_streams, store_streams
+from cybytepool.streams.grouping cimport write_part
+from cybytepool.streams.pages cimport bytes_beside_pool, streams_adopt, streams_free
+from cybytepool.structs cimport Totals, csr, int32s
+
+import numpy as np
+
+
+@cython.no_gc_clear
+cdef class KeyedStore:
+    def __dealloc__(self):
+        streams_free(&self.streams)
+        if self.shared is not None:
+            set_user(self, False)
+
+    cdef int begin(self, str kind, SharedPool shared, bint made_pool, bint has_streams) except -1:
+        self.kind, self.shared, self.num_resets = kind, shared, shared.num_resets
+        self.runs = NO_RUNS if has_streams else None
+        self.streams.pool, self.streams.runs = &shared.blocks.pool, &NO_RUNS.runs
+        self.uses_pool = True
+        self.made_pool = made_pool
+        shared.is_automatic |= made_pool
+
+    cdef int prepare(self, bint writes) except -1:
+        """What is seldom needed before a use."""
+        cdef Source source = self.unchecked
+        check_not_reset(self)
+        if source is not None:
+            try:
+                source.check_sections()
+                self.check()
+            except ValueError as error:
+                raise source.file.damaged(error) from None
+            with cython.critical_section(self):  # two readers may both have checked it
+                self.unchecked = None
+        if writes:
+            set_user(self, True)
+
+    cdef int64_t size(self) except -1:
+        """Its len(). This alone takes the lock by itself."""
+        self.shared.wait_turn()
+        check_not_reset(self)
+        return self.streams.size if self.keys is None else self.keys.slots.num_keys
+
+    cdef int64_t bytes_used(self) noexcept:
+        cdef int64_t size = bytes_beside_pool(&self.streams)
+        size += pool_bytes_used(self.streams.pool) if self.uses_pool else 0
+        return size + (0 if self.keys is None else self.keys.bytes_used())
+
+    cdef object key_at(self, int64_t id):
+        return self.keys.key_at(id)
+
+    cdef int clear(self) except -1:
+        """The last user of a pool that one of them made empties it."""
+        cdef SharedPool shared = self.shared
+        cdef bint may_empty = self.made_pool or (shared.is_automatic and not shared.num_views)
+        if may_empty and is_last_user(self):
+            shared.empty()
+        set_user(self, False)
+        self.num_resets = shared.num_resets
+        self.num_clears += 1
+        self.unchecked = None
+        if self.keys is not None:
+            self.keys.clear()
+        if self.runs is not None:
+            streams_adopt(&self.streams, &NO_RUNS.runs, Totals(0, 0, 0))
+            self.runs = NO_RUNS
+
+    cdef int compact(self) except -1:
+        if self.keys is not None:
+            self.keys.compact()
+        if self.streams.num_pages:
+            self.runs = compact_streams(&self.streams)
+        if is_last_user(self) and self.streams.pool.stop and not self.shared.num_views:
+            self.shared.empty()
+        set_user(self, False)
+
+    cdef int store_settings(self, Target target) except -1:
+        target.numbers.append(self.shared.blocks.max_bytes)
+
+    cdef int store(self, Target target) except -1:
+        self.store_settings(target)
+        if self.keys is not None:
+            self.keys.store(target)
+        return 0 if self.runs is None else store_streams(target, &self.streams)
+
+    cdef int open(self, Source source) except -1:
+        if self.keys is not None:
+            self.keys.open(source)
+        if self.runs is not None:
+            self.runs = open_streams(source, &self.streams)
+
+    cdef int check(self) except -1:
+        return 0 if self.keys is None else self.keys.check()
+
+
+cdef int open_cap(KeyedStore store, Source source) except -1:
+    store.shared.blocks.max_bytes = source.number(-1, INT64_MAX)
+
+
+cdef int open_store(KeyedStore store, Source source) except -1:
+    store.open(source)
+    # The check of a mapped file waits, unless it would have to make slots: readers may share it.
+    if source.file is not None and (store.keys is None or store.keys.lent_slots is not None):
+        store.unchecked = source
+        return 0
+    source.check_sections()
+    return store.check()
+
+
+# Sharing a pool
+
+cdef int prepare_or_unlock(KeyedStore store, bint writes) except -1:
+    try:
+        return store.prepare(writes)
+    except BaseException:
+        unlock(store.shared)
+        raise
+
+
+cdef int check_not_reset(KeyedStore store) except -1:
+    if store.uses_pool and store.num_resets != store.shared.num_resets:
+        raise ValueError(f"this {store.kind} cannot be used: its pool was reset")
+
+
+cdef inline bint is_counted(KeyedStore store) noexcept:
+    return store.is_user and store.uses_pool and store.num_resets == store.shared.num_resets
+
+
+cdef bint is_last_user(KeyedStore store) noexcept:
+    cdef Blocks blocks = store.shared.blocks
+    cdef bint has_other_data = blocks.has_raw_data or blocks.ledger.size
+    return store.uses_pool and store.shared.num_users == is_counted(store) and not has_other_data
+
+
+cdef void set_user(KeyedStore store, bint is_user) noexcept:
+    with cython.critical_section(store.shared):  # a store may die on any thread, without the lock
+        store.shared.num_users -= is_counted(store)
+        store.is_user = is_user
+        store.shared.num_users += is_counted(store)
+
+
+# Keys and streams together
+
+cdef object look_up_column(KeyedStore store, Column column, int64_t* written):
+    cdef Search search = Search(&column.input, 0, column.size, NULL, written)
+    ids = new_array(column.size, np.int32, &search.ids)
+    run_native(ITEM_WORK * column.size, look_up_all, <void*>store.keys, search)
+    column.hide_absent(ids)
+    return ids
+
+
+cdef int write_under_keys(
+    KeyedStore store, Search search, Batch batch, Scratch* scratch
+) except -1 nogil:
+    cdef Integers ids = integers_of(int32s(search.ids, search.count))
+    cdef int64_t progress
+    cdef Undo undo
+    search.progress, batch.ids = &progress, &ids
+    undo_begin(&undo, store.streams.pool)
+    undo_note_keys(&undo, store.keys)
+    try:
+        look_up(store.keys, search)
+        write_part(&undo, scratch, &store.streams, &batch, 0, search.count)
+        undo_keep(&undo)
+    finally:
+        undo_end(&undo)
+
+
+@cython.final
+cdef class Snapshot:
+    pass
+
+
+cdef Snapshot snapshot_of(KeyedStore store, int64_t slack):
+    cdef Snapshot made = Snapshot()
+    offsets, data = export_bytes(&store.streams, NULL, slack)
+    made.arrays = offsets, data, store.keys.export(0, store.keys.slots.num_keys, &made.keys)
+    made.streams = strings_of(
+        csr(<int64_t*>items_of(offsets), <uint8_t*>items_of(data), store.streams.size)
+    )
+    return made
+
+
+# Iterating
+
+cdef object key_with_id(KeyedStore store, int64_t id):
+    lock_store(store, False)
+    try:
+        return store.key_at(id)
+    finally:
+        unlock(store.shared)
+
+
+@cython.final
+@cython.internal
+cdef class KeyIterator:
+    cdef KeyedStore store
+    cdef uint64_t num_clears
+    cdef object ids
+    cdef object then
+    cdef bint has_ended
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> object:
+        if self.has_ended:
+            raise StopIteration
+        try:
+            id = next(self.ids, None)
+            if id is not None:
+                key = key_with_id(self.store, id)
+                return key if self.then is None else self.then(key)
+        finally:  # afterwards, as another thread may clear it at any moment
+            if self.store.num_clears != self.num_clears:
+                raise RuntimeError("clear() was called during iteration") from None
+        self.has_ended = True
+        raise StopIteration
+
+
+cdef object iterate_keys(KeyedStore store, bint backwards, object then=None):
+    cdef KeyIterator made = KeyIterator.__new__(KeyIterator)
+    made.store, made.then, made.num_clears = store, then, store.num_clears
+    made.ids = iter(range(store.size())[:: -1 if backwards else 1])
+    return made

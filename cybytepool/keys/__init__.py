@@ -1,0 +1,1 @@
+"""Tables that give each key a dense id."""

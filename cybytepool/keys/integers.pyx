@@ -1,0 +1,161 @@
+"""Hashing integers, and storing them."""
+
+cimport cython
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from cybytepool.inputs.cells cimport Cell, Input
+from cybytepool.inputs.integers cimport ANY, integers_of, load_integers
+from cybytepool.keys.slots cimport first_candidate, prefetch_home, scatter
+from cybytepool.keys.table cimport KEY_STEP, MAX_KEYS, Probe, Search, confirm, probe_for
+from cybytepool.runtime.arrays cimport new_array
+from cybytepool.runtime.errors cimport index_error, overflow_error
+from cybytepool.runtime.machine cimport prefetch, unlikely
+from cybytepool.runtime.memory cimport Memory, deallocate, in_huge_pages, resized, return_to_system
+from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
+from cybytepool.runtime.system cimport fold
+from cybytepool.storage.sections cimport Source, Target
+from cybytepool.structs cimport Ints
+
+import numpy as np
+
+
+cdef inline void make_probe(IntegerKeys keys, uint64_t key, Probe* probe) noexcept nogil:
+    probe.low = key
+    probe.hash = scatter(fold(key ^ keys.slots.seed[0], keys.slots.seed[1] | 1))
+
+
+cdef inline int holds(Keys keys, int64_t id, const Probe* probe) except -1 nogil:
+    return (<IntegerKeys>keys).items[id] == probe.low
+
+
+cdef inline int append(Keys keys, const Probe* probe) except -1 nogil:
+    cdef IntKeys* view = &(<IntegerKeys>keys).view
+    if unlikely(view.size >= (<IntegerKeys>keys).capacity):
+        resize(<IntegerKeys>keys, keys.slots.most_keys)
+    (<IntegerKeys>keys).items[view.size] = probe.low
+    view.size += 1
+
+
+cdef int resize(IntegerKeys keys, int64_t capacity) except -1 nogil:
+    cdef void* items = resized(keys.items if keys.capacity else NULL, capacity, sizeof(uint64_t))
+    if keys.view.size and not keys.capacity:
+        memcpy(items, keys.items, keys.view.size * sizeof(uint64_t))
+    keys.items = <uint64_t*>in_huge_pages(items, capacity * sizeof(uint64_t))
+    keys.capacity = capacity
+
+
+cdef void free_items(IntegerKeys keys) noexcept:
+    if keys.capacity:
+        deallocate(keys.items)
+        return_to_system(keys.view.size * sizeof(uint64_t))
+    keys.items = NULL
+    keys.view.size = keys.capacity = 0
+
+
+@cython.final
+@cython.no_gc
+cdef class IntegerKeys(Keys):
+    """A key is its 64 bits. A column's are compared by value, whatever its type."""
+
+    def __cinit__(self, bint is_signed):
+        self.view = IntKeys(0, is_signed, <void*>self)
+
+    def __dealloc__(self):
+        free_items(self)
+
+    cdef int64_t find(self, Cell key) except -2 nogil:
+        cdef Probe probe
+        make_probe(self, key.bits, &probe)
+        return probe_for(self, &probe, holds, NULL)
+
+    cdef int64_t add(self, Cell key) except -1 nogil:
+        cdef Probe probe
+        make_probe(self, key.bits, &probe)
+        return probe_for(self, &probe, holds, append)
+
+    cdef int get(self, int64_t id, Cell* key) except -1 nogil:
+        if <uint64_t>id >= <uint64_t>self.view.size:
+            index_error("there is no key %lld: there are %lld keys", id, self.view.size)
+        key.bits = self.items[id]
+
+    cdef int check_new(self, const Input* keys) except -1 nogil:
+        cdef uint64_t[KEY_STEP] loaded
+        cdef Steps step = in_steps(0, keys.numbers.size, KEY_STEP)
+        cdef int64_t i
+        while keys.numbers.is_signed != self.view.is_signed and next_step(&step):
+            load_integers(&keys.numbers, ANY, step.start, step.count, loaded)
+            for i in range(step.count):
+                if loaded[i] >> 63:
+                    overflow_error("keys[%lld] does not fit the table's type", step.start + i)
+
+    cdef int look_up_step(self, Search search) except -1 nogil:
+        cdef uint64_t[KEY_STEP] loaded
+        cdef Probe[KEY_STEP] probes
+        cdef int64_t i
+        load_integers(&search.keys.numbers, ANY, search.start, search.count, loaded)
+        for i in range(search.count):
+            make_probe(self, loaded[i], &probes[i])
+            prefetch_home(&self.slots, probes[i].hash)
+        self.resolve(probes, search)
+        if search.keys.numbers.is_signed != self.view.is_signed and not search.progress:
+            for i in range(search.count):
+                if loaded[i] >> 63:  # the same bits, but another number
+                    search.ids[i] = -1
+
+    cdef int load_stored(self, int64_t first, int64_t count, Probe* out) except -1 nogil:
+        cdef int64_t i
+        for i in range(count):
+            make_probe(self, self.items[first + i], &out[i])
+
+    cdef int resolve(self, const Probe* probes, Search search) except -1 nogil:
+        cdef int64_t i
+        for i in range(search.count):
+            search.ids[i] = <int32_t>first_candidate(&self.slots, probes[i].hash)
+            prefetch(self.items + max(search.ids[i], 0))
+        return confirm(self, probes, search, holds, append)
+
+    cdef void drop_newest(self, const Probe* _probe) noexcept nogil:
+        self.view.size -= 1
+
+    cdef uint64_t sort_prefix(self, Cell key) noexcept nogil:
+        return key.bits ^ <uint64_t>self.view.is_signed << 63
+
+    cdef object key_at(self, int64_t id):
+        cdef Cell key
+        self.get(id, &key)
+        return <object><int64_t>key.bits if self.view.is_signed else <object>key.bits
+
+    cdef object export(self, int64_t start, int64_t count, Input* view):
+        cdef uint64_t* items
+        array = new_array(count, np.int64 if self.view.is_signed else np.uint64, &items)
+        if count:
+            memcpy(items, self.items + start, count * sizeof(uint64_t))
+        if view:
+            view.numbers = integers_of(Ints(items, count, 8, self.view.is_signed))
+        return array
+
+    cdef int compact(self) except -1:
+        return resize(self, self.view.size) if self.capacity > self.view.size > 0 else 0
+
+    cdef int64_t bytes_used(self) noexcept nogil:
+        return Keys.bytes_used(self) + (self.view.size * sizeof(uint64_t) if self.capacity else 0)
+
+    cdef int clear(self) except -1:
+        free_items(self)
+        self.lent_items = None
+        return Keys.clear(self)
+
+    cdef int store(self, Target target) except -1:
+        target.numbers.append(self.view.size)
+        target.add(self.items, self.view.size * sizeof(uint64_t))
+        return Keys.store(self, target)
+
+    cdef int open(self, Source source) except -1:
+        cdef int64_t size = source.number(0, MAX_KEYS)
+        cdef Memory stored = source.section(size * sizeof(uint64_t))
+        self.view.size = self.slots.num_keys = size
+        self.items, self.lent_items = <uint64_t*>stored.data, stored
+        if size and stored.lender is None:  # take the memory over
+            self.capacity, stored.data = size, NULL
+        return Keys.open(self, source)

@@ -1,0 +1,107 @@
+# Keys: the one interface to a table that numbers its keys in the order first seen.
+#
+# A kind of key is a subclass, which stores keys by id and hashes them. Probing, growing, threads,
+# undo, checking and sorting are here. A key that cannot be added changes nothing.
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+
+from cybytepool.inputs.cells cimport Cell, Input
+from cybytepool.keys.slots cimport Slots, home, next_candidate, slots_add
+from cybytepool.pool.undo cimport Undo
+from cybytepool.runtime.machine cimport Span, likely, unlikely
+from cybytepool.storage.sections cimport Source, Target
+
+
+cdef enum:
+    MAX_KEYS = 0x7FFFFFFF
+    KEY_STEP = 128  # keys hashed, and their slots fetched, before the first is looked up
+
+cdef struct Probe:  # a key that has been hashed
+    uint64_t hash
+    uint64_t low, high  # an integer, or a short string padded with zeros
+    Span string
+
+cdef struct Search:  # some keys of a column, and where their ids go
+    const Input* keys
+    int64_t start
+    int64_t count
+    int32_t* ids
+    # If it is not NULL, new keys are added. It is set to the index of the first not yet dealt with.
+    int64_t* progress
+
+
+@cython.no_gc
+cdef class Keys:
+    cdef Slots slots
+    cdef object lent_slots  # what keeps them valid, while they are not ours
+    cdef bint mostly_new    # the keys of the last large batch
+
+    # A subclass defines these,
+    cdef int64_t find(self, Cell key) except -2 nogil  # its id, or -1
+    cdef int64_t add(self, Cell key) except -1 nogil
+    cdef int get(self, int64_t id, Cell* key) except -1 nogil
+    cdef int check_new(self, const Input* keys) except -1 nogil  # before any of them is added
+    cdef int look_up_step(self, Search search) except -1 nogil
+    cdef int load_stored(self, int64_t first, int64_t count, Probe* out) except -1 nogil
+    cdef int resolve(self, const Probe* probes, Search search) except -1 nogil
+    cdef void drop_newest(self, const Probe* probe) noexcept nogil
+    cdef uint64_t sort_prefix(self, Cell key) noexcept nogil  # keys that tie in it are strings
+    cdef object key_at(self, int64_t id)
+    cdef object export(self, int64_t start, int64_t count, Input* view)  # and point `view` there
+    cdef int compact(self) except -1
+
+    # and extends these. Opening reads nothing, and check() must come before any other use.
+    cdef int64_t bytes_used(self) noexcept nogil
+    cdef int clear(self) except -1
+    cdef int store(self, Target target) except -1
+    cdef int open(self, Source source) except -1
+    cdef int check(self) except -1
+
+cdef int grow_slots(Keys keys, int64_t num_keys) except -1 nogil
+cdef int look_up(Keys keys, Search search) except -1 nogil
+cdef int look_up_all(void* keys, Search search) except -1 nogil  # a whole column, checked first
+cdef int sort_ids(Keys keys, int32_t* ids) except -1 nogil  # all of them, by their keys
+cdef void undo_note_keys(Undo* undo, Keys keys) noexcept nogil
+
+# A subclass passes its own functions to the two loops below, and the compiler inlines them.
+ctypedef int (*Holds)(Keys keys, int64_t id, const Probe* probe) except -1 nogil
+ctypedef int (*Append)(Keys keys, const Probe* probe) except -1 nogil
+
+
+cdef inline int64_t probe_for(
+    Keys keys, const Probe* probe, Holds holds, Append append
+) except -2 nogil:
+    """The key's id. One that is new is added or, if `append` is NULL, gives -1."""
+    cdef Slots* slots = &keys.slots
+    cdef uint32_t index = home(slots, probe.hash)
+    cdef int64_t id = next_candidate(slots, probe.hash, &index)
+    while id >= 0 and not holds(keys, id, probe):
+        id = next_candidate(slots, probe.hash, &index)
+    if id >= 0 or append == NULL:
+        return id
+    if unlikely(slots.num_keys >= slots.most_keys):
+        grow_slots(keys, slots.num_keys + 1)
+    append(keys, probe)
+    slots_add(slots, probe.hash)
+    return slots.num_keys - 1
+
+
+cdef inline int confirm(
+    Keys keys, const Probe* probes, Search search, Holds holds, Append append
+) except -1 nogil:
+    """Turn each key's first candidate, in `search.ids`, into its id."""
+    cdef int32_t* ids = search.ids
+    cdef int64_t i
+    for i in range(search.count):
+        if likely(ids[i] >= 0 and holds(keys, ids[i], &probes[i])):
+            continue
+        if search.progress:
+            search.progress[0] = search.start + i
+            ids[i] = <int32_t>probe_for(keys, &probes[i], holds, append)
+        else:
+            ids[i] = <int32_t>probe_for(keys, &probes[i], holds, NULL)
+
+
+cdef inline Search subsearch(Search search, int64_t skipped, int64_t count) noexcept nogil:
+    return Search(search.keys, search.start + skipped, count, search.ids + skipped, search.progress)

@@ -1,0 +1,339 @@
+"""What every kind of key shares."""
+
+cimport cython
+from libc.stdint cimport INT64_MAX, INT64_MIN
+from libc.string cimport memcmp, memcpy
+
+from cybytepool.keys.slots cimport prefetch_home, slots_remove_newest, slots_size
+from cybytepool.pool.undo cimport undo_note
+from cybytepool.runtime.errors cimport overflow_error, value_error
+from cybytepool.runtime.machine cimport leading_zeros, prefetch_write
+from cybytepool.runtime.memory cimport (
+    Memory, allocate, allocate_zeros, deallocate, in_huge_pages, return_to_system,
+)
+from cybytepool.runtime.pacing cimport COPY_STEP, Steps, in_steps, next_index, next_step
+from cybytepool.runtime.workers cimport run_tasks, threads_for
+
+import os
+import struct
+
+
+cdef enum:
+    LEAST_BITS = 4
+    HASH_VERSION = 1  # raise it with any change to a hash or the slots: they are then made afresh
+    TASK_KEYS = 1 << 12
+    LEAST_A_THREAD = 1 << 14
+    FOUND_A_TURN = 1 << 15  # by each thread, between turns at adding
+
+cdef uint32_t[2] no_slots  # they stand in until there is a key, so that a look-up needs no test
+
+
+@cython.no_gc
+cdef class Keys:
+    def __cinit__(self):
+        free_slots(&self.slots)
+        self.slots.seed = struct.unpack("3Q", os.urandom(24))
+
+    def __dealloc__(self):
+        free_slots(&self.slots)
+
+    # Cython has no abstract methods: each subclass replaces these.
+
+    cdef int64_t find(self, Cell key) except -2 nogil:
+        pass
+
+    cdef int64_t add(self, Cell key) except -1 nogil:
+        pass
+
+    cdef int get(self, int64_t id, Cell* key) except -1 nogil:
+        pass
+
+    cdef int check_new(self, const Input* keys) except -1 nogil:
+        pass
+
+    cdef int look_up_step(self, Search search) except -1 nogil:
+        pass
+
+    cdef int load_stored(self, int64_t first, int64_t count, Probe* out) except -1 nogil:
+        pass
+
+    cdef int resolve(self, const Probe* probes, Search search) except -1 nogil:
+        pass
+
+    cdef void drop_newest(self, const Probe* probe) noexcept nogil:
+        pass
+
+    cdef uint64_t sort_prefix(self, Cell key) noexcept nogil:
+        pass
+
+    cdef object key_at(self, int64_t id):
+        pass
+
+    cdef object export(self, int64_t start, int64_t count, Input* view):
+        pass
+
+    cdef int compact(self) except -1:
+        pass
+
+    cdef int64_t bytes_used(self) noexcept nogil:
+        return slots_size(&self.slots) if self.slots.most_keys else 0
+
+    cdef int clear(self) except -1:
+        free_slots(&self.slots)
+        self.lent_slots = None
+
+    cdef int store(self, Target target) except -1:
+        """Slots are only a cache. A file has them, so that a look-up need not wait for them."""
+        if target.is_file:
+            target.numbers += [<int>HASH_VERSION, *[<int64_t>self.slots.seed[i] for i in range(3)]]
+            target.add(self.slots.items, slots_size(&self.slots))
+
+    cdef int open(self, Source source) except -1:
+        cdef Slots* slots = &self.slots
+        cdef Memory stored
+        if not source.is_file:
+            return 0
+        version = source.number(1, INT64_MAX)
+        seed = [<uint64_t>source.number(INT64_MIN, INT64_MAX) for _ in range(3)]
+        stored = source.section()
+        if version != HASH_VERSION or slots.num_keys == 0:
+            return 0
+        if stored.size & (stored.size - 1) or not 4 * slots.num_keys < stored.size <= 1 << 34:
+            raise ValueError(f"{stored.size} bytes cannot be the slots of {slots.num_keys} keys")
+        slots.seed = seed
+        slots.items = <uint32_t*>stored.data
+        slots.mask = <uint32_t>((stored.size >> 2) - 1)
+        slots.shift = leading_zeros(slots.mask)
+        self.lent_slots = stored
+        if stored.lender is None:  # take the memory over
+            slots.most_keys = most_keys(64 - slots.shift)
+            stored.data = NULL
+        return 0
+
+    cdef int check(self) except -1:
+        with nogil:
+            if self.slots.items != no_slots:
+                check_slots(&self.slots)
+            elif self.slots.num_keys:
+                grow_slots(self, self.slots.num_keys)
+            return check_ids(self)
+
+
+# Slots
+
+cdef void free_slots(Slots* slots) noexcept nogil:
+    if slots.most_keys:
+        deallocate(slots.items)
+        return_to_system(slots_size(slots))
+    slots.items = no_slots
+    slots.mask = 1
+    slots.shift = 63
+    slots.num_keys = slots.most_keys = 0
+
+
+cdef inline int64_t most_keys(int bits) noexcept nogil:
+    return min((<int64_t>2 << bits) // 3, <int64_t>MAX_KEYS)
+
+
+cdef int grow_slots(Keys keys, int64_t num_keys) except -1 nogil:
+    """Make room for this many keys in all."""
+    cdef Probe[KEY_STEP] probes
+    cdef Steps step = in_steps(0, keys.slots.num_keys, KEY_STEP)
+    cdef Slots larger = keys.slots
+    cdef int bits = LEAST_BITS
+    cdef int64_t i
+    if num_keys > MAX_KEYS:
+        overflow_error("the table is full: it holds %lld keys", MAX_KEYS)
+    while most_keys(bits) < num_keys:
+        bits += 1
+    larger.items = <uint32_t*>allocate_zeros(<int64_t>1 << bits, sizeof(uint32_t))
+    larger.mask = <uint32_t>((<int64_t>1 << bits) - 1)
+    larger.shift = 64 - bits
+    larger.most_keys = most_keys(bits)
+    larger.num_keys = 0
+    in_huge_pages(larger.items, slots_size(&larger))
+    try:
+        while next_step(&step):
+            keys.load_stored(step.start, step.count, probes)
+            for i in range(step.count):
+                prefetch_write(&larger.items[home(&larger, probes[i].hash)])
+            for i in range(step.count):
+                slots_add(&larger, probes[i].hash)
+        keys.slots, larger = larger, keys.slots
+    finally:
+        if larger.most_keys:
+            deallocate(larger.items)
+
+
+cdef void revert_keys(Undo* _undo, void* keys, uint64_t num_keys) noexcept nogil:
+    cdef Slots* slots = &(<Keys>keys).slots
+    cdef Probe probe
+    while slots.num_keys > <int64_t>num_keys:
+        (<Keys>keys).load_stored(slots.num_keys - 1, 1, &probe)
+        (<Keys>keys).drop_newest(&probe)
+        slots_remove_newest(slots, probe.hash)
+
+
+cdef void undo_note_keys(Undo* undo, Keys keys) noexcept nogil:
+    undo_note(undo, revert_keys, <void*>keys, keys.slots.num_keys)
+
+
+# Checking what was stored
+
+cdef int check_slots(const Slots* slots) except -1 nogil:
+    cdef Steps step = in_steps(0, <int64_t>slots.mask + 1, COPY_STEP)
+    cdef int64_t num_used = 0
+    cdef int64_t num_sound = 0
+    cdef int64_t i
+    while next_step(&step):
+        for i in range(step.start, step.start + step.count):
+            num_used += slots.items[i] != 0
+            num_sound += (slots.items[i] & slots.mask) - <uint64_t>1 < <uint64_t>slots.num_keys
+    if not num_used == num_sound == slots.num_keys:
+        value_error("its hash slots do not match its keys")
+
+
+cdef int check_ids(Keys keys) except -1 nogil:
+    """That each key is found under its own."""
+    cdef Probe[KEY_STEP] probes
+    cdef int32_t[KEY_STEP] ids
+    cdef Steps step = in_steps(0, keys.slots.num_keys, KEY_STEP)
+    cdef int64_t i
+    while next_step(&step):
+        keys.load_stored(step.start, step.count, probes)
+        for i in range(step.count):
+            prefetch_home(&keys.slots, probes[i].hash)
+        keys.resolve(probes, Search(NULL, 0, step.count, &ids[0], NULL))
+        for i in range(step.count):
+            if ids[i] != step.start + i:
+                value_error("a key is listed twice, or unlisted")
+
+
+# Batches. Threads only find. One then adds what was missing, in order, so that the ids are the
+# same as it would have given alone.
+
+cdef struct Job:
+    void* keys
+    Search search
+
+
+cdef int look_up_alone(Keys keys, Search search, bint were_sought) except -1 nogil:
+    """If they were sought already, add just those whose ids are -1."""
+    cdef Steps step = in_steps(0, search.count, KEY_STEP)
+    cdef int64_t num_missing, i
+    while next_step(&step):
+        num_missing = step.count
+        if were_sought:
+            for i in range(step.start, step.start + step.count):
+                num_missing -= search.ids[i] >= 0
+        if 8 * num_missing > step.count:  # enough to be worth prefetching for
+            keys.look_up_step(subsearch(search, step.start, step.count))
+        elif num_missing:
+            for i in range(step.start, step.start + step.count):
+                if search.ids[i] < 0:
+                    keys.look_up_step(subsearch(search, i, 1))
+        if search.progress:
+            search.progress[0] = search.start + step.start + step.count
+
+
+cdef int find_task(void* context, int64_t task, int _thread) except -1 nogil:
+    cdef const Job* job = <const Job*>context
+    cdef int64_t done = task * TASK_KEYS
+    cdef Search mine = subsearch(job.search, done, min(job.search.count - done, TASK_KEYS))
+    mine.progress = NULL
+    return look_up_alone(<Keys>job.keys, mine, False)
+
+
+cdef int look_up(Keys keys, Search search) except -1 nogil:
+    # Threads would race to note the ids of a dictionary's entries.
+    cdef int threads = 1 if search.keys.strings.ids else threads_for(search.count, LEAST_A_THREAD)
+    cdef Steps step = in_steps(0, search.count, FOUND_A_TURN * threads)
+    cdef Slots* slots = &keys.slots
+    cdef bint finds_first
+    cdef int64_t num_keys
+    cdef Job job
+    if threads == 1:
+        return look_up_alone(keys, search, False)
+    while next_step(&step):
+        job = Job(<void*>keys, subsearch(search, step.start, step.count))
+        num_keys = slots.num_keys
+        finds_first = not search.progress or (num_keys and not keys.mostly_new)
+        if finds_first:
+            run_tasks(find_task, &job, (step.count + TASK_KEYS - 1) // TASK_KEYS, threads)
+        if search.progress:
+            look_up_alone(keys, job.search, finds_first)
+            keys.mostly_new = 6 * (slots.num_keys - num_keys) > step.count
+    return 0
+
+
+cdef int look_up_all(void* keys, Search search) except -1 nogil:
+    if search.progress:
+        search.progress[0] = 0
+        (<Keys>keys).check_new(search.keys)
+    return look_up(<Keys>keys, search)
+
+
+# A merge sort, which looks at keys again only when their first eight bytes tie
+
+cdef struct Item:
+    uint64_t prefix
+    int64_t id
+
+
+cdef inline int precedes(Keys keys, Item a, Item b) except -1 nogil:
+    cdef Cell first, second
+    if a.prefix != b.prefix:
+        return a.prefix < b.prefix
+    keys.get(a.id, &first)
+    keys.get(b.id, &second)
+    cdef int64_t size = min(first.string.size, second.string.size)
+    cdef int order = memcmp(first.string.data, second.string.data, size)
+    return order < 0 if order else size < second.string.size
+
+
+cdef int merge(
+    Keys keys, const Item* items, int64_t middle, int64_t end, Item* out
+) except -1 nogil:
+    cdef int64_t left = 0
+    cdef int64_t right = middle
+    cdef int64_t i = -1
+    if middle == end or precedes(keys, items[middle - 1], items[middle]):  # in order already
+        memcpy(out, items, end * sizeof(Item))
+        return 0
+    while next_index(&i, end):
+        if left == middle or (right < end and precedes(keys, items[right], items[left])):
+            out[i] = items[right]
+            right += 1
+        else:
+            out[i] = items[left]
+            left += 1
+    return 0
+
+
+cdef int sort_ids(Keys keys, int32_t* ids) except -1 nogil:
+    cdef int64_t size = keys.slots.num_keys
+    cdef Item* memory = <Item*>allocate(2 * size, sizeof(Item))
+    cdef Item* items = memory
+    cdef Item* spare = memory + size
+    cdef int64_t width = 1
+    cdef int64_t i = -1
+    cdef int64_t start
+    cdef Cell key
+    try:
+        while next_index(&i, size):
+            keys.get(i, &key)
+            items[i] = Item(keys.sort_prefix(key), i)
+        while width < size:
+            i = -1
+            while next_index(&i, (size + 2 * width - 1) // (2 * width)):
+                start = 2 * width * i
+                merge(
+                    keys, items + start, min(width, size - start), min(2 * width, size - start),
+                    spare + start,
+                )
+            items, spare = spare, items
+            width *= 2
+        for i in range(size):
+            ids[i] = <int32_t>items[i].id
+    finally:
+        deallocate(memory)

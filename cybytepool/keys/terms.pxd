@@ -1,0 +1,22 @@
+# Keys that are byte strings. Each is stored once, in the pool or, once compacted, as a run.
+
+cimport cython
+from libc.stdint cimport int64_t, uint8_t
+
+from cybytepool.keys.table cimport Keys
+from cybytepool.storage.runs cimport OwnedRuns, Runs
+from cybytepool.structs cimport Terms
+
+
+@cython.final
+cdef class TermKeys(Keys):
+    cdef Terms view
+    cdef OwnedRuns owned_runs
+    cdef Runs runs           # the first terms
+    cdef int64_t* addresses  # of the rest
+    cdef int64_t capacity    # of `addresses`
+
+# `offsets` has room for `count + 1` items, and `data` for the `size` bytes that these terms have.
+cdef int copy_terms(
+    TermKeys keys, int64_t start, int64_t count, int64_t* offsets, uint8_t* data, int64_t size
+) except -1 nogil

@@ -1,0 +1,328 @@
+"""Hashing byte strings, and storing them."""
+
+cimport cython
+from libc.stdint cimport INT64_MAX, int32_t, uint32_t, uint64_t
+from libc.string cimport memcmp
+
+from cybytepool.core.pool cimport MAX_TERM_LENGTH, left_in_block, pool_at, pool_term, store_term
+from cybytepool.inputs.cells cimport Cell, Input
+from cybytepool.inputs.strings cimport (
+    WIDE_LOAD, Strings, check_strings, chunk_of, guess_num_bytes, load_codes, load_strings,
+    strings_of,
+)
+from cybytepool.keys.slots cimport first_candidate, prefetch_home, scatter
+from cybytepool.keys.table cimport KEY_STEP, MAX_KEYS, Probe, Search, confirm, probe_for, subsearch
+from cybytepool.pool.blocks cimport Blocks
+from cybytepool.pool.calls cimport pool_reserve
+from cybytepool.runtime.arrays cimport new_array
+from cybytepool.runtime.errors cimport index_error, value_error
+from cybytepool.runtime.machine cimport Span, copy_short, likely, load64, prefetch, swap64, unlikely
+from cybytepool.runtime.memory cimport deallocate, return_to_system, with_capacity
+from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_index, next_step, run_native
+from cybytepool.runtime.system cimport fold, load_under_eight
+from cybytepool.storage.runs cimport (
+    NO_RUNS, RunsWriter, check_runs, open_runs, runs_locate, runs_written_to,
+)
+from cybytepool.storage.sections cimport Source, Target, sink_write
+from cybytepool.structs cimport PAGE_IDS, csr
+
+import numpy as np
+
+
+cdef enum:
+    SHORT = 15  # a term this long fits in two words with its size, and is compared as such
+
+# For each size of short term, the bits of the two words that it fills.
+cdef uint64_t[SHORT + 1] LOW_MASK = [(1 << 8 * min(size, 8)) - 1 for size in range(16)]
+cdef uint64_t[SHORT + 1] HIGH_MASK = [(1 << 8 * max(size - 8, 0)) - 1 for size in range(16)]
+
+cdef const char* OVERWRITTEN = "the terms' lengths have changed: they were overwritten"
+
+
+cdef inline void load_exactly(const uint8_t* data, int64_t size, Probe* probe) noexcept nogil:
+    """A short term's words, from loads that overlap and so stay within it."""
+    probe.high = 0
+    if size >= 8:
+        probe.low = load64(data)
+        probe.high = load64(data + size - 8) >> 8 >> 8 * (SHORT - size)
+    else:
+        probe.low = load_under_eight(data, size)
+
+
+cdef inline void make_probe(TermKeys keys, Span term, bint is_wide, Probe* probe) noexcept nogil:
+    """If it `is_wide`, WIDE_LOAD bytes can be read at the term, however short it is."""
+    cdef const uint64_t* seed = &keys.slots.seed[0]
+    cdef const uint8_t* data = term.data
+    cdef int64_t size = term.size
+    cdef uint64_t state
+    cdef int64_t done
+    probe.string = term
+    if likely(size <= SHORT):
+        if likely(is_wide):
+            probe.low = load64(data) & LOW_MASK[size]
+            probe.high = load64(data + 8) & HIGH_MASK[size]
+        else:
+            load_exactly(data, size, probe)
+        state = fold(probe.low ^ seed[0], (probe.high | <uint64_t>size << 56) ^ seed[1])
+    else:
+        probe.low = probe.high = 0
+        state = fold(size ^ seed[1], seed[2])
+        for done in range(0, size, 16):
+            data = term.data + min(done, size - 16)  # the last piece overlaps the one before
+            state = fold(load64(data) ^ seed[0], load64(data + 8) ^ state) + seed[1]
+    probe.hash = scatter(state)
+
+
+cdef inline int term_at(TermKeys keys, int64_t id, Span* term) except -1 nogil:
+    if id < keys.runs.size:
+        return runs_locate(&keys.runs, id, term)
+    return pool_term(keys.view.pool, keys.addresses[id - keys.runs.size], term)
+
+
+cdef inline bint has_slack(TermKeys keys, int64_t id) noexcept nogil:
+    """Whether WIDE_LOAD bytes can be read where a short term is stored."""
+    return id < keys.runs.size or left_in_block(keys.addresses[id - keys.runs.size]) > WIDE_LOAD
+
+
+cdef inline bint is_short(const uint8_t* data, int64_t size, const Probe* probe) noexcept nogil:
+    return not (
+        <uint64_t>(size ^ probe.string.size)
+        | ((load64(data) & LOW_MASK[probe.string.size]) ^ probe.low)
+        | ((load64(data + 8) & HIGH_MASK[probe.string.size]) ^ probe.high)
+    )
+
+
+cdef inline int holds(Keys keys, int64_t id, const Probe* probe) except -1 nogil:
+    cdef int64_t place = id - (<TermKeys>keys).runs.size
+    cdef const uint8_t* stored
+    if likely(probe.string.size <= SHORT and place >= 0 and has_slack(<TermKeys>keys, id)):
+        stored = pool_at((<TermKeys>keys).view.pool, (<TermKeys>keys).addresses[place])
+        return is_short(stored + 1, stored[0], probe)
+    return holds_any(<TermKeys>keys, id, probe)
+
+
+cdef int holds_any(TermKeys keys, int64_t id, const Probe* probe) except -1 nogil:
+    cdef Span term
+    term_at(keys, id, &term)
+    if probe.string.size <= SHORT and id < keys.runs.size:
+        return is_short(term.data, term.size, probe)
+    if term.size != probe.string.size:
+        return False
+    return term.size == 0 or memcmp(term.data, probe.string.data, term.size) == 0
+
+
+cdef int append(Keys keys, const Probe* probe) except -1 nogil:
+    cdef Terms* view = &(<TermKeys>keys).view
+    cdef int64_t** addresses = &(<TermKeys>keys).addresses
+    cdef int64_t* capacity = &(<TermKeys>keys).capacity
+    cdef int64_t place = view.size - (<TermKeys>keys).runs.size
+    if place == capacity[0]:
+        addresses[0] = <int64_t*>with_capacity(addresses[0], capacity, place + 1, sizeof(int64_t))
+    addresses[0][place] = store_term(view.pool, probe.string.data, probe.string.size)
+    view.size += 1
+    view.num_bytes += probe.string.size
+
+
+cdef int adopt(TermKeys keys, OwnedRuns owned) except -1:
+    """Replace the terms by these runs."""
+    deallocate(keys.addresses)
+    return_to_system(keys.capacity * sizeof(int64_t))
+    keys.addresses, keys.capacity = NULL, 0
+    keys.owned_runs, keys.runs = owned, owned.runs
+    keys.view.size = keys.slots.num_keys = keys.runs.size
+    keys.view.num_bytes = keys.runs.data.size
+    keys.view.generation += 1
+
+
+cdef int look_up_codes(TermKeys keys, const Strings* chunk, Search search) except -1 nogil:
+    """Rows of one chunk that has a dictionary. Each entry is looked up only once."""
+    cdef uint64_t[KEY_STEP] codes
+    cdef int64_t i
+    load_codes(chunk, search.start - chunk.first, search.count, codes)
+    for i in range(search.count):
+        if unlikely(chunk.ids[codes[i]] == 0):
+            look_up_strings(keys, subsearch(search, i, 1))
+            chunk.ids[codes[i]] = <uint32_t>search.ids[i] + 2
+        search.ids[i] = <int32_t>(chunk.ids[codes[i]] - 2)
+
+
+cdef int look_up_strings(TermKeys keys, Search search) except -1 nogil:
+    cdef Span[KEY_STEP] terms
+    cdef Probe[KEY_STEP] probes
+    cdef int64_t longest = MAX_TERM_LENGTH if search.progress else INT64_MAX
+    cdef const Strings* column = &search.keys.strings
+    cdef bint is_wide = load_strings(column, search.start, search.count, longest, terms)
+    cdef int64_t i
+    for i in range(search.count):
+        make_probe(keys, terms[i], is_wide, &probes[i])
+        prefetch_home(&keys.slots, probes[i].hash)
+    return keys.resolve(probes, search)
+
+
+cdef int copy_terms(
+    TermKeys keys, int64_t start, int64_t count, int64_t* offsets, uint8_t* data, int64_t size
+) except -1 nogil:
+    cdef int64_t i = -1
+    cdef Span term
+    offsets[0] = 0
+    while next_index(&i, count):
+        term_at(keys, start + i, &term)
+        offsets[i + 1] = offsets[i] + term.size
+        if offsets[i + 1] <= size:
+            copy_short(data + offsets[i], term.data, term.size)
+    return value_error(OVERWRITTEN) if offsets[count] != size else 0
+
+
+cdef int store_terms(TermKeys keys, Target target) except -1:
+    cdef RunsWriter writer = RunsWriter(target, keys.view.size)
+    cdef Steps page = in_steps(0, keys.view.size, PAGE_IDS)
+    cdef int64_t[PAGE_IDS + 1] offsets
+    cdef int64_t i
+    cdef Span term
+    offsets[0] = 0
+    with nogil:
+        while next_step(&page):
+            for i in range(page.count):
+                term_at(keys, page.start + i, &term)
+                offsets[i + 1] = offsets[i] + term.size
+            writer.describe(page.start, page.count, offsets)
+            offsets[0] = offsets[page.count]
+    if offsets[0] != keys.view.num_bytes:
+        value_error(OVERWRITTEN)
+    writer.finish()
+    target.begin(keys.view.num_bytes)
+    i = -1
+    with nogil:
+        while next_index(&i, keys.view.size):
+            term_at(keys, i, &term)
+            sink_write(&target.sink, term.data, term.size)
+    return target.end()
+
+
+@cython.final
+@cython.no_gc
+cdef class TermKeys(Keys):
+    def __cinit__(self, Blocks blocks not None):
+        self.view.pool, self.view.owner = &blocks.pool, <void*>self
+
+    def __dealloc__(self):
+        deallocate(self.addresses)
+        return_to_system(self.capacity * sizeof(int64_t))
+
+    cdef int64_t find(self, Cell key) except -2 nogil:
+        cdef Probe probe
+        if not 0 <= key.string.size <= MAX_TERM_LENGTH:
+            return -1
+        make_probe(self, key.string, False, &probe)
+        return probe_for(self, &probe, holds, NULL)
+
+    cdef int64_t add(self, Cell key) except -1 nogil:
+        cdef int64_t size = key.string.size
+        cdef Probe probe
+        if not 0 <= size <= MAX_TERM_LENGTH:
+            value_error("the term has %lld bytes; the limit is %lld", size, MAX_TERM_LENGTH)
+        make_probe(self, key.string, False, &probe)
+        return probe_for(self, &probe, holds, append)
+
+    cdef int get(self, int64_t id, Cell* key) except -1 nogil:
+        if <uint64_t>id >= <uint64_t>self.view.size:
+            index_error("there is no term %lld: there are %lld terms", id, self.view.size)
+        return term_at(self, id, &key.string)
+
+    cdef int check_new(self, const Input* keys) except -1 nogil:
+        cdef int64_t count = check_strings(&keys.strings, MAX_TERM_LENGTH)
+        return pool_reserve(self.view.pool, count + guess_num_bytes(&keys.strings, 0, count))
+
+    cdef int look_up_step(self, Search search) except -1 nogil:
+        cdef const Strings* chunk = chunk_of(&search.keys.strings, search.start)
+        if chunk.ids and search.start + search.count <= chunk.first + chunk.size:
+            return look_up_codes(self, chunk, search)
+        return look_up_strings(self, search)
+
+    cdef int load_stored(self, int64_t first, int64_t count, Probe* out) except -1 nogil:
+        cdef Span term
+        cdef int64_t i
+        for i in range(count):
+            term_at(self, first + i, &term)
+            if term.size > MAX_TERM_LENGTH:
+                value_error("a term is too long")
+            make_probe(self, term, has_slack(self, first + i), &out[i])
+
+    cdef int resolve(self, const Probe* probes, Search search) except -1 nogil:
+        """Each pass fetches what the next will read: addresses, and then bytes."""
+        cdef int32_t* ids = search.ids
+        cdef int64_t num_runs = self.runs.size
+        cdef int64_t i
+        cdef Span run
+        for i in range(search.count):
+            ids[i] = <int32_t>first_candidate(&self.slots, probes[i].hash)
+            prefetch(self.addresses + max(ids[i] - num_runs, 0))
+        if self.view.size > num_runs:
+            for i in range(search.count):
+                prefetch(pool_at(self.view.pool, self.addresses[max(ids[i] - num_runs, 0)]))
+        if num_runs:
+            for i in range(search.count):
+                runs_locate(&self.runs, max(ids[i], 0), &run)
+                prefetch(run.data)
+        return confirm(self, probes, search, holds, append)
+
+    cdef void drop_newest(self, const Probe* probe) noexcept nogil:
+        self.view.size -= 1
+        self.view.num_bytes -= probe.string.size
+
+    cdef uint64_t sort_prefix(self, Cell key) noexcept nogil:
+        cdef Probe probe
+        load_exactly(key.string.data, min(key.string.size, 8), &probe)
+        return swap64(probe.low)
+
+    cdef object key_at(self, int64_t id):
+        cdef Cell key
+        self.get(id, &key)
+        return (<const char*>key.string.data)[: key.string.size]
+
+    cdef object export(self, int64_t start, int64_t count, Input* view):
+        cdef int64_t size = self.view.num_bytes
+        cdef int64_t* offsets
+        cdef uint8_t* data
+        cdef int64_t id
+        cdef Span term
+        if count < self.view.size:
+            size = 0
+            for id in range(start, start + count):
+                term_at(self, id, &term)
+                size += term.size
+        arrays = new_array(count + 1, np.int64, &offsets), new_array(size, np.uint8, &data)
+        with nogil:
+            copy_terms(self, start, count, offsets, data, size)
+        if view:
+            view.strings = strings_of(csr(offsets, data, count))
+        return arrays
+
+    cdef int compact(self) except -1:
+        cdef Target memory = Target()
+        if self.view.size == self.runs.size:
+            return 0
+        store_terms(self, memory)
+        return adopt(self, runs_written_to(memory))
+
+    cdef int64_t bytes_used(self) noexcept nogil:
+        cdef int64_t addresses = (self.view.size - self.runs.size) * sizeof(int64_t)
+        return Keys.bytes_used(self) + self.runs.bytes_used + addresses
+
+    cdef int clear(self) except -1:
+        adopt(self, NO_RUNS)
+        return Keys.clear(self)
+
+    cdef int store(self, Target target) except -1:
+        store_terms(self, target)
+        return Keys.store(self, target)
+
+    cdef int open(self, Source source) except -1:
+        adopt(self, open_runs(source, MAX_KEYS))
+        if self.view.size > self.view.num_bytes + 1:  # so many would take ages to place in slots
+            raise ValueError("the empty term is listed twice")
+        return Keys.open(self, source)
+
+    cdef int check(self) except -1:
+        run_native(ITEM_WORK * self.runs.size, check_runs, &self.runs)
+        return Keys.check(self)

@@ -1,0 +1,1 @@
+"""A MultiMap's types and rows."""

@@ -1,0 +1,240 @@
+"""A pool's memory: the slabs that it holds, and its dealings with its allocator."""
+
+cimport cython
+from libc.stdint cimport uint8_t
+from libc.string cimport memcmp, memcpy, memset
+
+from cybytepool.core.allocator cimport (
+    DirectAllocator, HeapAllocator, RecyclingAllocator, Slab, slab_of,
+)
+from cybytepool.core.pool cimport BYTE_BLOCK_MASK, BYTE_BLOCK_SIZE, pool_at
+from cybytepool.runtime.arguments cimport as_writable
+from cybytepool.runtime.errors cimport pool_full_error
+from cybytepool.runtime.interpreter cimport park_if_finalizing
+from cybytepool.runtime.machine cimport Span
+from cybytepool.runtime.memory cimport (
+    deallocate, new_memory, return_to_system, trimmed, with_capacity,
+)
+from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
+
+import os
+import weakref
+
+
+cdef enum:
+    LARGEST_SLAB = 1024  # blocks, 32 MiB: the most that a failed call can leave touched and unused
+    MOST_UNASKED = 8192  # blocks taken at a time beyond those wanted
+
+# Where each block from a user's allocator begins, in any pool. The key is that address in
+# whole blocks, which only blocks that overlap can share.
+cdef dict on_loan = {}
+cdef long num_forks = 0
+
+
+def note_fork() -> None:
+    global num_forks
+    num_forks += 1
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=note_fork)
+
+
+@cython.final
+@cython.no_gc
+cdef class Blocks:
+    """The collector cannot see inside it, so the blocks last exactly as long as the pool."""
+
+    def __cinit__(self):
+        self.pool.take_block = take_block
+        self.pool.owner = <void*>self
+        self.slabs = []
+
+    def __dealloc__(self):
+        deallocate(self.pool.blocks)
+
+    cdef int use_allocator(self, object allocator) except -1:
+        self.watch = weakref.ref(allocator)
+        self.allocator = <PyObject*>allocator
+        self.num_forks = num_forks
+        self.is_foreign = type(allocator) not in (DirectAllocator, RecyclingAllocator)
+
+    cdef void empty(self) noexcept:
+        """Take back all that was handed out. Every block is then spare."""
+        self.pool.position = self.pool.stop = self.pool.append_end = 0
+        self.pool.generation += 1
+        self.has_raw_data = False
+        self.is_unsettled = True
+        deallocate(self.ledger.entries)
+        self.ledger = Ledger(NULL, 0, 0, 0)
+
+    cdef int settle(self) except -1:
+        """Give back the slabs that the pool has not begun, even if the allocator then raises."""
+        cdef Pool* pool = &self.pool
+        cdef Py_ssize_t kept = len(self.slabs)
+        cdef int64_t num_ready = self.num_ready
+        cdef Py_ssize_t i
+        while kept and num_ready - (<Slab>self.slabs[kept - 1]).num_blocks >= blocks_in(pool.stop):
+            kept -= 1
+            num_ready -= (<Slab>self.slabs[kept]).num_blocks
+        for i in range(self.num_slabs_settled, kept):
+            (<Slab>self.slabs[i]).was_used = True
+        cdef int64_t num_freed = self.num_settled - num_ready
+        spare = self.slabs[kept:]
+        del self.slabs[kept:]
+        self.num_ready = self.num_settled = num_ready
+        pool.blocks = <uint8_t**>trimmed(pool.blocks, &self.capacity, num_ready, sizeof(uint8_t*))
+        self.is_unsettled = False
+        self.num_slabs_settled = kept
+        if spare and self.watch() is not None and not self.is_inherited():
+            give_back(self, spare)
+        del spare
+        return_to_system(max(num_freed, 0) << BYTE_BLOCK_SHIFT)
+
+    cdef bint is_inherited(self) noexcept:
+        """Whether a parent process may be using this very memory."""
+        return self.is_foreign and self.num_forks != num_forks
+
+    cdef int copy_after_fork(self, object allocator) except -1:
+        """Move to memory of our own. The old blocks stay, for the views and readers in them."""
+        cdef int64_t count = blocks_in(self.pool.stop)
+        cdef list slabs = [slab_of(new_memory(self.pool.stop))] if count else []
+        cdef uint8_t* block
+        cdef int64_t i
+        self.inherited = self.slabs, <object>self.allocator
+        self.use_allocator(allocator)
+        self.slabs = slabs
+        self.num_ready = count
+        self.num_settled = self.num_slabs_settled = 0
+        for i in range(count):
+            block = (<Slab>slabs[0]).data + (i << BYTE_BLOCK_SHIFT)
+            self.pool.blocks[i] = <uint8_t*>memcpy(block, self.pool.blocks[i], BYTE_BLOCK_SIZE)
+
+
+cdef inline int64_t blocks_in(int64_t size) noexcept nogil:
+    return (size + BYTE_BLOCK_MASK) >> BYTE_BLOCK_SHIFT
+
+
+cdef bint is_zero(const uint8_t* block) noexcept nogil:
+    return block[0] == 0 and memcmp(block, block + 1, BYTE_BLOCK_SIZE - 1) == 0
+
+
+cdef int64_t take_block(Pool* pool, int64_t size) except -1 nogil:
+    make_ready(pool, pool.stop + 1, 0)
+    cdef uint8_t* block = pool_at(pool, pool.stop)
+    # Looking first leaves the untouched pages of a mapping untouched.
+    if size < BYTE_BLOCK_SIZE and not ((<Blocks>pool.owner).is_foreign and is_zero(block)):
+        memset(block, 0, BYTE_BLOCK_SIZE)
+    pool.stop += BYTE_BLOCK_SIZE
+    return pool.stop - BYTE_BLOCK_SIZE
+
+
+cdef int make_ready(Pool* pool, int64_t needed, int64_t wanted) except -1 nogil:
+    cdef int64_t limit = pool_limit(pool)
+    cdef bint is_foreign = (<Blocks>pool.owner).is_foreign
+    cdef int64_t num_needed = blocks_in(needed)
+    cdef int64_t num_wanted = 0 if is_foreign else min(blocks_in(wanted), limit >> BYTE_BLOCK_SHIFT)
+    if needed > pool.stop and num_needed << BYTE_BLOCK_SHIFT > limit:
+        pool_full_error(
+            "the pool would need %lld bytes of blocks, and its limit is %lld",
+            num_needed << BYTE_BLOCK_SHIFT, limit,
+        )
+    if max(num_needed, num_wanted) > (<Blocks>pool.owner).num_ready:
+        park_if_finalizing()
+        with gil:
+            (<Blocks>pool.owner).is_unsettled = True
+            if is_foreign:
+                take_blocks(<Blocks>pool.owner, num_needed)
+            else:
+                take_slabs(<Blocks>pool.owner, num_needed, max(num_needed, num_wanted))
+
+
+cdef int take_slabs(Blocks blocks, int64_t needed, int64_t wanted) except -1:
+    """Take more than is needed, so that the GIL is needed rarely."""
+    cdef HeapAllocator allocator = <HeapAllocator>blocks.allocator
+    cdef int64_t most = pool_limit(&blocks.pool) >> BYTE_BLOCK_SHIFT
+    cdef int64_t ready = blocks.num_ready
+    cdef int64_t count
+    wanted = min(most, max(wanted, ready + min(ready - blocks.num_settled, <int64_t>MOST_UNASKED)))
+    try:
+        while ready < wanted:
+            count = min(max(wanted - ready, ready), most - ready, <int64_t>LARGEST_SLAB)
+            ready = add_slab(blocks, allocator.next_slab(ready, count))
+    except MemoryError:
+        pass  # there may still be enough for what is needed
+    while ready < needed:
+        count = min(needed - ready, <int64_t>LARGEST_SLAB)
+        ready = add_slab(blocks, allocator.next_slab(ready, count))
+
+
+cdef int64_t add_slab(Blocks blocks, Slab slab) except -1:
+    """Return how many blocks are then ready."""
+    cdef int64_t i
+    enlarge_table(blocks, blocks.num_ready + slab.num_blocks)
+    blocks.slabs.append(slab)
+    for i in range(slab.num_blocks):
+        blocks.pool.blocks[blocks.num_ready + i] = slab.data + (i << BYTE_BLOCK_SHIFT)
+    blocks.num_ready += slab.num_blocks
+    return blocks.num_ready
+
+
+cdef int enlarge_table(Blocks blocks, int64_t size) except -1:
+    cdef Pool* pool = &blocks.pool
+    pool.blocks = <uint8_t**>with_capacity(pool.blocks, &blocks.capacity, size, sizeof(uint8_t*))
+
+
+cdef int give_back(Blocks blocks, list slabs) except -1:
+    if not blocks.is_foreign:
+        return (<HeapAllocator>blocks.allocator).take_back(slabs)
+    given = [(<Loan>(<Slab>slab).loan).block for slab in slabs]
+    slabs.clear()  # first, so that recycle() can close what they view
+    (<object>blocks.allocator).recycle(given)
+    return 0
+
+
+# A user's allocator
+
+@cython.final
+@cython.internal
+@cython.no_gc
+cdef class Loan:
+    cdef object block  # what get_block() returned
+    cdef object key    # in on_loan
+
+    def __dealloc__(self):
+        with cython.critical_section(on_loan):
+            on_loan.pop(self.key, None)
+            if not on_loan:
+                on_loan.clear()  # or it would keep its table
+
+
+cdef Slab borrow_slab(object block):
+    cdef Span span
+    cdef Loan loan = Loan.__new__(Loan)
+    view = as_writable(block, &span)
+    if span.size != BYTE_BLOCK_SIZE:
+        raise ValueError(f"it has {span.size} bytes, not {<int>BYTE_BLOCK_SIZE}")
+    cdef Slab slab = slab_of(view.cast("B"))
+    start = <object><size_t>span.data
+    key = start >> BYTE_BLOCK_SHIFT
+    with cython.critical_section(on_loan):
+        for near in key - 1, key, key + 1:
+            if near in on_loan and abs(on_loan[near] - start) < BYTE_BLOCK_SIZE:
+                raise ValueError("it overlaps a block that is in use")
+        on_loan[key] = start
+    loan.block, loan.key, slab.loan = block, key, loan
+    return slab
+
+
+cdef int take_blocks(Blocks blocks, int64_t needed) except -1:
+    cdef Steps step = in_steps(blocks.num_ready, needed, 1)
+    allocator = <object>blocks.allocator
+    enlarge_table(blocks, needed)  # first, or a block could be taken that was never given back
+    while next_step(&step):
+        block = allocator.get_block()
+        try:
+            slab = borrow_slab(block)
+        except (TypeError, ValueError) as error:
+            name = type(allocator).__name__
+            raise ValueError(f"{name}.get_block() gave an unusable block: {error}") from None
+        add_slab(blocks, slab)

@@ -1,0 +1,48 @@
+# A pool as its users share it: writers, readers, views and structures, on any threads.
+
+cimport cython
+from libc.stdint cimport int64_t, uint64_t
+
+from cybytepool.core.pool cimport Pool
+from cybytepool.pool.blocks cimport Blocks
+from cybytepool.runtime.lock cimport Lock, lock_acquire, lock_release
+from cybytepool.runtime.machine cimport unlikely
+
+
+@cython.final
+cdef class SharedPool:
+    cdef Blocks blocks
+    cdef Lock lock
+    cdef object allocator
+    cdef uint64_t num_resets  # by reset(), which all that use the pool must notice
+    cdef int64_t num_views
+    cdef int64_t num_users    # structures that may have data in it
+    cdef bint is_automatic    # made by a structure, and not by the user
+
+    cdef Pool* borrow(self) except NULL
+    cdef int wait_turn(self) except -1
+    cdef int set_cap(self, object max_bytes) except -1
+    cdef object cap(self)
+    cdef int empty(self) except -1
+
+cdef int copy_blocks_after_fork(SharedPool shared) except -1
+cdef void settle_blocks(SharedPool shared) noexcept
+
+
+cdef inline Pool* lock_to_write(SharedPool shared) except NULL:
+    lock_acquire(shared.lock, False)
+    if unlikely(shared.blocks.is_foreign):
+        copy_blocks_after_fork(shared)
+    return &shared.blocks.pool
+
+
+cdef inline const Pool* lock_to_read(SharedPool shared) except NULL:
+    lock_acquire(shared.lock, True)
+    return &shared.blocks.pool
+
+
+cdef inline void unlock(SharedPool shared) noexcept:
+    """For a thread that is known to hold the lock."""
+    if unlikely(shared.blocks.is_unsettled):
+        settle_blocks(shared)
+    lock_release(shared.lock)

@@ -1,0 +1,67 @@
+"""A pool with its allocator and its lock."""
+
+cimport cython
+
+from cybytepool.core.allocator cimport Allocator, DirectAllocator
+from cybytepool.runtime.arguments cimport as_size
+from cybytepool.runtime.lock cimport lock_is_mine
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class SharedPool:
+    def __cinit__(self, allocator: Allocator | None = None):
+        if allocator is not None and not isinstance(allocator, Allocator):
+            raise TypeError(f"allocator must be an Allocator, not {allocator!r:.60}")
+        self.lock = Lock()
+        self.allocator = DirectAllocator() if allocator is None else allocator
+        self.blocks = Blocks()
+        self.blocks.max_bytes = -1
+        self.blocks.use_allocator(self.allocator)
+
+    def __dealloc__(self):
+        if self.blocks is not None:
+            self.blocks.empty()
+            self.blocks.settle()
+
+    cdef Pool* borrow(self) except NULL:
+        if not lock_is_mine(self.lock):
+            raise RuntimeError("this thread does not hold the pool: call acquire() first")
+        return &self.blocks.pool
+
+    cdef int wait_turn(self) except -1:
+        """Let another thread's write finish, before reading a single field."""
+        if not lock_is_mine(self.lock):
+            lock_to_read(self)
+            unlock(self)
+
+    cdef object cap(self):
+        return None if self.blocks.max_bytes < 0 else self.blocks.max_bytes
+
+    cdef int set_cap(self, object max_bytes) except -1:
+        cdef int64_t cap = -1 if max_bytes is None else as_size(max_bytes, "max_bytes")
+        lock_acquire(self.lock, False)
+        self.blocks.max_bytes = cap
+        unlock(self)
+
+    cdef int empty(self) except -1:
+        if self.num_views:
+            raise BufferError(f"cannot reset a pool while {self.num_views} view(s) of it are alive")
+        self.blocks.empty()
+
+
+cdef void settle_blocks(SharedPool shared) noexcept:
+    """An error from recycle() is reported here, so that the lock is still released."""
+    shared.blocks.settle()
+
+
+cdef int copy_blocks_after_fork(SharedPool shared) except -1:
+    """Before a forked child first writes: a user's blocks may be memory that the parent shares."""
+    try:
+        if shared.blocks.is_inherited():
+            allocator = DirectAllocator()
+            shared.blocks.copy_after_fork(allocator)
+            shared.allocator = allocator
+    except BaseException:
+        unlock(shared)
+        raise

@@ -1,0 +1,7 @@
+from libc.stdint cimport int64_t, uint8_t
+
+cdef bytes new_bytes(int64_t size, uint8_t** data)
+cdef object new_array(int64_t size, object dtype, void* pointer)
+cdef object borrowed_array(const void* items, int64_t size, object dtype, object owner)
+cdef object adopt_array(void** items, int64_t size, object dtype)
+cdef void* items_of(object array) except NULL

@@ -1,0 +1,78 @@
+"""The objects that calls return."""
+
+from cpython.bytes cimport PyBytes_AS_STRING
+from cpython.ref cimport Py_DECREF, Py_INCREF, PyObject
+
+cimport cybytepool.runtime.numpy_api as cnp
+from cybytepool.runtime.errors cimport memory_error
+from cybytepool.runtime.memory cimport Memory, resized
+
+import numpy as np
+
+
+cdef extern from "Python.h":
+    PyObject* try_new_bytes "PyBytes_FromStringAndSize" (const char* data, Py_ssize_t size)
+
+cnp.PyArray_ImportNumPyAPI()
+
+
+cdef bytes new_bytes(int64_t size, uint8_t** data):
+    """Bytes to fill."""
+    cdef PyObject* made = try_new_bytes(NULL, size)
+    if made == NULL:
+        memory_error(size)
+    result = <bytes>made
+    Py_DECREF(result)
+    data[0] = <uint8_t*>PyBytes_AS_STRING(result)
+    return result
+
+
+cdef object make_array(const void* items, cnp.npy_intp size, object dtype):
+    """Of new memory if `items` is NULL; otherwise a read-only view of them."""
+    dtype = dtype if isinstance(dtype, cnp.dtype) else np.dtype(dtype)
+    Py_INCREF(dtype)
+    return cnp.PyArray_NewFromDescr(&cnp.PyArray_Type, dtype, 1, &size, NULL, <void*>items, 0, NULL)
+
+
+cdef object new_array(int64_t size, object dtype, void* pointer):
+    """An array to fill. The address of its items is stored in the pointer at `pointer`."""
+    array = make_array(NULL, size, dtype)
+    (<void**>pointer)[0] = items_of(array)
+    return array
+
+
+cdef object borrowed_array(const void* items, int64_t size, object dtype, object owner):
+    """A read-only view of memory that `owner` keeps valid."""
+    array = make_array(items, size, dtype)
+    if items:
+        Py_INCREF(owner)
+        cnp.PyArray_SetBaseObject(array, owner)
+    return array
+
+
+cdef void* items_of(object array) except NULL:
+    """Where an array's first item is."""
+    return cnp.PyArray_BYTES(<cnp.ndarray?>array)
+
+
+def array_at(
+    size_t address, int64_t start, int64_t size, cnp.dtype dtype not None, owner: object
+) -> np.ndarray:
+    """borrowed_array, for items `start` to `start + size` of a buffer."""
+    if min(start, size) < 0 or (size and not address):
+        raise ValueError(f"a buffer has no items {start} to {start + size}")
+    cdef int64_t skipped = start * dtype.itemsize
+    return borrowed_array(<const char*>address + skipped if size else NULL, size, dtype, owner)
+
+
+def address_of(array: np.ndarray) -> int:
+    return <size_t>items_of(array)
+
+
+cdef object adopt_array(void** items, int64_t size, object dtype):
+    """Hand native memory over to an array, less any spare room, and leave NULL in its place."""
+    cdef Memory memory = Memory.__new__(Memory)
+    memory.size = size * np.dtype(dtype).itemsize
+    memory.data = resized(items[0], memory.size, 1)
+    items[0] = NULL
+    return np.frombuffer(memory, dtype)

@@ -1,0 +1,25 @@
+# What code that runs without the GIL, or under a pool's lock, must know of the interpreter.
+
+from libc.stdint cimport int64_t
+
+
+cdef struct Thread:
+    int64_t num_holds     # locks that it holds
+    int64_t num_waits     # and that it waits for
+    int generations_owed  # to the garbage collector: see lock.pyx
+    int64_t num_steps     # of long loops: see pacing.pyx
+    double last_look[2]   # for signals, outside a lock and under one; 0 until the clock is read
+    bint is_helper        # one of those in workers.pyx
+    bint has_ended        # or did not come through a fork
+
+cdef Thread* this_thread() except NULL
+cdef Thread* known_thread() noexcept nogil  # the same, or NULL if it has no record yet
+cdef Thread* new_thread() except NULL
+
+cdef bint is_finalizing() noexcept nogil
+cdef void park_if_finalizing() noexcept nogil  # call it before taking the GIL
+
+# For a callback from another library, whose thread must neither be stopped nor be ended by
+# Python. If entering succeeds, it may take the GIL until it leaves: the program waits to end.
+cdef bint enter_python() noexcept nogil
+cdef void leave_python() noexcept nogil

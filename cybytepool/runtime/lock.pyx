@@ -1,0 +1,182 @@
+"""Waiting for a pool's lock.
+
+Waiters queue up, each asleep on a lock of CPython's, and a release wakes the first. A thread
+that is already running may still take a free lock ahead of it, or two busy threads would have to
+swap after every call. But once the first has woken to find the lock taken, nobody overtakes it.
+"""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pythread cimport (
+    NOWAIT_LOCK, PY_LOCK_ACQUIRED, PyThread_acquire_lock, PyThread_allocate_lock,
+    PyThread_free_lock, PyThread_release_lock, PyThread_type_lock,
+)
+
+from cybytepool.runtime.interpreter cimport is_finalizing, known_thread
+from cybytepool.runtime.memory cimport deallocate, with_capacity
+
+import gc
+import operator
+
+
+cdef extern from "pythread.h" nogil:
+    int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, bint signals)
+
+cdef enum:
+    # Microseconds. Two things wake nobody: a holder's end, and a signal sent to another thread.
+    LONGEST_SLEEP = 100000
+
+
+@cython.final
+@cython.no_gc
+cdef class Lock:
+    def __cinit__(self):
+        self.waiters = []
+        self.holders = <Thread**>with_capacity(NULL, &self.capacity, 1, sizeof(Thread*))
+
+    def __dealloc__(self):
+        deallocate(self.holders)
+
+
+@cython.final
+@cython.internal
+cdef class Waiter:
+    cdef Thread* thread
+    cdef PyThread_type_lock alarm  # released to wake it
+    cdef bint is_woken
+    cdef bint has_waited
+
+    def __cinit__(self):
+        self.alarm = PyThread_allocate_lock()
+        if self.alarm == NULL:
+            raise MemoryError("cannot allocate a lock")
+        PyThread_acquire_lock(self.alarm, NOWAIT_LOCK)
+
+    def __dealloc__(self):
+        if self.alarm != NULL:
+            PyThread_free_lock(self.alarm)
+
+
+cdef void wake_first(Lock lock) noexcept:
+    cdef Waiter first = lock.waiters[0]
+    if not first.is_woken:
+        first.is_woken = True
+        PyThread_release_lock(first.alarm)
+
+
+cdef int drop_ended_threads(Lock lock) except -1:
+    """Forget threads that ended while they read or waited. One that was writing is an error."""
+    cdef int64_t i
+    for i in reversed(range(lock.num_holders)):
+        if is_finalizing() or (lock.holders[i].has_ended and not lock.is_shared):
+            raise RuntimeError(
+                "the pool is held by a thread that has gone: it ended without release(), or was "
+                "in the middle of a call at the fork or as the program ended"
+            )
+        if lock.holders[i].has_ended:
+            lock.num_holders -= 1
+            lock.holders[i] = lock.holders[lock.num_holders]
+    while lock.waiters and (is_finalizing() or (<Waiter>lock.waiters[0]).thread.has_ended):
+        del lock.waiters[0]
+
+
+cdef bint try_take(Lock lock, Thread* thread, bint shared) except -1:
+    drop_ended_threads(lock)
+    cdef Waiter first = lock.waiters[0] if lock.waiters else None
+    if lock.num_holders and not (shared and lock.is_shared):
+        return False
+    # It may be first twice over: a signal handler or finalizer can run while it waits.
+    if first is not None and first.thread != thread and (first.has_waited or lock.num_holders):
+        return False
+    lock.holders = <Thread**>with_capacity(
+        lock.holders, &lock.capacity, lock.num_holders + 1, sizeof(Thread*)
+    )
+    add_holder(lock, thread, shared)
+    return True
+
+
+cdef int leave_queue(Lock lock, Waiter waiter) except -1:
+    if waiter in lock.waiters:
+        lock.waiters.remove(waiter)
+    if lock.waiters and (lock.is_shared or lock.num_holders == 0):
+        wake_first(lock)
+
+
+cdef int wait_for(Lock lock, Thread* thread, bint shared) except -1:
+    cdef int status
+    if lock_is_mine(lock):
+        raise RuntimeError(
+            "this thread already holds the pool. An allocator or a signal handler cannot call "
+            "back into it. After acquire(), use borrow() for anything else in the pool, and "
+            "release() before calling a Python method"
+        )
+    cdef Waiter waiter = Waiter.__new__(Waiter)
+    waiter.thread = thread
+    with cython.critical_section(lock):
+        if try_take(lock, thread, shared):
+            return 0
+        lock.waiters.append(waiter)
+    thread.num_waits += 1
+    try:
+        while True:
+            with nogil:
+                status = PyThread_acquire_lock_timed(waiter.alarm, LONGEST_SLEEP, True)
+            PyErr_CheckSignals()
+            with cython.critical_section(lock):
+                waiter.is_woken &= status != PY_LOCK_ACQUIRED
+                waiter.has_waited = True
+                if try_take(lock, thread, shared):
+                    return 0
+    finally:
+        thread.num_waits -= 1
+        with cython.critical_section(lock):
+            leave_queue(lock, waiter)
+
+
+# Keeping finalizers off a thread while it holds a pool's lock.
+#
+# A finalizer that ran there could not use the pool, and what it wrote would be lost. Yet some
+# Python must run there: a user's allocator, a signal handler, the raising of an error. And the
+# collector's switch is the user's. So a collection that starts on such a thread is given nothing to
+# find, and is made up for when the thread lets go.
+
+cdef list callbacks = gc.callbacks
+cdef list spared = None  # every object that the collection under way looks at
+cdef list hidden = None  # the callbacks after ours, which may use a pool as a finalizer may
+
+
+def spare_everything(phase: str, info: dict) -> None:
+    global spared, hidden
+    cdef Thread* thread = known_thread()
+    if thread == NULL or thread.num_holds == 0 or phase != "start":
+        return
+    cdef int count = info["generation"] + 1
+    thread.generations_owed = max(thread.generations_owed, count)
+    is_incremental = gc.get_threshold()[2] == 0  # it then looks at some old objects each time
+    objects = gc.get_objects(None if is_incremental else 0)
+    for generation in range(1, count):
+        objects += gc.get_objects(generation)
+    place = callbacks.index(spare_everything) + 1
+    hidden = callbacks[place:]
+    # The collector goes through the list as it changes, so idle stand-ins keep their places.
+    callbacks[place:] = [operator.is_] * len(hidden) + [stop_sparing]
+    spared = objects
+
+
+def stop_sparing(phase: str, _info: dict) -> None:
+    global spared, hidden
+    if phase == "stop":
+        end = callbacks.index(stop_sparing) + 1
+        callbacks[end - 1 - len(hidden) : end] = hidden
+        spared = hidden = None
+
+
+cdef void collect_what_is_owed(Thread* thread) noexcept:
+    """What was spared is now a generation older. Only a full collection is worth another."""
+    cdef int generation = 2 if thread.generations_owed == 3 else 1
+    thread.generations_owed = 0
+    if gc.isenabled():
+        gc.collect(generation)
+
+
+callbacks.insert(0, spare_everything)

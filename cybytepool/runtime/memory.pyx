@@ -1,0 +1,40 @@
+"""Raw memory as an object, and giving freed memory back to the system."""
+
+cimport cython
+from cpython.buffer cimport PyBuffer_FillInfo
+
+from cybytepool.runtime.system cimport load_acquire, store_release, trim_heap
+
+
+cdef enum:  # Asking can take milliseconds, so it must be worth it.
+    FREED_AT_ONCE = 16 << 20
+    FREED_IN_ALL = 64 << 20
+
+cdef void* freed = NULL  # a number of bytes. Threads that race lose a few, which does no harm
+
+
+@cython.final
+@cython.no_gc
+cdef class Memory:
+    def __getbuffer__(self, Py_buffer* buffer, int flags):
+        PyBuffer_FillInfo(buffer, self, self.data, self.size, self.lender is not None, flags)
+
+    def __dealloc__(self):
+        if self.lender is None:
+            deallocate(self.data)
+
+
+cdef Memory new_memory(int64_t size):
+    """It is not zeroed, so the system provides no page until it is used."""
+    cdef Memory memory = Memory.__new__(Memory)
+    memory.data = allocate(size, 1)
+    memory.size = size
+    return memory
+
+
+cdef void return_to_system(int64_t bytes_freed) noexcept nogil:
+    cdef int64_t total = <Py_ssize_t>load_acquire(&freed) + max(bytes_freed, 0)
+    if bytes_freed >= FREED_AT_ONCE or total >= FREED_IN_ALL:
+        trim_heap()
+        total = 0
+    store_release(&freed, <void*><Py_ssize_t>total)

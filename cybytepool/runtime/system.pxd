@@ -1,0 +1,98 @@
+# What differs between compilers and systems, and that no dependent module needs.
+#
+# Atomics are always the compiler's own, as C has none that MSVC accepts.
+
+from libc.stdint cimport int64_t, uint64_t, uint8_t
+
+from cybytepool.runtime.machine cimport load32
+
+
+cdef extern from * nogil:
+    """
+    #ifdef _MSC_VER
+    #include <intrin.h>
+    #define CBP_THREAD_LOCAL __declspec(thread)
+    #else
+    #define CBP_THREAD_LOCAL __thread
+    #endif
+
+    CBP_INLINE uint64_t cbp_fold(uint64_t a, uint64_t b) {
+    #if CBP_GNU
+        __uint128_t product = (__uint128_t)a * b;
+        return (uint64_t)product ^ (uint64_t)(product >> 64);
+    #elif defined(CBP_MSVC_X64)
+        return a * b ^ __umulh(a, b);
+    #else
+        uint64_t a_low = (uint32_t)a, b_low = (uint32_t)b;
+        uint64_t first = (a >> 32) * b_low + (a_low * b_low >> 32);
+        uint64_t second = a_low * (b >> 32) + (uint32_t)first;
+        return a * b ^ ((a >> 32) * (b >> 32) + (first >> 32) + (second >> 32));
+    #endif
+    }
+
+    #if defined(_MSC_VER) && !defined(__clang__)
+    #ifdef _M_ARM64
+    #define cbp_load_acquire(p) ((void *)__ldar64((unsigned __int64 volatile *)(p)))
+    #else  /* on x86, MSVC gives a volatile load acquire semantics */
+    #define cbp_load_acquire(p) (*(void *volatile *)(p))
+    #endif
+    #define cbp_store_release(p, x) ((void)_InterlockedExchangePointer(p, x))
+    #define cbp_atomic_load(p) ((int64_t)cbp_load_acquire(p))
+    #define cbp_atomic_add(p, x) _InterlockedExchangeAdd64(p, x)
+    CBP_INLINE int cbp_atomic_replace(int64_t *p, int64_t old, int64_t x) {
+        return _InterlockedCompareExchange64(p, x, old) == old;
+    }
+    #else
+    #define cbp_load_acquire(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
+    #define cbp_store_release(p, x) __atomic_store_n(p, x, __ATOMIC_RELEASE)
+    #define cbp_atomic_load cbp_load_acquire
+    #define cbp_atomic_add(p, x) __atomic_fetch_add(p, x, __ATOMIC_ACQ_REL)
+    #define cbp_atomic_replace __sync_bool_compare_and_swap
+    #endif
+
+    #if CBP_GNU && defined(__x86_64__)
+    #define cbp_spin_pause __builtin_ia32_pause
+    #elif CBP_GNU && defined(__aarch64__)
+    #define cbp_spin_pause() __asm__ volatile("isb")
+    #elif defined(CBP_MSVC_X64)
+    #define cbp_spin_pause _mm_pause
+    #else
+    #define cbp_spin_pause() ((void)0)
+    #endif
+
+    #ifdef __linux__
+    #include <sys/mman.h>
+    #define cbp_advise_huge_pages(p, size) \\
+        ((void)madvise((void *)((uintptr_t)(p) & ~(uintptr_t)4095), size, MADV_HUGEPAGE))
+    #else
+    #define cbp_advise_huge_pages(p, size) ((void)0)
+    #endif
+
+    /* glibc keeps freed memory that has something live above it, until it is asked. */
+    #ifdef __GLIBC__
+    #include <malloc.h>
+    #define cbp_trim_heap() ((void)malloc_trim(0))
+    #else
+    #define cbp_trim_heap() ((void)0)
+    #endif
+    """
+    uint64_t fold "cbp_fold" (uint64_t a, uint64_t b)  # the halves of a * b, xored
+    void advise_huge_pages "cbp_advise_huge_pages" (void* memory, size_t size)
+    void trim_heap "cbp_trim_heap" ()
+
+    # A thread that loads the pointer also sees all that was written before it was stored.
+    void* load_acquire "cbp_load_acquire" (void** place)
+    void store_release "cbp_store_release" (void** place, void* pointer)
+    int64_t atomic_load "cbp_atomic_load" (int64_t* place)
+    int64_t atomic_add "cbp_atomic_add" (int64_t* place, int64_t more)  # returns what was there
+    bint atomic_replace "cbp_atomic_replace" (int64_t* place, int64_t old, int64_t new)
+    void spin_pause "cbp_spin_pause" ()
+
+
+cdef inline uint64_t load_under_eight(const uint8_t* data, int64_t size) noexcept nogil:
+    """Up to seven bytes padded with zeros, by loads that overlap and so stay within them."""
+    if size >= 4:
+        return load32(data) | <uint64_t>load32(data + size - 4) << 8 * (size - 4)
+    if size:
+        return data[0] | data[size >> 1] << 8 * (size >> 1) | data[size - 1] << 8 * (size - 1)
+    return 0

@@ -1,0 +1,251 @@
+"""The helper threads. They are started when first needed, and end when idle."""
+
+from cpython.pythread cimport (
+    NOWAIT_LOCK, PY_LOCK_ACQUIRED, WAIT_LOCK, PyThread_acquire_lock, PyThread_release_lock,
+    PyThread_type_lock,
+)
+from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
+from libc.string cimport memset
+
+from cybytepool.runtime.interpreter cimport Thread, is_finalizing, new_thread, park_if_finalizing
+from cybytepool.runtime.system cimport atomic_add, atomic_load, atomic_replace, spin_pause
+
+import operator
+import os
+import sys
+
+
+cdef extern from "Python.h" nogil:
+    bint PyGILState_Check()
+    PyThread_type_lock PyThread_allocate_lock()
+    const unsigned long PYTHREAD_INVALID_THREAD_ID
+    unsigned long PyThread_start_new_thread(void (*run)(void*) noexcept nogil, void* argument)
+    int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, bint signals)
+
+cdef enum:
+    SPINS = 1 << 12         # some 100 microseconds: waking a thread takes about as long
+    IDLE_LIFE = 1_000_000   # microseconds
+
+cdef enum:  # a helper's state. Whoever changes ASLEEP to CALLED rings its bell
+    ABSENT
+    IDLE
+    ASLEEP
+    CALLED
+    BUSY
+    AWAITED  # busy, and the caller sleeps until the helper rings `finished`
+
+cdef struct Helper:
+    int64_t state
+    PyThread_type_lock bell
+    PyThread_type_lock finished
+    PyObject* error      # or NULL
+    int64_t failed_task  # that raised it
+    char padding[88]     # so that no two share a cache line
+
+cdef struct Job:
+    int64_t is_taken
+    Task task
+    void* context
+    int64_t num_tasks
+    int64_t next_task
+
+cdef Helper[MOST_THREADS] helpers  # the first stands for the caller
+cdef Job job
+cdef int64_t num_threads = 1
+
+
+# The number of threads
+
+def get_num_threads() -> int:
+    """The most threads that one large call uses, its own among them."""
+    return atomic_load(&num_threads)
+
+
+def set_num_threads(count: int) -> None:
+    """Set the most threads that one large call uses, its own among them. Results do not change.
+
+    The default is OMP_NUM_THREADS, if that was set at import, or else the number of CPUs that
+    the process may use. A call uses fewer if it has too little work for them, and at most 64.
+    """
+    if operator.index(count) < 1:
+        raise ValueError(f"count is {count}; it must be at least 1")
+    cdef int64_t wanted = count
+    while not atomic_replace(&num_threads, atomic_load(&num_threads), wanted):
+        pass
+
+
+def default_num_threads() -> int:
+    given = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if given.isdecimal() and 0 < int(given) < 2**31:
+        return int(given)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def forget_helpers() -> None:
+    """A forked child has none of them."""
+    memset(helpers, 0, sizeof(helpers))
+    job.is_taken = False
+
+
+set_num_threads(default_num_threads())
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=forget_helpers)
+
+
+cdef int threads_for(int64_t work, int64_t least) noexcept nogil:
+    cdef int64_t count = min(work // least, atomic_load(&num_threads), <int64_t>MOST_THREADS)
+    return <int>count if count > 1 and not PyGILState_Check() and not is_finalizing() else 1
+
+
+# A helper
+
+cdef int take_tasks(int thread) except -1 nogil:
+    cdef int64_t task = atomic_add(&job.next_task, 1)
+    try:
+        while task < job.num_tasks:
+            helpers[thread].failed_task = task
+            job.task(job.context, task, thread)
+            task = atomic_add(&job.next_task, 1)
+    finally:
+        atomic_add(&job.next_task, job.num_tasks)
+
+
+cdef bint wait_for_a_call(Helper* helper) noexcept nogil:
+    """Become BUSY or, if none comes for long, ABSENT."""
+    cdef int _i
+    while True:
+        for _i in range(SPINS):
+            if atomic_load(&helper.state) == CALLED and atomic_replace(&helper.state, CALLED, BUSY):
+                return True
+            spin_pause()
+        if not atomic_replace(&helper.state, IDLE, ASLEEP):
+            continue
+        if PyThread_acquire_lock_timed(helper.bell, IDLE_LIFE, False) != PY_LOCK_ACQUIRED:
+            if atomic_replace(&helper.state, ASLEEP, ABSENT):
+                return False
+            PyThread_acquire_lock(helper.bell, WAIT_LOCK)  # it is being rung
+
+
+cdef void finish(Helper* helper) noexcept nogil:
+    if not atomic_replace(&helper.state, BUSY, IDLE):
+        atomic_replace(&helper.state, AWAITED, IDLE)
+        PyThread_release_lock(helper.finished)
+
+
+cdef void serve(void* number) noexcept with gil:
+    cdef int thread = <int><size_t>number
+    cdef Helper* helper = &helpers[thread]
+    cdef Thread* record
+    try:
+        record = new_thread()
+        record.is_helper = True
+        record.num_holds = 1  # it works under its caller's lock, so no finalizer may run on it
+        atomic_replace(&helper.state, ABSENT, IDLE)
+    except MemoryError:
+        return
+    finally:
+        PyThread_release_lock(helper.finished)
+    while True:
+        try:
+            with nogil:
+                while wait_for_a_call(helper):
+                    take_tasks(thread)
+                    finish(helper)
+                park_if_finalizing()
+            record.num_holds = 0
+            return
+        except BaseException as error:
+            Py_INCREF(error)
+            helper.error = <PyObject*>error
+        finish(helper)
+
+
+# The caller
+
+cdef PyThread_type_lock new_bell() noexcept nogil:
+    cdef PyThread_type_lock bell = PyThread_allocate_lock()
+    if bell != NULL:
+        PyThread_acquire_lock(bell, NOWAIT_LOCK)
+    return bell
+
+
+cdef void start_helper(size_t thread) noexcept nogil:
+    """A thread of the system's, which gevent cannot make a greenlet. If none is given, do without.
+
+    Wait until Python knows of it, which it could not come to safely once the program is ending.
+    """
+    cdef Helper* helper = &helpers[thread]
+    helper.bell = helper.bell if helper.bell else new_bell()
+    helper.finished = helper.finished if helper.finished else new_bell()
+    park_if_finalizing()
+    if helper.bell and helper.finished:
+        if PyThread_start_new_thread(serve, <void*>thread) != PYTHREAD_INVALID_THREAD_ID:
+            PyThread_acquire_lock(helper.finished, WAIT_LOCK)
+
+
+cdef void call(Helper* helper) noexcept nogil:
+    while atomic_load(&helper.state) != ABSENT and not atomic_replace(&helper.state, IDLE, CALLED):
+        if atomic_replace(&helper.state, ASLEEP, CALLED):
+            PyThread_release_lock(helper.bell)
+            break
+
+
+cdef void dismiss(Helper* helper) noexcept nogil:
+    """Wait until it is not busy. One that has not yet answered is not waited for."""
+    cdef int _i
+    if atomic_replace(&helper.state, CALLED, IDLE):
+        return
+    for _i in range(SPINS):
+        if atomic_load(&helper.state) != BUSY:
+            return
+        spin_pause()
+    if atomic_replace(&helper.state, BUSY, AWAITED):
+        PyThread_acquire_lock(helper.finished, WAIT_LOCK)
+
+
+cdef int end_job(int count, bint has_failed) except -1 nogil:
+    cdef int first = 0 if has_failed else -1
+    cdef bint has_errors = False
+    cdef int thread
+    for thread in range(1, count):
+        dismiss(&helpers[thread])
+        if helpers[thread].error != NULL:
+            has_errors = True
+            if first < 0 or helpers[thread].failed_task < helpers[first].failed_task:
+                first = thread
+    if not has_errors:
+        atomic_replace(&job.is_taken, True, False)
+        return 0
+    park_if_finalizing()
+    with gil:
+        if has_failed and not isinstance(sys.exc_info()[1], Exception):
+            first = 0  # Ctrl-C is never dropped
+        error = <object>helpers[first].error if first else None
+        for thread in range(1, count):
+            Py_XDECREF(helpers[thread].error)
+            helpers[thread].error = NULL
+        atomic_replace(&job.is_taken, True, False)
+        if error is not None:
+            raise error
+    return 0
+
+
+cdef int run_tasks(Task task, void* context, int64_t num_tasks, int num_threads) except -1 nogil:
+    cdef bint has_failed = True
+    cdef int64_t number
+    cdef int thread
+    if num_threads == 1 or not atomic_replace(&job.is_taken, False, True):
+        for number in range(num_tasks):
+            task(context, number, 0)
+        return 0
+    job.task, job.context, job.num_tasks, job.next_task = task, context, num_tasks, 0
+    try:
+        for thread in range(1, num_threads):
+            if atomic_load(&helpers[thread].state) == ABSENT:
+                start_helper(thread)
+            call(&helpers[thread])
+        take_tasks(0)
+        has_failed = False
+    finally:
+        end_job(num_threads, has_failed)
+    return 0

@@ -1,3 +1,0 @@
-class Checksums:
-    size: int
-    def table(self) -> bytes: ...

@@ -1,0 +1,30 @@
+from collections.abc import Callable, Iterable
+from typing import BinaryIO, TypeAlias
+
+from typing_extensions import Buffer
+
+from cybytepool.storage.mapped import MappedFile
+
+_Places: TypeAlias = list[tuple[int, int]]
+
+PIECE_SIZE: int
+
+class Checksums:
+    size: int
+    def table(self) -> bytes: ...
+
+class FileTarget:
+    numbers: list[int]
+    sections: list[int]
+    checksums: Checksums
+    def __init__(self, write: Callable[[memoryview], object]) -> None: ...
+    def flush(self) -> None: ...
+
+class Source:
+    numbers: list[int]
+    sections: list[Buffer]
+    def __init__(self, numbers: Iterable[int], sections: Iterable[Buffer]) -> None: ...
+
+def check_places(places: _Places, body_size: int) -> None: ...
+def read_body(file: BinaryIO, body_size: int, numbers: list[int], places: _Places) -> Source: ...
+def map_body(file: MappedFile, numbers: list[int], places: _Places) -> Source: ...

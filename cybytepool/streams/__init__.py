@@ -1,0 +1,1 @@
+"""Streams by dense id."""

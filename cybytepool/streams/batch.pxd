@@ -1,0 +1,19 @@
+# Writing to many streams in one call, which hides the wait for memory.
+
+from libc.stdint cimport int64_t
+
+from cybytepool.inputs.integers cimport Integers
+from cybytepool.streams.grouping cimport Batch
+from cybytepool.structs cimport Streams
+
+# Bad input is refused before anything is written. If it fails later, the first `written[0]`
+# records are stored whole and the others not at all.
+cdef int write_batch(Streams* streams, const Batch* batch, int64_t* written) except -1 nogil
+
+# Append stream i of `other` to stream i, or to ids[i] unless `ids` is NULL: all, or none.
+cdef int merge_streams(Streams* streams, const Streams* other, const Integers* ids) except -1 nogil
+
+
+cdef inline int64_t usual_size(int64_t count, int64_t num_bytes) noexcept nogil:
+    """A generous guess at what a batch takes from the pool, for pool_reserve."""
+    return 8 * count + num_bytes + (num_bytes >> 2)

@@ -1,0 +1,39 @@
+# Measuring and copying many streams. They are taken a group at a time, and a group's chains
+# are followed side by side, so that their cache misses overlap.
+
+from libc.stdint cimport int64_t, uint8_t
+
+from cybytepool.inputs.integers cimport Integers
+from cybytepool.runtime.machine cimport Span
+from cybytepool.runtime.pacing cimport Steps
+from cybytepool.storage.sections cimport Sink
+from cybytepool.structs cimport Streams
+
+
+cdef enum:
+    LEAST_COPIED = 1 << 19  # bytes, for each thread
+
+cdef struct Selection:
+    const Streams* streams
+    const Integers* ids  # or NULL for all of them, in order. -1, or one never written, is empty
+    int64_t size
+
+cdef int select(const Streams* streams, const Integers* ids, Selection* out) except -1 nogil
+
+# These take `count` of the selection's streams from `start` on. Measuring counts on from
+# offsets[0], and returns the last offset. `ends`, unless NULL, gets the sink's size after each.
+cdef int64_t measure_streams(
+    const Selection* selection, int64_t start, int64_t count, int64_t* offsets
+) except -1 nogil
+cdef int copy_streams(
+    const Selection* selection, int64_t start, int64_t count, const int64_t* offsets, uint8_t* data
+) except -1 nogil
+cdef int gather(
+    const Selection* selection, int64_t start, int64_t count, Sink* sink, int64_t* ends
+) except -1 nogil
+cdef int gather_exactly(
+    const Selection* selection, int64_t start, int64_t count, Span room, int64_t* ends
+) except -1 nogil
+
+# next_step over whole pages of ids, which passes over those that are empty.
+cdef bint next_window(const Streams* streams, Steps* window) except -1 nogil
