@@ -39,7 +39,7 @@ def imports():
 def documented_layers():
     manual = (ROOT / "docs/development.md").read_text("utf-8")
     table = manual[manual.index("| Layer |") :].partition("\n\n")[0]
-    return re.findall(r"(?m)^\| `(\w+|_\*)[^`]*` \|", table)
+    return re.findall(r"(?m)^\| `(_\*|\w+)[^`]*` \|", table)
 
 
 def test_the_manual_lists_every_layer():
