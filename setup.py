@@ -28,9 +28,9 @@ GCC_MODES = {
 }
 # Each level takes a third longer to compile than the one below. The first that matches is used.
 LEVELS = {
-    "-O1": r"_index|_structure|arrow|allocator|mapped|schema|sections|unicode",  # called seldom
-    "-O2": r"\._|columns|documents|keyed|reading|runtime|shared|blocks",  # mostly call Python
-    "-O3": r"",  # have loops that need vectors
+    "-O3": r"streams\.|inputs|keys|rows|words|normalize|indexing|matrices|slices|calls|chunk",
+    "-O2": r"_files|_pool|_streams|_tables|ledger|interpreter|tokens|store|column$|documents",
+    "-O1": r"",  # these mostly call Python, or are seldom called
 }
 MSVC_MODES = {"release": ["/O2"], "debug": ["/Od"]}
 MSVC_FLAGS = ["/utf-8"]  # the C quotes our source, which is not all ASCII
@@ -45,6 +45,7 @@ DIRECTIVES = {
     "embedsignature": True,
     "embedsignature.format": "clinic",
     "freethreading_compatible": True,
+    "optimize.unpack_method_calls": False,  # it makes much C, and gains nothing here
 }
 # Every mode and interpreter shares this C. Cython would not notice a change of directives.
 C_FOLDER = f"build/cython-{Cython.__version__}-{sha256(repr(DIRECTIVES).encode()).hexdigest()[:8]}"
@@ -52,6 +53,8 @@ SOURCES = "*.pyx", "*.pxd", "*.h"
 
 MODE = os.environ.get("CYBYTEPOOL_BUILD") or "release"
 IS_PLAIN = bool(os.environ.get("CYBYTEPOOL_PLAIN_C"))
+MACROS = [("CYTHON_USE_DICT_VERSIONS", "0")]  # a cache at each use of a global, on Python 3.11
+MACROS += [("CYBYTEPOOL_PLAIN_C", "1")] if IS_PLAIN else []
 NUM_CPUS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 JOBS = min(NUM_CPUS or 1, 16)
 
@@ -64,7 +67,7 @@ def extensions() -> list[Extension]:
             ".".join(source.with_suffix("").parts),
             [source.as_posix()],
             include_dirs=["cybytepool/streams", numpy.get_include()],
-            define_macros=[("CYBYTEPOOL_PLAIN_C", "1")] if IS_PLAIN else [],
+            define_macros=MACROS,
         )
         for source in sorted(Path("cybytepool").rglob("*.pyx"))
     ]

@@ -268,7 +268,7 @@ cdef class ByteSliceWriter(SliceFile):
 
     def write_vint(self, value: int) -> None:
         """Append an integer from 0 to 2**64 - 1, in one to ten bytes."""
-        write_vint(self, as_unsigned(value, VALUE))
+        write_vint(self, as_unsigned(value, VALUE, -1))
 
     def write_zint(self, value: int) -> None:
         """Append an integer from -2**63 to 2**63 - 1; those near zero are short."""

@@ -163,7 +163,7 @@ cdef class InvertedIndex(Structure):
         offsets[1:] = adopt_array(<void**>&counts.ends, counts.num_rows, np.int64)
         terms = adopt_array(<void**>&counts.terms, counts.size, np.int32)
         numbers = adopt_array(<void**>&counts.counts, counts.size, np.int32)
-        num_terms = max(counter.num_terms, len(self.terms))
+        num_terms = max(counter.num_terms, (<IndexStore>self._store).size())
         return csr_array((numbers, terms, offsets), shape=(counts.num_rows, num_terms))
 
     def to_csc(self) -> scipy.sparse.csc_array:

@@ -78,7 +78,7 @@ cdef class ByteStreams(Structure):
 
     def write(self, id: int, data: Buffer) -> None:
         """Append `data` to a stream."""
-        cdef int64_t stream = as_unsigned(id, STREAM_ID)
+        cdef int64_t stream = as_unsigned(id, STREAM_ID, -1)
         cdef Span span
         data = as_bytes(data, &span)
         cdef Streams* streams = self.acquire()
@@ -89,8 +89,8 @@ cdef class ByteStreams(Structure):
 
     def write_vint(self, id: int, value: int) -> None:
         """Append an integer from 0 to 2**64 - 1 to a stream, in one to ten bytes."""
-        cdef int64_t stream = as_unsigned(id, STREAM_ID)
-        cdef uint64_t number = as_unsigned(value, VALUE)
+        cdef int64_t stream = as_unsigned(id, STREAM_ID, -1)
+        cdef uint64_t number = as_unsigned(value, VALUE, -1)
         cdef Streams* streams = self.acquire()
         try:
             streams_write_vint(streams, stream, number)

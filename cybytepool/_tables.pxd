@@ -27,8 +27,6 @@ cdef class IntTable(Table):
     cdef const IntKeys* acquire_shared(self) except NULL
     cdef IntKeys* borrow(self) except NULL
 
-cdef int64_t terms_add(Terms* terms, const uint8_t* data, int64_t size) except -1 nogil
-cdef int64_t terms_find(const Terms* terms, const uint8_t* data, int64_t size) except -2 nogil
 cdef int terms_add_many(
     Terms* terms, Records records, int32_t* ids, int64_t* written
 ) except -1 nogil
@@ -46,3 +44,13 @@ cdef int int_keys_add_many(
 cdef int int_keys_find_many(const IntKeys* keys, Ints batch, int32_t* ids) except -1 nogil
 cdef int int_keys_get(const IntKeys* keys, int64_t id, uint64_t* key) except -1 nogil
 cdef int64_t int_keys_bytes_used(const IntKeys* keys) noexcept nogil
+
+
+cdef inline int64_t terms_add(Terms* terms, const uint8_t* data, int64_t size) except -1 nogil:
+    return terms.add(terms.owner, Span(data, size))
+
+
+cdef inline int64_t terms_find(
+    const Terms* terms, const uint8_t* data, int64_t size
+) except -2 nogil:
+    return terms.find(terms.owner, Span(data, size))

@@ -330,14 +330,6 @@ cdef object add_integers(object store, tuple arguments, Progress progress):
 
 # From cimport. These keep the private modules out of the ABI.
 
-cdef int64_t terms_add(Terms* terms, const uint8_t* data, int64_t size) except -1 nogil:
-    return (<Keys>terms.owner).add(Cell(string=Span(data, size)))
-
-
-cdef int64_t terms_find(const Terms* terms, const uint8_t* data, int64_t size) except -2 nogil:
-    return (<Keys>terms.owner).find(Cell(string=Span(data, size)))
-
-
 cdef int terms_add_many(
     Terms* terms, Records records, int32_t* ids, int64_t* written
 ) except -1 nogil:

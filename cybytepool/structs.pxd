@@ -63,6 +63,8 @@ cdef struct Terms:
     int64_t num_bytes    # of all terms together
     uint64_t generation  # changes whenever Spans of its terms stop being good
     void* owner
+    int64_t (*find)(void* owner, Span term) except -2 nogil
+    int64_t (*add)(void* owner, Span term) except -1 nogil
 
 cdef struct IntKeys:
     int64_t size

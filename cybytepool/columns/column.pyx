@@ -20,6 +20,7 @@ from cybytepool.runtime.memory cimport allocate, deallocate, with_capacity
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 from cybytepool.structs cimport Ints, int64s, uint64s
 
+import itertools
 from collections import deque
 
 import numpy as np
@@ -121,10 +122,10 @@ cdef class Column:
         return False
 
     def taken_from(self, int64_t start) -> Iterator[object]:
-        cdef int64_t index
-        for index in range(start, self.size):
-            yield self.item_at(index)
-        yield from self.held
+        return itertools.chain(map(self._item_at, range(start, self.size)), self.held)
+
+    def _item_at(self, int64_t index) -> object:
+        return self.item_at(index)
 
 
 cdef int read_columns(tuple columns) except -1:

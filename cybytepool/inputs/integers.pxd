@@ -4,9 +4,10 @@
 # first, in order to refuse it whole, and then works from short private copies, which
 # are checked again as they are loaded.
 
+from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
-from cybytepool.structs cimport Ints
+from cybytepool.structs cimport MAX_STREAM_ID, Ints
 
 
 cdef struct Integers:          # of any width, aligned, in the machine's byte order
@@ -28,7 +29,7 @@ cdef enum:
     LOAD_STEP = 1024  # items loaded at a time: their copy stays in the first-level cache
 
 cdef str noun_of(Role role)
-cdef uint64_t as_unsigned(object value, Role role, int64_t index=*) except? 1
+cdef uint64_t convert_unsigned(object value, Role role, int64_t index) except? 1
 cdef object borrow_integers(object array, Integers* ints)
 cdef int refuse_integer(Role role, uint64_t item, bint is_signed, int64_t index) except -1 nogil
 cdef int check_integers(const Integers* ints, Role role) except -1 nogil
@@ -36,6 +37,15 @@ cdef int load_ids(const Integers* ids, int64_t start, int64_t count, uint32_t* o
 cdef int load_integers(
     const Integers* ints, Role role, int64_t start, int64_t count, uint64_t* out
 ) except -1 nogil
+
+
+cdef inline uint64_t as_unsigned(object value, Role role, int64_t index) except? 1:
+    """A stream id, vint or offset: item `index` of a batch or, if that is -1, a lone one."""
+    cdef int64_t small = -1
+    cdef int overflow
+    if type(value) is int:
+        small = PyLong_AsLongLongAndOverflow(value, &overflow)
+    return small if 0 <= small <= MAX_STREAM_ID else convert_unsigned(value, role, index)
 
 
 cdef inline Integers integers_of(Ints plain) noexcept nogil:

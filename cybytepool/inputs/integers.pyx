@@ -1,6 +1,5 @@
 """Checking a batch's integers, and loading them into plain arrays."""
 
-from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.number cimport PyIndex_Check, PyNumber_Index
 from libc.stdint cimport INT64_MAX, UINT64_MAX, int16_t, int32_t, int8_t, uint16_t, uint8_t
 
@@ -9,7 +8,6 @@ from cybytepool.runtime.arguments cimport refuse_type
 from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.interpreter cimport park_if_finalizing
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
-from cybytepool.structs cimport MAX_STREAM_ID
 
 cnp.PyArray_ImportNumPyAPI()
 
@@ -117,8 +115,7 @@ cdef object out_of_range(Role role, object value, int64_t index):
     return ValueError(f"{subject}; an offset must be from 0 to the size of the data")
 
 
-cdef uint64_t as_unsigned(object value, Role role, int64_t index=-1) except? 1:
-    """A stream id, vint or offset: a lone one, or item `index` of a batch."""
+cdef uint64_t convert_unsigned(object value, Role role, int64_t index) except? 1:
     cdef int overflow
     if type(value) is not int:
         is_array = isinstance(value, cnp.ndarray)

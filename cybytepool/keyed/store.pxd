@@ -10,7 +10,8 @@ from cybytepool.columns.column cimport Column
 from cybytepool.inputs.cells cimport Cell, Input
 from cybytepool.inputs.strings cimport Strings
 from cybytepool.keys.table cimport Keys, Search
-from cybytepool.pool.shared cimport SharedPool, lock_to_read, lock_to_write, unlock
+from cybytepool.pool.shared cimport SharedPool, unlock
+from cybytepool.runtime.lock cimport lock_acquire
 from cybytepool.runtime.machine cimport unlikely
 from cybytepool.storage.runs cimport OwnedRuns
 from cybytepool.storage.sections cimport Source, Target
@@ -72,14 +73,11 @@ cdef object iterate_keys(KeyedStore store, bint backwards, object then=*)
 
 cdef inline int lock_store(KeyedStore store, bint writes) except -1:
     """Every use begins here, and ends with unlock(store.shared)."""
-    if writes:
-        lock_to_write(store.shared)
-    else:
-        lock_to_read(store.shared)
+    lock_acquire(store.shared.lock, not writes)
     if unlikely(
         store.num_resets != store.shared.num_resets
         or store.unchecked is not None
-        or (writes and not store.is_user)
+        or (writes and (not store.is_user or store.shared.blocks.is_foreign))
     ):
         prepare_or_unlock(store, writes)
 

@@ -8,6 +8,7 @@ from cybytepool.inputs.strings cimport strings_of
 from cybytepool.keys.table cimport look_up, look_up_all, undo_note_keys
 from cybytepool.pool.blocks cimport Blocks
 from cybytepool.pool.calls cimport pool_bytes_used
+from cybytepool.pool.shared cimport copy_blocks_after_fork
 from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
 from cybytepool.runtime.arrays cimport items_of, new_array
 from cybytepool.runtime.pacing cimport ITEM_WORK, run_native
@@ -125,6 +126,8 @@ cdef int open_store(KeyedStore store, Source source) except -1:
 # Sharing a pool
 
 cdef int prepare_or_unlock(KeyedStore store, bint writes) except -1:
+    if writes:
+        copy_blocks_after_fork(store.shared)
     try:
         return store.prepare(writes)
     except BaseException:

@@ -8,10 +8,10 @@ from cybytepool.core.pool cimport MAX_TERM_LENGTH, left_in_block, pool_at, pool_
 from cybytepool.inputs.cells cimport Cell, Input
 from cybytepool.inputs.strings cimport (
     WIDE_LOAD, Strings, check_strings, chunk_of, guess_num_bytes, load_codes, load_strings,
-    strings_of,
+    string_at, strings_of,
 )
 from cybytepool.keys.slots cimport first_candidate, prefetch_home, scatter
-from cybytepool.keys.table cimport KEY_STEP, MAX_KEYS, Probe, Search, confirm, probe_for, subsearch
+from cybytepool.keys.table cimport KEY_STEP, MAX_KEYS, Probe, Search, confirm, probe_for
 from cybytepool.pool.blocks cimport Blocks
 from cybytepool.pool.calls cimport pool_reserve
 from cybytepool.runtime.arrays cimport new_array
@@ -123,6 +123,22 @@ cdef int append(Keys keys, const Probe* probe) except -1 nogil:
     view.num_bytes += probe.string.size
 
 
+cdef inline int64_t find_term(void* keys, Span term) except -2 nogil:
+    cdef Probe probe
+    if not 0 <= term.size <= MAX_TERM_LENGTH:
+        return -1
+    make_probe(<TermKeys>keys, term, False, &probe)
+    return probe_for(<TermKeys>keys, &probe, holds, NULL)
+
+
+cdef inline int64_t add_term(void* keys, Span term) except -1 nogil:
+    cdef Probe probe
+    if not 0 <= term.size <= MAX_TERM_LENGTH:
+        value_error("the term has %lld bytes; the limit is %lld", term.size, MAX_TERM_LENGTH)
+    make_probe(<TermKeys>keys, term, False, &probe)
+    return probe_for(<TermKeys>keys, &probe, holds, append)
+
+
 cdef int adopt(TermKeys keys, OwnedRuns owned) except -1:
     """Replace the terms by these runs."""
     deallocate(keys.addresses)
@@ -134,16 +150,25 @@ cdef int adopt(TermKeys keys, OwnedRuns owned) except -1:
     keys.view.generation += 1
 
 
+cdef int64_t look_up_one(TermKeys keys, Search search, int64_t index) except -2 nogil:
+    cdef Cell key
+    string_at(&search.keys.strings, index, &key.string)
+    if not search.progress:
+        return keys.find(key)
+    search.progress[0] = index
+    return keys.add(key)
+
+
 cdef int look_up_codes(TermKeys keys, const Strings* chunk, Search search) except -1 nogil:
     """Rows of one chunk that has a dictionary. Each entry is looked up only once."""
     cdef uint64_t[KEY_STEP] codes
+    cdef uint32_t* known = chunk.ids  # each entry's id plus two, or 0
     cdef int64_t i
     load_codes(chunk, search.start - chunk.first, search.count, codes)
     for i in range(search.count):
-        if unlikely(chunk.ids[codes[i]] == 0):
-            look_up_strings(keys, subsearch(search, i, 1))
-            chunk.ids[codes[i]] = <uint32_t>search.ids[i] + 2
-        search.ids[i] = <int32_t>(chunk.ids[codes[i]] - 2)
+        if unlikely(known[codes[i]] == 0):
+            known[codes[i]] = <uint32_t>(look_up_one(keys, search, search.start + i) + 2)
+        search.ids[i] = <int32_t>(known[codes[i]] - 2)
 
 
 cdef int look_up_strings(TermKeys keys, Search search) except -1 nogil:
@@ -204,25 +229,17 @@ cdef int store_terms(TermKeys keys, Target target) except -1:
 cdef class TermKeys(Keys):
     def __cinit__(self, Blocks blocks not None):
         self.view.pool, self.view.owner = &blocks.pool, <void*>self
+        self.view.find, self.view.add = find_term, add_term
 
     def __dealloc__(self):
         deallocate(self.addresses)
         return_to_system(self.capacity * sizeof(int64_t))
 
     cdef int64_t find(self, Cell key) except -2 nogil:
-        cdef Probe probe
-        if not 0 <= key.string.size <= MAX_TERM_LENGTH:
-            return -1
-        make_probe(self, key.string, False, &probe)
-        return probe_for(self, &probe, holds, NULL)
+        return find_term(<void*>self, key.string)
 
     cdef int64_t add(self, Cell key) except -1 nogil:
-        cdef int64_t size = key.string.size
-        cdef Probe probe
-        if not 0 <= size <= MAX_TERM_LENGTH:
-            value_error("the term has %lld bytes; the limit is %lld", size, MAX_TERM_LENGTH)
-        make_probe(self, key.string, False, &probe)
-        return probe_for(self, &probe, holds, append)
+        return add_term(<void*>self, key.string)
 
     cdef int get(self, int64_t id, Cell* key) except -1 nogil:
         if <uint64_t>id >= <uint64_t>self.view.size:

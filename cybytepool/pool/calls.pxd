@@ -40,7 +40,7 @@ cdef int64_t spill_in_ledger(
 cdef inline int writer_write(
     Pool* pool, SliceWriter* writer, const uint8_t* data, int64_t size
 ) except -1 nogil:
-    if not likely(write_if_room(pool, writer, data, size)):
+    if not write_if_room(pool, writer, data, size):
         writer.bits = spill_in_ledger(pool, writer[0], data, size)
 
 

@@ -1,12 +1,15 @@
 """Undo, pacing and the ledger, around core's functions."""
 
+from libc.stdint cimport uint32_t
+
 from cybytepool.core.pool cimport (
     BYTE_BLOCK_SHIFT, BYTE_BLOCK_SIZE, append_bytes, check_address, copy_out, left_in_block,
     next_buffer, store_term,
 )
 from cybytepool.core.slices cimport (
     FIRST_LEVEL_SIZE, LAST_LEVEL, LEVEL_SIZE, LINK_SIZE, Slice, alloc_slice, make_writer, new_slice,
-    next_level, read_bytes, reader_eof, reader_init, spill_bytes, writer_address, writer_level,
+    next_level, read_bytes, reader_eof, reader_init, spill_bytes, spill_word, writer_address,
+    writer_level,
 )
 from cybytepool.pool.blocks cimport Blocks, ledger_of, make_ready, pool_limit
 from cybytepool.pool.ledger cimport (
@@ -19,6 +22,7 @@ from cybytepool.pool.undo cimport (
 from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.pacing cimport COPY_STEP, Steps, in_steps, next_step
+from cybytepool.runtime.system cimport load_under_eight
 
 
 cdef inline int check_size(int64_t size) except -1 nogil:
@@ -131,6 +135,8 @@ cdef int64_t spill_whole(
     Pool* pool, SliceWriter writer, const uint8_t* data, int64_t size
 ) except -1 nogil:
     cdef uint64_t next_room = LEVEL_SIZE[next_level(writer_level(writer))] - LINK_SIZE
+    if <uint64_t>size <= LINK_SIZE:
+        return spill_word(pool, writer, <uint32_t>load_under_eight(data, size), size)
     if likely(<uint64_t>size <= writer_room(writer) + next_room):
         return spill_bytes(pool, writer, data, size)
     return spill_in_steps(pool, writer, data, size)

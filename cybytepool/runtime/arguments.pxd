@@ -1,4 +1,5 @@
-from libc.stdint cimport int64_t
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
+from libc.stdint cimport int64_t, uint8_t
 
 from cybytepool.runtime.machine cimport Span
 
@@ -8,5 +9,12 @@ cdef int64_t as_size(object value, str name) except -1
 cdef int64_t as_signed(object value) except? -1
 
 # These fill a struct with borrowed pointers, and return the object that keeps them valid.
-cdef object as_bytes(object data, Span* span)
+cdef object view_bytes(object data, Span* span)
 cdef object as_writable(object out, Span* span)
+
+
+cdef inline object as_bytes(object data, Span* span):
+    if type(data) is not bytes:
+        return view_bytes(data, span)
+    span[0] = Span(<const uint8_t*>PyBytes_AS_STRING(data), PyBytes_GET_SIZE(data))
+    return data

@@ -1,11 +1,9 @@
 """Checking and converting single arguments."""
 
 from cpython.buffer cimport PyObject_CheckBuffer
-from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.memoryview cimport PyMemoryView_FromObject, PyMemoryView_GET_BUFFER
 from cpython.number cimport PyIndex_Check
-from libc.stdint cimport uint8_t
 
 import re
 
@@ -76,18 +74,14 @@ cdef object plain_view(object data):
     return view
 
 
-cdef object as_bytes(object data, Span* span):
-    cdef Py_buffer* buffer
-    if type(data) is not bytes:
-        data = plain_view(data)
-        buffer = PyMemoryView_GET_BUFFER(data)
-        # A small read-only buffer may be a view of the very block about to be written.
-        if data.c_contiguous and not (buffer.readonly and buffer.len <= LARGEST_VIEW):
-            span[0] = Span(<const uint8_t*>buffer.buf, buffer.len)
-            return data
-        data = data.tobytes()
-    span[0] = Span(<const uint8_t*>PyBytes_AS_STRING(data), PyBytes_GET_SIZE(data))
-    return data
+cdef object view_bytes(object data, Span* span):
+    view = plain_view(data)
+    cdef Py_buffer* buffer = PyMemoryView_GET_BUFFER(view)
+    # A small read-only buffer may be a view of the very block about to be written.
+    if not view.c_contiguous or (buffer.readonly and buffer.len <= LARGEST_VIEW):
+        return as_bytes(view.tobytes(), span)
+    span[0] = Span(<const uint8_t*>buffer.buf, buffer.len)
+    return view
 
 
 cdef object as_writable(object out, Span* span):

@@ -72,7 +72,10 @@ def address_of(array: np.ndarray) -> int:
 cdef object adopt_array(void** items, int64_t size, object dtype):
     """Hand native memory over to an array, less any spare room, and leave NULL in its place."""
     cdef Memory memory = Memory.__new__(Memory)
-    memory.size = size * np.dtype(dtype).itemsize
+    dtype = np.dtype(dtype)
+    memory.size = size * dtype.itemsize
     memory.data = resized(items[0], memory.size, 1)
     items[0] = NULL
-    return np.frombuffer(memory, dtype)
+    array = borrowed_array(memory.data, size, dtype, memory)
+    cnp.PyArray_ENABLEFLAGS(array, cnp.NPY_ARRAY_WRITEABLE)
+    return array

@@ -24,6 +24,8 @@ cdef extern from "numpy/arrayobject.h":
     )
     int PyArray_SetBaseObject(ndarray array, object base) except -1
 
+    const int NPY_ARRAY_WRITEABLE
+    void PyArray_ENABLEFLAGS(ndarray array, int flags)
     char* PyArray_BYTES(ndarray array)
     int PyArray_NDIM(ndarray array)
     npy_intp PyArray_DIM(ndarray array, int axis)
