@@ -7,12 +7,13 @@ built-ins and the vector instructions, as any other compiler does.
 import gc
 import os
 import re
+from concurrent.futures import ProcessPoolExecutor
 from hashlib import sha256
 from pathlib import Path
 
 import Cython
 import numpy
-from Cython.Build import cythonize
+from Cython.Compiler.Main import compile
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
@@ -37,7 +38,7 @@ MSVC_FLAGS = ["/utf-8"]  # the C quotes our source, which is not all ASCII
 
 DIRECTIVES = {
     "language_level": 3,
-    "annotation_typing": False,  # arguments are converted in _args, for its messages
+    "annotation_typing": False,  # we convert arguments ourselves, for the messages
     "auto_pickle": False,
     "autotestdict": False,
     "binding": False,  # plain method descriptors are the cheapest to call
@@ -49,7 +50,7 @@ DIRECTIVES = {
 }
 # Every mode and interpreter shares this C. Cython would not notice a change of directives.
 C_FOLDER = f"build/cython-{Cython.__version__}-{sha256(repr(DIRECTIVES).encode()).hexdigest()[:8]}"
-SOURCES = "*.pyx", "*.pxd", "*.h"
+PACKAGE = Path("cybytepool")
 
 MODE = os.environ.get("CYBYTEPOOL_BUILD") or "release"
 IS_PLAIN = bool(os.environ.get("CYBYTEPOOL_PLAIN_C"))
@@ -57,8 +58,6 @@ MACROS = [("CYTHON_USE_DICT_VERSIONS", "0")]  # a cache at each use of a global,
 MACROS += [("CYBYTEPOOL_PLAIN_C", "1")] if IS_PLAIN else []
 NUM_CPUS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 JOBS = min(NUM_CPUS or 1, 16)
-
-gc.set_threshold(500_000)  # Cython, here and in its workers, would spend a third of its time there
 
 
 def extensions() -> list[Extension]:
@@ -68,25 +67,38 @@ def extensions() -> list[Extension]:
             [source.as_posix()],
             include_dirs=["cybytepool/streams", numpy.get_include()],
             define_macros=MACROS,
+            depends=["setup.py", "cybytepool/streams/decode_vector.h"],
         )
-        for source in sorted(Path("cybytepool").rglob("*.pyx"))
+        for source in sorted(PACKAGE.rglob("*.pyx"))
     ]
 
 
 def translate(modules: list[Extension]) -> list[Extension]:
-    """Give the modules their C as their source, running Cython if any of ours has changed."""
-    # Cython goes by dates, its own files' too, so each new environment would start afresh.
-    files = sorted(file for kind in SOURCES for file in Path("cybytepool").rglob(kind))
-    digest = sha256(repr([(file.parts, file.read_bytes()) for file in files]).encode()).hexdigest()
-    stamp = Path(C_FOLDER, "digest")
-    if not stamp.exists() or stamp.read_text() != digest:
-        stamp.unlink(missing_ok=True)
-        jobs = JOBS if JOBS > 1 else 0
-        cythonize(extensions(), build_dir=C_FOLDER, compiler_directives=DIRECTIVES, nthreads=jobs)
+    """Give the modules their C as their source, running Cython on those that have changed.
+
+    cythonize() would go by dates, which differ in each environment, and would first spend seconds
+    on one core finding what each module depends on.
+    """
+    headers = [(file.parts, file.read_bytes()) for file in sorted(PACKAGE.rglob("*.pxd"))]
+    options = {"compiler_directives": DIRECTIVES, "include_path": ["."]}
+    jobs = []
+    # Cython would spend a third of its time collecting garbage.
+    with ProcessPoolExecutor(JOBS, initializer=gc.set_threshold, initargs=[500_000]) as workers:
+        for module in modules:
+            source = Path(*module.name.split(".")).with_suffix(".pyx")
+            target = Path(C_FOLDER, source).with_suffix(".c")
+            stamp = target.with_suffix(".digest")
+            digest = sha256(repr([source.read_bytes(), headers]).encode()).hexdigest()
+            module.sources = [target.as_posix()]
+            if not stamp.exists() or stamp.read_text() != digest:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                stamp.unlink(missing_ok=True)
+                job = workers.submit(compile, source.as_posix(), output_file=str(target), **options)
+                jobs.append((job, source, stamp, digest))
+    for job, source, stamp, digest in jobs:
+        if job.result().num_errors:
+            raise SystemExit(f"Cython could not translate {source}")
         stamp.write_text(digest)
-    for module in modules:
-        module.sources = [f"{C_FOLDER}/{module.name.replace('.', '/')}.c"]
-        module.depends = ["setup.py", *(str(file) for file in files if file.suffix == ".h")]
     return modules
 
 
