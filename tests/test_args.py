@@ -82,7 +82,7 @@ def misuse(function, most):
 def test_every_method_survives_every_wrong_argument(number):
     for name in dir(specimens()[number]):
         specimen = specimens()[number]
-        special = name in ("__init__", "__getitem__", "__contains__", "_restore", "_open", "_store")
+        special = name in ("__init__", "__getitem__", "__contains__", "_restore", "_write_to")
         if (special or not name.startswith("_")) and callable(getattr(specimen, name)):
             misuse(getattr(specimen, name), 3 if name == "write_many" else 2)
             assert type(specimen).__name__ in repr(specimen)

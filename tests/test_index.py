@@ -99,6 +99,25 @@ def test_it_may_be_compacted_saved_or_pickled_between_any_two_adds(documents, st
     assert index.doc_lengths().tolist() == index_of(documents).doc_lengths().tolist()
 
 
+@given(corpora, corpora, st.sampled_from(["", "compact", "map"]))
+def test_a_cleared_index_begins_again(before, after, step):
+    index = index_of(before)
+    if step == "compact":
+        index.compact()
+    elif step == "map":
+        index.save("index")
+        index = load("index", mmap=True)
+    terms, iterator = index.terms, iter(index.terms)
+    index.clear()
+    assert (index.num_docs, len(terms)) == (0, 0)
+    index.add_many(after)
+    assert contents(index) == model(after)
+    assert list(terms) == list(index_of(after).terms)
+    assert index.doc_lengths().tolist() == index_of(after).doc_lengths().tolist()
+    with pytest.raises(RuntimeError, match=r"clear\(\)"):
+        next(iterator)
+
+
 def test_an_index_can_be_merged_into_itself():
     index = index_of(["a b a", "", "b"])
     index.merge(index)

@@ -7,6 +7,7 @@ import pytest
 from samples import PICKLED, index, pool
 from support import BLOCK, ROOT, image, pattern, run, vint
 
+import cybytepool
 from cybytepool import (
     BadPickleError,
     ByteBlockPool,
@@ -62,6 +63,28 @@ def test_stored_pickles_of_every_format_open_whole(file):
     extend(stored)
     extend(fresh)
     assert see(stored) == see(fresh)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "_allocator.DirectAllocator",
+        "_index.InvertedIndex",
+        "_int_table.IntTable",
+        "_multimap.MultiMap",
+        "_pool.ByteBlockPool",
+        "_reader.ByteSliceReader",
+        "_streams.ByteStreams",
+        "_terms.TermTable",
+        "_vocabulary.Vocabulary",
+        "_words.split_words",
+        "_writer.ByteSliceWriter",
+    ],
+)
+def test_a_class_or_function_that_was_pickled_under_its_old_module_is_found(name):
+    module, member = name.split(".")
+    found = pickle.loads(f"ccybytepool.{module}\n{member}\n.".encode())
+    assert found is getattr(cybytepool, member)
 
 
 @each_kind

@@ -50,10 +50,9 @@ def test_an_empty_object_and_a_cleared_one(make, see, extend, path, mapped):
     empty = MultiMap(make().key_type, make().value_type) if kind is MultiMap else kind()
     empty.save(path)
     subjects = [load(path, mmap=mapped)]
-    if hasattr(empty, "clear"):
-        make().save(path)
-        subjects.append(load(path, mmap=mapped))
-        subjects[1].clear()
+    make().save(path)
+    subjects.append(load(path, mmap=mapped))
+    subjects[1].clear()
     for subject in *subjects, empty:
         extend(subject)
     assert all(see(subject) == see(empty) for subject in subjects)
@@ -123,6 +122,23 @@ def test_a_type_that_was_changed_behind_the_checksums_wraps_nothing(path, name, 
     path.write_bytes(resealed(path.read_bytes().replace(b'"int16"', name)))
     with pytest.raises(BadFileError, match=path.name):
         load(path, mmap=True)[4] if mapped else load(path)
+
+
+@pytest.mark.parametrize("make", [TermTable, IntTable])
+def test_a_mapped_table_is_checked_whole_at_its_first_use(path, make):
+    table, keys = make(), np.arange(100_000).astype(str if make is TermTable else int)
+    table.add_many(keys)
+    table.save(path)
+    damaged = bytearray(path.read_bytes())
+    damaged[500_000] ^= 1
+    path.write_bytes(damaged)
+    loaded = load(path, mmap=True)
+    assert len(loaded) == len(keys)
+    for call in loaded.find, loaded.find, loaded.add:
+        with pytest.raises(BadFileError, match="checksum"):
+            call(keys[0])
+    loaded.clear()
+    assert loaded.add(keys[7]) == 0
 
 
 def test_of_a_mapped_file_only_what_is_read_is_checked_and_damage_is_never_saved_on(path):

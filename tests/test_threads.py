@@ -180,6 +180,24 @@ def test_a_map_may_be_read_while_another_thread_clears_it():
     in_threads(work, 3)
 
 
+def test_an_index_may_be_used_while_another_thread_clears_it():
+    index, other = InvertedIndex(), InvertedIndex()
+    other.add("a b a")
+
+    def work(thread):
+        for _ in range(1000):
+            if thread == 0:
+                index.clear()
+            elif thread == 1:
+                index.add_many(["a b a", ["b", "a", "a"]])
+                index.merge(other)
+            else:
+                assert set(index.postings("a")[1]) <= {2}
+                assert set(index.doc_lengths()) <= {3}
+
+    in_threads(work, 3)
+
+
 def test_threads_may_read_a_maps_arrow_stream_while_others_add():
     source = MultiMap(str, int)
     source.add_many(list("abc"), range(3))

@@ -1,6 +1,5 @@
-# Raising from code that may run without the GIL. Each function
-# sets an exception and returns -1, so its callers hold no Python object themselves.
-# In a message, each %lld takes the next number.
+# Raising from code that may run without the GIL. Each function sets an exception and returns -1,
+# so its callers hold no Python object themselves. In a message, each %lld takes the next number.
 
 from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t
