@@ -6,7 +6,6 @@ built-ins and the vector instructions, as any other compiler does.
 
 import gc
 import os
-import re
 from concurrent.futures import ProcessPoolExecutor
 from hashlib import sha256
 from pathlib import Path
@@ -27,11 +26,12 @@ GCC_MODES = {
     "sanitize-threads": ["-O0", "-g1", "-fsanitize=thread"],
     "coverage": ["-O0", "-g0", "--coverage"],
 }
-# Each level takes a third longer to compile than the one below. The first that matches is used.
+# Each level takes a third longer to compile than the one below. Folders and modules that are seldom
+# called get -O1, those with hot loops get -O3, and the rest get -O2.
 LEVELS = {
-    "-O3": r"streams\.|inputs|keys|rows|words|normalize|indexing|matrices|slices|calls|chunk",
-    "-O2": r"_files|_pool|_streams|_tables|ledger|interpreter|tokens|store|column$|documents",
-    "-O1": r"",  # these mostly call Python, or are seldom called
+    "-O1": "_structure arrow core.allocator storage.mapped multimap.schema text.unicode",
+    "-O3": "core.slices pool.calls inputs columns.chunk streams keys multimap.rows text.normalize "
+    "text.words index.indexing index.matrices",
 }
 MSVC_MODES = {"release": ["/O2"], "debug": ["/Od"]}
 MSVC_FLAGS = ["/utf-8"]  # the C quotes our source, which is not all ASCII
@@ -71,6 +71,11 @@ def extensions() -> list[Extension]:
         )
         for source in sorted(PACKAGE.rglob("*.pyx"))
     ]
+
+
+def level_of(module: str) -> str:
+    names = {module, module.partition(".")[0]}
+    return next((level for level, listed in LEVELS.items() if names & set(listed.split())), "-O2")
 
 
 def translate(modules: list[Extension]) -> list[Extension]:
@@ -113,7 +118,7 @@ class Build(build_ext):
         if is_msvc and not self.compiler.initialized:
             self.compiler.initialize()  # or each thread would
         for extension in translate(self.extensions):
-            level = next(flag for flag, names in LEVELS.items() if re.search(names, extension.name))
+            level = level_of(extension.name.removeprefix("cybytepool."))
             extension.extra_compile_args = (MSVC_FLAGS if is_msvc else [level]) + modes[MODE]
             extension.extra_link_args = [] if is_msvc else modes[MODE]
         super().build_extensions()

@@ -22,7 +22,6 @@ Constants:
 """
 
 from cybytepool import _pickling as _pickling
-from cybytepool._files import ByteSliceReader, ByteSliceWriter
 from cybytepool._index import InvertedIndex
 from cybytepool._multimap import MultiMap
 from cybytepool._pool import (
@@ -35,6 +34,7 @@ from cybytepool._pool import (
     NEXT_LEVEL_ARRAY,
     ByteBlockPool,
 )
+from cybytepool._slice_files import ByteSliceReader, ByteSliceWriter
 from cybytepool._streams import ByteStreams
 from cybytepool._tables import IntTable, TermTable, Vocabulary
 from cybytepool.core.allocator import Allocator, DirectAllocator, RecyclingAllocator

@@ -14,7 +14,7 @@ from cybytepool.index.tokens cimport Documents, token_lists, utf8_texts
 from cybytepool.inputs.cells cimport Cell
 from cybytepool.inputs.integers cimport integers_of
 from cybytepool.inputs.strings cimport strings_of
-from cybytepool.keyed.store cimport lock_store, open_cap, open_store
+from cybytepool.keyed.store cimport lock_store, open_store
 from cybytepool.pool.shared cimport unlock
 from cybytepool.runtime.arrays cimport adopt_array, borrowed_array, new_array
 from cybytepool.runtime.errors cimport index_error, value_error
@@ -163,7 +163,8 @@ cdef class InvertedIndex(Structure):
         offsets[1:] = adopt_array(<void**>&counts.ends, counts.num_rows, np.int64)
         terms = adopt_array(<void**>&counts.terms, counts.size, np.int32)
         numbers = adopt_array(<void**>&counts.counts, counts.size, np.int32)
-        num_terms = max(counter.num_terms, (<IndexStore>self._store).size())
+        num_terms = counter.store.size()
+        counter.check_not_cleared()
         return csr_array((numbers, terms, offsets), shape=(counts.num_rows, num_terms))
 
     def to_csc(self) -> scipy.sparse.csc_array:
@@ -202,11 +203,7 @@ cdef class InvertedIndex(Structure):
 @opens("InvertedIndex")
 def _open(Source source not None) -> InvertedIndex:
     cdef InvertedIndex opened = InvertedIndex()
-    cdef IndexStore store = opened._store
-    open_cap(store, source)
-    store.view.has_positions = source.number(0, 1)
-    store.view.num_docs = source.number(0, MAX_COUNT)
-    open_store(store, source)
+    open_store(opened._store, source)
     return opened
 
 
@@ -230,15 +227,21 @@ cdef class Adder(DocumentReader):
 @cython.internal
 cdef class Counter(DocumentReader):
     cdef Counts counts
-    cdef int64_t num_terms  # the most that the index has had, which clear() may since have lowered
+    cdef uint64_t num_clears
+
+    def __cinit__(self):
+        self.num_clears = self.store.num_clears
 
     def __dealloc__(self):
         counts_free(&self.counts)
 
+    cdef int check_not_cleared(self) except -1:
+        if self.store.num_clears != self.num_clears:
+            raise RuntimeError("clear() was called during count()")
+
     cdef int use(self, const Documents* documents, int64_t work) except -1:
         lock_store(self.store, False)
         try:
-            self.num_terms = max(self.num_terms, self.store.view.terms.size)
             return run_native(work, count_documents, self.store.view.terms, documents, &self.counts)
         finally:
             unlock(self.store.shared)

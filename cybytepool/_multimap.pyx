@@ -10,7 +10,6 @@ from cybytepool.inputs.cells cimport Cell
 from cybytepool.inputs.integers cimport Integers, borrow_integers
 from cybytepool.keyed.store cimport id_of, iterate_keys, lock_store, look_up_column, open_store
 from cybytepool.multimap.reading cimport how_many_fit, read_keys, read_one_key, read_values
-from cybytepool.multimap.rows cimport TIME
 from cybytepool.multimap.schema cimport Schema, parse_schema
 from cybytepool.multimap.store cimport RowStore
 from cybytepool.pool.shared cimport unlock
@@ -220,9 +219,7 @@ def _open(Source source not None) -> MultiMap:
     source.check_sections()
     key, value, bases = parse_schema(bytes(stored))
     cdef MultiMap opened = MultiMap(key, value)
-    for place, base in enumerate(bases):
-        if opened.schema.fields.items[place].kind == TIME:
-            opened.schema.fields.items[place].base = base
+    opened.schema.set_bases(bases)
     open_store(opened.store, source)
     return opened
 

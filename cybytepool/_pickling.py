@@ -7,5 +7,7 @@ from cybytepool.storage.pickles import restore
 __all__ = ["restore"]
 
 # A pickle names the module of a class or function that it holds, as a defaultdict(TermTable) does.
-for module in "allocator", "int_table", "reader", "terms", "vocabulary", "words", "writer":
-    sys.modules[f"cybytepool._{module}"] = sys.modules["cybytepool"]
+# A released module that is renamed joins these.
+FORMER_MODULES = "_allocator _int_table _reader _terms _vocabulary _words _writer core.workers"
+for module in FORMER_MODULES.split():
+    sys.modules[f"cybytepool.{module}"] = sys.modules["cybytepool"]

@@ -222,11 +222,7 @@ cdef class ByteBlockPool:
         cdef SharedPool shared = self._shared
         lock_acquire(shared.lock, False)
         try:
-            shared.empty()
-            with cython.critical_section(shared):
-                shared.num_resets += 1
-                shared.num_users = 0
-            shared.blocks.settle()
+            shared.reset()
         finally:
             unlock(shared)
 

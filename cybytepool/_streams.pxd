@@ -21,8 +21,10 @@ cdef class ByteStreams(Structure):
     cdef const Streams* acquire_shared(self) except NULL  # the same, to read beside others
     cdef Streams* borrow(self) except NULL                # for a thread that holds it already
 
+# To a stream that has no cursor yet.
 cdef int write_new(Streams* streams, int64_t id, const uint8_t* data, int64_t size) except -1 nogil
 cdef int write_new_vint(Streams* streams, int64_t id, uint64_t value) except -1 nogil
+
 cdef int streams_reader(const Streams* streams, int64_t id, SliceReader* reader) except -1 nogil
 cdef int64_t streams_bytes_used(const Streams* streams) noexcept nogil
 

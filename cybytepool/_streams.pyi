@@ -3,8 +3,8 @@ from typing import Any, Literal, Self, SupportsIndex, TypeVar, final, overload
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from cybytepool._files import ByteSliceReader
 from cybytepool._pool import ByteBlockPool
+from cybytepool._slice_files import ByteSliceReader
 from cybytepool._structure import Structure
 from cybytepool._tables import _Ints
 from cybytepool.core.allocator import Bytes

@@ -3,14 +3,14 @@
 cimport cython
 from libc.stdint cimport INT64_MAX, UINT64_MAX
 
-from cybytepool._files cimport read_up_to, wrap_reader
 from cybytepool._pool cimport as_pool
+from cybytepool._slice_files cimport read_up_to, wrap_reader
 from cybytepool.columns.column cimport Column, Progress, new_int_column, run_batch
 from cybytepool.inputs.integers cimport (
     ANY, OFFSET, STREAM_ID, VALUE, Integers, Role, as_unsigned, integers_of,
 )
 from cybytepool.inputs.strings cimport Strings, between, check_strings, string_at, strings_of
-from cybytepool.keyed.store cimport KeyedStore, borrow_store, lock_store, open_cap, open_store
+from cybytepool.keyed.store cimport KeyedStore, borrow_store, lock_store, open_store
 from cybytepool.pool.shared cimport unlock
 from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
 from cybytepool.runtime.arguments cimport as_bytes, as_index
@@ -54,8 +54,9 @@ cdef class ByteStreams(Structure):
 
     def __cinit__(self, pool: ByteBlockPool | None = None):
         self.pool = ByteBlockPool() if pool is None else as_pool(pool)
-        self._store = KeyedStore()
-        (<KeyedStore>self._store).begin("ByteStreams", self.pool._shared, pool is None, True)
+        cdef KeyedStore store = KeyedStore()
+        store.begin("ByteStreams", self.pool._shared, pool is None, None, True)
+        self._store = store
 
     cdef Streams* acquire(self) except NULL:
         lock_store(<KeyedStore>self._store, True)
@@ -201,7 +202,6 @@ cdef class ByteStreams(Structure):
 @opens("ByteStreams")
 def _open(Source source not None) -> ByteStreams:
     cdef ByteStreams opened = ByteStreams()
-    open_cap(opened._store, source)
     open_store(opened._store, source)
     return opened
 

@@ -32,7 +32,7 @@ cdef class Structure:
         cdef KeyedStore store = <KeyedStore?>self._store
         lock_store(store, False)
         try:
-            store.store(target)
+            store.write_to(target)
         finally:
             unlock(store.shared)
 
@@ -46,7 +46,7 @@ cdef class Structure:
         return store.bytes_used()
 
     def clear(self) -> None:
-        """Forget everything, and reset a pool that was made for it if nothing else is there."""
+        """Forget everything, and free the memory. A pool that holds other data is left alone."""
         cdef KeyedStore store = <KeyedStore?>self._store
         lock_acquire(store.shared.lock, False)
         try:
@@ -57,8 +57,8 @@ cdef class Structure:
     def compact(self) -> None:
         """Lay each list or key out in one piece, and free the spare room. Writing can go on.
 
-        It needs room for a copy first. A shared pool's blocks are freed only if nothing else has
-        data there or a view of it.
+        It needs room for a copy first. If it shares a pool, those blocks are freed only when
+        nothing else has data there or a view of it.
         """
         cdef KeyedStore store = <KeyedStore?>self._store
         lock_store(store, True)

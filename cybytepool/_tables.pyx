@@ -12,7 +12,7 @@ from cybytepool.inputs.integers cimport integers_of
 from cybytepool.inputs.strings cimport FIXED, check_strings, new_strings, strings_of
 from cybytepool.keyed.store cimport (
     KeyedStore, borrow_store, id_of, iterate_keys, key_with_id, lock_store, look_up_column,
-    open_cap, open_store,
+    open_store,
 )
 from cybytepool.keys.integers cimport IntegerKeys
 from cybytepool.keys.table cimport Keys, Search, look_up_all, sort_ids
@@ -68,8 +68,8 @@ cdef class TermTable(Table):
     def __cinit__(self, pool: ByteBlockPool | None = None):
         cdef KeyedStore store = KeyedStore()
         self.pool = ByteBlockPool() if pool is None else as_pool(pool)
-        store.begin("TermTable", self.pool._shared, pool is None, False)
-        store.keys = TermKeys(store.shared.blocks)
+        cdef SharedPool shared = self.pool._shared
+        store.begin("TermTable", shared, pool is None, TermKeys(shared.blocks), False)
         self._store = store
 
     cdef Terms* acquire(self) except NULL:
@@ -187,12 +187,14 @@ cdef class IntStore(KeyedStore):
     cdef Type type
 
     def __cinit__(self, SharedPool shared not None, dtype: DTypeLike):
-        self.begin("IntTable", shared, True, False)
-        self.uses_pool = False  # so a reset does not concern it
         self.type = Type(dtype, "key", "keys", False)
-        self.keys = IntegerKeys(self.type.dtype.kind == "i")
+        self.begin("IntTable", shared, True, IntegerKeys(self.type.dtype.kind == "i"), False)
+        self.uses_pool = False  # so a reset does not concern it
 
-    cdef int store_settings(self, Target target) except -1:
+    cdef int open_settings(self, Source source) except -1:
+        """They were read to make it."""
+
+    cdef int write_settings(self, Target target) except -1:
         target.numbers.append(int(self.type.dtype.kind == "i"))
 
 
@@ -226,9 +228,14 @@ cdef class Vocabulary:
         return iterate_keys(self.store, False)
 
     def __reduce__(self) -> tuple:
-        table = TermTable()
-        table.add_many(self)
-        return Vocabulary, (table,)
+        cdef Target memory = Target()
+        memory.numbers.append(-1)  # no cap
+        lock_store(self.store, False)
+        try:
+            self.store.keys.write_to(memory)
+        finally:
+            unlock(self.store.shared)
+        return Vocabulary, (_open_terms(Source(memory.numbers, memory.sections)),)
 
     def find(self, term: str | Buffer) -> int:
         """The id of a term, or -1."""
@@ -250,7 +257,6 @@ cdef class Vocabulary:
 @opens("TermTable")
 def _open_terms(Source source not None) -> TermTable:
     cdef TermTable opened = TermTable()
-    open_cap(opened._store, source)
     open_store(opened._store, source)
     return opened
 
@@ -344,7 +350,9 @@ cdef int terms_find_many(const Terms* terms, Records records, int32_t* ids) exce
 
 
 cdef int terms_get(const Terms* terms, int64_t id, Span* term) except -1 nogil:
-    return (<Keys>terms.owner).get(id, <Cell*>term)
+    cdef Cell cell
+    (<Keys>terms.owner).get(id, &cell)
+    term[0] = cell.string
 
 
 cdef int terms_sort(const Terms* terms, int32_t* ids) except -1 nogil:

@@ -118,6 +118,20 @@ def test_a_cleared_index_begins_again(before, after, step):
         next(iterator)
 
 
+def test_counting_across_a_clear_is_an_error():
+    pytest.importorskip("scipy.sparse")
+    index = index_of(["a b c"])
+
+    def documents():
+        yield "c"
+        index.clear()
+        index.add("z")
+        yield "z a"
+
+    with pytest.raises(RuntimeError, match=r"clear\(\)"):
+        index.count(documents())
+
+
 def test_an_index_can_be_merged_into_itself():
     index = index_of(["a b a", "", "b"])
     index.merge(index)

@@ -79,10 +79,12 @@ def test_stored_pickles_of_every_format_open_whole(file):
         "_vocabulary.Vocabulary",
         "_words.split_words",
         "_writer.ByteSliceWriter",
+        "core.workers.set_num_threads",
+        "storage.files.load",
     ],
 )
 def test_a_class_or_function_that_was_pickled_under_its_old_module_is_found(name):
-    module, member = name.split(".")
+    module, member = name.rsplit(".", 1)
     found = pickle.loads(f"ccybytepool.{module}\n{member}\n.".encode())
     assert found is getattr(cybytepool, member)
 

@@ -1,4 +1,5 @@
 import contextlib
+import copy
 import sys
 import sysconfig
 import threading
@@ -194,6 +195,7 @@ def test_an_index_may_be_used_while_another_thread_clears_it():
             else:
                 assert set(index.postings("a")[1]) <= {2}
                 assert set(index.doc_lengths()) <= {3}
+                assert list(copy.copy(index.terms)) in ([], [b"a", b"b"])
 
     in_threads(work, 3)
 

@@ -2,7 +2,7 @@ from collections.abc import Iterable
 
 from cybytepool.arrow.arrays import Array, Type
 
-class Source:
+class Producer:
     is_used_up_by_reading: bool
     def __init__(self, given: object) -> None: ...
     @property

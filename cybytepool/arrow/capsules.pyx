@@ -72,7 +72,7 @@ cdef object import_array(const ArrowArray* array, object type, Owner owner):
 
 
 @cython.final
-cdef class Source:
+cdef class Producer:
     """An object's arrays. Nothing is taken from it until it is needed, and nothing is then lost."""
 
     cdef object given

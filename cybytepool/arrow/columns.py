@@ -5,7 +5,7 @@ from functools import cached_property
 
 from cybytepool.arrow import decoding
 from cybytepool.arrow.arrays import STRUCT, Type
-from cybytepool.arrow.capsules import Source
+from cybytepool.arrow.capsules import Producer
 
 
 def has_capsules(given: object) -> bool:
@@ -23,7 +23,7 @@ def places_of(names: list[str], found: list[object]) -> list[int]:
 
 
 class Column:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Producer) -> None:
         self.source = source
 
     @property
@@ -41,7 +41,7 @@ class Column:
 
 
 class Table:
-    def __init__(self, source: Source, names: list[str]) -> None:
+    def __init__(self, source: Producer, names: list[str]) -> None:
         self.source, self.names = source, names
 
     @cached_property

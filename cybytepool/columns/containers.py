@@ -8,7 +8,7 @@ import numpy as np
 
 from cybytepool.arrow import columns as arrow
 from cybytepool.arrow import decoding
-from cybytepool.arrow.capsules import Source
+from cybytepool.arrow.capsules import Producer
 from cybytepool.columns import arrow_layouts, polars_series
 from cybytepool.columns.layouts import Array, Coded, Lists, Piece, Unreadable
 
@@ -59,7 +59,7 @@ def contents_of(column: Any) -> Any:
         return column
     if polars_series.is_one(column):
         return polars_series.contents_of(column)
-    return arrow.Column(Source(column))
+    return arrow.Column(Producer(column))
 
 
 def _arrow_chunks(column: arrow.Column, name: str) -> list[decoding.Items]:

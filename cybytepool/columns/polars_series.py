@@ -4,7 +4,7 @@ import re
 import sys
 from typing import Any
 
-from cybytepool.arrow.capsules import Source
+from cybytepool.arrow.capsules import Producer
 from cybytepool.arrow.columns import Column, Field, Table
 
 FEW_ROWS = 1 << 14
@@ -40,5 +40,5 @@ def contents_of(series: Any) -> Column | list[Any]:
     elif isinstance(dtype, coded) and may_export_too_much(series):
         series = series.cast(polars.String)
     elif isinstance(dtype, coded) or dtype.is_temporal():  # and these only in a frame
-        return Field(Table(Source(series.to_frame("x")), ["x"]), 0)
-    return Column(Source(series))
+        return Field(Table(Producer(series.to_frame("x")), ["x"]), 0)
+    return Column(Producer(series))

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, Protocol
 
 from cybytepool.arrow.arrays import STRUCT, Array
-from cybytepool.arrow.capsules import Source, stream_capsule
+from cybytepool.arrow.capsules import Producer, stream_capsule
 from cybytepool.arrow.decoding import decode
 from cybytepool.columns.arrow_objects import StandIn, objects
 
@@ -30,7 +30,7 @@ class Taken(Protocol):
 class ArrowRows:
     """All of a stream counts as taken, since its owner may have no other way to the rest."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Producer) -> None:
         self.source = source
 
     @cached_property
@@ -140,7 +140,7 @@ class Documents(list[Any]):
 
 
 def unwritten_from(sources: list[Any]) -> Unwritten:
-    taken = [ArrowRows(each) if isinstance(each, Source) else each for each in sources]
+    taken = [ArrowRows(each) if isinstance(each, Producer) else each for each in sources]
     is_one_stream = len(taken) == 1 and isinstance(taken[0], ArrowRows)
     return UnwrittenStream(taken[0]) if is_one_stream else Unwritten(taken)
 

@@ -1,1 +1,1 @@
-"""Lucene's design, and nothing else. Read allocator, then pool, then slices."""
+"""Lucene's design: the allocator, the pool and slices. Only `abi` is not, and it cannot move."""

@@ -22,9 +22,10 @@ cdef enum:
 @cython.no_gc_clear
 cdef class IndexStore(KeyedStore):
     def __cinit__(self, bint has_positions):
-        self.begin("InvertedIndex", SharedPool(), True, True)
-        self.keys = TermKeys(self.shared.blocks)
-        self.view = Index(&(<TermKeys>self.keys).view, &self.streams, 0, has_positions, <void*>self)
+        cdef SharedPool shared = SharedPool()
+        cdef TermKeys terms = TermKeys(shared.blocks)
+        self.begin("InvertedIndex", shared, True, terms, True)
+        self.view = Index(&terms.view, &self.streams, 0, has_positions, <void*>self)
 
     def __dealloc__(self):
         free_tables(self)
@@ -38,18 +39,23 @@ cdef class IndexStore(KeyedStore):
         free_tables(self)
         self.file = None
 
-    cdef int store_settings(self, Target target) except -1:
-        KeyedStore.store_settings(self, target)
+    cdef int write_settings(self, Target target) except -1:
+        KeyedStore.write_settings(self, target)
         target.numbers += [<int>self.view.has_positions, self.view.num_docs]
 
-    cdef int store(self, Target target) except -1:
-        KeyedStore.store(self, target)
+    cdef int write_to(self, Target target) except -1:
+        KeyedStore.write_to(self, target)
         target.numbers[-2:] = 0, 0  # the counts of vints, which would depend on its history
         if target.is_file:
             target.numbers.append(self.num_postings)
             store_states(self, target, False)
             store_states(self, target, True)
             target.add(self.lengths, self.view.num_docs * sizeof(int32_t))
+
+    cdef int open_settings(self, Source source) except -1:
+        KeyedStore.open_settings(self, source)
+        self.view.has_positions = source.number(0, 1)
+        self.view.num_docs = source.number(0, MAX_COUNT)
 
     cdef int open(self, Source source) except -1:
         """A mapped file's tables are used. Otherwise check() works them out from the postings."""

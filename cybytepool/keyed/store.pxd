@@ -1,7 +1,8 @@
 # The one store under all five structures: keys, and a stream for the id of each.
 #
 # A ByteStreams has no keys, and a table has no streams. MultiMap and InvertedIndex have both, and
-# a subclass that knows what the streams hold. Its methods are called under its lock.
+# a subclass that knows what the streams hold. A method is called under its lock unless it says
+# that it takes that.
 
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
@@ -32,7 +33,9 @@ cdef class KeyedStore:
     cdef bint made_pool
     cdef bint is_user         # it may have data there
 
-    cdef int begin(self, str kind, SharedPool shared, bint made_pool, bint has_streams) except -1
+    cdef int begin(
+        self, str kind, SharedPool shared, bint made_pool, Keys keys, bint has_streams
+    ) except -1
     cdef int prepare(self, bint writes) except -1
     cdef int64_t size(self) except -1
 
@@ -41,8 +44,9 @@ cdef class KeyedStore:
     cdef object key_at(self, int64_t id)
     cdef int clear(self) except -1
     cdef int compact(self) except -1
-    cdef int store_settings(self, Target target) except -1  # what is needed to make it again
-    cdef int store(self, Target target) except -1
+    cdef int write_settings(self, Target target) except -1  # what is needed to make it again
+    cdef int write_to(self, Target target) except -1
+    cdef int open_settings(self, Source source) except -1
     cdef int open(self, Source source) except -1            # which reads no section
     cdef int check(self) except -1                          # what was opened
 
@@ -57,7 +61,6 @@ cdef Snapshot snapshot_of(KeyedStore store, int64_t slack)
 # The ids of a column of keys. Given `written` to count them in, new ones are added.
 cdef object look_up_column(KeyedStore store, Column column, int64_t* written)
 cdef int prepare_or_unlock(KeyedStore store, bint writes) except -1
-cdef int open_cap(KeyedStore store, Source source) except -1
 cdef int open_store(KeyedStore store, Source source) except -1
 
 # Write record i of `batch` under key i of `search`, adding new keys: all of them, or none.

@@ -28,8 +28,10 @@ cdef class KeyedStore:
         if self.shared is not None:
             set_user(self, False)
 
-    cdef int begin(self, str kind, SharedPool shared, bint made_pool, bint has_streams) except -1:
-        self.kind, self.shared, self.num_resets = kind, shared, shared.num_resets
+    cdef int begin(
+        self, str kind, SharedPool shared, bint made_pool, Keys keys, bint has_streams
+    ) except -1:
+        self.kind, self.shared, self.keys, self.num_resets = kind, shared, keys, shared.num_resets
         self.runs = NO_RUNS if has_streams else None
         self.streams.pool, self.streams.runs = &shared.blocks.pool, &NO_RUNS.runs
         self.uses_pool = True
@@ -38,7 +40,9 @@ cdef class KeyedStore:
 
     cdef int prepare(self, bint writes) except -1:
         """What is seldom needed before a use."""
-        cdef Source source = self.unchecked
+        cdef Source source
+        with cython.critical_section(self):  # two readers may both be here
+            source = self.unchecked
         check_not_reset(self)
         if source is not None:
             try:
@@ -46,13 +50,13 @@ cdef class KeyedStore:
                 self.check()
             except ValueError as error:
                 raise source.file.damaged(error) from None
-            with cython.critical_section(self):  # two readers may both have checked it
+            with cython.critical_section(self):
                 self.unchecked = None
         if writes:
             set_user(self, True)
 
     cdef int64_t size(self) except -1:
-        """Its len(). This alone takes the lock by itself."""
+        """Its len(). It takes the lock."""
         self.shared.wait_turn()
         check_not_reset(self)
         return self.streams.size if self.keys is None else self.keys.slots.num_keys
@@ -90,16 +94,20 @@ cdef class KeyedStore:
             self.shared.empty()
         set_user(self, False)
 
-    cdef int store_settings(self, Target target) except -1:
+    cdef int write_settings(self, Target target) except -1:
         target.numbers.append(self.shared.blocks.max_bytes)
 
-    cdef int store(self, Target target) except -1:
-        self.store_settings(target)
+    cdef int write_to(self, Target target) except -1:
+        self.write_settings(target)
         if self.keys is not None:
-            self.keys.store(target)
+            self.keys.write_to(target)
         return 0 if self.runs is None else store_streams(target, &self.streams)
 
+    cdef int open_settings(self, Source source) except -1:
+        self.shared.blocks.max_bytes = source.number(-1, INT64_MAX)
+
     cdef int open(self, Source source) except -1:
+        self.open_settings(source)
         if self.keys is not None:
             self.keys.open(source)
         if self.runs is not None:
@@ -107,10 +115,6 @@ cdef class KeyedStore:
 
     cdef int check(self) except -1:
         return 0 if self.keys is None else self.keys.check()
-
-
-cdef int open_cap(KeyedStore store, Source source) except -1:
-    store.shared.blocks.max_bytes = source.number(-1, INT64_MAX)
 
 
 cdef int open_store(KeyedStore store, Source source) except -1:

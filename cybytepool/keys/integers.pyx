@@ -146,10 +146,10 @@ cdef class IntegerKeys(Keys):
         self.lent_items = None
         return Keys.clear(self)
 
-    cdef int store(self, Target target) except -1:
+    cdef int write_to(self, Target target) except -1:
         target.numbers.append(self.view.size)
         target.add(self.items, self.view.size * sizeof(uint64_t))
-        return Keys.store(self, target)
+        return Keys.write_to(self, target)
 
     cdef int open(self, Source source) except -1:
         cdef int64_t size = source.number(0, MAX_KEYS)

@@ -37,7 +37,7 @@ cdef class Keys:
     cdef object lent_slots  # what keeps them valid, while they are not ours
     cdef bint mostly_new    # the keys of the last large batch
 
-    # A subclass defines these,
+    # A subclass defines these.
     cdef int64_t find(self, Cell key) except -2 nogil  # its id, or -1
     cdef int64_t add(self, Cell key) except -1 nogil
     cdef int get(self, int64_t id, Cell* key) except -1 nogil
@@ -51,10 +51,10 @@ cdef class Keys:
     cdef object export(self, int64_t start, int64_t count, Input* view)  # and point `view` there
     cdef int compact(self) except -1
 
-    # and extends these. Opening reads nothing, and check() must come before any other use.
+    # A subclass extends these. Opening reads nothing, and check() must come before any other use.
     cdef int64_t bytes_used(self) noexcept nogil
     cdef int clear(self) except -1
-    cdef int store(self, Target target) except -1
+    cdef int write_to(self, Target target) except -1
     cdef int open(self, Source source) except -1
     cdef int check(self) except -1
 

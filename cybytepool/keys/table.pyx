@@ -40,25 +40,25 @@ cdef class Keys:
     # Cython has no abstract methods: each subclass replaces these.
 
     cdef int64_t find(self, Cell key) except -2 nogil:
-        pass
+        raise NotImplementedError
 
     cdef int64_t add(self, Cell key) except -1 nogil:
-        pass
+        raise NotImplementedError
 
     cdef int get(self, int64_t id, Cell* key) except -1 nogil:
-        pass
+        raise NotImplementedError
 
     cdef int check_new(self, const Input* keys) except -1 nogil:
-        pass
+        raise NotImplementedError
 
     cdef int look_up_step(self, Search search) except -1 nogil:
-        pass
+        raise NotImplementedError
 
     cdef int load_stored(self, int64_t first, int64_t count, Probe* out) except -1 nogil:
-        pass
+        raise NotImplementedError
 
     cdef int resolve(self, const Probe* probes, Search search) except -1 nogil:
-        pass
+        raise NotImplementedError
 
     cdef void drop_newest(self, const Probe* probe) noexcept nogil:
         pass
@@ -67,13 +67,13 @@ cdef class Keys:
         pass
 
     cdef object key_at(self, int64_t id):
-        pass
+        raise NotImplementedError
 
     cdef object export(self, int64_t start, int64_t count, Input* view):
-        pass
+        raise NotImplementedError
 
     cdef int compact(self) except -1:
-        pass
+        raise NotImplementedError
 
     cdef int64_t bytes_used(self) noexcept nogil:
         return slots_size(&self.slots) if self.slots.most_keys else 0
@@ -82,7 +82,7 @@ cdef class Keys:
         free_slots(&self.slots)
         self.lent_slots = None
 
-    cdef int store(self, Target target) except -1:
+    cdef int write_to(self, Target target) except -1:
         """Slots are only a cache. A file has them, so that a look-up need not wait for them."""
         if target.is_file:
             target.numbers += [<int>HASH_VERSION, *[<int64_t>self.slots.seed[i] for i in range(3)]]

@@ -330,9 +330,9 @@ cdef class TermKeys(Keys):
         adopt(self, NO_RUNS)
         return Keys.clear(self)
 
-    cdef int store(self, Target target) except -1:
+    cdef int write_to(self, Target target) except -1:
         store_terms(self, target)
-        return Keys.store(self, target)
+        return Keys.write_to(self, target)
 
     cdef int open(self, Source source) except -1:
         adopt(self, open_runs(source, MAX_KEYS))

@@ -14,6 +14,7 @@ cdef class Schema:             # a MultiMap's types
     cdef object unsigned_type  # as wide as the value, if that is one vint
 
     cdef void forget_bases(self) noexcept
+    cdef int set_bases(self, list bases) except -1
     cdef object value_of(self, list columns)
     cdef tuple described(self)
     cdef bytes stored(self)

@@ -45,6 +45,11 @@ cdef class Schema:
         for f in range(self.fields.size):
             self.fields.items[f] = field_of(self.types[f])
 
+    cdef int set_bases(self, list bases) except -1:
+        for place, base in enumerate(bases):
+            if self.fields.items[place].kind == TIME:
+                self.fields.items[place].base = base
+
     cdef object value_of(self, list columns):
         return columns[0] if self.names is None else dict(zip(self.names, columns))
 

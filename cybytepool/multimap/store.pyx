@@ -54,12 +54,13 @@ cdef class RowStore(KeyedStore):
     """add, add_columns and merge take the lock."""
 
     def __cinit__(self, Schema schema not None):
-        self.begin("MultiMap", SharedPool(), True, True)
-        self.schema = schema
+        cdef SharedPool shared = SharedPool()
         if schema.key.number is None:
-            self.keys = TermKeys(self.shared.blocks)
+            keys = TermKeys(shared.blocks)
         else:
-            self.keys = IntegerKeys(schema.key.number.kind == b"i")
+            keys = IntegerKeys(schema.key.number.kind == b"i")
+        self.begin("MultiMap", shared, True, <Keys>keys, True)
+        self.schema = schema
 
     cdef object key_at(self, int64_t id):
         key = self.keys.key_at(id)
@@ -70,9 +71,12 @@ cdef class RowStore(KeyedStore):
         self.schema.forget_bases()
         self.file = None
 
-    cdef int store_settings(self, Target target) except -1:
+    cdef int write_settings(self, Target target) except -1:
         cdef bytes schema = self.schema.stored()
         return target.add(<const char*>schema, len(schema))
+
+    cdef int open_settings(self, Source source) except -1:
+        """They were read to make it."""
 
     cdef int open(self, Source source) except -1:
         KeyedStore.open(self, source)

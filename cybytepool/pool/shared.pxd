@@ -24,6 +24,7 @@ cdef class SharedPool:
     cdef int set_cap(self, object max_bytes) except -1
     cdef object cap(self)
     cdef int empty(self) except -1
+    cdef int reset(self) except -1  # empty it, whoever has data there
 
 cdef int copy_blocks_after_fork(SharedPool shared) except -1
 cdef void settle_blocks(SharedPool shared) noexcept

@@ -49,6 +49,13 @@ cdef class SharedPool:
             raise BufferError(f"cannot reset a pool while {self.num_views} view(s) of it are alive")
         self.blocks.empty()
 
+    cdef int reset(self) except -1:
+        self.empty()
+        with cython.critical_section(self):
+            self.num_resets += 1
+            self.num_users = 0
+        self.blocks.settle()
+
 
 cdef void settle_blocks(SharedPool shared) noexcept:
     """An error from recycle() is reported here, so that the lock is still released."""

@@ -84,9 +84,9 @@ def load(path: Path, *, mmap: bool = False) -> Any:
     ours, is cut short, is damaged or is too new raises BadFileError.
 
     With `mmap` it is mapped instead. That is quick at any size, and processes share its pages.
-    It is checked as it is used, so any later call may raise BadFileError. Writes never change the
-    file. While the object lives, replace the file only by renaming, as save() does: overwriting
-    it in place can kill the process.
+    Its first use checks all its keys, and each list is checked as it is read, so any later call
+    may raise BadFileError. Writes never change the file. While the object lives, replace the file
+    only by renaming, as save() does: overwriting it in place can kill the process.
     """
     path = os.fsdecode(path)
     with open_to_read(path) as file:

@@ -226,7 +226,8 @@ cdef OwnedRuns open_streams(Source source, Streams* streams):
     totals.raw_bytes = data.size - totals.vint_bytes
     if source.file is not None:  # they may be far too large to check whole
         owned.runs.mapped = &source.file.mapped
-        del source.unchecked[-len(owned.sections) :]
+        for section in owned.sections:
+            source.unchecked.remove(section)
     else:
         run_native(data.size, check_runs, &owned.runs)
         if totals.raw_bytes == 0:

@@ -115,7 +115,7 @@ cdef class SliceFile:
         """Whether this is a ByteSliceWriter."""
         return not self.readable()
 
-    # Each subclass replaces those of these that it can do.
+    # Each subclass replaces the ones that it supports.
 
     def fileno(self) -> int:
         """Raise io.UnsupportedOperation."""
@@ -149,7 +149,7 @@ cdef class SliceFile:
         """Raise io.UnsupportedOperation."""
         raise unsupported(self, "write")
 
-    # These are made of those.
+    # These call read(), readinto(), readline() or write().
 
     def read1(self, size: int | None = -1) -> bytes:
         """The same as read()."""
