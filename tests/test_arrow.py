@@ -166,6 +166,17 @@ def test_polars_lists_and_arrays_sliced_among_nulls(item):
         assert contents(found) == contents(expected)
 
 
+@pytest.mark.parametrize("item", ["Categorical", "Enum"])
+def test_many_polars_lists_of_categories(item):
+    pl = pytest.importorskip("polars")
+    rows = [list("abcd")[row % 5 :] for row in range(20_000)]
+    kind = pl.List(pl.Enum(list("dcba")) if item == "Enum" else pl.Categorical)
+    found, expected = InvertedIndex(), InvertedIndex()
+    found.add_many(pl.Series(rows).cast(kind)[3:])
+    expected.add_many(rows[3:])
+    assert contents(found) == contents(expected)
+
+
 def test_a_type_that_may_equal_keys_and_is_not_read_is_refused():
     pa, m = library("pyarrow"), MultiMap(int, int)
     union = pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array([1])])

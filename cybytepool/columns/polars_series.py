@@ -25,7 +25,9 @@ def type_of(series: Any) -> Any:
 
 def may_export_too_much(series: Any) -> bool:
     """Any slice of categories takes the whole dictionary along, whose size is not cheap to know."""
-    return len(series) < FEW_ROWS or bool((series.to_physical().max() or 0) > len(series))
+    codes = series.to_physical()
+    codes = codes.explode() if codes.dtype.is_nested() else codes
+    return len(codes) < FEW_ROWS or bool((codes.max() or 0) > len(codes))
 
 
 def contents_of(series: Any) -> Column | list[Any]:
@@ -35,8 +37,10 @@ def contents_of(series: Any) -> Column | list[Any]:
         return list(series)
     if isinstance(dtype, polars.Array):  # some versions export a slice of one wrongly
         series = series.arr.to_list()
-    if isinstance(getattr(dtype, "inner", None), coded):  # some versions cannot export these
-        series = series.cast(polars.List(polars.String))
+    if isinstance(getattr(dtype, "inner", None), coded):
+        # Many releases of Polars 1 cannot export a list of them.
+        if polars.__version__.startswith("1.") or may_export_too_much(series):
+            series = series.cast(polars.List(polars.String))
     elif isinstance(dtype, coded) and may_export_too_much(series):
         series = series.cast(polars.String)
     elif isinstance(dtype, coded) or dtype.is_temporal():  # and these only in a frame

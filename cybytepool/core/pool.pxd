@@ -63,14 +63,11 @@ cdef inline int check_address(const Pool* pool, int64_t address, int64_t size) e
 
 # Raw bytes, which run on from one block to the next
 
-cdef inline int append_bytes(Pool* pool, const uint8_t* data, int64_t size) except -1 nogil:
-    cdef int64_t count
-    while size:
-        count = min(size, left_in_block(pool.position))
-        copy_short(pool_at(pool, claim(pool, pool.position, count)), data, count)
-        pool.append_end = pool.position
-        data += count
-        size -= count
+cdef inline int append_in_block(Pool* pool, const uint8_t* data, int64_t size) except -1 nogil:
+    """One turn of append's loop: at least one byte, and at most left_in_block(pool.position)."""
+    cdef int64_t address = claim(pool, pool.position, size)
+    pool.append_end = pool.position
+    copy_short(pool_at(pool, address), data, size)
 
 
 cdef inline void copy_out(

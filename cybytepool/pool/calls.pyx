@@ -3,7 +3,7 @@
 from libc.stdint cimport uint32_t
 
 from cybytepool.core.pool cimport (
-    BYTE_BLOCK_SHIFT, BYTE_BLOCK_SIZE, append_bytes, check_address, copy_out, left_in_block,
+    BYTE_BLOCK_SHIFT, BYTE_BLOCK_SIZE, append_in_block, check_address, copy_out, left_in_block,
     next_buffer, store_term,
 )
 from cybytepool.core.slices cimport (
@@ -53,12 +53,13 @@ cdef int pool_next_buffer(Pool* pool) except -1 nogil:
 
 cdef int64_t pool_append(Pool* pool, const uint8_t* data, int64_t size) except -1 nogil:
     cdef int64_t address = pool.position
+    if size == 0:
+        return address
     if likely(<uint64_t>size <= <uint64_t>(pool.stop - address)):
-        append_bytes(pool, data, size)
+        append_in_block(pool, data, size)
     else:
         append_across_blocks(pool, data, size)
-    if size:
-        (<Blocks>pool.owner).has_raw_data = True
+    (<Blocks>pool.owner).has_raw_data = True
     return address
 
 
@@ -72,7 +73,7 @@ cdef int append_across_blocks(Pool* pool, const uint8_t* data, int64_t size) exc
     try:
         while next_step(&step):
             step.count = min(step.count, left_in_block(pool.position))
-            append_bytes(pool, data + step.start, step.count)
+            append_in_block(pool, data + step.start, step.count)
         undo_keep(&undo)
     finally:
         undo_end(&undo)
