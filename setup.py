@@ -54,7 +54,8 @@ PACKAGE = Path("cybytepool")
 
 MODE = os.environ.get("CYBYTEPOOL_BUILD") or "release"
 IS_PLAIN = bool(os.environ.get("CYBYTEPOOL_PLAIN_C"))
-MACROS = [("CYTHON_USE_DICT_VERSIONS", "0")]  # a cache at each use of a global, on Python 3.11
+# On Python 3.11, Cython would compile a cache into each use of a global.
+MACROS = [("CYTHON_USE_DICT_VERSIONS", "0")]
 MACROS += [("CYBYTEPOOL_PLAIN_C", "1")] if IS_PLAIN else []
 NUM_CPUS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 JOBS = min(NUM_CPUS or 1, 16)

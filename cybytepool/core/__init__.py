@@ -1,1 +1,4 @@
-"""Lucene's design: the allocator, the pool and slices. Only `abi` is not, and it cannot move."""
+"""Lucene's design. Read allocator, then pool, then slices.
+
+`abi` is here only because modules built against earlier releases look for it here.
+"""
