@@ -20,7 +20,8 @@ from cybytepool.runtime.arrays cimport adopt_array, borrowed_array, new_array
 from cybytepool.runtime.errors cimport index_error, value_error
 from cybytepool.runtime.pacing cimport next_index, run_native
 from cybytepool.storage.sections cimport Source
-from cybytepool.streams.pages cimport open_stream, refuse_streams
+from cybytepool.streams.pages cimport refuse_streams
+from cybytepool.streams.single cimport open_stream
 from cybytepool.structs cimport csr, int64s
 
 import numpy as np

@@ -6,7 +6,7 @@ from libc.stdint cimport uint8_t
 
 from cybytepool.core cimport pool as core
 from cybytepool.core.allocator cimport Allocator
-from cybytepool.core.pool cimport check_address, pool_read_byte, pool_term
+from cybytepool.core.pool cimport check_address, left_in_block, pool_end, pool_read_byte, pool_term
 from cybytepool.core.slices cimport LAST_LEVEL, LEVEL_SIZE, next_level
 from cybytepool.pool.blocks cimport Blocks, ledger_of
 from cybytepool.pool.calls cimport (
@@ -18,7 +18,7 @@ from cybytepool.pool.shared cimport SharedPool, lock_to_read, lock_to_write, unl
 from cybytepool.runtime.arguments cimport as_bytes, as_index, as_size, as_writable
 from cybytepool.runtime.arrays cimport new_bytes
 from cybytepool.runtime.lock cimport lock_acquire
-from cybytepool.runtime.machine cimport Span
+from cybytepool.runtime.machine cimport Span, load_whole
 from cybytepool.runtime.memory cimport new_memory
 from cybytepool.runtime.pacing cimport run_native
 from cybytepool.storage.sections cimport Source
@@ -64,7 +64,7 @@ cdef class ByteBlockPool:
 
     cdef object borrow_block(self, int64_t index):
         cdef const Pool* pool = self.borrow()
-        cdef int64_t count = pool.stop >> core.BYTE_BLOCK_SHIFT
+        cdef int64_t count = load_whole(&pool.stop) >> core.BYTE_BLOCK_SHIFT
         if not 0 <= index < count:
             raise IndexError(f"there is no block {index}: there are {count} blocks")
         return view_of(self, Span(pool.blocks[index], core.BYTE_BLOCK_SIZE))
@@ -86,18 +86,19 @@ cdef class ByteBlockPool:
     @property
     def position(self) -> int:
         """The first address not yet handed out."""
-        return at_rest(self).position
+        return pool_end(at_rest(self))
 
     @property
     def num_blocks(self) -> int:
         """The number of blocks in use."""
-        return at_rest(self).stop >> core.BYTE_BLOCK_SHIFT
+        return load_whole(&at_rest(self).stop) >> core.BYTE_BLOCK_SHIFT
 
     @property
     def bytes_remaining(self) -> int:
         """The room left in the current block."""
         cdef const Pool* pool = at_rest(self)
-        return pool.stop - pool.position
+        cdef int64_t position = pool_end(pool)
+        return min(load_whole(&pool.stop) - position, left_in_block(position))
 
     @property
     def bytes_used(self) -> int:
@@ -230,11 +231,13 @@ cdef class ByteBlockPool:
         cdef const Pool* pool = self.acquire_shared()
         cdef const Ledger* ledger = ledger_of(pool)
         try:
-            data, entries = new_memory(pool.position), new_memory(8 * ledger.size)
+            data, entries = new_memory(pool_end(pool)), new_memory(8 * ledger.size)
             run_native(data.size, pool_read, pool, 0, <uint8_t*>data.data, data.size)
             ledger_export(ledger, <uint8_t*>entries.data)
             cap = (<Blocks>pool.owner).max_bytes
-            numbers = [cap, self.num_blocks, pool.append_end, ledger.start]
+            # A read of buffered streams may have added blocks since.
+            num_blocks = min(self.num_blocks, (data.size >> core.BYTE_BLOCK_SHIFT) + 1)
+            numbers = [cap, num_blocks, pool.append_end, ledger.start]
         finally:
             leave(self)
         return pickles.reduce("ByteBlockPool", numbers, [data, entries], protocol)

@@ -7,8 +7,9 @@ from cybytepool._pool cimport ByteBlockPool
 from cybytepool._structure cimport Structure
 from cybytepool.core.slices cimport SliceReader
 from cybytepool.runtime.machine cimport Span, prefetch_write
+from cybytepool.runtime.vint cimport SHORT_VINT_BITS, short_vint, vint_size
 from cybytepool.structs cimport (
-    Ints, Output, Records, Streams, cursor_of, has_cursor, write_at, write_vint_at,
+    Ints, Output, Records, Streams, count_writes, cursor_of, try_write, try_write_word,
 )
 
 
@@ -21,9 +22,9 @@ cdef class ByteStreams(Structure):
     cdef const Streams* acquire_shared(self) except NULL  # the same, to read beside others
     cdef Streams* borrow(self) except NULL                # for a thread that holds it already
 
-# To a stream that has no cursor yet.
-cdef int write_new(Streams* streams, int64_t id, const uint8_t* data, int64_t size) except -1 nogil
-cdef int write_new_vint(Streams* streams, int64_t id, uint64_t value) except -1 nogil
+# For when try_write and try_write_word cannot.
+cdef int write_any(Streams* streams, int64_t id, const uint8_t* data, int64_t size) except -1 nogil
+cdef int write_any_vint(Streams* streams, int64_t id, uint64_t value) except -1 nogil
 
 cdef int streams_reader(const Streams* streams, int64_t id, SliceReader* reader) except -1 nogil
 cdef int64_t streams_bytes_used(const Streams* streams) noexcept nogil
@@ -59,19 +60,22 @@ cdef int64_t streams_read_vints(
 
 
 cdef inline void streams_prefetch(const Streams* streams, int64_t id) noexcept nogil:
-    if <uint64_t>id < <uint64_t>streams.size:
+    if <uint64_t>id < <uint64_t>streams.size and not streams.buffer.size:
         prefetch_write(cursor_of(streams, id))
 
 
 cdef inline int streams_write(
     Streams* streams, int64_t id, const uint8_t* data, int64_t size
 ) except -1 nogil:
-    if has_cursor(streams, id):
-        return write_at(streams, cursor_of(streams, id), data, size)
-    return write_new(streams, id, data, size)
+    if not try_write(streams, id, data, size):
+        return write_any(streams, id, data, size)
+    count_writes(streams, id, 0, size)
+    return 0
 
 
 cdef inline int streams_write_vint(Streams* streams, int64_t id, uint64_t value) except -1 nogil:
-    if has_cursor(streams, id):
-        return write_vint_at(streams, cursor_of(streams, id), value)
-    return write_new_vint(streams, id, value)
+    cdef int64_t size = vint_size(value)
+    if value >> SHORT_VINT_BITS or not try_write_word(streams, id, short_vint(<uint32_t>value, size), size):
+        return write_any_vint(streams, id, value)
+    count_writes(streams, id, 1, size)
+    return 0

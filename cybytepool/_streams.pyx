@@ -16,17 +16,16 @@ from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
 from cybytepool.runtime.arguments cimport as_bytes, as_index
 from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_step, run_native
 from cybytepool.storage.sections cimport Source
-from cybytepool.streams.batch cimport merge_streams, write_batch
+from cybytepool.streams.batch cimport Batch, merge_streams, write_batch
+from cybytepool.streams.buffer cimport catch_up
 from cybytepool.streams.export cimport (
     count_all_vints, decode_vints, export_all, export_all_vints, export_bytes, export_vints,
     gather_vints, take_vints,
 )
 from cybytepool.streams.gather cimport Selection, copy_streams, measure_streams, select
-from cybytepool.streams.grouping cimport Batch
-from cybytepool.streams.pages cimport (
-    bytes_beside_pool, check_stream_id, open_stream, write_stream, write_stream_vint,
-)
-from cybytepool.streams.staged cimport Staged, Write, undo_note_staged, write_staged
+from cybytepool.streams.pages cimport bytes_beside_pool, check_stream_id
+from cybytepool.streams.single cimport open_stream, write_stream, write_stream_vint
+from cybytepool.streams.staged cimport Staged, Write, prepare_staged, undo_note_staged, write_staged
 from cybytepool.structs cimport int64s
 
 import copy
@@ -288,11 +287,11 @@ cdef object write_record_columns(object owner, tuple arguments, Progress progres
 
 # From cimport. These keep the private modules out of the ABI.
 
-cdef int write_new(Streams* streams, int64_t id, const uint8_t* data, int64_t size) except -1 nogil:
+cdef int write_any(Streams* streams, int64_t id, const uint8_t* data, int64_t size) except -1 nogil:
     return write_stream(streams, id, data, size)
 
 
-cdef int write_new_vint(Streams* streams, int64_t id, uint64_t value) except -1 nogil:
+cdef int write_any_vint(Streams* streams, int64_t id, uint64_t value) except -1 nogil:
     return write_stream_vint(streams, id, value)
 
 
@@ -337,6 +336,7 @@ cdef int streams_commit_vints(
 ) except -1 nogil:
     cdef Staged staged = Staged(streams, <uint32_t*>ids, <Write*>values, 0, count)
     cdef Undo undo
+    prepare_staged(streams, count)
     undo_begin(&undo, streams.pool)
     undo_note_staged(&undo, &staged, streams)
     try:
@@ -378,6 +378,7 @@ cdef int streams_take(
 ) except -1 nogil:
     cdef Integers chosen = integers_of(ids)
     cdef Selection selection = Selection(streams, &chosen, ids.size)
+    catch_up(streams)
     return copy_streams(&selection, 0, ids.size, offsets, data)
 
 
@@ -394,5 +395,6 @@ cdef int64_t streams_read_vints(
     cdef Output out = Output(values, 8, UINT64_MAX, 0, capacity)
     cdef int64_t end
     check_stream_id(streams, id)
+    catch_up(streams)
     gather_vints(&selection, id, 1, &end, &out)
     return out.size

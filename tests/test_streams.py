@@ -167,21 +167,22 @@ def test_a_batch_stopped_by_the_cap_can_be_resumed(num_streams, as_records):
 
 
 @pytest.mark.parametrize("as_records", [False, True])
-def test_a_grouped_batch_that_fails_is_undone_to_the_byte(as_records):
-    allocator = DirtyAllocator()
-    streams = wide_streams(allocator)
-    streams.write_vints(*random_batch(60_000, 100_000))
-    before = image(streams.pool), split(*streams.export())
-    ids, values = random_batch(60_000, 120_000, seed=1)
-    for more in 0, 3, 14:
-        allocator.limit = allocator.lent + more
-        with pytest.raises(OSError, match="no more blocks") as refusal:
-            if as_records:
-                streams.write_many(ids, np.arange(60_001) * 8, values.view("u1"))
-            else:
-                streams.write_vints(ids, values)
-        assert refusal.value.written == 0
-        assert (image(streams.pool), split(*streams.export())) == before
+def test_a_scattered_batch_keeps_all_that_a_users_allocator_had_blocks_for(as_records):
+    allocator = DirtyAllocator(limit=30)
+    streams, expected = ByteStreams(ByteBlockPool(allocator)), ByteStreams()
+    ids, values = random_batch(60_000, 140_000)
+
+    def write(streams, count):
+        if as_records:
+            streams.write_many(ids[:count], np.arange(count + 1) * 8, values.view("u1"))
+        else:
+            streams.write_vints(ids[:count], values[:count])
+
+    with pytest.raises(OSError, match="no more blocks") as refusal:
+        write(streams, len(ids))
+    write(expected, refusal.value.written)
+    assert refusal.value.written > 10_000
+    assert split(*streams.export()) == split(*expected.export())
 
 
 def test_a_wide_batch_still_fills_a_capped_pool_to_the_last_record():

@@ -5,7 +5,7 @@
 from libc.stdint cimport int64_t, uint64_t, uint8_t
 
 from cybytepool.runtime.errors cimport index_error, value_error
-from cybytepool.runtime.machine cimport Span, copy_short, unlikely
+from cybytepool.runtime.machine cimport Span, copy_short, load_whole, unlikely
 
 
 cdef enum:
@@ -32,6 +32,11 @@ cdef inline uint8_t* pool_at(const Pool* pool, int64_t address) noexcept nogil:
     return pool.blocks[address >> BYTE_BLOCK_SHIFT] + (address & BYTE_BLOCK_MASK)
 
 
+cdef inline int64_t pool_end(const Pool* pool) noexcept nogil:
+    """`position`, for a reader: it may rise meanwhile."""
+    return load_whole(&pool.position)
+
+
 cdef inline int64_t left_in_block(int64_t address) noexcept nogil:
     return BYTE_BLOCK_SIZE - (address & BYTE_BLOCK_MASK)
 
@@ -54,10 +59,10 @@ cdef inline int next_buffer(Pool* pool) except -1 nogil:
 
 cdef inline int check_address(const Pool* pool, int64_t address, int64_t size) except -1 nogil:
     """Raise IndexError unless these bytes have been handed out."""
-    if unlikely((address | size) < 0 or size > pool.position - address):
+    if unlikely((address | size) < 0 or size > pool_end(pool) - address):
         index_error(
             "%lld byte(s) at address %lld are outside the pool, which ends at %lld",
-            size, address, pool.position,
+            size, address, pool_end(pool),
         )
 
 
@@ -112,7 +117,7 @@ cdef inline int pool_term(const Pool* pool, int64_t address, Span* term) except 
     """setBytesRef: point `term` at the term whose length is stored at `address`."""
     check_address(pool, address, 1)
     cdef const uint8_t* stored = pool_at(pool, address)
-    cdef int64_t available = min(left_in_block(address), pool.position - address)
+    cdef int64_t available = min(left_in_block(address), pool_end(pool) - address)
     cdef int64_t size = stored[0]
     cdef int64_t prefix = 1
     if unlikely(size >= 0x80 and available > 1):

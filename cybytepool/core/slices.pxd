@@ -11,14 +11,16 @@
 # the pool is trusted: a damaged chain gives an error or wrong bytes, never a wild access.
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t, uint8_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from cybytepool.core.pool cimport Pool, claim, left_in_block, pool_at
 from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.machine cimport (
-    Span, copy_short, likely, load32, store32, store64, swap32, unlikely,
+    Span, copy_short, leading_zeros, likely, load32, prefetch, store32, store64, swap32, unlikely,
 )
-from cybytepool.runtime.vint cimport SHORT_VINT_BITS, short_vint, unzigzag, vint_decode, vint_size
+from cybytepool.runtime.vint cimport (
+    SHORT_VINT_BITS, short_vint, squeeze, unzigzag, vint_decode, vint_mask, vint_size,
+)
 
 
 cdef extern from *:
@@ -58,12 +60,12 @@ cdef struct SliceWriter:
 # A place in a stream as it was when the reader was opened. It may be copied.
 cdef struct SliceReader:
     const uint8_t* next  # the unread bytes of this slice are from `next` to `stop`
-    const uint8_t* stop
+    const uint8_t* stop  # four bytes can always be read here
     int64_t passed       # bytes of the stream before `stop`
     Slice following      # of size 0 if there is none
     int64_t end
-    int num_held         # the stream's last bytes, copied because a link may replace them:
-    uint8_t held[MOVED_BYTES]  # the final `num_held` of these are still to come
+    int64_t num_held     # the stream's last bytes, copied if a link may replace them:
+    uint8_t held[MOVED_BYTES + 4]  # the `num_held` before the last four are still to come
 
 # These return the writer's new bits, which lets a caller keep it in a register.
 cdef int64_t spill_word(Pool* pool, SliceWriter writer, uint32_t word, int64_t size) except -1 nogil
@@ -72,9 +74,6 @@ cdef int64_t spill_bytes(
     Pool* pool, SliceWriter writer, const uint8_t* data, int64_t size
 ) except -1 nogil
 
-cdef int reader_init(
-    const Pool* pool, SliceReader* reader, Span prefix, Slice first, int64_t end
-) except -1 nogil
 cdef int reader_take(
     const Pool* pool, SliceReader* reader, int64_t limit, Span* piece
 ) except -1 nogil
@@ -217,6 +216,23 @@ cdef inline int write_word(
         store_word(writer_advance(pool, writer, size), word, size)
 
 
+cdef inline bint write_word_in_block(
+    Pool* pool, SliceWriter* cursor, uint32_t word, int64_t size
+) noexcept nogil:
+    """The same with no call. It fails if it may need a block, or if the writer is all zeros."""
+    cdef SliceWriter writer = cursor[0]
+    cdef int64_t room = writer_room(writer)
+    if likely(size <= room):
+        store_word(writer_advance(pool, &writer, size), word, size)
+    elif likely(writer.bits != 0 and pool.position + 2 * LAST_LEVEL_SIZE <= pool.stop):
+        alloc_slice_at(pool, &writer, linkable_address(pool), word)
+        writer_advance(pool, &writer, size - room)
+    else:
+        return False
+    cursor[0] = writer
+    return True
+
+
 cdef inline int write_vint(Pool* pool, SliceWriter* writer, uint64_t value) except -1 nogil:
     if unlikely(value >> SHORT_VINT_BITS):
         writer.bits = spill_vint(pool, writer[0], value)
@@ -237,8 +253,50 @@ cdef inline bint write_if_room(
 
 # Reading
 
+cdef inline int64_t data_size(const SliceReader* reader, Slice slice) noexcept nogil:
+    if is_last(slice, reader.end):
+        return reader.end - reader.num_held - slice.address
+    return slice.size - LINK_SIZE
+
+
+cdef inline int next_slice(const Pool* pool, SliceReader* reader) except -1 nogil:
+    cdef Slice slice = reader.following
+    cdef int64_t size = data_size(reader, slice)
+    if is_last(slice, reader.end):
+        reader.following.size = 0
+    else:
+        follow_link(pool, &reader.following, reader.end)
+        prefetch(pool_at(pool, reader.following.address))
+        prefetch(pool_at(pool, reader.following.address) + reader.following.size - 1)
+    reader.next = pool_at(pool, slice.address)
+    reader.stop = reader.next + size
+    reader.passed += size
+
+
+cdef inline int reader_init(
+    const Pool* pool, SliceReader* reader, Span prefix, Slice first, int64_t end, int64_t room
+) except -1 nogil:
+    """Open a chain whose addresses are known to be right, with at least `room` after its end.
+
+    Any `prefix` is read before it, and must have four bytes after it.
+    """
+    reader.next = prefix.data if prefix.size else LEVEL_SIZE
+    reader.stop = reader.next + prefix.size
+    reader.passed = prefix.size
+    reader.following = first
+    reader.end = end
+    reader.num_held = min(end - first.address, max(MOVED_BYTES - room, 0))
+    if end == first.address:
+        reader.following.size = 0
+        return 0
+    memcpy(
+        &reader.held[MOVED_BYTES - reader.num_held], pool_at(pool, end - reader.num_held), LINK_SIZE
+    )
+    return 0 if prefix.size else next_slice(pool, reader)
+
+
 cdef inline bint reader_eof(const SliceReader* reader) noexcept nogil:
-    return reader.next == reader.stop and reader.num_held == 0
+    return reader.next == reader.stop and reader.following.size | reader.num_held == 0
 
 
 cdef inline int64_t reader_tell(const SliceReader* reader) noexcept nogil:
@@ -252,14 +310,52 @@ cdef inline int reader_read_byte(const Pool* pool, SliceReader* reader) except -
     return reader.next[-1]
 
 
+cdef inline int read_across(const Pool* pool, SliceReader* reader, uint64_t* out) except -1 nogil:
+    """Read a vint that begins in the last three bytes before `stop`, or at it."""
+    cdef int64_t left = reader.stop - reader.next
+    cdef const uint8_t* rest = &reader.held[MOVED_BYTES - reader.num_held]
+    cdef int64_t available = reader.num_held
+    if reader.following.size:
+        rest = pool_at(pool, reader.following.address)
+        available = data_size(reader, reader.following)
+    cdef uint32_t word = load32(reader.next) & ~(<uint32_t>0xFFFFFFFFU << 8 * left)
+    word |= load32(rest) << 8 * left
+    cdef uint64_t mask = vint_mask(word)
+    cdef int64_t taken = 8 - (leading_zeros(mask) >> 3) - left
+    if unlikely(taken > min(available, 4 - left)):
+        return read_split_vint(pool, reader, out)
+    if reader.following.size:
+        next_slice(pool, reader)
+        reader.next += taken
+    else:
+        reader.next = reader.stop
+        reader.num_held -= taken
+        reader.passed += taken
+    out[0] = squeeze(word & <uint32_t>mask)
+    return 0
+
+
 cdef inline int reader_read_vint(
     const Pool* pool, SliceReader* reader, uint64_t* out
 ) except -1 nogil:
-    cdef int64_t size = vint_decode(reader.next, reader.stop - reader.next, out)
-    if likely(size):
-        reader.next += size
+    cdef int64_t left = reader.stop - reader.next
+    cdef uint32_t word = load32(reader.next)
+    if word & 0x80 == 0 and likely(left):  # where that can be predicted, the next need not wait
+        reader.next += 1
+        out[0] = <uint8_t>word
         return 0
-    return read_split_vint(pool, reader, out)
+    cdef uint64_t mask = vint_mask(word)
+    cdef int64_t size = 8 - (<uint64_t>leading_zeros(mask) >> 3)
+    if likely(size <= min(left, 4)):
+        out[0] = squeeze(word & <uint32_t>mask)
+    elif left < 4:
+        return read_across(pool, reader, out)
+    else:
+        size = vint_decode(reader.next, left, out)
+        if size == 0:
+            return read_split_vint(pool, reader, out)
+    reader.next += size
+    return 0
 
 
 cdef inline int reader_read_zint(

@@ -41,35 +41,6 @@ cdef int64_t spill_bytes(
     return writer.bits
 
 
-cdef int reader_init(
-    const Pool* pool, SliceReader* reader, Span prefix, Slice first, int64_t end
-) except -1 nogil:
-    """Open a chain whose addresses are known to be right. Any `prefix` is read before it."""
-    cdef int count = <int>min(end - first.address, <int64_t>MOVED_BYTES)
-    reader.next = prefix.data if prefix.size else &reader.held[0]
-    reader.stop = reader.next + prefix.size
-    reader.passed = prefix.size
-    reader.following = first if count else Slice(0, 0, 0)
-    reader.end = end
-    reader.num_held = count
-    if count:
-        copy_short(&reader.held[MOVED_BYTES - count], pool_at(pool, end - count), count)
-    return next_slice(pool, reader) if count and prefix.size == 0 else 0
-
-
-cdef inline int next_slice(const Pool* pool, SliceReader* reader) except -1 nogil:
-    cdef Slice slice = reader.following
-    cdef int64_t count = slice.size - LINK_SIZE
-    if is_last(slice, reader.end):
-        count = reader.end - reader.num_held - slice.address
-        reader.following.size = 0
-    else:
-        follow_link(pool, &reader.following, reader.end)
-    reader.next = pool_at(pool, slice.address)
-    reader.stop = reader.next + count
-    reader.passed += count
-
-
 cdef int reader_take(
     const Pool* pool, SliceReader* reader, int64_t limit, Span* piece
 ) except -1 nogil:

@@ -7,7 +7,7 @@
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
-from cybytepool.structs cimport MAX_STREAM_ID, Ints
+from cybytepool.structs cimport LINEUP_SIZE, MAX_STREAM_ID, Ints
 
 
 cdef struct Integers:          # of any width, aligned, in the machine's byte order
@@ -26,7 +26,7 @@ cdef enum Role:       # what an integer stands for, which sets its range and its
     ANY               # 64 bits, whatever they mean
 
 cdef enum:
-    LOAD_STEP = 1024  # items loaded at a time: their copy stays in the first-level cache
+    LOAD_STEP = LINEUP_SIZE  # items loaded at a time
 
 cdef str noun_of(Role role)
 cdef uint64_t convert_unsigned(object value, Role role, int64_t index) except? 1
@@ -34,6 +34,10 @@ cdef object borrow_integers(object array, Integers* ints)
 cdef int refuse_integer(Role role, uint64_t item, bint is_signed, int64_t index) except -1 nogil
 cdef int check_integers(const Integers* ints, Role role) except -1 nogil
 cdef int load_ids(const Integers* ids, int64_t start, int64_t count, uint32_t* out) except -1 nogil
+# The items as 32 bits each, unchecked: where they lie, or else in `out`. NULL if one has more.
+cdef const uint32_t* as_narrow(
+    const Integers* ints, int64_t start, int64_t count, uint32_t* out
+) noexcept nogil
 cdef int load_integers(
     const Integers* ints, Role role, int64_t start, int64_t count, uint64_t* out
 ) except -1 nogil

@@ -167,6 +167,14 @@ cdef int load_ids(const Integers* ids, int64_t start, int64_t count, uint32_t* o
     return load_checked(ids, STREAM_ID, start, count, out)
 
 
+cdef const uint32_t* as_narrow(
+    const Integers* ints, int64_t start, int64_t count, uint32_t* out
+) noexcept nogil:
+    if ints.itemsize == ints.stride == 4 and not ints.num_chunks:
+        return <const uint32_t*>ints.data + start
+    return NULL if load(ints, start, count, out) >> 32 else out
+
+
 cdef int load_integers(
     const Integers* ints, Role role, int64_t start, int64_t count, uint64_t* out
 ) except -1 nogil:

@@ -10,13 +10,12 @@ from libc.stdint cimport int64_t, uint64_t
 from cybytepool.columns.column cimport Column
 from cybytepool.inputs.cells cimport Cell, Input
 from cybytepool.inputs.strings cimport Strings
-from cybytepool.keys.table cimport Keys, Search
+from cybytepool.keys.table cimport Keys
 from cybytepool.pool.shared cimport SharedPool, unlock
 from cybytepool.runtime.lock cimport lock_acquire
 from cybytepool.runtime.machine cimport unlikely
 from cybytepool.storage.runs cimport OwnedRuns
 from cybytepool.storage.sections cimport Source, Target
-from cybytepool.streams.grouping cimport Batch, Scratch
 from cybytepool.structs cimport Streams
 
 
@@ -31,7 +30,8 @@ cdef class KeyedStore:
     cdef uint64_t num_clears  # which its iterators must notice
     cdef bint uses_pool       # for more than its lock
     cdef bint made_pool
-    cdef bint is_user         # it may have data there
+    cdef object user          # its entry among the pool's users, or None if it has no data there
+    cdef object __weakref__
 
     cdef int begin(
         self, str kind, SharedPool shared, bint made_pool, Keys keys, bint has_streams
@@ -63,11 +63,6 @@ cdef object look_up_column(KeyedStore store, Column column, int64_t* written)
 cdef int prepare_or_unlock(KeyedStore store, bint writes) except -1
 cdef int open_store(KeyedStore store, Source source) except -1
 
-# Write record i of `batch` under key i of `search`, adding new keys: all of them, or none.
-cdef int write_under_keys(
-    KeyedStore store, Search search, Batch batch, Scratch* scratch
-) except -1 nogil
-
 # These take the lock. An iterator gives the keys that there are now or, unless it is None, what
 # `then` makes of each. It raises once the store is cleared.
 cdef object key_with_id(KeyedStore store, int64_t id)
@@ -80,7 +75,7 @@ cdef inline int lock_store(KeyedStore store, bint writes) except -1:
     if unlikely(
         store.num_resets != store.shared.num_resets
         or store.unchecked is not None
-        or (writes and (not store.is_user or store.shared.blocks.is_foreign))
+        or (writes and (store.user is None or store.shared.blocks.is_foreign))
     ):
         prepare_or_unlock(store, writes)
 

@@ -3,20 +3,20 @@
 cimport cython
 from libc.stdint cimport INT64_MAX, uint8_t
 
-from cybytepool.inputs.integers cimport Integers, integers_of
 from cybytepool.inputs.strings cimport strings_of
-from cybytepool.keys.table cimport look_up, look_up_all, undo_note_keys
+from cybytepool.keys.table cimport Search, look_up_all
 from cybytepool.pool.blocks cimport Blocks
 from cybytepool.pool.calls cimport pool_bytes_used
 from cybytepool.pool.shared cimport copy_blocks_after_fork
-from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
 from cybytepool.runtime.arrays cimport items_of, new_array
 from cybytepool.runtime.pacing cimport ITEM_WORK, run_native
 from cybytepool.storage.runs cimport NO_RUNS
+from cybytepool.streams.buffer cimport drop_buffer, stop_buffering
 from cybytepool.streams.export cimport compact_streams, export_bytes, open_streams, store_streams
-from cybytepool.streams.grouping cimport write_part
 from cybytepool.streams.pages cimport bytes_beside_pool, streams_adopt, streams_free
-from cybytepool.structs cimport Totals, csr, int32s
+from cybytepool.structs cimport Totals, csr
+
+import weakref
 
 import numpy as np
 
@@ -24,9 +24,14 @@ import numpy as np
 @cython.no_gc_clear
 cdef class KeyedStore:
     def __dealloc__(self):
-        streams_free(&self.streams)
         if self.shared is not None:
-            set_user(self, False)
+            with cython.critical_section(self.shared.blocks):
+                drop_buffer(&self.streams)
+        streams_free(&self.streams)
+
+    def stop_buffering(self) -> None:
+        """For a pool that is given a cap."""
+        stop_buffering(&self.streams)
 
     cdef int begin(
         self, str kind, SharedPool shared, bint made_pool, Keys keys, bint has_streams
@@ -52,8 +57,8 @@ cdef class KeyedStore:
                 raise source.file.damaged(error) from None
             with cython.critical_section(self):
                 self.unchecked = None
-        if writes:
-            set_user(self, True)
+        if writes and self.user is None:
+            join_pool(self)
 
     cdef int64_t size(self) except -1:
         """Its len(). It takes the lock."""
@@ -75,13 +80,14 @@ cdef class KeyedStore:
         cdef bint may_empty = self.made_pool or (shared.is_automatic and not shared.num_views)
         if may_empty and is_last_user(self):
             shared.empty()
-        set_user(self, False)
+        leave_pool(self)
         self.num_resets = shared.num_resets
         self.num_clears += 1
         self.unchecked = None
         if self.keys is not None:
             self.keys.clear()
         if self.runs is not None:
+            drop_buffer(&self.streams)
             streams_adopt(&self.streams, &NO_RUNS.runs, Totals(0, 0, 0))
             self.runs = NO_RUNS
 
@@ -92,7 +98,7 @@ cdef class KeyedStore:
             self.runs = compact_streams(&self.streams)
         if is_last_user(self) and self.streams.pool.stop and not self.shared.num_views:
             self.shared.empty()
-        set_user(self, False)
+        leave_pool(self)
 
     cdef int write_settings(self, Target target) except -1:
         target.numbers.append(self.shared.blocks.max_bytes)
@@ -144,21 +150,23 @@ cdef int check_not_reset(KeyedStore store) except -1:
         raise ValueError(f"this {store.kind} cannot be used: its pool was reset")
 
 
-cdef inline bint is_counted(KeyedStore store) noexcept:
-    return store.is_user and store.uses_pool and store.num_resets == store.shared.num_resets
-
-
 cdef bint is_last_user(KeyedStore store) noexcept:
     cdef Blocks blocks = store.shared.blocks
     cdef bint has_other_data = blocks.has_raw_data or blocks.ledger.size
-    return store.uses_pool and store.shared.num_users == is_counted(store) and not has_other_data
+    cdef bint has_others = len(store.shared.users) > (store.user in store.shared.users)
+    return store.uses_pool and not has_others and not has_other_data
 
 
-cdef void set_user(KeyedStore store, bint is_user) noexcept:
-    with cython.critical_section(store.shared):  # a store may die on any thread, without the lock
-        store.shared.num_users -= is_counted(store)
-        store.is_user = is_user
-        store.shared.num_users += is_counted(store)
+cdef int join_pool(KeyedStore store) except -1:
+    user = weakref.ref(store, store.shared.users.discard if store.uses_pool else None)
+    if store.uses_pool:
+        store.shared.users.add(user)
+    store.user = user
+
+
+cdef int leave_pool(KeyedStore store) except -1:
+    store.shared.users.discard(store.user)
+    store.user = None
 
 
 # Keys and streams together
@@ -169,23 +177,6 @@ cdef object look_up_column(KeyedStore store, Column column, int64_t* written):
     run_native(ITEM_WORK * column.size, look_up_all, <void*>store.keys, search)
     column.hide_absent(ids)
     return ids
-
-
-cdef int write_under_keys(
-    KeyedStore store, Search search, Batch batch, Scratch* scratch
-) except -1 nogil:
-    cdef Integers ids = integers_of(int32s(search.ids, search.count))
-    cdef int64_t progress
-    cdef Undo undo
-    search.progress, batch.ids = &progress, &ids
-    undo_begin(&undo, store.streams.pool)
-    undo_note_keys(&undo, store.keys)
-    try:
-        look_up(store.keys, search)
-        write_part(&undo, scratch, &store.streams, &batch, 0, search.count)
-        undo_keep(&undo)
-    finally:
-        undo_end(&undo)
 
 
 @cython.final

@@ -62,6 +62,7 @@ cdef int grow_slots(Keys keys, int64_t num_keys) except -1 nogil
 cdef int look_up(Keys keys, Search search) except -1 nogil
 cdef int look_up_all(void* keys, Search search) except -1 nogil  # a whole column, checked first
 cdef int sort_ids(Keys keys, int32_t* ids) except -1 nogil  # all of them, by their keys
+cdef void drop_keys(Keys keys, int64_t num_kept) noexcept nogil  # the newest
 cdef void undo_note_keys(Undo* undo, Keys keys) noexcept nogil
 
 # A subclass passes its own functions to the two loops below, and the compiler inlines them.

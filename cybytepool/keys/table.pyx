@@ -165,13 +165,16 @@ cdef int grow_slots(Keys keys, int64_t num_keys) except -1 nogil:
             deallocate(larger.items)
 
 
-cdef void revert_keys(Undo* _undo, void* keys, uint64_t num_keys) noexcept nogil:
-    cdef Slots* slots = &(<Keys>keys).slots
+cdef void drop_keys(Keys keys, int64_t num_kept) noexcept nogil:
     cdef Probe probe
-    while slots.num_keys > <int64_t>num_keys:
-        (<Keys>keys).load_stored(slots.num_keys - 1, 1, &probe)
-        (<Keys>keys).drop_newest(&probe)
-        slots_remove_newest(slots, probe.hash)
+    while keys.slots.num_keys > num_kept:
+        keys.load_stored(keys.slots.num_keys - 1, 1, &probe)
+        keys.drop_newest(&probe)
+        slots_remove_newest(&keys.slots, probe.hash)
+
+
+cdef void revert_keys(Undo* _undo, void* keys, uint64_t num_keys) noexcept nogil:
+    drop_keys(<Keys>keys, num_keys)
 
 
 cdef void undo_note_keys(Undo* undo, Keys keys) noexcept nogil:

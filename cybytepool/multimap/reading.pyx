@@ -20,7 +20,7 @@ from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_index, n
 from cybytepool.runtime.system cimport fold
 from cybytepool.streams.export cimport export_bytes, export_vints
 from cybytepool.streams.gather cimport Selection, measure_streams, select
-from cybytepool.streams.pages cimport open_stream
+from cybytepool.streams.single cimport open_stream
 from cybytepool.structs cimport int32s
 
 import numpy as np

@@ -10,7 +10,7 @@ from cybytepool.runtime.machine cimport (
 )
 from cybytepool.runtime.memory cimport allocate, deallocate
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step
-from cybytepool.runtime.vint cimport MAX_VINT_SIZE, vint_decode, vint_encode, vint_size
+from cybytepool.runtime.vint cimport MAX_VINT_SIZE, put_vint, vint_decode
 from cybytepool.storage.runs cimport runs_get
 
 ctypedef fused item:
@@ -20,18 +20,7 @@ ctypedef fused item:
     uint64_t
 
 
-# Vints of up to eight bytes, with no branch on their size. They need ROW_SLACK.
-
-cdef inline uint8_t* put_vint(uint8_t* out, uint64_t value) noexcept nogil:
-    if unlikely(value >> 56 != 0):
-        return out + vint_encode(value, out)
-    cdef int64_t size = vint_size(value)
-    value = (value & 0xFFFFFFFULL) | (value >> 28 << 32)
-    value = (value & 0x00003FFF00003FFFULL) | (value & 0x0FFFC0000FFFC000ULL) << 2
-    value += value & 0x3F803F803F803F80ULL
-    store64(out, value | 0x0080808080808080ULL >> (64 - 8 * size))
-    return out + size
-
+# As put_vint does, it needs ROW_SLACK.
 
 cdef inline const uint8_t* take_vint(const uint8_t* data, uint64_t* out) except NULL nogil:
     cdef uint64_t value = load64(data)

@@ -6,12 +6,12 @@ from libc.string cimport memcpy, memset
 
 from cybytepool.columns.column cimport Column
 from cybytepool.inputs.cells cimport Input
-from cybytepool.inputs.integers cimport ANY, Integers, integers_of, load_integers
+from cybytepool.inputs.integers cimport ANY, LOAD_STEP, Integers, integers_of, load_integers
 from cybytepool.inputs.packed cimport Packed, packed_free, packed_reserve, packed_strings
 from cybytepool.inputs.strings cimport Strings, check_strings, load_strings
-from cybytepool.keyed.store cimport Snapshot, lock_store, snapshot_of, write_under_keys
+from cybytepool.keyed.store cimport Snapshot, lock_store, snapshot_of
 from cybytepool.keys.integers cimport IntegerKeys
-from cybytepool.keys.table cimport Keys, Search, undo_note_keys
+from cybytepool.keys.table cimport Keys, Search, drop_keys, look_up, undo_note_keys
 from cybytepool.keys.terms cimport TermKeys
 from cybytepool.multimap.rows cimport (
     ROW_SLACK, STRING, Field, Fields, append_rows, cell_fits, check_all_rows, encode, is_one_vint,
@@ -23,19 +23,24 @@ from cybytepool.pool.shared cimport SharedPool, unlock
 from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
 from cybytepool.runtime.arrays cimport items_of
 from cybytepool.runtime.errors cimport value_error
+from cybytepool.runtime.machine cimport Span, unlikely
 from cybytepool.runtime.memory cimport Memory, allocate, deallocate, new_memory
 from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_index, next_step, run_native
 from cybytepool.storage.sections cimport Source, Target
-from cybytepool.streams.batch cimport usual_size
-from cybytepool.streams.grouping cimport Batch, Scratch, scratch_free
-from cybytepool.streams.pages cimport runs_of, write_stream, write_stream_vint
-from cybytepool.structs cimport uint64s
+from cybytepool.streams.batch cimport Batch, usual_size, write_batch
+from cybytepool.streams.buffer cimport stop_buffering
+from cybytepool.streams.pages cimport runs_of
+from cybytepool.streams.single cimport write_stream, write_stream_vint
+from cybytepool.streams.staged cimport (
+    Staged, staged_free, staged_reserve, undo_note_staged, write_staged,
+)
+from cybytepool.structs cimport int32s, uint64s
 
 import numpy as np
 
 
 cdef enum:
-    MOST_ROWS = 1 << 18   # that are stored, or undone, together
+    MOST_ROWS = 1 << 18   # whose keys are looked up together
     MOST_BYTES = 1 << 24  # or fewer, once they come to this
     ROW_STEP = 256        # rows loaded at a time
 
@@ -45,7 +50,7 @@ cdef struct Workspace:  # all zeros is an empty one
     uint64_t* vints        # used if a row is one vint
     Cell* cells            # these two are used if it is not
     Packed rows
-    Scratch scratch
+    Staged staged          # of a merge
 
 
 @cython.final
@@ -100,10 +105,7 @@ cdef class RowStore(KeyedStore):
         cdef Fields fields = self.schema.fields
         cdef Packed rows = Packed(NULL, NULL, 0, 0, 0)
         cdef int64_t id
-        cdef Undo undo
         lock_store(self, True)
-        undo_begin(&undo, self.streams.pool)
-        undo_note_keys(&undo, self.keys)
         try:
             id = self.keys.add(key)
             if is_one_vint(fields):
@@ -111,9 +113,8 @@ cdef class RowStore(KeyedStore):
             else:
                 append_rows(&rows, fields, row, 1, 1)
                 write_stream(&self.streams, id, rows.data, rows.offsets[1])
-            undo_keep(&undo)
         finally:
-            undo_end(&undo)
+            drop_empty_keys(self)
             unlock(self.shared)
             if rows.offsets:
                 packed_free(&rows)
@@ -165,7 +166,13 @@ cdef void workspace_free(Workspace* workspace) noexcept nogil:
     deallocate(workspace.vints)
     deallocate(workspace.cells)
     packed_free(&workspace.rows)
-    scratch_free(&workspace.scratch)
+    staged_free(&workspace.staged)
+
+
+cdef inline void drop_empty_keys(RowStore store) noexcept nogil:
+    """After a failure. Keys are numbered in the order of their first rows, so these are the last."""
+    if unlikely(store.keys.slots.num_keys > store.streams.size):
+        drop_keys(store.keys, store.streams.size)
 
 
 cdef int check_key_type(Keys keys, Field type) except -1 nogil:
@@ -223,6 +230,21 @@ cdef int choose_base(Field* field, const Integers* times) except -1 nogil:
     field.base = max(min(sample[0], sample[1]), min(max(sample[0], sample[1]), sample[2]))
 
 
+cdef int write_under_keys(
+    RowStore store, Search search, Batch batch, int64_t* written
+) except -1 nogil:
+    cdef Integers ids = integers_of(int32s(search.ids, search.count))
+    cdef int64_t done = 0
+    cdef int64_t progress
+    search.progress, batch.ids = &progress, &ids
+    try:
+        look_up(store.keys, search)
+        write_batch(&store.streams, &batch, &done)
+    finally:
+        written[0] += done
+        drop_empty_keys(store)
+
+
 cdef int add_all(
     void* store, Workspace* workspace, int64_t count, int64_t* written
 ) except -1 nogil:
@@ -256,8 +278,7 @@ cdef int add_all(
             rows = packed_strings(&workspace.rows)
             batch.records = &rows
         search = Search(columns[0], step.start, step.count, workspace.ids, NULL)
-        write_under_keys(<RowStore>store, search, batch, &workspace.scratch)
-        written[0] += step.count
+        write_under_keys(<RowStore>store, search, batch, written)
 
 
 # Merging. Our field f is their field order[f].
@@ -276,10 +297,25 @@ cdef int append_snapshot(
     RowStore store, Workspace* workspace, Snapshot snapshot, Fields theirs, const int64_t* order
 ) except -1 nogil:
     cdef Strings rows = snapshot.streams
+    cdef Steps step = in_steps(0, rows.size, LOAD_STEP)
+    cdef Staged* staged = &workspace.staged
+    cdef Span[LOAD_STEP] records
+    cdef int64_t progress
+    cdef Undo undo
+    stop_buffering(&store.streams)
     pool_reserve(store.streams.pool, usual_size(rows.size, rows.data.size))
     if rows.size and not is_encoded_alike(store.schema.fields, theirs, order):
         translate_rows(&workspace.rows, store.schema.fields, theirs, order, &rows)
         rows = packed_strings(&workspace.rows)
-    workspace.ids = <int32_t*>allocate(rows.size, sizeof(int32_t))
-    cdef Search search = Search(&snapshot.keys, 0, rows.size, workspace.ids, NULL)
-    return write_under_keys(store, search, Batch(NULL, NULL, &rows), &workspace.scratch)
+    staged_reserve(staged, rows.size)
+    undo_begin(&undo, store.streams.pool)
+    undo_note_keys(&undo, store.keys)
+    undo_note_staged(&undo, staged, &store.streams)
+    try:
+        look_up(store.keys, Search(&snapshot.keys, 0, rows.size, <int32_t*>staged.ids, &progress))
+        while next_step(&step):
+            load_strings(&rows, step.start, step.count, INT64_MAX, records)
+            write_staged(staged, records, step.count)
+        undo_keep(&undo)
+    finally:
+        undo_end(&undo)

@@ -4,6 +4,8 @@ from libc.stdint cimport int64_t
 
 from cybytepool.core.pool cimport BYTE_BLOCK_SHIFT, Pool
 from cybytepool.pool.ledger cimport Ledger
+from cybytepool.runtime.lock cimport Lock
+from cybytepool.runtime.machine cimport load_whole
 
 
 cdef enum:
@@ -15,12 +17,14 @@ cdef enum:
 cdef class Blocks:            # the owner of a Pool
     cdef Pool pool
     cdef Ledger ledger
+    cdef Lock lock
     cdef int64_t max_bytes    # the cap on blocks in use, or -1
     cdef int64_t num_ready    # blocks in the table: those in use, then spare ones
     cdef int64_t capacity     # of the table
+    cdef int64_t promised     # bytes of spare blocks that are kept for buffered writes
     cdef bint has_raw_data    # appended bytes or terms, whose addresses the user keeps
     cdef bint is_foreign      # its allocator is the user's: blocks come singly, and may be mapped
-    cdef bint is_unsettled    # it may have spare blocks to give back
+    cdef int64_t is_unsettled  # it may have spare blocks to give back
     cdef list slabs           # in the pool's order
     cdef PyObject* allocator  # the SharedPool holds the reference, where the collector can see it
     cdef object watch         # a weak one, which dies if the allocator becomes garbage
@@ -35,7 +39,9 @@ cdef class Blocks:            # the owner of a Pool
     cdef bint is_inherited(self) noexcept
     cdef int copy_after_fork(self, object allocator) except -1
 
+
 # See that there are blocks up to address `needed`, and up to `wanted` if that is easy.
+# Those that are promised come on top.
 cdef int make_ready(Pool* pool, int64_t needed, int64_t wanted) except -1 nogil
 
 
@@ -48,3 +54,16 @@ cdef inline int64_t pool_limit(const Pool* pool) noexcept nogil:
 
 cdef inline Ledger* ledger_of(const Pool* pool) noexcept nogil:
     return &(<Blocks>pool.owner).ledger
+
+
+cdef inline bint promise_is_kept(const Pool* pool, int64_t more) noexcept nogil:
+    """Whether the spare blocks cover all that is promised, and `more`."""
+    cdef int64_t spare = ((<Blocks>pool.owner).num_ready << BYTE_BLOCK_SHIFT) - pool.stop
+    return load_whole(&(<Blocks>pool.owner).promised) + more <= spare
+
+
+cdef inline bint can_promise(const Pool* pool) noexcept nogil:
+    """Past half of its addresses, promises could keep a pool from filling."""
+    if (<Blocks>pool.owner).is_foreign or (<Blocks>pool.owner).max_bytes >= 0:
+        return False
+    return pool.position < pool_limit(pool) >> 1

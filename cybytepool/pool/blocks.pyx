@@ -49,6 +49,7 @@ cdef class Blocks:
         self.pool.take_block = take_block
         self.pool.owner = <void*>self
         self.slabs = []
+        self.lock = Lock()
 
     def __dealloc__(self):
         deallocate(self.pool.blocks)
@@ -62,19 +63,22 @@ cdef class Blocks:
     cdef void empty(self) noexcept:
         """Take back all that was handed out. Every block is then spare."""
         self.pool.position = self.pool.stop = self.pool.append_end = 0
-        self.pool.generation += 1
+        with cython.critical_section(self):  # streams may die on any thread, without the lock
+            self.pool.generation += 1
+            self.promised = 0
         self.has_raw_data = False
         self.is_unsettled = True
         deallocate(self.ledger.entries)
         self.ledger = Ledger(NULL, 0, 0, 0)
 
     cdef int settle(self) except -1:
-        """Give back the slabs that the pool has not begun, even if the allocator then raises."""
+        """Give back the slabs that are neither begun nor promised, even if the allocator raises."""
         cdef Pool* pool = &self.pool
         cdef Py_ssize_t kept = len(self.slabs)
         cdef int64_t num_ready = self.num_ready
+        cdef int64_t num_needed = blocks_in(pool.stop + load_whole(&self.promised))
         cdef Py_ssize_t i
-        while kept and num_ready - (<Slab>self.slabs[kept - 1]).num_blocks >= blocks_in(pool.stop):
+        while kept and num_ready - (<Slab>self.slabs[kept - 1]).num_blocks >= num_needed:
             kept -= 1
             num_ready -= (<Slab>self.slabs[kept]).num_blocks
         for i in range(self.num_slabs_settled, kept):
@@ -132,8 +136,11 @@ cdef int64_t take_block(Pool* pool, int64_t size) except -1 nogil:
 cdef int make_ready(Pool* pool, int64_t needed, int64_t wanted) except -1 nogil:
     cdef int64_t limit = pool_limit(pool)
     cdef bint is_foreign = (<Blocks>pool.owner).is_foreign
-    cdef int64_t num_needed = blocks_in(needed)
-    cdef int64_t num_wanted = 0 if is_foreign else min(blocks_in(wanted), limit >> BYTE_BLOCK_SHIFT)
+    cdef int64_t promised = load_whole(&(<Blocks>pool.owner).promised)
+    cdef int64_t num_needed = blocks_in(needed + promised) if needed else 0
+    cdef int64_t num_wanted = min(blocks_in(wanted + promised), limit >> BYTE_BLOCK_SHIFT)
+    if is_foreign:
+        num_wanted = 0
     if needed > pool.stop and num_needed << BYTE_BLOCK_SHIFT > limit:
         pool_full_error(
             "the pool would need %lld bytes of blocks, and its limit is %lld",

@@ -10,6 +10,10 @@ from cybytepool.core.slices cimport (
 from cybytepool.runtime.machine cimport likely
 from cybytepool.runtime.vint cimport MAX_VINT_SIZE, vint_encode, vint_size, zigzag
 
+
+cdef enum:
+    SPILL_STEP = 4096  # bytes written between looks for Ctrl-C
+
 cdef int pool_reserve(Pool* pool, int64_t size) except -1 nogil
 cdef int64_t pool_bytes_used(const Pool* pool) noexcept nogil
 cdef int pool_next_buffer(Pool* pool) except -1 nogil

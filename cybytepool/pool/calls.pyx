@@ -20,7 +20,7 @@ from cybytepool.pool.undo cimport (
     Undo, retract, undo_begin, undo_end, undo_keep, undo_note, undo_note_number,
 )
 from cybytepool.runtime.errors cimport value_error
-from cybytepool.runtime.machine cimport Span
+from cybytepool.runtime.machine cimport Span, load_whole
 from cybytepool.runtime.pacing cimport COPY_STEP, Steps, in_steps, next_step
 from cybytepool.runtime.system cimport load_under_eight
 
@@ -42,8 +42,9 @@ cdef int pool_reserve(Pool* pool, int64_t size) except -1 nogil:
 
 
 cdef int64_t pool_bytes_used(const Pool* pool) noexcept nogil:
-    cdef int64_t table = (pool.stop >> BYTE_BLOCK_SHIFT) * sizeof(uint8_t*)
-    return pool.stop + table + ledger_of(pool).size * sizeof(Entry)
+    cdef int64_t stop = load_whole(&pool.stop)
+    cdef int64_t table = (stop >> BYTE_BLOCK_SHIFT) * sizeof(uint8_t*)
+    return stop + table + ledger_of(pool).size * sizeof(Entry)
 
 
 cdef int pool_next_buffer(Pool* pool) except -1 nogil:
@@ -146,7 +147,7 @@ cdef int64_t spill_whole(
 cdef int64_t spill_in_steps(
     Pool* pool, SliceWriter writer, const uint8_t* data, int64_t size
 ) except -1 nogil:
-    cdef Steps step = in_steps(0, size, 4096)
+    cdef Steps step = in_steps(0, size, SPILL_STEP)
     cdef Undo undo
     check_size(size)
     undo_begin(&undo, pool)
@@ -179,7 +180,7 @@ cdef int reader_open(
     cdef Slice first = Slice(start, first_size, 0)
     check_slice_size(first_size)
     check_chain(ledger_of(pool), pool, first, end)
-    return reader_init(pool, reader, Span(NULL, 0), first, end)
+    return reader_init(pool, reader, Span(NULL, 0), first, end, 0)
 
 
 cdef int64_t reader_read(

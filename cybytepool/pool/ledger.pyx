@@ -4,7 +4,7 @@ but the end of such a stream.
 
 from libc.stdint cimport INT64_MAX, uint64_t
 
-from cybytepool.core.pool cimport BYTE_BLOCK_MASK, check_address, left_in_block
+from cybytepool.core.pool cimport BYTE_BLOCK_MASK, check_address, left_in_block, pool_end
 from cybytepool.core.slices cimport LAST_LEVEL, LEVEL_SIZE, make_writer
 from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.machine cimport load64, store64
@@ -72,7 +72,7 @@ cdef int64_t find_end(
     """
     check_address(pool, address, 1)
     cdef const uint8_t* ahead = pool_at(pool, address)
-    cdef int64_t last = min(left_in_block(address), pool.position - address) - 1
+    cdef int64_t last = min(left_in_block(address), pool_end(pool) - address) - 1
     cdef int64_t room = 0
     while room < last and ahead[room] == 0:
         room += 1
@@ -88,7 +88,7 @@ cdef inline bint has_marker(const Ledger* ledger, const Pool* pool, Slice slice)
 
 
 cdef bint is_first_slice(const Ledger* ledger, const Pool* pool, Slice slice) noexcept nogil:
-    if slice.size > min(left_in_block(slice.address), pool.position - slice.address):
+    if slice.size > min(left_in_block(slice.address), pool_end(pool) - slice.address):
         return False
     cdef const Entry* entry = ledger_find(ledger, slice.address + slice.size - 1)
     if entry == NULL:
@@ -115,7 +115,7 @@ cdef int check_chain(
         follow_link(pool, &slice, end)
     cdef int64_t after = slice.address + slice.size
     cdef const Entry* entry = ledger_find(ledger, after - 1)
-    if not end < after - (least_room(entry) if entry else 0) or after > pool.position:
+    if not end < after - (least_room(entry) if entry else 0) or after > pool_end(pool):
         value_error("the stream that starts at address %lld cannot end at %lld", start, end)
     if end > after - LINK_SIZE and not has_marker(ledger, pool, slice):
         value_error(

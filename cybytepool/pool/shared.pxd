@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t, uint64_t
 from cybytepool.core.pool cimport Pool
 from cybytepool.pool.blocks cimport Blocks
 from cybytepool.runtime.lock cimport Lock, lock_acquire, lock_release
-from cybytepool.runtime.machine cimport unlikely
+from cybytepool.runtime.machine cimport load_whole, unlikely
 
 
 @cython.final
@@ -16,7 +16,7 @@ cdef class SharedPool:
     cdef object allocator
     cdef uint64_t num_resets  # by reset(), which all that use the pool must notice
     cdef int64_t num_views
-    cdef int64_t num_users    # structures that may have data in it
+    cdef set users            # weak references to the stores that may have data in it
     cdef bint is_automatic    # made by a structure, and not by the user
 
     cdef Pool* borrow(self) except NULL
@@ -44,6 +44,6 @@ cdef inline const Pool* lock_to_read(SharedPool shared) except NULL:
 
 cdef inline void unlock(SharedPool shared) noexcept:
     """For a thread that is known to hold the lock."""
-    if unlikely(shared.blocks.is_unsettled):
+    if unlikely(load_whole(&shared.blocks.is_unsettled) != 0):
         settle_blocks(shared)
     lock_release(shared.lock)

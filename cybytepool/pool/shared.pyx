@@ -4,7 +4,7 @@ cimport cython
 
 from cybytepool.core.allocator cimport Allocator, DirectAllocator
 from cybytepool.runtime.arguments cimport as_size
-from cybytepool.runtime.lock cimport lock_is_mine
+from cybytepool.runtime.lock cimport lock_is_mine, lock_keep_alone
 
 
 @cython.final
@@ -13,9 +13,10 @@ cdef class SharedPool:
     def __cinit__(self, allocator: Allocator | None = None):
         if allocator is not None and not isinstance(allocator, Allocator):
             raise TypeError(f"allocator must be an Allocator, not {allocator!r:.60}")
-        self.lock = Lock()
+        self.users = set()
         self.allocator = DirectAllocator() if allocator is None else allocator
         self.blocks = Blocks()
+        self.lock = self.blocks.lock
         self.blocks.max_bytes = -1
         self.blocks.use_allocator(self.allocator)
 
@@ -41,8 +42,13 @@ cdef class SharedPool:
     cdef int set_cap(self, object max_bytes) except -1:
         cdef int64_t cap = -1 if max_bytes is None else as_size(max_bytes, "max_bytes")
         lock_acquire(self.lock, False)
-        self.blocks.max_bytes = cap
-        unlock(self)
+        try:
+            for reference in list(self.users):
+                if (user := reference()) is not None:
+                    user.stop_buffering()
+            self.blocks.max_bytes = cap
+        finally:
+            unlock(self)
 
     cdef int empty(self) except -1:
         if self.num_views:
@@ -51,15 +57,15 @@ cdef class SharedPool:
 
     cdef int reset(self) except -1:
         self.empty()
-        with cython.critical_section(self):
-            self.num_resets += 1
-            self.num_users = 0
+        self.num_resets += 1
+        self.users.clear()
         self.blocks.settle()
 
 
 cdef void settle_blocks(SharedPool shared) noexcept:
     """An error from recycle() is reported here, so that the lock is still released."""
-    shared.blocks.settle()
+    if lock_keep_alone(shared.lock):  # or the last reader will
+        shared.blocks.settle()
 
 
 cdef int copy_blocks_after_fork(SharedPool shared) except -1:

@@ -1,7 +1,12 @@
 # What code that runs without the GIL, or under a pool's lock, must know of the interpreter.
 
+from cpython.pythread cimport PyThread_type_lock
 from libc.stdint cimport int64_t
 
+
+cdef extern from "Python.h" nogil:
+    bint PyGILState_Check()
+    int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, bint signals)
 
 cdef struct Thread:
     int64_t num_holds     # locks that it holds
@@ -15,6 +20,8 @@ cdef struct Thread:
 cdef Thread* this_thread() except NULL
 cdef Thread* known_thread() noexcept nogil  # the same, or NULL if it has no record yet
 cdef Thread* new_thread() except NULL
+
+cdef void nap() noexcept nogil  # for a fraction of a millisecond
 
 cdef bint is_finalizing() noexcept nogil
 cdef void park_if_finalizing() noexcept nogil  # call it before taking the GIL

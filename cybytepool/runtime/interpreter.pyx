@@ -2,9 +2,7 @@
 
 cimport cython
 from cpython.pycapsule cimport PyCapsule_New
-from cpython.pythread cimport (
-    WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_type_lock,
-)
+from cpython.pythread cimport WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock
 from cpython.ref cimport PyObject
 from libc.stdlib cimport calloc, free
 
@@ -79,6 +77,7 @@ cdef void end_thread(PyObject* capsule) noexcept:
 cdef int64_t exiting_thread = 0
 cdef int64_t num_entered = 0
 cdef PyThread_type_lock never_released = PyThread_allocate_lock()
+PyThread_acquire_lock(never_released, WAIT_LOCK)
 
 
 @cython.final
@@ -121,6 +120,10 @@ cdef bint enter_python() noexcept nogil:
 
 cdef void leave_python() noexcept nogil:
     atomic_add(&num_entered, -1)
+
+
+cdef void nap() noexcept nogil:
+    PyThread_acquire_lock_timed(never_released, 200, False)
 
 
 cdef bint is_finalizing() noexcept nogil:

@@ -17,6 +17,11 @@ cdef class Lock:
     cdef int64_t capacity  # of `holders`
     cdef bint is_shared    # by its holders, who only read
     cdef list waiters      # in order of arrival
+    cdef int64_t has_turn  # one of the readers is finishing writes that were put off
+
+# That is done by one at a time, beside the others. These two need no GIL.
+cdef int take_turn(Lock lock) except -1 nogil
+cdef void end_turn(Lock lock) noexcept nogil
 
 cdef int wait_for(Lock lock, Thread* thread, bint shared) except -1
 cdef void wake_first(Lock lock) noexcept
@@ -52,6 +57,13 @@ cdef inline int lock_acquire(Lock lock, bint shared) except -1:
             add_holder(lock, thread, shared)
             return 0
     return wait_for(lock, thread, shared)
+
+
+cdef inline bint lock_keep_alone(Lock lock) noexcept:
+    """Whether the thread that holds it is the only one. If so, no reader can then join it."""
+    with cython.critical_section(lock):
+        lock.is_shared &= lock.num_holders > 1
+        return not lock.is_shared
 
 
 cdef inline void lock_release(Lock lock) noexcept:

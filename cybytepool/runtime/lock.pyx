@@ -12,15 +12,16 @@ from cpython.pythread cimport (
     PyThread_free_lock, PyThread_release_lock, PyThread_type_lock,
 )
 
-from cybytepool.runtime.interpreter cimport is_finalizing, known_thread
+from cybytepool.runtime.interpreter cimport (
+    PyThread_acquire_lock_timed, is_finalizing, known_thread, nap,
+)
 from cybytepool.runtime.memory cimport deallocate, with_capacity
+from cybytepool.runtime.pacing cimport pace
+from cybytepool.runtime.system cimport atomic_load, atomic_replace
 
 import gc
 import operator
 
-
-cdef extern from "pythread.h" nogil:
-    int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, bint signals)
 
 cdef enum:
     # Microseconds. Two things wake nobody: a holder's end, and a signal sent to another thread.
@@ -66,9 +67,10 @@ cdef void wake_first(Lock lock) noexcept:
 
 cdef int drop_ended_threads(Lock lock) except -1:
     """Forget threads that ended while they read or waited. One that was writing is an error."""
+    cdef bint is_written = not lock.is_shared or atomic_load(&lock.has_turn)
     cdef int64_t i
     for i in reversed(range(lock.num_holders)):
-        if is_finalizing() or (lock.holders[i].has_ended and not lock.is_shared):
+        if is_finalizing() or (lock.holders[i].has_ended and is_written):
             raise RuntimeError(
                 "the pool is held by a thread that has gone: it ended without release(), or was "
                 "in the middle of a call at the fork or as the program ended"
@@ -131,6 +133,16 @@ cdef int wait_for(Lock lock, Thread* thread, bint shared) except -1:
         thread.num_waits -= 1
         with cython.critical_section(lock):
             leave_queue(lock, waiter)
+
+
+cdef int take_turn(Lock lock) except -1 nogil:
+    while not atomic_replace(&lock.has_turn, False, True):
+        nap()
+        pace()
+
+
+cdef void end_turn(Lock lock) noexcept nogil:
+    atomic_replace(&lock.has_turn, True, False)
 
 
 # Keeping finalizers off a thread while it holds a pool's lock.

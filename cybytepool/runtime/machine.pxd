@@ -26,6 +26,7 @@ cdef extern from * nogil:
     #define cbp_unlikely(x) __builtin_expect(!!(x), 0)
     #define cbp_swap32 __builtin_bswap32
     #define cbp_leading_zeros __builtin_clzll
+    #define cbp_load_whole(p) __atomic_load_n(p, __ATOMIC_RELAXED)
 
     /* Without the asm, GCC drops any function that does nothing but prefetch. Writes
        run far ahead, and measure faster when fetched only to the second-level cache. */
@@ -36,6 +37,7 @@ cdef extern from * nogil:
     #define CBP_GNU 0
     #define cbp_likely(x) (!!(x))  /* Cython keeps it in an int, which would drop high bits */
     #define cbp_unlikely(x) (!!(x))
+    #define cbp_load_whole(p) (*(const volatile int64_t *)(p))
 
     #if defined(_MSC_VER) && defined(_M_X64) && !defined(CYBYTEPOOL_PLAIN_C)
     #include <intrin.h>
@@ -92,6 +94,7 @@ cdef extern from * nogil:
     uint32_t swap32 "cbp_swap32" (uint32_t word)
     uint64_t swap64 "cbp_swap64" (uint64_t word)
     int leading_zeros "cbp_leading_zeros" (uint64_t nonzero)
+    int64_t load_whole "cbp_load_whole" (const int64_t* p)  # though another thread is storing it
 
     bint likely "cbp_likely" (bint condition)
     bint unlikely "cbp_unlikely" (bint condition)

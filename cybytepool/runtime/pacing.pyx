@@ -4,7 +4,9 @@ cimport cython
 from libc.math cimport fabs
 from libc.time cimport time_t
 
-from cybytepool.runtime.interpreter cimport Thread, known_thread, park_if_finalizing, this_thread
+from cybytepool.runtime.interpreter cimport (
+    PyGILState_Check, Thread, known_thread, park_if_finalizing, this_thread,
+)
 
 
 cdef extern from "Python.h":
@@ -16,7 +18,6 @@ cdef extern from "Python.h":
     #endif
     """
     int run_signal_handlers "cbp_run_signal_handlers" () except -1
-    bint PyGILState_Check() nogil
 
 cdef extern from "<time.h>" nogil:
     struct timespec:

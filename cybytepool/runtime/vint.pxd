@@ -4,8 +4,17 @@
 from libc.stdint cimport int64_t, uint32_t, uint64_t, uint8_t
 
 from cybytepool.runtime.errors cimport value_error
-from cybytepool.runtime.machine cimport leading_zeros
+from cybytepool.runtime.machine cimport leading_zeros, store64, unlikely
 
+
+cdef extern from *:
+    """
+    #ifndef CYBYTEPOOL_VINT
+    #define CYBYTEPOOL_VINT
+    CYTHON_UNUSED static const uint32_t cbp_goes_on[] = {0, 0, 0x80, 0x8080, 0x808080};
+    #endif
+    """
+    const uint32_t* GOES_ON "cbp_goes_on"  # the high bits of a vint of each size
 
 cdef enum:
     MAX_VINT_SIZE = 10
@@ -13,8 +22,8 @@ cdef enum:
 
 
 cdef inline int64_t vint_size(uint64_t value) noexcept nogil:
-    # `* 37 >> 8` divides a bit's index by 7.
-    return ((<uint32_t>(63 ^ leading_zeros(value | 1)) * 37) >> 8) + 1
+    # `* 37 >> 8` divides by 7.
+    return (70 * 37 - <uint64_t>leading_zeros(value | 1) * 37) >> 8
 
 
 cdef inline uint32_t spread(uint32_t value) noexcept nogil:
@@ -27,7 +36,7 @@ cdef inline uint32_t spread(uint32_t value) noexcept nogil:
 
 cdef inline uint32_t short_vint(uint32_t value, int64_t size) noexcept nogil:
     """The `size` bytes of a value under 2**28, as a little-endian word."""
-    return spread(value) | (<uint32_t>0x808080U >> (32 - (size << 3)))
+    return spread(value) | GOES_ON[size]
 
 
 cdef inline int64_t vint_encode(uint64_t value, uint8_t* out) noexcept nogil:
@@ -39,6 +48,30 @@ cdef inline int64_t vint_encode(uint64_t value, uint8_t* out) noexcept nogil:
         size += 1
     out[size] = <uint8_t>value
     return size + 1
+
+
+cdef inline uint8_t* put_vint(uint8_t* out, uint64_t value) noexcept nogil:
+    """vint_encode with no branch on sizes up to eight. Return the vint's end."""
+    if unlikely(value >> 56 != 0):
+        return out + vint_encode(value, out)
+    cdef int64_t size = vint_size(value)
+    value = (value & 0xFFFFFFFULL) | (value >> 28 << 32)
+    value = (value & 0x00003FFF00003FFFULL) | (value & 0x0FFFC0000FFFC000ULL) << 2
+    value += value & 0x3F803F803F803F80ULL
+    store64(out, value | 0x0080808080808080ULL >> (64 - 8 * size))
+    return out + size
+
+
+cdef inline uint64_t vint_mask(uint32_t word) noexcept nogil:
+    """The bytes of the vint that begins `word`; eight of them if it does not end there."""
+    cdef uint64_t ends = ~word & <uint32_t>0x80808080U
+    return ends ^ (ends - 1)
+
+
+cdef inline uint32_t squeeze(uint32_t word) noexcept nogil:
+    """The reverse of short_vint."""
+    word = (word & <uint32_t>0x007F007FU) | (word & <uint32_t>0x7F007F00U) >> 1
+    return (word & <uint32_t>0x3FFFU) | word >> 16 << 14
 
 
 cdef inline int64_t vint_decode(const uint8_t* data, int64_t size, uint64_t* out) except -1 nogil:

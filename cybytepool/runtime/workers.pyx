@@ -7,7 +7,10 @@ from cpython.pythread cimport (
 from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from libc.string cimport memset
 
-from cybytepool.runtime.interpreter cimport Thread, is_finalizing, new_thread, park_if_finalizing
+from cybytepool.runtime.interpreter cimport (
+    PyGILState_Check, PyThread_acquire_lock_timed, Thread, is_finalizing, new_thread,
+    park_if_finalizing,
+)
 from cybytepool.runtime.system cimport atomic_add, atomic_load, atomic_replace, spin_pause
 
 import operator
@@ -16,11 +19,9 @@ import sys
 
 
 cdef extern from "Python.h" nogil:
-    bint PyGILState_Check()
     PyThread_type_lock PyThread_allocate_lock()
     const unsigned long PYTHREAD_INVALID_THREAD_ID
     unsigned long PyThread_start_new_thread(void (*run)(void*) noexcept nogil, void* argument)
-    int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, bint signals)
 
 cdef enum:
     SPINS = 1 << 12         # some 100 microseconds: waking a thread takes about as long

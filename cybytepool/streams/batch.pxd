@@ -3,8 +3,14 @@
 from libc.stdint cimport int64_t
 
 from cybytepool.inputs.integers cimport Integers
-from cybytepool.streams.grouping cimport Batch
+from cybytepool.inputs.strings cimport Strings
 from cybytepool.structs cimport Streams
+
+
+cdef struct Batch:  # value or record i goes to stream ids[i]
+    const Integers* ids
+    const Integers* values  # Exactly one of these two is set.
+    const Strings* records
 
 # Bad input is refused before anything is written. If it fails later, the first `written[0]`
 # records are stored whole and the others not at all.

@@ -3,9 +3,7 @@
 from libc.stdint cimport INT64_MAX, uint32_t, uint8_t
 from libc.string cimport memset
 
-from cybytepool.inputs.integers cimport (
-    LOAD_STEP, STREAM_ID, VALUE, check_integers, load_ids, load_integers,
-)
+from cybytepool.inputs.integers cimport LOAD_STEP, STREAM_ID, VALUE, check_integers, load_ids
 from cybytepool.inputs.strings cimport check_strings, guess_num_bytes, load_strings
 from cybytepool.pool.calls cimport pool_reserve
 from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
@@ -13,14 +11,13 @@ from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.memory cimport deallocate, with_capacity
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
+from cybytepool.streams.buffer cimport stop_buffering
 from cybytepool.streams.gather cimport Selection, copy_streams, measure_streams, next_window, select
-from cybytepool.streams.grouping cimport (
-    Scratch, grouped_length, new_scratch, scratch_free, write_part,
-)
 from cybytepool.streams.pages cimport streams_cover
 from cybytepool.streams.staged cimport (
-    Staged, Write, highest_id, staged_free, staged_reserve, undo_note_staged, write_staged,
+    Staged, staged_free, staged_reserve, undo_note_staged, write_staged,
 )
+from cybytepool.streams.steps cimport Step, highest_id, write_step
 from cybytepool.structs cimport streams_num_bytes
 
 
@@ -40,56 +37,20 @@ cdef int check_batch(const Batch* batch) except -1 nogil:
     return 0
 
 
-cdef int write_in_order(
-    Streams* streams, const Batch* batch, int64_t count, int64_t* written
-) except -1 nogil:
-    """Each record is whole or absent by itself, so there is nothing to undo."""
-    cdef uint32_t[LOAD_STEP] ids
-    cdef Write[LOAD_STEP] writes
-    cdef Span[LOAD_STEP] records
-    cdef Staged staged = Staged(streams, &ids[0], &writes[0], 0, LOAD_STEP)
-    load_ids(batch.ids, written[0], count, ids)
-    if batch.values:
-        load_integers(batch.values, VALUE, written[0], count, &writes[0].value)
-    else:
-        load_strings(batch.records, written[0], count, INT64_MAX, records)
-    try:
-        return write_staged(&staged, &records[0] if batch.records else NULL, count)
-    finally:
-        written[0] += staged.done
-
-
-cdef int write_grouped(
-    Streams* streams, const Batch* batch, Scratch* scratch, int64_t count, int64_t* written
-) except -1 nogil:
-    cdef Undo undo
-    undo_begin(&undo, streams.pool)
-    try:
-        write_part(&undo, scratch, streams, batch, written[0], count)
-        undo_keep(&undo)
-    finally:
-        undo_end(&undo)
-    written[0] += count
-
-
 cdef int write_batch(Streams* streams, const Batch* batch, int64_t* written) except -1 nogil:
     cdef Steps step = in_steps(0, batch.ids.size, LOAD_STEP)
-    cdef Scratch scratch = new_scratch()
-    cdef int64_t num_grouped
+    cdef Step some = Step(batch.ids, batch.values, 0, 0, NULL, NULL)
+    cdef Span[LOAD_STEP] records
     written[0] = 0
     check_batch(batch)
     cdef int64_t num_bytes = guess_num_bytes(batch.records, 0, step.end) if batch.records else 0
     pool_reserve(streams.pool, usual_size(step.end, num_bytes))
-    try:
-        while next_step(&step):
-            num_grouped = grouped_length(streams, batch, step.start)
-            if num_grouped:
-                step.count = num_grouped
-                write_grouped(streams, batch, &scratch, num_grouped, written)
-            else:
-                write_in_order(streams, batch, step.count, written)
-    finally:
-        scratch_free(&scratch)
+    while next_step(&step):
+        if batch.records:
+            load_strings(batch.records, step.start, step.count, INT64_MAX, records)
+            some.records = records
+        some.start, some.count = step.start, step.count
+        write_step(streams, some, written)
 
 
 # Merging
@@ -147,6 +108,7 @@ cdef int merge_streams(Streams* streams, const Streams* other, const Integers* i
     memset(&merging, 0, sizeof(Merging))
     merging.ids = ids
     select(other, NULL, &merging.source)
+    stop_buffering(streams)
     pool_reserve(streams.pool, 2 * streams_num_bytes(other))
     undo_begin(&undo, streams.pool)
     undo_note_staged(&undo, &merging.staged, streams)

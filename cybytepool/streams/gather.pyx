@@ -17,6 +17,7 @@ from cybytepool.storage.runs cimport (
     RunPage, Runs, check_ahead, check_run, page_runs, runs_locate, runs_next_page, runs_page,
 )
 from cybytepool.storage.sections cimport sink_size, sink_write
+from cybytepool.streams.buffer cimport catch_up
 from cybytepool.streams.pages cimport first_slice, refuse_streams, runs_of
 from cybytepool.structs cimport PAGE_BITS, PAGE_IDS, Page, cursor_of
 
@@ -55,6 +56,7 @@ cdef inline void prefetch_slice(const uint8_t* data, int64_t size) noexcept nogi
 # Finding a group's streams
 
 cdef int select(const Streams* streams, const Integers* ids, Selection* out) except -1 nogil:
+    catch_up(streams)
     out[0] = Selection(streams, ids, ids.size if ids else streams.size)
     return check_ahead(runs_of(streams), ids.size if ids else INT64_MAX)
 

@@ -6,24 +6,25 @@
 #
 # Once compacted or loaded, a stream is its run and then its chain, either of which may be empty.
 
-from libc.stdint cimport int64_t, uint64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t
 
-from cybytepool.core.slices cimport FIRST_LEVEL_SIZE, Slice, SliceReader, SliceWriter
+from cybytepool.core.pool cimport Pool
+from cybytepool.core.slices cimport FIRST_LEVEL_SIZE, Slice, SliceWriter, write_if_room
+from cybytepool.pool.calls cimport spill_whole
 from cybytepool.pool.undo cimport Undo
 from cybytepool.runtime.errors cimport index_error
+from cybytepool.runtime.machine cimport load_whole
 from cybytepool.storage.mapped cimport refuse_stored
 from cybytepool.storage.runs cimport Runs
-from cybytepool.structs cimport PAGE_IDS, Page, Streams, Totals
+from cybytepool.structs cimport PAGE_IDS, Page, Streams, Totals, cursor_of, has_page
 
 cdef int streams_adopt(Streams* streams, const Runs* runs, Totals totals) except -1 nogil
 cdef void streams_free(Streams* streams) noexcept nogil
 cdef int streams_cover(Streams* streams, int64_t id) except -1 nogil
 cdef SliceWriter* open_cursor(Streams* streams, int64_t id) except NULL nogil
-cdef int write_stream(
+cdef int write_in_new_page(
     Streams* streams, int64_t id, const uint8_t* data, int64_t size
 ) except -1 nogil
-cdef int write_stream_vint(Streams* streams, int64_t id, uint64_t value) except -1 nogil
-cdef int open_stream(const Streams* streams, int64_t id, SliceReader* reader) except -1 nogil
 cdef void undo_note_streams(Undo* undo, Streams* streams) noexcept nogil  # but not their tails
 
 
@@ -49,4 +50,22 @@ cdef inline int check_stream_id(const Streams* streams, int64_t id) except -1 no
 
 cdef inline int64_t bytes_beside_pool(const Streams* streams) noexcept nogil:
     cdef int64_t pages = streams.num_pages * sizeof(Page) + streams.capacity * sizeof(Page*)
-    return pages + runs_of(streams).bytes_used
+    return pages + load_whole(&streams.buffer.size) + runs_of(streams).bytes_used
+
+
+cdef inline int write_at(
+    Pool* pool, SliceWriter* cursor, const uint8_t* data, int64_t size
+) except -1 nogil:
+    cdef SliceWriter writer = cursor[0]
+    if not write_if_room(pool, &writer, data, size):
+        writer.bits = spill_whole(pool, writer, data, size)
+    cursor[0] = writer
+
+
+cdef inline int write_directly(
+    Streams* streams, int64_t id, const uint8_t* data, int64_t size
+) except -1 nogil:
+    """`size` and the totals of the streams are left to the caller."""
+    if has_page(streams, id):
+        return write_at(streams.pool, cursor_of(streams, id), data, size)
+    return write_in_new_page(streams, id, data, size)

@@ -1,18 +1,14 @@
 """Streams by id: making their pages, and dropping them."""
 
-from cybytepool.core.pool cimport Pool, claim, pool_at
-from cybytepool.core.slices cimport MARKER, make_writer, reader_init, writer_address
-from cybytepool.inputs.integers cimport STREAM_ID, refuse_integer
+from libc.stdint cimport uint64_t
+
+from cybytepool.core.pool cimport claim, pool_at
+from cybytepool.core.slices cimport MARKER, make_writer
 from cybytepool.pool.undo cimport undo_begin, undo_end, undo_keep, undo_note, undo_note_number
-from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.memory cimport (
     allocate, deallocate, return_to_system, trimmed, with_capacity,
 )
-from cybytepool.runtime.vint cimport MAX_VINT_SIZE, vint_encode
-from cybytepool.storage.runs cimport runs_get
-from cybytepool.structs cimport (
-    MAX_STREAM_ID, PAGE_BITS, cursor_of, has_cursor, write_at, write_vint_at,
-)
+from cybytepool.structs cimport PAGE_BITS
 
 # Standing in for every page not yet made, it lets a batch look ahead without a test.
 cdef Page blank
@@ -72,12 +68,9 @@ cdef int streams_cover(Streams* streams, int64_t id) except -1 nogil:
     streams.pages = <Page**>with_capacity(
         streams.pages, &streams.capacity, (id >> PAGE_BITS) + 1, sizeof(Page*)
     )
+    streams.blank = &blank
     for i in range(covered, streams.capacity):
         streams.pages[i] = &blank
-
-
-cdef inline bint has_page(const Streams* streams, int64_t id) noexcept nogil:
-    return id >> PAGE_BITS < streams.capacity and streams.pages[id >> PAGE_BITS] != &blank
 
 
 cdef int make_page(Streams* streams, int64_t id) except -1 nogil:
@@ -108,7 +101,7 @@ cdef int write_in_new_page(
     undo_note_streams(&undo, streams)
     try:
         make_page(streams, id)
-        write_at(streams, cursor_of(streams, id), data, size)
+        write_at(streams.pool, cursor_of(streams, id), data, size)
         undo_keep(&undo)
     finally:
         undo_end(&undo)
@@ -119,36 +112,3 @@ cdef SliceWriter* open_cursor(Streams* streams, int64_t id) except NULL nogil:
     if not has_page(streams, id):
         make_page(streams, id)
     return cursor_of(streams, id)
-
-
-cdef int write_stream(
-    Streams* streams, int64_t id, const uint8_t* data, int64_t size
-) except -1 nogil:
-    if not 0 <= id <= MAX_STREAM_ID:
-        refuse_integer(STREAM_ID, id, True, -1)
-    if has_page(streams, id):
-        write_at(streams, cursor_of(streams, id), data, size)
-    else:
-        write_in_new_page(streams, id, data, size)
-    streams.size = max(streams.size, id + 1)
-
-
-cdef int write_stream_vint(Streams* streams, int64_t id, uint64_t value) except -1 nogil:
-    cdef uint8_t[MAX_VINT_SIZE] encoded
-    if has_cursor(streams, id):
-        return write_vint_at(streams, cursor_of(streams, id), value)
-    cdef int64_t size = vint_encode(value, encoded)
-    write_stream(streams, id, encoded, size)
-    streams.totals.raw_bytes -= size
-    streams.totals.vint_bytes += size
-    streams.totals.num_vints += 1
-    return 0
-
-
-cdef int open_stream(const Streams* streams, int64_t id, SliceReader* reader) except -1 nogil:
-    """Open `reader` on a stream as it is now."""
-    cdef Span run
-    check_stream_id(streams, id)
-    runs_get(runs_of(streams), id, &run)
-    cdef Slice first = first_slice(streams.pages[id >> PAGE_BITS], id)
-    return reader_init(streams.pool, reader, run, first, writer_address(cursor_of(streams, id)[0]))

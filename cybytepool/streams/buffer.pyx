@@ -1,0 +1,250 @@
+"""When to buffer, and the buffer's memory."""
+
+from libc.stdint cimport uint32_t
+from libc.string cimport memset
+
+from cybytepool.core.pool cimport BYTE_BLOCK_SIZE, Pool
+from cybytepool.core.slices cimport FIRST_LEVEL_SIZE
+from cybytepool.pool.blocks cimport Blocks, can_promise, promise_is_kept
+from cybytepool.pool.calls cimport pool_reserve
+from cybytepool.runtime.errors cimport memory_error
+from cybytepool.runtime.interpreter cimport PyGILState_Check
+from cybytepool.runtime.lock cimport end_turn, take_turn
+from cybytepool.runtime.machine cimport Span, copy_short
+from cybytepool.runtime.memory cimport (
+    allocate_zeros, deallocate, resized, return_to_system, with_capacity,
+)
+from cybytepool.runtime.pacing cimport MUCH_WORK
+from cybytepool.runtime.system cimport atomic_add, atomic_replace, load_under_eight
+from cybytepool.streams.drain cimport QUEUE_BYTES, Queue, drain, most_drained
+from cybytepool.streams.pages cimport open_cursor
+from cybytepool.structs cimport (
+    HEADER_SIZE, LINEUP_SIZE, LONGEST_BUFFERED, PAGE_BITS, PAGE_IDS, RANGE_BITS, SIZE_BITS,
+    WRITE_SLACK, Page, Range, WriteBuffer, buffer_bytes, has_page, page_bit, queue_word,
+)
+
+
+cdef enum:
+    LEAST_GROWTH = 256   # of a range's bytes
+    MOST_SIZE = 1 << 28  # so that no drain takes over a second
+    SAMPLE = 32          # writes of a batch's step that are looked at
+    WIDE_RECORD = 128    # bytes: copying such a one twice costs as much as a miss
+
+thresholds = Thresholds(1 << 6, 1 << 9, 1 << 14, 1 << 19)
+
+
+cdef void note_batch(Streams* streams, const Lineup* lineup, int64_t num_bytes) noexcept nogil:
+    cdef WriteBuffer* buffer = &streams.buffer
+    cdef const uint32_t* ids = &lineup.ids[0]
+    cdef int64_t count = lineup.count
+    cdef int64_t seen = min(count, <int64_t>SAMPLE)
+    cdef int64_t jumps = 0
+    cdef int64_t i
+    if streams.num_pages < thresholds.pages_to_buffer or count == 0:
+        return
+    if num_bytes <= WIDE_RECORD * count:
+        for i in range(count - seen, count):
+            jumps += (ids[i] ^ (ids[i - 1] if i else buffer.last_id)) >> RANGE_BITS != 0
+    buffer.scatter += (2 * jumps - seen) * count // seen
+    buffer.scatter = max(0, min(buffer.scatter, 2 * patience(streams)))
+    buffer.last_id = ids[count - 1]
+
+
+# Memory
+
+cdef int64_t size_allowed(const Streams* streams) noexcept nogil:
+    cdef int64_t pages = streams.num_pages * (sizeof(Page) + PAGE_IDS * FIRST_LEVEL_SIZE)
+    cdef int64_t chains = min(streams_num_bytes(streams), streams.pool.position)
+    cdef int64_t held = pages + chains + streams.capacity * sizeof(Page*)
+    cdef int64_t size = max(thresholds.least_size, min(held // 6, <int64_t>MOST_SIZE))
+    return size + streams.buffer.num_ranges * sizeof(Range)
+
+
+cdef int64_t growth_for(const WriteBuffer* buffer, int64_t id, int64_t size) noexcept nogil:
+    cdef const Range* buffered = &buffer.ranges[id >> RANGE_BITS]
+    if buffered.limit - buffered.next >= size + WRITE_SLACK:
+        return 0
+    return (buffered.limit - buffered.start) // 4 + size + LEAST_GROWTH
+
+
+cdef int cover_ranges(Streams* streams, int64_t id) except -1 nogil:
+    cdef WriteBuffer* buffer = &streams.buffer
+    cdef int64_t covered = buffer.num_ranges
+    cdef int64_t needed = (max(id, (streams.capacity << PAGE_BITS) - 1) >> RANGE_BITS) + 1
+    buffer.ranges = <Range*>with_capacity(buffer.ranges, &buffer.num_ranges, needed, sizeof(Range))
+    memset(buffer.ranges + covered, 0, (buffer.num_ranges - covered) * sizeof(Range))
+    buffer.size += (buffer.num_ranges - covered) * sizeof(Range)
+
+
+cdef void free_ranges(WriteBuffer* buffer) noexcept nogil:
+    cdef int64_t size = 0
+    cdef int64_t i
+    for i in range(buffer.num_ranges):
+        size += buffer.ranges[i].limit - buffer.ranges[i].start
+        deallocate(buffer.ranges[i].start)
+        buffer.ranges[i].start = buffer.ranges[i].next = buffer.ranges[i].limit = NULL
+    atomic_add(&buffer.size, -size)
+
+
+cdef bint promise(Streams* streams, int64_t growth) except -1 nogil:
+    """Have the pool keep the blocks that the buffer could need, if it can."""
+    cdef Pool* pool = streams.pool
+    cdef WriteBuffer* buffer = &streams.buffer
+    cdef int64_t more = max(0, most_drained(streams, buffer.size + growth) - buffer.promised)
+    if not promise_is_kept(pool, more):
+        pool_reserve(pool, more + BYTE_BLOCK_SIZE)
+        if not promise_is_kept(pool, more):
+            return False
+    if more:
+        atomic_add(&(<Blocks>pool.owner).promised, more)
+    buffer.promised += more
+    buffer.generation = pool.generation
+    return True
+
+
+cdef void drop_buffer(Streams* streams) noexcept nogil:
+    cdef WriteBuffer* buffer = &streams.buffer
+    cdef int64_t size = buffer.size
+    if buffer.generation == streams.pool.generation:  # or the pool has forgotten the promise
+        atomic_add(&(<Blocks>streams.pool.owner).promised, -buffer.promised)
+    free_ranges(buffer)
+    deallocate(buffer.ranges)
+    deallocate(buffer.queue)
+    buffer.ranges, buffer.queue = NULL, NULL
+    buffer.num_ranges = buffer.promised = buffer.scatter = 0
+    buffer.stopped_at = streams_num_bytes(streams)
+    atomic_add(&buffer.size, -buffer.size)  # last, as it lets other readers in
+    return_to_system(size)
+
+
+# Draining
+
+cdef int drain_all(Streams* streams) except -1 nogil:
+    cdef bint is_drained = False
+    cdef int64_t i
+    try:
+        if streams.buffer.size >= MUCH_WORK and PyGILState_Check():
+            with gil:
+                with nogil:
+                    drain(streams)
+        else:
+            drain(streams)
+        is_drained = True
+    finally:
+        if not is_drained:  # the room that was gained has no promise, so no write may just take it
+            for i in range(streams.buffer.num_ranges):
+                streams.buffer.ranges[i].pages = 0
+
+
+cdef int stop_buffering(Streams* streams) except -1 nogil:
+    if streams.buffer.size:
+        drain_all(streams)
+        atomic_replace(&(<Blocks>streams.pool.owner).is_unsettled, False, True)
+    drop_buffer(streams)
+
+
+cdef int drain_for_readers(Streams* streams) except -1 nogil:
+    """One at a time, among all the streams of the pool."""
+    take_turn((<Blocks>streams.pool.owner).lock)
+    try:
+        if streams.buffer.size:
+            stop_buffering(streams)
+    finally:
+        end_turn((<Blocks>streams.pool.owner).lock)
+
+
+# Writing
+
+cdef inline bint may_wait(const Streams* streams, int64_t size) noexcept nogil:
+    return 0 <= size <= LONGEST_BUFFERED and can_promise(streams.pool)
+
+
+cdef bint review_buffer(Streams* streams, int64_t id, int64_t size) except -1 nogil:
+    cdef WriteBuffer* buffer = &streams.buffer
+    cdef int64_t scatter = buffer.scatter
+    if buffer.queue:
+        stop_buffering(streams)
+        buffer.scatter = scatter
+    if not buffer.ranges and scatter < patience(streams):
+        return False
+    if scatter and may_wait(streams, size):
+        cover_ranges(streams, id)
+        if buffer.size + growth_for(buffer, id, size) > size_allowed(streams):
+            drain_all(streams)
+            if buffer.size + growth_for(buffer, id, size) > size_allowed(streams):
+                free_ranges(buffer)
+        if promise(streams, growth_for(buffer, id, size)):
+            return True
+    stop_buffering(streams)
+    return False
+
+
+cdef int write_to_range(
+    Streams* streams, int64_t id, const uint8_t* data, int64_t size
+) except -1 nogil:
+    cdef WriteBuffer* buffer = &streams.buffer
+    cover_ranges(streams, id)
+    cdef Range* buffered = &buffer.ranges[id >> RANGE_BITS]
+    cdef int64_t growth = growth_for(buffer, id, size)
+    cdef int64_t used = buffered.next - buffered.start
+    cdef int64_t capacity = buffered.limit - buffered.start + growth
+    if not promise(streams, growth):
+        memory_error(most_drained(streams, buffer.size + growth))
+    if growth:
+        buffered.start = <uint8_t*>resized(buffered.start, capacity, 1)
+        buffered.next, buffered.limit = buffered.start + used, buffered.start + capacity
+        buffer.size += growth
+    open_cursor(streams, id)
+    buffered.pages |= page_bit(id)
+    buffer_bytes(buffer.ranges, id, data, size)
+
+
+cdef void take_back(Streams* streams, int64_t id, int64_t size) noexcept nogil:
+    cdef Range* buffered = &streams.buffer.ranges[id >> RANGE_BITS]
+    buffered.next -= size + (2 * HEADER_SIZE if size >> SIZE_BITS else HEADER_SIZE)
+    buffered.pages = 0  # some may be dropped too
+
+
+cdef bint open_queue(Streams* streams) except -1 nogil:
+    cdef WriteBuffer* buffer = &streams.buffer
+    if not promise(streams, 0 if buffer.queue else sizeof(Queue)):
+        return False
+    if not buffer.queue:
+        buffer.queue = <Lineup*>allocate_zeros(1, sizeof(Queue))
+        buffer.size = sizeof(Queue)
+    return True
+
+
+cdef void enqueue(Streams* streams, int64_t id, const uint8_t* data, int64_t size) noexcept nogil:
+    cdef Queue* queue = <Queue*>streams.buffer.queue
+    if 0 < size <= 4:
+        queue_word(streams, id, <uint32_t>load_under_eight(data, size), size)
+    else:
+        copy_short(&queue.data[queue.size], data, size)
+        queue.records[queue.lineup.count] = Span(&queue.data[queue.size], size)
+        queue.lineup.records = queue.records
+        queue.size += size
+        queue_word(streams, id, 0, 0)
+
+
+cdef bint put_off(Streams* streams, int64_t id, const uint8_t* data, int64_t size) except -1 nogil:
+    """A lone write. If it returns False, make it directly."""
+    cdef WriteBuffer* buffer = &streams.buffer
+    cdef Queue* queue = <Queue*>buffer.queue
+    cdef bint has_room = queue and queue.lineup.count < LINEUP_SIZE
+    if not has_room or not 0 <= size <= min(LONGEST_BUFFERED, QUEUE_BYTES - queue.size):
+        if queue:
+            note_batch(streams, &queue.lineup, queue.size)
+            drain(streams)
+        if buffer.ranges or buffer.scatter >= patience(streams):
+            if not review_buffer(streams, id, size):
+                return False
+            write_to_range(streams, id, data, size)
+            return True
+        if not may_wait(streams, size) or not open_queue(streams):
+            stop_buffering(streams)
+            return False
+    if not has_page(streams, id):
+        open_cursor(streams, id)
+    enqueue(streams, id, data, size)
+    return True

@@ -1,0 +1,132 @@
+"""Draining ranges. Each thread has its own copy of the pool, and takes whole blocks for it."""
+
+from libc.stdint cimport UINT64_MAX, uint16_t, uint32_t, uint64_t
+from libc.string cimport memmove, memset
+
+from cybytepool.core.pool cimport Pool, pool_at
+from cybytepool.pool.blocks cimport promise_is_kept
+from cybytepool.runtime.machine cimport load64, store32, unlikely
+from cybytepool.runtime.pacing cimport next_index, pace
+from cybytepool.runtime.system cimport atomic_add
+from cybytepool.runtime.workers cimport MOST_TASKS, MOST_THREADS, run_tasks, share, threads_for
+from cybytepool.streams.lineup cimport look_ahead, write_lineup
+from cybytepool.structs cimport (
+    PAGE_BITS, RANGE_BITS, RANGE_IDS, SIZE_BITS, Page, Range, WriteBuffer, line_up,
+)
+
+cdef int64_t least_a_thread = 1 << 19  # bytes. Each leaves a block unfilled
+
+cdef struct Member:
+    Pool pool
+    char padding[64]  # so that no two share a cache line
+
+cdef struct Team:
+    const Streams* streams
+    int64_t num_tasks
+    int64_t front  # the first block that no member has taken
+    Member members[MOST_THREADS]
+
+
+cdef const uint8_t* line_up_writes(
+    Page** pages, const uint8_t* next, const uint8_t* end, Lineup* lineup, Span* records
+) noexcept nogil:
+    """Take as many as fit, and return where the rest begin."""
+    cdef int64_t count = 0
+    cdef uint64_t word, id, size
+    cdef uint64_t sizes_less_one = 0
+    while next < end and count < LINEUP_SIZE:
+        word = load64(next)
+        id, size = word >> SIZE_BITS & (RANGE_IDS - 1), word & ((1 << SIZE_BITS) - 1)
+        word >>= 8 * HEADER_SIZE
+        sizes_less_one |= size - 1
+        line_up(lineup, count, &pages[id >> PAGE_BITS].cursors[id & (PAGE_IDS - 1)])
+        lineup.words[count] = <uint32_t>(word & ~(UINT64_MAX << 8 * size))
+        lineup.sizes[count] = <uint32_t>size
+        if unlikely(size == 0):
+            size, next = <uint16_t>word, next + HEADER_SIZE
+        records[count] = Span(next + HEADER_SIZE, size)
+        next += HEADER_SIZE + size
+        count += 1
+    lineup.count, lineup.done, lineup.before = count, 0, NULL
+    lineup.records = records if sizes_less_one >= 4 else NULL
+    return next
+
+
+cdef int drain_range(Pool* pool, Page** pages, Range* buffered) except -1 nogil:
+    cdef const uint8_t* next = buffered.start
+    cdef Span[LINEUP_SIZE] records
+    cdef Lineup lineup
+    try:
+        while next < buffered.next:
+            next = line_up_writes(pages, next, buffered.next, &lineup, records)
+            look_ahead(pool, &lineup)
+            write_lineup(pool, &lineup)
+            pace()
+    finally:
+        memmove(buffered.start, next, buffered.next - next)
+        buffered.next -= next - buffered.start
+
+
+cdef int drain_queue(Pool* pool, Queue* queue) except -1 nogil:
+    cdef Lineup* lineup = &queue.lineup
+    cdef int64_t i
+    if lineup.records:
+        for i in range(lineup.count):
+            if lineup.sizes[i]:
+                store32(<uint8_t*>&lineup.words[i], lineup.words[i])
+                queue.records[i] = Span(<uint8_t*>&lineup.words[i], lineup.sizes[i])
+    if lineup.count:
+        look_ahead(pool, lineup)
+        write_lineup(pool, lineup)
+    lineup.count = lineup.done = queue.size = 0
+    lineup.records = NULL
+
+
+cdef int drain_task(void* context, int64_t task, int thread) except -1 nogil:
+    cdef Team* team = <Team*>context
+    cdef const WriteBuffer* buffer = &team.streams.buffer
+    cdef int64_t number = share(buffer.num_ranges, task, team.num_tasks) - 1
+    cdef int64_t end = share(buffer.num_ranges, task + 1, team.num_tasks)
+    cdef Page** pages
+    while next_index(&number, end):
+        if buffer.ranges[number].next != buffer.ranges[number].start:
+            pages = team.streams.pages + (number << (RANGE_BITS - PAGE_BITS))
+            drain_range(&team.members[thread].pool, pages, &buffer.ranges[number])
+
+
+cdef int64_t take_promised_block(Pool* pool, int64_t _size) except -1 nogil:
+    """A stream is one member's, whose blocks rise, so addresses still rise along its chain."""
+    cdef int64_t address = atomic_add(&(<Team*>pool.owner).front, BYTE_BLOCK_SIZE)
+    memset(pool_at(pool, address), 0, BYTE_BLOCK_SIZE)
+    pool.stop = address + BYTE_BLOCK_SIZE
+    return address
+
+
+cdef int drain(Streams* streams) except -1 nogil:
+    cdef Pool* pool = streams.pool
+    cdef Team team
+    cdef Pool* member
+    cdef int64_t size = 0
+    cdef int64_t i
+    for i in range(streams.buffer.num_ranges):
+        size += streams.buffer.ranges[i].next - streams.buffer.ranges[i].start
+    # What is left after Ctrl-C may have no blocks to spare for threads.
+    cdef int threads = threads_for(size, least_a_thread) if promise_is_kept(pool, 0) else 1
+    team.streams, team.front = streams, pool.stop
+    team.num_tasks = 1 if threads == 1 else min(streams.buffer.num_ranges, MOST_TASKS)
+    for i in range(threads):
+        member = &team.members[i].pool
+        member[0] = pool[0]
+        member.take_block, member.owner = take_promised_block, &team
+        member.position = pool.stop if i else pool.position
+    try:
+        if streams.buffer.queue:
+            return drain_queue(&team.members[0].pool, <Queue*>streams.buffer.queue)
+        return run_tasks(drain_task, &team, team.num_tasks, threads)
+    finally:
+        member = &team.members[0].pool
+        for i in range(threads):
+            if team.members[i].pool.stop > member.stop:
+                member = &team.members[i].pool
+        atomic_add(&pool.stop, member.stop - pool.stop)
+        atomic_add(&pool.position, member.position - pool.position)

@@ -1,0 +1,74 @@
+# One stream at a time. Callers of these are few, and cannot afford another call.
+
+from libc.stdint cimport int64_t, uint64_t, uint8_t
+
+from cybytepool.core.pool cimport Pool, pool_at
+from cybytepool.core.slices cimport (
+    FIRST_LEVEL_SIZE, LINK_SIZE, Slice, SliceReader, SliceWriter, load_link, reader_init,
+    writer_address, writer_room,
+)
+from cybytepool.inputs.integers cimport STREAM_ID, refuse_integer
+from cybytepool.runtime.machine cimport Span, prefetch
+from cybytepool.runtime.vint cimport MAX_VINT_SIZE, put_vint
+from cybytepool.storage.runs cimport runs_get
+from cybytepool.streams.buffer cimport catch_up, is_worth_putting_off, put_off
+from cybytepool.streams.pages cimport check_stream_id, first_slice, runs_of, write_directly
+from cybytepool.structs cimport (
+    MAX_STREAM_ID, PAGE_BITS, Page, Streams, count_writes, cursor_of, has_page, try_write,
+)
+
+
+cdef enum:
+    SCAN_AHEAD = 8  # streams are often opened in order
+
+
+cdef inline int write_either_way(
+    Streams* streams, int64_t id, const uint8_t* data, int64_t size
+) except -1 nogil:
+    if not 0 <= id <= MAX_STREAM_ID:
+        refuse_integer(STREAM_ID, id, True, -1)
+    cdef bint may_wait = streams.buffer.size or is_worth_putting_off(streams)
+    if not may_wait or not put_off(streams, id, data, size):
+        write_directly(streams, id, data, size)
+
+
+cdef inline int write_stream(
+    Streams* streams, int64_t id, const uint8_t* data, int64_t size
+) except -1 nogil:
+    if not try_write(streams, id, data, size):
+        write_either_way(streams, id, data, size)
+    count_writes(streams, id, 0, size)
+
+
+cdef inline int write_stream_vint(Streams* streams, int64_t id, uint64_t value) except -1 nogil:
+    cdef uint8_t[MAX_VINT_SIZE] encoded
+    cdef int64_t size = put_vint(encoded, value) - &encoded[0]
+    if not try_write(streams, id, encoded, size):
+        write_either_way(streams, id, encoded, size)
+    count_writes(streams, id, 1, size)
+
+
+cdef inline void fetch_streams(const Streams* streams, int64_t first) noexcept nogil:
+    """The end and the second slice of SCAN_AHEAD streams. What is no link is cut down to the end."""
+    cdef const Pool* pool = streams.pool
+    cdef const uint8_t* slices = pool_at(pool, first_slice(streams.pages[first >> PAGE_BITS], first).address)
+    cdef const SliceWriter* cursors = cursor_of(streams, first)
+    cdef int64_t end, i
+    for i in range(SCAN_AHEAD):
+        end = writer_address(cursors[i])
+        prefetch(pool_at(pool, end))
+        prefetch(pool_at(pool, min(load_link(slices + (i + 1) * FIRST_LEVEL_SIZE - LINK_SIZE), end)))
+
+
+cdef inline int open_stream(const Streams* streams, int64_t id, SliceReader* reader) except -1 nogil:
+    """Open `reader` on a stream as it is now."""
+    cdef Span run
+    check_stream_id(streams, id)
+    catch_up(streams)
+    runs_get(runs_of(streams), id, &run)
+    cdef const Page* page = streams.pages[id >> PAGE_BITS]
+    cdef Slice first = first_slice(page, id)
+    if id & (SCAN_AHEAD - 1) == 0 and has_page(streams, id + SCAN_AHEAD):
+        fetch_streams(streams, id + SCAN_AHEAD)
+    cdef SliceWriter writer = cursor_of(streams, id)[0]
+    return reader_init(streams.pool, reader, run, first, writer_address(writer), writer_room(writer))
