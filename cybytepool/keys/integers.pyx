@@ -1,17 +1,18 @@
 """Hashing integers, and storing them."""
 
 cimport cython
-from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from cybytepool.inputs.cells cimport Cell, Input
 from cybytepool.inputs.integers cimport ANY, integers_of, load_integers
-from cybytepool.keys.slots cimport first_candidate, prefetch_home, scatter
-from cybytepool.keys.table cimport KEY_STEP, MAX_KEYS, Probe, Search, confirm, probe_for
+from cybytepool.keys.slots cimport Slots, prefetch_home, scatter
+from cybytepool.keys.table cimport (
+    KEY_STEP, MAX_KEYS, Probe, Search, confirm, first_candidate, probe_for,
+)
 from cybytepool.runtime.arrays cimport new_array
 from cybytepool.runtime.errors cimport index_error, overflow_error
 from cybytepool.runtime.machine cimport prefetch, unlikely
-from cybytepool.runtime.memory cimport Memory, deallocate, in_huge_pages, resized, return_to_system
+from cybytepool.runtime.memory cimport Memory, deallocate, resized, return_to_system
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 from cybytepool.runtime.system cimport fold
 from cybytepool.storage.sections cimport Source, Target
@@ -41,7 +42,7 @@ cdef int resize(IntegerKeys keys, int64_t capacity) except -1 nogil:
     cdef void* items = resized(keys.items if keys.capacity else NULL, capacity, sizeof(uint64_t))
     if keys.view.size and not keys.capacity:
         memcpy(items, keys.items, keys.view.size * sizeof(uint64_t))
-    keys.items = <uint64_t*>in_huge_pages(items, capacity * sizeof(uint64_t))
+    keys.items = <uint64_t*>items
     keys.capacity = capacity
 
 
@@ -108,10 +109,11 @@ cdef class IntegerKeys(Keys):
         for i in range(count):
             make_probe(self, self.items[first + i], &out[i])
 
-    cdef int resolve(self, const Probe* probes, Search search) except -1 nogil:
+    cdef int resolve(self, Probe* probes, Search search) except -1 nogil:
+        cdef Slots slots = self.slots  # or each store might have changed it
         cdef int64_t i
         for i in range(search.count):
-            search.ids[i] = <int32_t>first_candidate(&self.slots, probes[i].hash)
+            search.ids[i] = first_candidate(&slots, probes, i, search.count)
             prefetch(self.items + max(search.ids[i], 0))
         return confirm(self, probes, search, holds, append)
 

@@ -34,26 +34,21 @@ cdef inline void prefetch_home(const Slots* slots, uint64_t hash) noexcept nogil
     prefetch(&slots.items[home(slots, hash)])
 
 
-cdef inline int64_t next_candidate(
+cdef inline int64_t find_candidate(
     const Slots* slots, uint64_t hash, uint32_t* index
 ) noexcept nogil:
-    """The next id, from slot `index` on, whose key may have this hash; or -1."""
-    cdef uint32_t slot
-    while True:
-        slot = slots.items[index[0]]
+    """Move `index` on to a slot whose key may have this hash, and return its id; or to an empty
+    one, and return -1.
+    """
+    cdef uint32_t slot = slots.items[index[0]]
+    while slot != 0 and slot ^ <uint32_t>hash > slots.mask:
         index[0] = (index[0] + 1) & slots.mask
-        if slot == 0 or slot ^ <uint32_t>hash <= slots.mask:
-            return <int64_t>(slot & slots.mask) - 1
+        slot = slots.items[index[0]]
+    return <int64_t>(slot & slots.mask) - 1
 
 
-cdef inline int64_t first_candidate(const Slots* slots, uint64_t hash) noexcept nogil:
-    cdef uint32_t index = home(slots, hash)
-    return next_candidate(slots, hash, &index)
-
-
-cdef inline void slots_add(Slots* slots, uint64_t hash) noexcept nogil:
-    """Place the next id, for which there is room."""
-    cdef uint32_t index = home(slots, hash)
+cdef inline void slots_add(Slots* slots, uint64_t hash, uint32_t index) noexcept nogil:
+    """Place the next id, for which there is room. No slot from its home to `index` is empty."""
     while slots.items[index]:
         index = (index + 1) & slots.mask
     slots.num_keys += 1

@@ -7,7 +7,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from cybytepool.inputs.cells cimport Cell, Input
-from cybytepool.keys.slots cimport Slots, home, next_candidate, slots_add
+from cybytepool.keys.slots cimport Slots, find_candidate, home, prefetch_home, slots_add
 from cybytepool.pool.undo cimport Undo
 from cybytepool.runtime.machine cimport Span, likely, unlikely
 from cybytepool.storage.sections cimport Source, Target
@@ -16,11 +16,13 @@ from cybytepool.storage.sections cimport Source, Target
 cdef enum:
     MAX_KEYS = 0x7FFFFFFF
     KEY_STEP = 128  # keys hashed, and their slots fetched, before the first is looked up
+    SLOT_AHEAD = 16  # keys. A processor drops fetches that come too fast, so each is asked for again
 
 cdef struct Probe:  # a key that has been hashed
     uint64_t hash
     uint64_t low, high  # an integer, or a short string padded with zeros
     Span string
+    uint32_t index      # the slot of its first candidate, once that is known
 
 cdef struct Search:  # some keys of a column, and where their ids go
     const Input* keys
@@ -44,7 +46,7 @@ cdef class Keys:
     cdef int check_new(self, const Input* keys) except -1 nogil  # before any of them is added
     cdef int look_up_step(self, Search search) except -1 nogil
     cdef int load_stored(self, int64_t first, int64_t count, Probe* out) except -1 nogil
-    cdef int resolve(self, const Probe* probes, Search search) except -1 nogil
+    cdef int resolve(self, Probe* probes, Search search) except -1 nogil
     cdef void drop_newest(self, const Probe* probe) noexcept nogil
     cdef uint64_t sort_prefix(self, Cell key) noexcept nogil  # keys that tie in it are strings
     cdef object key_at(self, int64_t id)
@@ -70,38 +72,62 @@ ctypedef int (*Holds)(Keys keys, int64_t id, const Probe* probe) except -1 nogil
 ctypedef int (*Append)(Keys keys, const Probe* probe) except -1 nogil
 
 
-cdef inline int64_t probe_for(
-    Keys keys, const Probe* probe, Holds holds, Append append
+cdef inline int64_t probe_from(
+    Keys keys, const Probe* probe, uint32_t index, Holds holds, Append append
 ) except -2 nogil:
-    """The key's id. One that is new is added or, if `append` is NULL, gives -1."""
+    """The key's id, if it lies at or after this slot. One that is new is added or, if `append` is
+    NULL, gives -1.
+    """
     cdef Slots* slots = &keys.slots
-    cdef uint32_t index = home(slots, probe.hash)
-    cdef int64_t id = next_candidate(slots, probe.hash, &index)
+    cdef int64_t id = find_candidate(slots, probe.hash, &index)
     while id >= 0 and not holds(keys, id, probe):
-        id = next_candidate(slots, probe.hash, &index)
+        index = (index + 1) & slots.mask
+        id = find_candidate(slots, probe.hash, &index)
     if id >= 0 or append == NULL:
         return id
     if unlikely(slots.num_keys >= slots.most_keys):
         grow_slots(keys, slots.num_keys + 1)
+        index = home(slots, probe.hash)
     append(keys, probe)
-    slots_add(slots, probe.hash)
+    slots_add(slots, probe.hash, index)
     return slots.num_keys - 1
+
+
+cdef inline int64_t probe_for(
+    Keys keys, const Probe* probe, Holds holds, Append append
+) except -2 nogil:
+    return probe_from(keys, probe, home(&keys.slots, probe.hash), holds, append)
+
+
+cdef inline int32_t first_candidate(
+    const Slots* slots, Probe* probes, int64_t i, int64_t count
+) noexcept nogil:
+    cdef uint32_t index = home(slots, probes[i].hash)
+    prefetch_home(slots, probes[min(i + SLOT_AHEAD, count - 1)].hash)
+    cdef int64_t id = find_candidate(slots, probes[i].hash, &index)
+    probes[i].index = index
+    return <int32_t>id
 
 
 cdef inline int confirm(
     Keys keys, const Probe* probes, Search search, Holds holds, Append append
 ) except -1 nogil:
     """Turn each key's first candidate, in `search.ids`, into its id."""
+    cdef uint32_t mask = keys.slots.mask
+    cdef uint32_t index
     cdef int32_t* ids = search.ids
     cdef int64_t i
     for i in range(search.count):
         if likely(ids[i] >= 0 and holds(keys, ids[i], &probes[i])):
             continue
-        if search.progress:
-            search.progress[0] = search.start + i
-            ids[i] = <int32_t>probe_for(keys, &probes[i], holds, append)
-        else:
-            ids[i] = <int32_t>probe_for(keys, &probes[i], holds, NULL)
+        if not search.progress:
+            ids[i] = <int32_t>probe_from(keys, &probes[i], probes[i].index, holds, NULL)
+            continue
+        search.progress[0] = search.start + i
+        index = probes[i].index
+        if unlikely(keys.slots.mask != mask):  # they have grown
+            index = home(&keys.slots, probes[i].hash)
+        ids[i] = <int32_t>probe_from(keys, &probes[i], index, holds, append)
 
 
 cdef inline Search subsearch(Search search, int64_t skipped, int64_t count) noexcept nogil:

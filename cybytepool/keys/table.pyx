@@ -2,15 +2,13 @@
 
 cimport cython
 from libc.stdint cimport INT64_MAX, INT64_MIN
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memset
 
-from cybytepool.keys.slots cimport prefetch_home, slots_remove_newest, slots_size
+from cybytepool.keys.slots cimport slots_remove_newest, slots_size
 from cybytepool.pool.undo cimport undo_note
 from cybytepool.runtime.errors cimport overflow_error, value_error
-from cybytepool.runtime.machine cimport leading_zeros, prefetch_write
-from cybytepool.runtime.memory cimport (
-    Memory, allocate, allocate_zeros, deallocate, in_huge_pages, return_to_system,
-)
+from cybytepool.runtime.machine cimport leading_zeros
+from cybytepool.runtime.memory cimport Memory, allocate, deallocate, return_to_system
 from cybytepool.runtime.pacing cimport COPY_STEP, Steps, in_steps, next_index, next_step
 from cybytepool.runtime.workers cimport run_tasks, threads_for
 
@@ -57,7 +55,7 @@ cdef class Keys:
     cdef int load_stored(self, int64_t first, int64_t count, Probe* out) except -1 nogil:
         raise NotImplementedError
 
-    cdef int resolve(self, const Probe* probes, Search search) except -1 nogil:
+    cdef int resolve(self, Probe* probes, Search search) except -1 nogil:
         raise NotImplementedError
 
     cdef void drop_newest(self, const Probe* probe) noexcept nogil:
@@ -146,19 +144,22 @@ cdef int grow_slots(Keys keys, int64_t num_keys) except -1 nogil:
         overflow_error("the table is full: it holds %lld keys", MAX_KEYS)
     while most_keys(bits) < num_keys:
         bits += 1
-    larger.items = <uint32_t*>allocate_zeros(<int64_t>1 << bits, sizeof(uint32_t))
+    larger.items = <uint32_t*>allocate(<int64_t>1 << bits, sizeof(uint32_t))
     larger.mask = <uint32_t>((<int64_t>1 << bits) - 1)
     larger.shift = 64 - bits
     larger.most_keys = most_keys(bits)
     larger.num_keys = 0
-    in_huge_pages(larger.items, slots_size(&larger))
+    cdef Steps part = in_steps(0, slots_size(&larger), COPY_STEP)
     try:
+        while next_step(&part):  # a page from calloc would fault twice: when read, and when written
+            memset(<char*>larger.items + part.start, 0, part.count)
         while next_step(&step):
             keys.load_stored(step.start, step.count, probes)
             for i in range(step.count):
-                prefetch_write(&larger.items[home(&larger, probes[i].hash)])
+                prefetch_home(&larger, probes[i].hash)
             for i in range(step.count):
-                slots_add(&larger, probes[i].hash)
+                prefetch_home(&larger, probes[min(i + SLOT_AHEAD, step.count - 1)].hash)
+                slots_add(&larger, probes[i].hash, home(&larger, probes[i].hash))
         keys.slots, larger = larger, keys.slots
     finally:
         if larger.most_keys:

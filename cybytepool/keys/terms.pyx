@@ -10,8 +10,10 @@ from cybytepool.inputs.strings cimport (
     WIDE_LOAD, Strings, check_strings, chunk_of, guess_num_bytes, load_codes, load_strings,
     string_at, strings_of,
 )
-from cybytepool.keys.slots cimport first_candidate, prefetch_home, scatter
-from cybytepool.keys.table cimport KEY_STEP, MAX_KEYS, Probe, Search, confirm, probe_for
+from cybytepool.keys.slots cimport Slots, prefetch_home, scatter
+from cybytepool.keys.table cimport (
+    KEY_STEP, MAX_KEYS, Probe, Search, confirm, first_candidate, probe_for,
+)
 from cybytepool.pool.blocks cimport Blocks
 from cybytepool.pool.calls cimport pool_reserve
 from cybytepool.runtime.arrays cimport new_array
@@ -265,14 +267,15 @@ cdef class TermKeys(Keys):
                 value_error("a term is too long")
             make_probe(self, term, has_slack(self, first + i), &out[i])
 
-    cdef int resolve(self, const Probe* probes, Search search) except -1 nogil:
+    cdef int resolve(self, Probe* probes, Search search) except -1 nogil:
         """Each pass fetches what the next will read: addresses, and then bytes."""
+        cdef Slots slots = self.slots  # or each store might have changed it
         cdef int32_t* ids = search.ids
         cdef int64_t num_runs = self.runs.size
         cdef int64_t i
         cdef Span run
         for i in range(search.count):
-            ids[i] = <int32_t>first_candidate(&self.slots, probes[i].hash)
+            ids[i] = first_candidate(&slots, probes, i, search.count)
             prefetch(self.addresses + max(ids[i] - num_runs, 0))
         if self.view.size > num_runs:
             for i in range(search.count):
