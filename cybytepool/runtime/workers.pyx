@@ -8,8 +8,8 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from libc.string cimport memset
 
 from cybytepool.runtime.interpreter cimport (
-    PyGILState_Check, PyThread_acquire_lock_timed, Thread, is_finalizing, new_thread,
-    park_if_finalizing,
+    PyGILState_Check, PyThread_acquire_lock_timed, Thread, enter_python, is_finalizing,
+    leave_python, new_thread, park_if_finalizing,
 )
 from cybytepool.runtime.system cimport atomic_add, atomic_load, atomic_replace, spin_pause
 
@@ -133,6 +133,12 @@ cdef void finish(Helper* helper) noexcept nogil:
         PyThread_release_lock(helper.finished)
 
 
+cdef void give_up(Helper* helper) noexcept nogil:
+    """For one that could not be started."""
+    while not atomic_replace(&helper.state, atomic_load(&helper.state), ABSENT):
+        pass
+
+
 cdef void serve(void* number) noexcept with gil:
     cdef int thread = <int><size_t>number
     cdef Helper* helper = &helpers[thread]
@@ -141,11 +147,11 @@ cdef void serve(void* number) noexcept with gil:
         record = new_thread()
         record.is_helper = True
         record.num_holds = 1  # it works under its caller's lock, so no finalizer may run on it
-        atomic_replace(&helper.state, ABSENT, IDLE)
     except MemoryError:
+        give_up(helper)
         return
     finally:
-        PyThread_release_lock(helper.finished)
+        leave_python()
     while True:
         try:
             with nogil:
@@ -173,15 +179,16 @@ cdef PyThread_type_lock new_bell() noexcept nogil:
 cdef void start_helper(size_t thread) noexcept nogil:
     """A thread of the system's, which gevent cannot make a greenlet. If none is given, do without.
 
-    Wait until Python knows of it, which it could not come to safely once the program is ending.
+    It needs the GIL to begin, and is not waited for.
     """
     cdef Helper* helper = &helpers[thread]
     helper.bell = helper.bell if helper.bell else new_bell()
     helper.finished = helper.finished if helper.finished else new_bell()
-    park_if_finalizing()
-    if helper.bell and helper.finished:
-        if PyThread_start_new_thread(serve, <void*>thread) != PYTHREAD_INVALID_THREAD_ID:
-            PyThread_acquire_lock(helper.finished, WAIT_LOCK)
+    if helper.bell and helper.finished and enter_python():
+        atomic_replace(&helper.state, ABSENT, IDLE)
+        if PyThread_start_new_thread(serve, <void*>thread) == PYTHREAD_INVALID_THREAD_ID:
+            give_up(helper)
+            leave_python()
 
 
 cdef void call(Helper* helper) noexcept nogil:
@@ -204,6 +211,20 @@ cdef void dismiss(Helper* helper) noexcept nogil:
         PyThread_acquire_lock(helper.finished, WAIT_LOCK)
 
 
+cdef int raise_first(int count, int first, bint has_failed) except -1 with gil:
+    """Apart from end_job, since Cython takes the GIL to leave any function that has an object."""
+    cdef int thread
+    if has_failed and not isinstance(sys.exc_info()[1], Exception):
+        first = 0  # Ctrl-C is never dropped
+    error = <object>helpers[first].error if first else None
+    for thread in range(1, count):
+        Py_XDECREF(helpers[thread].error)
+        helpers[thread].error = NULL
+    atomic_replace(&job.is_taken, True, False)
+    if error is not None:
+        raise error
+
+
 cdef int end_job(int count, bint has_failed) except -1 nogil:
     cdef int first = 0 if has_failed else -1
     cdef bint has_errors = False
@@ -214,20 +235,10 @@ cdef int end_job(int count, bint has_failed) except -1 nogil:
             has_errors = True
             if first < 0 or helpers[thread].failed_task < helpers[first].failed_task:
                 first = thread
-    if not has_errors:
-        atomic_replace(&job.is_taken, True, False)
-        return 0
-    park_if_finalizing()
-    with gil:
-        if has_failed and not isinstance(sys.exc_info()[1], Exception):
-            first = 0  # Ctrl-C is never dropped
-        error = <object>helpers[first].error if first else None
-        for thread in range(1, count):
-            Py_XDECREF(helpers[thread].error)
-            helpers[thread].error = NULL
-        atomic_replace(&job.is_taken, True, False)
-        if error is not None:
-            raise error
+    if has_errors:
+        park_if_finalizing()
+        return raise_first(count, first, has_failed)
+    atomic_replace(&job.is_taken, True, False)
     return 0
 
 
