@@ -14,6 +14,7 @@ from cybytepool.storage.mapped cimport MappedFile
 @cython.final
 cdef class RowStore(KeyedStore):
     cdef Schema schema
+    cdef bint has_string_keys
     cdef MappedFile file  # or None. Its rows are checked only as they are decoded
 
     cdef int add(self, Cell key, const Cell* row) except -1

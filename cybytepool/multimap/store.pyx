@@ -26,15 +26,16 @@ from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.machine cimport Span, unlikely
 from cybytepool.runtime.memory cimport Memory, allocate, deallocate, new_memory
 from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_index, next_step, run_native
+from cybytepool.runtime.workers cimport run_tasks, threads_for
 from cybytepool.storage.sections cimport Source, Target
-from cybytepool.streams.batch cimport Batch, usual_size, write_batch
+from cybytepool.streams.batch cimport Batch, usual_size, write_checked
 from cybytepool.streams.buffer cimport stop_buffering
 from cybytepool.streams.pages cimport runs_of
 from cybytepool.streams.single cimport write_stream, write_stream_vint
 from cybytepool.streams.staged cimport (
     Staged, staged_free, staged_reserve, undo_note_staged, write_staged,
 )
-from cybytepool.structs cimport int32s, uint64s
+from cybytepool.structs cimport Streams, int32s, uint64s
 
 import numpy as np
 
@@ -42,11 +43,17 @@ import numpy as np
 cdef enum:
     MOST_ROWS = 1 << 18   # whose keys are looked up together
     MOST_BYTES = 1 << 24  # or fewer, once they come to this
+    ENCODED_ROWS = 1 << 12
     ROW_STEP = 256        # rows loaded at a time
 
 cdef struct Workspace:  # all zeros is an empty one
     const Input** columns  # the keys, and then each field
+    void* store
+    int64_t* written
+    Steps finding          # the rows whose keys are being looked up,
     int32_t* ids
+    Steps writing          # and the rows before those
+    int32_t* found_ids
     uint64_t* vints        # used if a row is one vint
     Cell* cells            # these two are used if it is not
     Packed rows
@@ -66,6 +73,7 @@ cdef class RowStore(KeyedStore):
             keys = IntegerKeys(schema.key.number.kind == b"i")
         self.begin("MultiMap", shared, True, <Keys>keys, True)
         self.schema = schema
+        self.has_string_keys = schema.key.number is None
 
     cdef object key_at(self, int64_t id):
         key = self.keys.key_at(id)
@@ -125,13 +133,15 @@ cdef class RowStore(KeyedStore):
         cdef Workspace workspace
         cdef Py_ssize_t i
         memset(&workspace, 0, sizeof(Workspace))
+        workspace.store, workspace.written = <void*>self, written
         workspace.columns = <const Input**>inputs.data
         for i in range(len(columns)):
             workspace.columns[i] = &(<Column>columns[i]).input
         lock_store(self, True)
         try:
-            return run_native(ITEM_WORK * count, add_all, <void*>self, &workspace, count, written)
+            return run_native(ITEM_WORK * count, add_all, &workspace, count)
         finally:
+            drop_empty_keys(self)
             unlock(self.shared)
             workspace_free(&workspace)
 
@@ -163,6 +173,7 @@ cdef class RowStore(KeyedStore):
 
 cdef void workspace_free(Workspace* workspace) noexcept nogil:
     deallocate(workspace.ids)
+    deallocate(workspace.found_ids)
     deallocate(workspace.vints)
     deallocate(workspace.cells)
     packed_free(&workspace.rows)
@@ -230,55 +241,85 @@ cdef int choose_base(Field* field, const Integers* times) except -1 nogil:
     field.base = max(min(sample[0], sample[1]), min(max(sample[0], sample[1]), sample[2]))
 
 
-cdef int write_under_keys(
-    RowStore store, Search search, Batch batch, int64_t* written
-) except -1 nogil:
-    cdef Integers ids = integers_of(int32s(search.ids, search.count))
-    cdef int64_t done = 0
+cdef int find_keys(Workspace* workspace) except -1 nogil:
     cdef int64_t progress
-    search.progress, batch.ids = &progress, &ids
-    try:
-        look_up(store.keys, search)
-        write_batch(&store.streams, &batch, &done)
-    finally:
-        written[0] += done
-        drop_empty_keys(store)
+    cdef Steps rows = workspace.finding
+    cdef Search search = Search(workspace.columns[0], rows.start, rows.count, workspace.ids, &progress)
+    return look_up((<RowStore>workspace.store).keys, search)
 
 
-cdef int add_all(
-    void* store, Workspace* workspace, int64_t count, int64_t* written
-) except -1 nogil:
-    cdef Fields fields = (<RowStore>store).schema.fields
-    cdef const Input** columns = workspace.columns
-    cdef Steps step = in_steps(0, count, min(count, MOST_ROWS))
-    cdef Batch batch = Batch(NULL, NULL, NULL)
-    cdef Integers vints
+cdef int write_rows(Workspace* workspace) except -1 nogil:
+    cdef Streams* streams = &(<RowStore>workspace.store).streams
+    cdef Fields fields = (<RowStore>workspace.store).schema.fields
+    cdef int64_t first = workspace.writing.start
+    cdef Steps step = in_steps(first, first + workspace.writing.count, ENCODED_ROWS)
+    cdef int64_t done = 0
+    cdef Integers ids, vints
     cdef Strings rows
-    cdef Search search
+    cdef Batch batch = Batch(&ids, NULL, NULL)
+    try:
+        while next_step(&step):
+            if workspace.vints:
+                load_vints(fields.items, workspace.columns[1], step, workspace.vints)
+                vints = integers_of(uint64s(workspace.vints, step.count))
+                batch.values = &vints
+            else:
+                step.count = load_rows(fields, workspace, step)
+                rows = packed_strings(&workspace.rows)
+                batch.records = &rows
+            ids = integers_of(int32s(workspace.found_ids + (step.start - first), step.count))
+            write_checked(streams, &batch, &done)
+    finally:
+        workspace.written[0] += done
+
+
+cdef int find_or_write(void* workspace, int64_t task, int _thread) except -1 nogil:
+    return write_rows(<Workspace*>workspace) if task else find_keys(<Workspace*>workspace)
+
+
+cdef bint can_overlap(RowStore store) noexcept nogil:
+    """Whether one thread may find keys while another writes earlier rows.
+
+    Strings as keys share the pool, and as values may be too long for a helper, which Ctrl-C cannot
+    stop. Buffered writes gain more by sharing out each of the two in turn.
+    """
     cdef int64_t f
-    (<RowStore>store).keys.check_new(columns[0])
+    for f in range(store.schema.fields.size):
+        if store.schema.fields.items[f].kind == STRING:
+            return False
+    return not store.has_string_keys and store.streams.buffer.size == 0
+
+
+cdef int add_all(Workspace* workspace, int64_t count) except -1 nogil:
+    cdef Fields fields = (<RowStore>workspace.store).schema.fields
+    cdef const Input** columns = workspace.columns
+    cdef int64_t most = min(count, MOST_ROWS)
+    cdef Steps* step = &workspace.finding
+    cdef int64_t f
+    (<RowStore>workspace.store).keys.check_new(columns[0])
     for f in range(fields.size):
         if fields.items[f].kind == STRING:
             check_strings(&columns[f + 1].strings, INT64_MAX)
         elif fields.items[f].base == INT64_MIN and count:
             choose_base(&fields.items[f], &columns[f + 1].numbers)
-    pool_reserve((<RowStore>store).streams.pool, usual_size(count * fields.size, 0))
-    workspace.ids = <int32_t*>allocate(step.size, sizeof(int32_t))
+    pool_reserve((<RowStore>workspace.store).streams.pool, usual_size(count * fields.size, 0))
+    workspace.ids = <int32_t*>allocate(most, sizeof(int32_t))
+    workspace.found_ids = <int32_t*>allocate(most, sizeof(int32_t))
     if is_one_vint(fields):
-        workspace.vints = <uint64_t*>allocate(step.size, sizeof(uint64_t))
+        workspace.vints = <uint64_t*>allocate(min(count, ENCODED_ROWS), sizeof(uint64_t))
     else:
         workspace.cells = <Cell*>allocate(fields.size * ROW_STEP, sizeof(Cell))
-    while next_step(&step):
-        if workspace.vints:
-            load_vints(fields.items, columns[1], step, workspace.vints)
-            vints = integers_of(uint64s(workspace.vints, step.count))
-            batch.values = &vints
+    step[0] = in_steps(0, count, most)
+    while next_step(step):
+        if can_overlap(<RowStore>workspace.store) and threads_for(count, ENCODED_ROWS) > 1:
+            step.count = min(step.count, ENCODED_ROWS)
+            run_tasks(find_or_write, workspace, 2, 2)
         else:
-            step.count = load_rows(fields, workspace, step)
-            rows = packed_strings(&workspace.rows)
-            batch.records = &rows
-        search = Search(columns[0], step.start, step.count, workspace.ids, NULL)
-        write_under_keys(<RowStore>store, search, batch, written)
+            write_rows(workspace)
+            find_keys(workspace)
+        workspace.writing = step[0]
+        workspace.ids, workspace.found_ids = workspace.found_ids, workspace.ids
+    return write_rows(workspace)
 
 
 # Merging. Our field f is their field order[f].

@@ -2,11 +2,11 @@
 
 cimport cython
 from libc.math cimport fabs
-from libc.time cimport time_t
 
 from cybytepool.runtime.interpreter cimport (
     PyGILState_Check, Thread, known_thread, park_if_finalizing, this_thread,
 )
+from cybytepool.runtime.system cimport wall_time
 
 
 cdef extern from "Python.h":
@@ -19,13 +19,6 @@ cdef extern from "Python.h":
     """
     int run_signal_handlers "cbp_run_signal_handlers" () except -1
 
-cdef extern from "<time.h>" nogil:
-    struct timespec:
-        time_t tv_sec
-        long tv_nsec
-    const int TIME_UTC
-    int timespec_get(timespec* clock, int base)
-
 # Beside a busy thread, taking the GIL costs up to 5 ms: a twentieth of this.
 cdef double SECONDS_WITHOUT_GIL = 0.1
 # A waiting thread asks for the GIL after 5 ms, and only then is sure to be given it.
@@ -37,12 +30,10 @@ cdef bint is_due(Thread* thread) noexcept nogil:
     from when that was taken. Steps there are short, so only every 16th reads the clock.
     """
     cdef double* last_look = &thread.last_look[thread.num_holds != 0]
-    cdef timespec clock
     thread.num_steps += 1
     if thread.is_helper or (thread.num_holds and thread.num_steps & 15):
         return False
-    timespec_get(&clock, TIME_UTC)
-    cdef double now = clock.tv_sec + clock.tv_nsec * 1e-9
+    cdef double now = wall_time()
     if last_look[0] == 0:
         last_look[0] = now
     cdef double elapsed = fabs(now - last_look[0])  # the clock may be set back

@@ -68,6 +68,23 @@ cdef extern from * nogil:
     #define cbp_advise_huge_pages(p, size) ((void)0)
     #endif
 
+    #include <time.h>
+    CBP_INLINE double cbp_wall_time(void) {
+        struct timespec now;
+        timespec_get(&now, TIME_UTC);
+        return now.tv_sec + now.tv_nsec * 1e-9;
+    }
+
+    CBP_INLINE double cbp_thread_time(void) {
+    #ifdef CLOCK_THREAD_CPUTIME_ID
+        struct timespec now;
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+        return now.tv_sec + now.tv_nsec * 1e-9;
+    #else
+        return cbp_wall_time();
+    #endif
+    }
+
     /* glibc keeps freed memory that has something live above it, until it is asked. */
     #ifdef __GLIBC__
     #include <malloc.h>
@@ -79,6 +96,8 @@ cdef extern from * nogil:
     uint64_t fold "cbp_fold" (uint64_t a, uint64_t b)  # the halves of a * b, xored
     void advise_huge_pages "cbp_advise_huge_pages" (void* memory, size_t size)
     void trim_heap "cbp_trim_heap" ()
+    double wall_time "cbp_wall_time" ()      # in seconds. It may be set back
+    double thread_time "cbp_thread_time" ()  # that this thread has run. Windows' is too coarse
 
     # A thread that loads the pointer also sees all that was written before it was stored.
     void* load_acquire "cbp_load_acquire" (void** place)

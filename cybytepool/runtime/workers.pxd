@@ -17,7 +17,8 @@ ctypedef int (*Task)(void* context, int64_t task, int thread) except -1 nogil
 # How many threads to use for this much work, if each needs at least `least` to be worth waking.
 cdef int threads_for(int64_t work, int64_t least) noexcept nogil
 
-# Tasks begin in order. After a failure no more begin, and the lowest one's error is raised.
+# Tasks begin in order, and the first is the caller's.
+# After a failure no more begin, and the lowest one's error is raised.
 cdef int run_tasks(Task task, void* context, int64_t num_tasks, int num_threads) except -1 nogil
 
 

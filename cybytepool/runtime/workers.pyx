@@ -11,7 +11,9 @@ from cybytepool.runtime.interpreter cimport (
     PyGILState_Check, PyThread_acquire_lock_timed, Thread, enter_python, is_finalizing,
     leave_python, new_thread, park_if_finalizing,
 )
-from cybytepool.runtime.system cimport atomic_add, atomic_load, atomic_replace, spin_pause
+from cybytepool.runtime.system cimport (
+    atomic_add, atomic_load, atomic_replace, spin_pause, thread_time, wall_time,
+)
 
 import operator
 import os
@@ -26,6 +28,7 @@ cdef extern from "Python.h" nogil:
 cdef enum:
     SPINS = 1 << 12         # some 100 microseconds: waking a thread takes about as long
     IDLE_LIFE = 1_000_000   # microseconds
+    LONGEST_REST = 2        # seconds
 
 cdef enum:  # a helper's state. Whoever changes ASLEEP to CALLED rings its bell
     ABSENT
@@ -41,7 +44,9 @@ cdef struct Helper:
     PyThread_type_lock finished
     PyObject* error      # or NULL
     int64_t failed_task  # that raised it
-    char padding[88]     # so that no two share a cache line
+    double worked        # seconds in the latest job,
+    double held_up       # and those of them in which it did not run
+    char padding[72]     # so that no two share a cache line
 
 cdef struct Job:
     int64_t is_taken
@@ -53,6 +58,9 @@ cdef struct Job:
 cdef Helper[MOST_THREADS] helpers  # the first stands for the caller
 cdef Job job
 cdef int64_t num_threads = 1
+cdef int64_t num_cpus = 1
+cdef double tolerance = 0       # seconds for which threads may yet be held up
+cdef int64_t resting_until = 0  # in milliseconds of wall_time
 
 
 # The number of threads
@@ -75,11 +83,13 @@ def set_num_threads(count: int) -> None:
         pass
 
 
+def count_cpus() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def default_num_threads() -> int:
     given = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    if given.isdecimal() and 0 < int(given) < 2**31:
-        return int(given)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(given) if given.isdecimal() and 0 < int(given) < 2**31 else num_cpus
 
 
 def forget_helpers() -> None:
@@ -88,6 +98,7 @@ def forget_helpers() -> None:
     job.is_taken = False
 
 
+num_cpus = count_cpus()
 set_num_threads(default_num_threads())
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=forget_helpers)
@@ -95,13 +106,35 @@ if hasattr(os, "register_at_fork"):
 
 cdef int threads_for(int64_t work, int64_t least) noexcept nogil:
     cdef int64_t count = min(work // least, atomic_load(&num_threads), <int64_t>MOST_THREADS)
-    return <int>count if count > 1 and not PyGILState_Check() and not is_finalizing() else 1
+    if count <= 1 or PyGILState_Check() or is_finalizing():
+        return 1
+    cdef double rest = atomic_load(&resting_until) / 1000.0 - wall_time()
+    return 1 if 0 < rest <= LONGEST_REST and atomic_load(&num_threads) <= num_cpus else <int>count
+
+
+cdef void judge_job(int count) noexcept nogil:
+    """Threads that must share their CPUs hold each other up, and are then slower than one.
+
+    So they rest, for long enough that trying again costs little. A user who has asked for more
+    threads than there are CPUs gets them all the same.
+    """
+    global tolerance
+    cdef int thread
+    for thread in range(count):
+        tolerance += helpers[thread].worked / 8 - helpers[thread].held_up
+        helpers[thread].worked = helpers[thread].held_up = 0
+    cdef double until = wall_time() + min(-100 * tolerance, <double>LONGEST_REST)
+    if tolerance < 0:
+        atomic_replace(&resting_until, atomic_load(&resting_until), <int64_t>(1000 * until))
+    tolerance = max(0.0, min(tolerance, 0.002))
 
 
 # A helper
 
 cdef int take_tasks(int thread) except -1 nogil:
-    cdef int64_t task = atomic_add(&job.next_task, 1)
+    cdef int64_t task = atomic_add(&job.next_task, 1) if thread else 0
+    cdef double began = wall_time()
+    cdef double ran_before = thread_time()
     try:
         while task < job.num_tasks:
             helpers[thread].failed_task = task
@@ -109,6 +142,8 @@ cdef int take_tasks(int thread) except -1 nogil:
             task = atomic_add(&job.next_task, 1)
     finally:
         atomic_add(&job.next_task, job.num_tasks)
+        helpers[thread].worked = wall_time() - began
+        helpers[thread].held_up = helpers[thread].worked - (thread_time() - ran_before)
 
 
 cdef bint wait_for_a_call(Helper* helper) noexcept nogil:
@@ -235,6 +270,7 @@ cdef int end_job(int count, bint has_failed) except -1 nogil:
             has_errors = True
             if first < 0 or helpers[thread].failed_task < helpers[first].failed_task:
                 first = thread
+    judge_job(count)
     if has_errors:
         park_if_finalizing()
         return raise_first(count, first, has_failed)
@@ -250,7 +286,7 @@ cdef int run_tasks(Task task, void* context, int64_t num_tasks, int num_threads)
         for number in range(num_tasks):
             task(context, number, 0)
         return 0
-    job.task, job.context, job.num_tasks, job.next_task = task, context, num_tasks, 0
+    job.task, job.context, job.num_tasks, job.next_task = task, context, num_tasks, 1
     try:
         for thread in range(1, num_threads):
             if atomic_load(&helpers[thread].state) == ABSENT:

@@ -16,6 +16,9 @@ cdef struct Batch:  # value or record i goes to stream ids[i]
 # records are stored whole and the others not at all.
 cdef int write_batch(Streams* streams, const Batch* batch, int64_t* written) except -1 nogil
 
+# The same for a batch that is known to be sound. It adds to `done[0]`.
+cdef int write_checked(Streams* streams, const Batch* batch, int64_t* done) except -1 nogil
+
 # Append stream i of `other` to stream i, or to ids[i] unless `ids` is NULL: all, or none.
 cdef int merge_streams(Streams* streams, const Streams* other, const Integers* ids) except -1 nogil
 

@@ -37,20 +37,25 @@ cdef int check_batch(const Batch* batch) except -1 nogil:
     return 0
 
 
-cdef int write_batch(Streams* streams, const Batch* batch, int64_t* written) except -1 nogil:
+cdef int write_checked(Streams* streams, const Batch* batch, int64_t* done) except -1 nogil:
     cdef Steps step = in_steps(0, batch.ids.size, LOAD_STEP)
     cdef Step some = Step(batch.ids, batch.values, 0, 0, NULL, NULL)
     cdef Span[LOAD_STEP] records
-    written[0] = 0
-    check_batch(batch)
-    cdef int64_t num_bytes = guess_num_bytes(batch.records, 0, step.end) if batch.records else 0
-    pool_reserve(streams.pool, usual_size(step.end, num_bytes))
     while next_step(&step):
         if batch.records:
             load_strings(batch.records, step.start, step.count, INT64_MAX, records)
             some.records = records
         some.start, some.count = step.start, step.count
-        write_step(streams, some, written)
+        write_step(streams, some, done)
+
+
+cdef int write_batch(Streams* streams, const Batch* batch, int64_t* written) except -1 nogil:
+    cdef int64_t count = batch.ids.size
+    written[0] = 0
+    check_batch(batch)
+    cdef int64_t num_bytes = guess_num_bytes(batch.records, 0, count) if batch.records else 0
+    pool_reserve(streams.pool, usual_size(count, num_bytes))
+    return write_checked(streams, batch, written)
 
 
 # Merging

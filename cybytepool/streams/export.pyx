@@ -28,15 +28,24 @@ cdef object OFFSET_TYPE = np.dtype(np.int64)
 
 # Bytes
 
+cdef bint measure_for_threads(const Selection* whole, int64_t* offsets) except -1 nogil:
+    """Each must know where its streams go. Return whether to use them, which measuring may change.
+
+    If the sum is wrong, one thread finds out why.
+    """
+    cdef int64_t size = streams_num_bytes(whole.streams)
+    offsets[0] = 0
+    if threads_for(size, LEAST_COPIED) == 1:
+        return False
+    return measure_streams(whole, 0, whole.size, offsets) == size and threads_for(size, LEAST_COPIED) > 1
+
+
 cdef int export_all(const Streams* streams, int64_t* offsets, uint8_t* data) except -1 nogil:
     cdef int64_t size = streams_num_bytes(streams)
     cdef Selection selection
     select(streams, NULL, &selection)
-    offsets[0] = 0
-    # Each thread must know where its streams go. If the sum is wrong, one finds out why.
-    if threads_for(size, LEAST_COPIED) > 1:
-        if measure_streams(&selection, 0, selection.size, offsets) == size:
-            return copy_streams(&selection, 0, selection.size, offsets, data)
+    if measure_for_threads(&selection, offsets):
+        return copy_streams(&selection, 0, selection.size, offsets, data)
     return gather_exactly(&selection, 0, selection.size, Span(data, size), offsets + 1)
 
 
@@ -126,13 +135,12 @@ cdef int export_all_vints(const Streams* streams, int64_t* offsets, Output* valu
     cdef Selection selection
     cdef uint8_t* data
     select(streams, NULL, &selection)
-    offsets[0] = 0
-    if threads_for(size, LEAST_COPIED) == 1:
+    if not measure_for_threads(&selection, offsets):
         gather_vints(&selection, 0, selection.size, offsets + 1, values)
     else:  # only the bytes tell where each thread's values go
         data = <uint8_t*>in_huge_pages(allocate(size, 1), size)
         try:
-            export_all(streams, offsets, data)
+            copy_streams(&selection, 0, selection.size, offsets, data)
             decode_exported(data, offsets, selection.size, 0, values)
         finally:
             deallocate(data)
