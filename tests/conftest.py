@@ -62,6 +62,14 @@ def native(compile_module):
 
 
 @pytest.fixture
+def eager(native):
+    """Writes are put off at once, and drained often. It tells where an object's are waiting."""
+    usual = native.swap_thresholds((0, 0, 1, 2000))
+    yield native.waiting_in
+    native.swap_thresholds(usual)
+
+
+@pytest.fixture
 def consumer(tmp_path):
     """A copy of the example package."""
     return shutil.copytree(ROOT / "docs/examples/consumer", tmp_path / "consumer")

@@ -87,12 +87,6 @@ class World:
         )
 
 
-def wide_world():
-    world = World(filler=1 << 24)
-    world.streams.write_many(range(0, 90_000, 256), [0] * 353, b"")
-    return world
-
-
 def write_vints(world, part):
     world.streams.write_vints(IDS[part], VALUES[part])
 
@@ -144,9 +138,10 @@ def read_maps(world, _):
         each.export(), each.get_many(list(each)), each[next(iter(each))]
 
 
-def add_from_arrow(world, _):
+def add_from_arrow(world, part):
     """Our own stream is the source, so giving one out fails at each step too."""
-    world.names.add_many(range(900), world.more_events)
+    rows = world.more_events if part == slice(None) else {"key": list(world.more_events)[part]}
+    world.names.add_many(range(900)[part], rows)
 
 
 def count(world):
@@ -166,8 +161,6 @@ CALLS = {
     "write_vint by id": (World, lambda world, _: world.streams.write_vint(5000, 2**63)),
     "write_vints": (World, write_vints),
     "write_many": (World, write_many),
-    "grouped write_vints": (wide_world, write_vints),
-    "grouped write_many": (wide_world, write_many),
     "add a term": (World, lambda world, _: world.table.add(bytes(9000))),
     "add terms": (World, lambda world, part: world.table.add_many(WORDS[part]).size),
     "add a document": (World, lambda world, _: world.index.add(DOCUMENTS[-1] * 20)),
@@ -236,8 +229,7 @@ def held():
     return collections.Counter(size for size in sizes if size > 1000 or size in (128, 256, 512))
 
 
-@pytest.mark.parametrize(("make", "call"), CALLS.values(), ids=CALLS)
-def test_a_failed_allocation_loses_nothing_and_leaks_nothing(memory, make, call):
+def assert_loses_and_leaks_nothing(memory, make, call):
     gc.collect()
     gc.disable()  # nothing should need it, and on some builds it keeps memory of its own
     tracemalloc.start()
@@ -251,9 +243,74 @@ def test_a_failed_allocation_loses_nothing_and_leaks_nothing(memory, make, call)
         gc.enable()
 
 
-@pytest.mark.parametrize("call", [write_vints, write_many])
-def test_a_failed_allocation_on_any_thread_undoes_the_whole_part(memory, call, monkeypatch):
-    monkeypatch.setitem(globals(), "IDS", np.arange(30_000) * 7919 % 100_000)
-    monkeypatch.setitem(globals(), "VALUES", np.arange(30_000, dtype=np.uint64) ** 2)
-    set_num_threads(3)
-    assert fail_each_allocation(memory, wide_world, call) > 20
+@pytest.mark.parametrize(("make", "call"), CALLS.values(), ids=CALLS)
+def test_a_failed_allocation_loses_nothing_and_leaks_nothing(memory, make, call):
+    assert_loses_and_leaks_nothing(memory, make, call)
+
+
+SCATTERED = np.arange(1500) % 2 * 8200 + np.arange(1500) // 3
+TWO_RANGES = [[b"t0", b"t4199", b"new%d" % i] * 9 for i in range(9)]
+
+
+def large_world():
+    world = World()
+    world.index.add([b"t%d" % i for i in range(4200)])
+    world.graph.add_many(range(8300), range(8300))
+    world.index.compact(), world.graph.compact()
+    world.index.add(TWO_RANGES[0])
+    return world
+
+
+def waiting_world():
+    world = World()
+    world.streams.write_vints(SCATTERED, VALUES[:1500])
+    return world
+
+
+def write_scattered(world, part):
+    world.streams.write_vints(SCATTERED[part], VALUES[:1500][part])
+    return world.streams
+
+
+def write_singly(world, _):
+    world.streams.write(1000, b"x" * 3000)
+    return world.streams
+
+
+def add_scattered(world, part):
+    world.graph.add_many(SCATTERED[part], SCATTERED[part])
+    return world.graph
+
+
+def index_scattered(world, part):
+    world.index.add_many(TWO_RANGES[part])
+    return world.index
+
+
+def ready_to_queue():
+    world = World()
+    world.streams.read(1)
+    world.streams.write(1, bytes(5000))
+    return world
+
+
+@pytest.mark.parametrize(
+    ("make", "call", "place"),
+    [
+        (World, write_scattered, "ranges"),
+        (ready_to_queue, write_singly, "queue"),
+        (waiting_world, write_singly, "ranges"),
+        (large_world, add_scattered, "ranges"),
+        (large_world, index_scattered, "ranges"),
+    ],
+)
+def test_nor_does_it_while_writes_are_put_off(memory, eager, make, call, place):
+    assert eager(call(make(), slice(None))) == place
+    assert_loses_and_leaks_nothing(memory, make, call)
+
+
+def test_a_drain_allocates_nothing(memory, eager):
+    streams = waiting_world().streams
+    assert eager(streams) == "ranges"
+    assert not memory.call(lambda: streams.read(1), 0)
+    assert eager(streams) is None

@@ -4,7 +4,14 @@ import pickle
 
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 from support import BLOCK, DirtyAllocator, offsets_of, pattern, split, vint
 
 from cybytepool import (
@@ -155,3 +162,36 @@ class SharedPool(RuleBasedStateMachine):
 
 TestSharedPool = SharedPool.TestCase
 TestSharedPool.settings = settings(max_examples=80, stateful_step_count=60)
+
+
+def test_histories_in_which_writes_are_put_off(eager):
+    places = set()
+
+    class Waiting(SharedPool):
+        """Ids lie in two ranges, and nothing is read until a rule reads it."""
+
+        @initialize()
+        def begin(self):
+            super().begin(RecyclingAllocator, None)
+
+        @rule(rows=st.lists(st.tuples(ids, values), min_size=2), singly=st.booleans())
+        def write_scattered(self, rows, singly):
+            rows = [(id + 8192 * (place % 2), value) for place, (id, value) in enumerate(rows)]
+            if singly:
+                for row in rows:
+                    self.write_by_id(*row)
+            else:
+                self.write_batch(rows, False)
+
+        @invariant()
+        def everything_reads_back(self):
+            places.add(eager(self.streams))
+            assert len(self.streams) == len(self.by_id)
+
+        def teardown(self):
+            if hasattr(self, "pool"):
+                super().everything_reads_back()
+            super().teardown()
+
+    run_state_machine_as_test(Waiting, settings=settings(max_examples=40, stateful_step_count=50))
+    assert places == {None, "queue", "ranges"}

@@ -35,15 +35,6 @@ def assert_holds(streams, ids, values):
     np.testing.assert_array_equal(exported, values[np.argsort(ids, kind="stable")])
 
 
-def wide_streams(allocator=None):
-    """Streams so spread out that batches to them are grouped by id."""
-    streams = ByteStreams(ByteBlockPool(allocator))
-    streams.pool.append(bytes(1 << 24))
-    for id in range(0, 100_000, 256):
-        streams.write(id, b"")
-    return streams
-
-
 def test_ids_between_are_empty_and_ids_beyond_are_errors():
     streams = ByteStreams()
     assert [array.tolist() for array in (*streams.export(), *streams.export_vints())] == [
@@ -81,10 +72,10 @@ def test_every_run_of_vint_sizes_decodes():
         np.testing.assert_array_equal(streams.read_vints(0), values)
 
 
-def test_grouped_batches_keep_each_streams_order():
-    ids, values = random_batch(200_000, 100_000)
+def test_scattered_batches_keep_each_streams_order():
+    ids, values = random_batch(200_000, 140_000)
     ids[::3] = 77
-    as_vints, as_records = wide_streams(), wide_streams()
+    as_vints, as_records = ByteStreams(), ByteStreams()
     as_vints.write_vints(ids, values)
     records = [vint(value) for value in values.tolist()]
     as_records.write_many(ids, offsets_of(records), b"".join(records))
@@ -186,9 +177,8 @@ def test_a_scattered_batch_keeps_all_that_a_users_allocator_had_blocks_for(as_re
 
 
 def test_a_wide_batch_still_fills_a_capped_pool_to_the_last_record():
-    streams = wide_streams()
-    streams.pool.max_bytes = streams.pool.num_blocks * BLOCK + 3 * BLOCK
-    ids, values = random_batch(60_000, 100_000)
+    streams = ByteStreams(ByteBlockPool(max_bytes=25 * BLOCK))
+    ids, values = random_batch(60_000, 140_000)
     with pytest.raises(PoolFullError) as refusal:
         streams.write_vints(ids, values)
     written = refusal.value.written

@@ -46,10 +46,9 @@ def on_any_number_of_threads(work):
 
 
 def wide_streams(pool=None):
-    """So spread out that batches to them are grouped, which is when threads write."""
+    """So many that batches to them are buffered, and their drains large enough to share out."""
     streams = ByteStreams(pool)
-    streams.pool.append(bytes(1 << 24))
-    streams.write_many(range(0, 100_000, 256), [0] * 392, b"")
+    streams.write_many(range(0, 900_000, 256), [0] * 3517, b"")
     return streams
 
 
@@ -61,16 +60,18 @@ def outcome(action):
 
 
 @pytest.mark.parametrize("allocator", [None, RecyclingAllocator(9)])
-def test_writes_exports_and_compacting(allocator):
+def test_writes_exports_and_compacting(native, allocator):
     def work():
         streams = wide_streams(ByteBlockPool(allocator))
         for values in VALUES, LONG_VALUES:
             streams.write_vints(IDS, values)
             streams.write_vint(77, 1)
+        assert native.waiting_in(streams) == "ranges"
         vints = streams.export_vints(), streams.export_vints(ids=np.arange(140_000)[::-1])
         streams.compact()
-        streams.write_many(range(0, 100_000, 256), [0] * 392, b"")
+        streams.write_many(range(0, 900_000, 256), [0] * 3517, b"")
         streams.write_many(IDS, np.arange(len(IDS) + 1) * 8, LONG_VALUES.view("u1"))
+        streams.read(0)
         last_block = streams.pool.block(streams.pool.num_blocks - 1)
         assert not any(last_block[BLOCK - streams.pool.bytes_remaining :])
         return vints, streams.export(), streams.export(range(1000, 99_999)), len(streams)
@@ -85,6 +86,9 @@ def test_look_ups():
         numbers, table, graph = IntTable(), TermTable(), MultiMap("i8", {"n": "u8", "s": bytes})
         ids = [numbers.add_many(KEYS), numbers.add_many(KEYS + 7919), table.add_many(WORDS)]
         graph.add_many(KEYS, {"n": KEYS, "s": WORDS})
+        plain = MultiMap("i8", "i8")  # whose keys are found while earlier rows are written
+        plain.add_many(KEYS, KEYS[::-1])
+        ids.append(plain.export())
         return ids, numbers.find_many(KEYS + 1), table.find_many(WORDS[::-1]), graph.export()
 
     ids = on_any_number_of_threads(work)[0]
@@ -107,7 +111,7 @@ def test_the_index():
 
 def test_errors_and_written():
     def work():
-        capped, broken = wide_streams(ByteBlockPool(max_bytes=540 * BLOCK)), wide_streams()
+        capped, broken = wide_streams(ByteBlockPool(max_bytes=165 * BLOCK)), wide_streams()
         broken.write_vints(IDS, LONG_VALUES)
         broken.write_vints(IDS, LONG_VALUES)
         too_large = outcome(lambda: broken.export_vints("u4"))

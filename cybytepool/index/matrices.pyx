@@ -11,6 +11,7 @@ from cybytepool.inputs.integers cimport LOAD_STEP, integers_of
 from cybytepool.runtime.memory cimport deallocate, with_capacity
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 from cybytepool.runtime.workers cimport run_tasks, share_by_size, tasks_for, threads_for
+from cybytepool.streams.buffer cimport catch_up
 from cybytepool.streams.export cimport take_vints
 from cybytepool.streams.pages cimport refuse_streams
 from cybytepool.structs cimport Index, Output, uint32s
@@ -207,4 +208,5 @@ cdef int read_matrix(
         offsets[term + 1] = offsets[term] + state_of(index, term).num_docs
     if offsets[index.view.terms.size] != index.num_postings:
         refuse_streams(&index.streams, MISCOUNTED)
+    catch_up(&index.streams)  # or the threads would wait for one to do it
     return run_tasks(fill_columns, &matrix, matrix.num_tasks, threads)

@@ -87,11 +87,12 @@ cdef class KeyedStore:
         if self.keys is not None:
             self.keys.clear()
         if self.runs is not None:
-            drop_buffer(&self.streams)
             streams_adopt(&self.streams, &NO_RUNS.runs, Totals(0, 0, 0))
+            drop_buffer(&self.streams)
             self.runs = NO_RUNS
 
     cdef int compact(self) except -1:
+        stop_buffering(&self.streams)
         if self.keys is not None:
             self.keys.compact()
         if self.streams.num_pages:

@@ -21,7 +21,7 @@ cdef Thread* this_thread() except NULL
 cdef Thread* known_thread() noexcept nogil  # the same, or NULL if it has no record yet
 cdef Thread* new_thread() except NULL
 
-cdef void nap() noexcept nogil  # for a fraction of a millisecond
+cdef void nap() noexcept nogil  # for a fraction of a millisecond, without the GIL
 
 cdef bint is_finalizing() noexcept nogil
 cdef void park_if_finalizing() noexcept nogil  # call it before taking the GIL

@@ -123,7 +123,12 @@ cdef void leave_python() noexcept nogil:
 
 
 cdef void nap() noexcept nogil:
-    PyThread_acquire_lock_timed(never_released, 200, False)
+    if PyGILState_Check():
+        with gil:
+            with nogil:
+                PyThread_acquire_lock_timed(never_released, 200, False)
+    else:
+        PyThread_acquire_lock_timed(never_released, 200, False)
 
 
 cdef bint is_finalizing() noexcept nogil:

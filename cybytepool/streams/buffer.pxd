@@ -17,15 +17,16 @@ from cybytepool.runtime.system cimport atomic_load
 from cybytepool.structs cimport Lineup, Streams, streams_num_bytes
 
 
-cdef struct Thresholds:
+cdef struct Thresholds:  # Only tests change them.
     int64_t pages_to_queue
-    int64_t pages_to_buffer
-    int64_t patience    # writes since the last read: that jump between ranges, less those that do not
-    int64_t least_size  # of ranges that are drained to make room
+    int64_t pages_to_buffer  # by range
+    int64_t patience         # writes since a read: that jump between ranges, less those that do not
+    int64_t least_size       # of ranges that are drained to make room
 
 cdef Thresholds thresholds
 
-# These may drain. review_buffer gets ready for a write, and returns whether it goes to its range.
+# These may drain. The first gets ready for a batch's write, and returns whether it goes to its
+# range. The second takes a lone write, or returns False if that is to be made directly.
 cdef bint review_buffer(Streams* streams, int64_t id, int64_t size) except -1 nogil
 cdef bint put_off(Streams* streams, int64_t id, const uint8_t* data, int64_t size) except -1 nogil
 cdef int stop_buffering(Streams* streams) except -1 nogil
@@ -43,7 +44,7 @@ cdef void drop_buffer(Streams* streams) noexcept nogil  # with any writes in it
 
 cdef inline int64_t patience(const Streams* streams) noexcept nogil:
     """Enough writes that starting, and stopping at the very next read, would cost little."""
-    return thresholds.patience + (streams.capacity >> 2)
+    return thresholds.patience * (1 + (streams.capacity >> 16))
 
 
 cdef inline bint is_worth_putting_off(const Streams* streams) noexcept nogil:

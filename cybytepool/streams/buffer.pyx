@@ -1,4 +1,4 @@
-"""When to buffer, and the buffer's memory."""
+"""When to put writes off, and the memory that they wait in."""
 
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
@@ -11,11 +11,9 @@ from cybytepool.runtime.errors cimport memory_error
 from cybytepool.runtime.interpreter cimport PyGILState_Check
 from cybytepool.runtime.lock cimport end_turn, take_turn
 from cybytepool.runtime.machine cimport Span, copy_short
-from cybytepool.runtime.memory cimport (
-    allocate_zeros, deallocate, resized, return_to_system, with_capacity,
-)
+from cybytepool.runtime.memory cimport allocate_zeros, deallocate, resized, with_capacity
 from cybytepool.runtime.pacing cimport MUCH_WORK
-from cybytepool.runtime.system cimport atomic_add, atomic_replace, load_under_eight
+from cybytepool.runtime.system cimport atomic_add, atomic_replace, load_under_eight, trim_heap
 from cybytepool.streams.drain cimport QUEUE_BYTES, Queue, drain, most_drained
 from cybytepool.streams.pages cimport open_cursor
 from cybytepool.structs cimport (
@@ -25,12 +23,13 @@ from cybytepool.structs cimport (
 
 
 cdef enum:
-    LEAST_GROWTH = 256   # of a range's bytes
-    MOST_SIZE = 1 << 28  # so that no drain takes over a second
-    SAMPLE = 32          # writes of a batch's step that are looked at
-    WIDE_RECORD = 128    # bytes: copying such a one twice costs as much as a miss
+    LEAST_GROWTH = 256        # of a range's bytes
+    MOST_SIZE = 1 << 28       # so that no drain takes over a second
+    LEAST_RETURNED = 1 << 20  # to the system
+    SAMPLE = 32               # writes of a lineup that are looked at
+    WIDE_RECORD = 128         # bytes: copying such a one twice costs as much as a miss
 
-thresholds = Thresholds(1 << 6, 1 << 9, 1 << 14, 1 << 19)
+thresholds = Thresholds(pages_to_queue=64, pages_to_buffer=512, patience=16384, least_size=1 << 19)
 
 
 cdef void note_batch(Streams* streams, const Lineup* lineup, int64_t num_bytes) noexcept nogil:
@@ -53,6 +52,7 @@ cdef void note_batch(Streams* streams, const Lineup* lineup, int64_t num_bytes) 
 # Memory
 
 cdef int64_t size_allowed(const Streams* streams) noexcept nogil:
+    """A sixth of the least that the streams hold, which comes to about an eighth of the whole."""
     cdef int64_t pages = streams.num_pages * (sizeof(Page) + PAGE_IDS * FIRST_LEVEL_SIZE)
     cdef int64_t chains = min(streams_num_bytes(streams), streams.pool.position)
     cdef int64_t held = pages + chains + streams.capacity * sizeof(Page*)
@@ -105,6 +105,7 @@ cdef bint promise(Streams* streams, int64_t growth) except -1 nogil:
 cdef void drop_buffer(Streams* streams) noexcept nogil:
     cdef WriteBuffer* buffer = &streams.buffer
     cdef int64_t size = buffer.size
+    cdef bint is_large = size > max(LEAST_RETURNED, size_allowed(streams) // 4)
     if buffer.generation == streams.pool.generation:  # or the pool has forgotten the promise
         atomic_add(&(<Blocks>streams.pool.owner).promised, -buffer.promised)
     free_ranges(buffer)
@@ -114,7 +115,8 @@ cdef void drop_buffer(Streams* streams) noexcept nogil:
     buffer.num_ranges = buffer.promised = buffer.scatter = 0
     buffer.stopped_at = streams_num_bytes(streams)
     atomic_add(&buffer.size, -buffer.size)  # last, as it lets other readers in
-    return_to_system(size)
+    if is_large:  # which is rare, since the streams have then grown by a share of themselves
+        trim_heap()
 
 
 # Draining
@@ -164,7 +166,7 @@ cdef bint review_buffer(Streams* streams, int64_t id, int64_t size) except -1 no
     cdef int64_t scatter = buffer.scatter
     if buffer.queue:
         stop_buffering(streams)
-        buffer.scatter = scatter
+        buffer.scatter = scatter  # which stopping forgets
     if not buffer.ranges and scatter < patience(streams):
         return False
     if scatter and may_wait(streams, size):
@@ -205,14 +207,11 @@ cdef void take_back(Streams* streams, int64_t id, int64_t size) noexcept nogil:
     buffered.pages = 0  # some may be dropped too
 
 
-cdef bint open_queue(Streams* streams) except -1 nogil:
-    cdef WriteBuffer* buffer = &streams.buffer
-    if not promise(streams, 0 if buffer.queue else sizeof(Queue)):
-        return False
-    if not buffer.queue:
-        buffer.queue = <Lineup*>allocate_zeros(1, sizeof(Queue))
-        buffer.size = sizeof(Queue)
-    return True
+# Lone writes
+
+cdef inline bint queue_takes(const Queue* queue, int64_t size) noexcept nogil:
+    cdef int64_t room = min(<int64_t>LONGEST_BUFFERED, QUEUE_BYTES - queue.size)
+    return queue.lineup.count < LINEUP_SIZE and 0 <= size <= room
 
 
 cdef void enqueue(Streams* streams, int64_t id, const uint8_t* data, int64_t size) noexcept nogil:
@@ -227,24 +226,29 @@ cdef void enqueue(Streams* streams, int64_t id, const uint8_t* data, int64_t siz
         queue_word(streams, id, 0, 0)
 
 
-cdef bint put_off(Streams* streams, int64_t id, const uint8_t* data, int64_t size) except -1 nogil:
-    """A lone write. If it returns False, make it directly."""
+cdef int review_queue(Streams* streams, int64_t id, int64_t size) except -1 nogil:
+    """Get ready for a lone write that no queue has room for."""
     cdef WriteBuffer* buffer = &streams.buffer
-    cdef Queue* queue = <Queue*>buffer.queue
-    cdef bint has_room = queue and queue.lineup.count < LINEUP_SIZE
-    if not has_room or not 0 <= size <= min(LONGEST_BUFFERED, QUEUE_BYTES - queue.size):
-        if queue:
-            note_batch(streams, &queue.lineup, queue.size)
-            drain(streams)
-        if buffer.ranges or buffer.scatter >= patience(streams):
-            if not review_buffer(streams, id, size):
-                return False
-            write_to_range(streams, id, data, size)
-            return True
-        if not may_wait(streams, size) or not open_queue(streams):
-            stop_buffering(streams)
-            return False
-    if not has_page(streams, id):
-        open_cursor(streams, id)
-    enqueue(streams, id, data, size)
-    return True
+    if buffer.queue:
+        note_batch(streams, buffer.queue, (<Queue*>buffer.queue).size)
+        drain(streams)
+    if buffer.ranges or buffer.scatter >= patience(streams):
+        review_buffer(streams, id, size)
+    elif not may_wait(streams, size) or not promise(streams, 0 if buffer.queue else sizeof(Queue)):
+        stop_buffering(streams)
+    elif not buffer.queue:
+        buffer.queue = <Lineup*>allocate_zeros(1, sizeof(Queue))
+        buffer.size = sizeof(Queue)
+
+
+cdef bint put_off(Streams* streams, int64_t id, const uint8_t* data, int64_t size) except -1 nogil:
+    cdef WriteBuffer* buffer = &streams.buffer
+    if not buffer.queue or not queue_takes(<Queue*>buffer.queue, size):
+        review_queue(streams, id, size)
+    if buffer.ranges:
+        write_to_range(streams, id, data, size)
+    elif buffer.queue:
+        if not has_page(streams, id):
+            open_cursor(streams, id)
+        enqueue(streams, id, data, size)
+    return buffer.size != 0

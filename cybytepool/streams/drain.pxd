@@ -1,4 +1,4 @@
-# Moving buffered writes into their slices, a range at a time and on several threads.
+# Making the writes that were put off: the queue, or the ranges, which threads may share out.
 #
 # It makes no page and uses only promised blocks. So it needs neither memory nor the GIL, and
 # nothing but Ctrl-C stops it, which leaves the rest buffered. Others may read the pool meanwhile.

@@ -14,7 +14,9 @@ from cybytepool.structs cimport (
     PAGE_BITS, RANGE_BITS, RANGE_IDS, SIZE_BITS, Page, Range, WriteBuffer, line_up,
 )
 
-cdef int64_t least_a_thread = 1 << 19  # bytes. Each leaves a block unfilled
+
+cdef enum:
+    LEAST_DRAINED = 1 << 19  # bytes for each thread, which leaves a block unfilled
 
 cdef struct Member:
     Pool pool
@@ -111,7 +113,7 @@ cdef int drain(Streams* streams) except -1 nogil:
     for i in range(streams.buffer.num_ranges):
         size += streams.buffer.ranges[i].next - streams.buffer.ranges[i].start
     # What is left after Ctrl-C may have no blocks to spare for threads.
-    cdef int threads = threads_for(size, least_a_thread) if promise_is_kept(pool, 0) else 1
+    cdef int threads = threads_for(size, LEAST_DRAINED) if promise_is_kept(pool, 0) else 1
     team.streams, team.front = streams, pool.stop
     team.num_tasks = 1 if threads == 1 else min(streams.buffer.num_ranges, MOST_TASKS)
     for i in range(threads):
@@ -124,9 +126,8 @@ cdef int drain(Streams* streams) except -1 nogil:
             return drain_queue(&team.members[0].pool, <Queue*>streams.buffer.queue)
         return run_tasks(drain_task, &team, team.num_tasks, threads)
     finally:
-        member = &team.members[0].pool
         for i in range(threads):
-            if team.members[i].pool.stop > member.stop:
-                member = &team.members[i].pool
-        atomic_add(&pool.stop, member.stop - pool.stop)
-        atomic_add(&pool.position, member.position - pool.position)
+            member = &team.members[i].pool
+            if member.stop > pool.stop or i == 0:  # others may be reading these two
+                atomic_add(&pool.stop, member.stop - pool.stop)
+                atomic_add(&pool.position, member.position - pool.position)

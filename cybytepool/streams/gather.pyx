@@ -261,7 +261,7 @@ cdef inline uint8_t* copy_piece(
 cdef int copy_group(
     const Streams* streams, const Group* group, Sink* sink, int64_t* ends
 ) except -1 nogil:
-    cdef Pool pool = streams.pool[0]  # no store can change it, so it stays in registers
+    cdef Pool pool = Pool(streams.pool.blocks, 0, 0, 0, 0, NULL, NULL)  # it stays in a register
     cdef bint has_runs = group.has_runs
     cdef uint8_t* out = sink.next
     cdef int64_t address, size, i

@@ -65,7 +65,7 @@ cdef inline int write_at(
 cdef inline int write_directly(
     Streams* streams, int64_t id, const uint8_t* data, int64_t size
 ) except -1 nogil:
-    """`size` and the totals of the streams are left to the caller."""
+    """count_writes is left to the caller."""
     if has_page(streams, id):
         return write_at(streams.pool, cursor_of(streams, id), data, size)
     return write_in_new_page(streams, id, data, size)

@@ -1,4 +1,4 @@
-# One stream at a time. Callers of these are few, and cannot afford another call.
+# Writing and opening one stream at a time. These have few callers, which cannot afford a call.
 
 from libc.stdint cimport int64_t, uint64_t, uint8_t
 
@@ -51,13 +51,13 @@ cdef inline int write_stream_vint(Streams* streams, int64_t id, uint64_t value) 
 cdef inline void fetch_streams(const Streams* streams, int64_t first) noexcept nogil:
     """The end and the second slice of SCAN_AHEAD streams. What is no link is cut down to the end."""
     cdef const Pool* pool = streams.pool
-    cdef const uint8_t* slices = pool_at(pool, first_slice(streams.pages[first >> PAGE_BITS], first).address)
-    cdef const SliceWriter* cursors = cursor_of(streams, first)
+    cdef Slice slice = first_slice(streams.pages[first >> PAGE_BITS], first)
+    cdef const uint8_t* links = pool_at(pool, slice.address) + FIRST_LEVEL_SIZE - LINK_SIZE
     cdef int64_t end, i
     for i in range(SCAN_AHEAD):
-        end = writer_address(cursors[i])
+        end = writer_address(cursor_of(streams, first)[i])
         prefetch(pool_at(pool, end))
-        prefetch(pool_at(pool, min(load_link(slices + (i + 1) * FIRST_LEVEL_SIZE - LINK_SIZE), end)))
+        prefetch(pool_at(pool, min(load_link(links + i * FIRST_LEVEL_SIZE), end)))
 
 
 cdef inline int open_stream(const Streams* streams, int64_t id, SliceReader* reader) except -1 nogil:

@@ -141,11 +141,16 @@ cdef int write_step(Streams* streams, Step step, int64_t* done) except -1 nogil:
     cdef int64_t top = load_step_ids(step, lineup.ids)
     lineup.count, lineup.done = step.count, 0
     lineup.records, lineup.before = step.records, step.before
-    size = size_of_first(&lineup, step.count) if step.records else encode_step(step, &lineup, &vints)
+    if step.records:
+        size = size_of_first(&lineup, step.count)
+    else:
+        size = encode_step(step, &lineup, &vints)
     note_batch(streams, &lineup, size)
     streams_cover(streams, top)
     try:
-        if streams.buffer.ranges != NULL if step.before else review_buffer(streams, top, 0):
+        if not step.before:
+            review_buffer(streams, top, 0)
+        if streams.buffer.ranges:
             cover_ranges(streams, top)
             write_to_buffer(streams, &lineup)
         if lineup.done < step.count:

@@ -1,6 +1,10 @@
 # cython: freethreading_compatible = True
 """Calls through `cimport`, each with the lock held and the GIL released."""
 
+from cpython.pythread cimport (
+    WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
+    PyThread_release_lock, PyThread_type_lock,
+)
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 cimport cybytepool as cbp
@@ -11,8 +15,13 @@ from cybytepool.keys.slots cimport Slots, home
 from cybytepool.keys.table cimport Keys, Probe
 from cybytepool.pool.shared cimport SharedPool
 from cybytepool.runtime.interpreter cimport this_thread
+from cybytepool.streams.buffer cimport thresholds
 
 import numpy as np
+
+
+cdef extern from "Python.h":
+    unsigned long PyThread_start_new_thread(void (*run)(void*) noexcept nogil, void* argument)
 
 
 def write_mixed(ByteBlockPool owner, const uint64_t[::1] values, address=None):
@@ -312,3 +321,82 @@ def merge_and_take(ByteStreams owner, ByteStreams other, const int64_t[::1] ids)
     finally:
         owner.release()
     return [np.asarray(each) for each in (offsets, data[:size], value_offsets, values[:count])]
+
+
+def swap_thresholds(tuple given):
+    """For putting writes off. Return those that were in force."""
+    before = (
+        thresholds.pages_to_queue, thresholds.pages_to_buffer, thresholds.patience,
+        thresholds.least_size,
+    )
+    thresholds.pages_to_queue, thresholds.pages_to_buffer = given[:2]
+    thresholds.patience, thresholds.least_size = given[2:]
+    return before
+
+
+def waiting_in(Structure owner):
+    """Where its writes are put off: "queue", "ranges" or None."""
+    cdef const cbp.Streams* streams = &(<KeyedStore>owner._store).streams
+    return "queue" if streams.buffer.queue else "ranges" if streams.buffer.ranges else None
+
+
+def is_draining(ByteStreams owner):
+    return (<KeyedStore>owner._store).shared.lock.has_turn
+
+
+def promised(ByteStreams owner):
+    """The bytes that its pool keeps for writes that are put off."""
+    return (<KeyedStore>owner._store).shared.blocks.promised
+
+
+cdef struct Helper:
+    cbp.Terms* terms
+    cbp.Streams* streams[2]
+    int64_t first, step
+    int64_t total
+    PyThread_type_lock finished
+
+
+cdef void read_some(void* argument) noexcept nogil:
+    cdef Helper* helper = <Helper*>argument
+    cdef const cbp.Streams* streams = helper.streams[helper.first & 1]
+    cdef cbp.SliceReader reader
+    cdef cbp.Span term
+    cdef uint64_t value = 0
+    cdef int64_t id = helper.first >> 1
+    while id < streams.size:
+        cbp.terms_get(helper.terms, id % helper.terms.size, &term)
+        cbp.streams_reader(streams, id, &reader)
+        while not cbp.reader_eof(&reader):
+            cbp.reader_read_vint(streams.pool, &reader, &value)
+            helper.total += value * id + term.size
+        id += helper.step
+    PyThread_release_lock(helper.finished)
+
+
+def write_then_read_on_threads(
+    TermTable table, ByteStreams first, ByteStreams second, const int64_t[::1] ids
+):
+    """Write i to stream ids[i] of both. Then six threads read them, and terms, while this one
+    holds the GIL. Return where the writes waited, and each one's sum.
+    """
+    cdef Helper[6] helpers
+    cdef int64_t i
+    cdef Helper plan = Helper(table.acquire(), [NULL, NULL], 0, 3, 0, NULL)
+    try:
+        plan.streams = [first.borrow(), second.borrow()]
+        for i in range(ids.shape[0]):
+            cbp.streams_write_vint(plan.streams[0], ids[i], i)
+            cbp.streams_write_vint(plan.streams[1], ids[i], i)
+        places = waiting_in(first), waiting_in(second)
+        for i in range(6):
+            helpers[i] = plan
+            helpers[i].first, helpers[i].finished = i, PyThread_allocate_lock()
+            PyThread_acquire_lock(helpers[i].finished, WAIT_LOCK)
+            PyThread_start_new_thread(read_some, &helpers[i])
+        for i in range(6):
+            PyThread_acquire_lock(helpers[i].finished, WAIT_LOCK)
+            PyThread_free_lock(helpers[i].finished)
+    finally:
+        table.release()
+    return places, [sum([helpers[i].total for i in range(which, 6, 2)]) for which in (0, 1)]

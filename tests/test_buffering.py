@@ -1,0 +1,322 @@
+"""Writes that are put off are seen by every read, and are never lost."""
+
+import copy
+import os
+import pickle
+import signal
+import threading
+import time
+import tracemalloc
+
+import numpy as np
+import pytest
+from support import (
+    BLOCK,
+    DirtyAllocator,
+    contents,
+    ctrl_c,
+    in_threads,
+    needs_alarms,
+    offsets_of,
+    split,
+)
+
+from cybytepool import (
+    ByteBlockPool,
+    ByteStreams,
+    InvertedIndex,
+    MultiMap,
+    PoolFullError,
+    TermTable,
+    load,
+)
+
+RNG = np.random.default_rng(0)
+IDS = RNG.integers(0, 140_000, 60_000)  # enough for the usual thresholds
+VALUES = RNG.integers(0, 2**28, 60_000, np.uint64) >> RNG.integers(0, 28, 60_000, np.uint64)
+
+
+def scattered(pool=None):
+    streams = ByteStreams(pool)
+    streams.write_vints(IDS, VALUES)
+    return streams
+
+
+def assert_holds(streams, ids=IDS, values=VALUES):
+    offsets, exported = streams.export_vints()
+    np.testing.assert_array_equal(np.diff(offsets), np.bincount(ids))
+    np.testing.assert_array_equal(exported, values[np.argsort(ids, kind="stable")])
+
+
+@pytest.mark.parametrize(
+    ("ids", "in_batches", "singly"),
+    [
+        (IDS, "ranges", "ranges"),
+        (IDS * 8 + 30_000_000, "ranges", "ranges"),
+        (IDS % 30_000, None, "queue"),
+        (np.sort(IDS), None, "queue"),
+        (IDS % 1000, None, None),
+    ],
+)
+def test_writes_wait_only_where_that_pays(native, ids, in_batches, singly):
+    ids, values = np.tile(ids, 4), np.tile(VALUES, 4)
+    batched, lone = ByteStreams(), ByteStreams()
+    batched.write_vints(ids, values)
+    native.write_each(lone, ids, values)
+    assert (native.waiting_in(batched), native.waiting_in(lone)) == (in_batches, singly)
+    for streams in batched, lone:
+        exported = streams.export_vints(ids=np.unique(ids))[1]
+        np.testing.assert_array_equal(exported, values[np.argsort(ids, kind="stable")])
+        assert (native.waiting_in(streams), len(streams)) == (None, ids.max() + 1)
+
+
+def test_reads_between_small_writes_keep_them_direct(native):
+    streams, places = scattered(), []
+    for part in np.split(np.arange(len(IDS)), 600):
+        streams.read(0)
+        streams.write_vints(IDS[part], VALUES[part])
+        places.append(native.waiting_in(streams))
+    assert places.count(None) >= 595
+    assert_holds(streams, np.tile(IDS, 2), np.tile(VALUES, 2))
+
+
+def test_writes_that_come_into_order_are_direct_again(native):
+    streams = scattered()
+    streams.write_vints(np.sort(IDS), VALUES)
+    assert native.waiting_in(streams) is None
+    assert_holds(streams, np.append(IDS, np.sort(IDS)), np.tile(VALUES, 2))
+
+
+def merged(streams):
+    other = ByteStreams(streams.pool)
+    other.merge(streams)
+    return other
+
+
+LAST = IDS[-1]
+READS = {
+    "read_vints": lambda streams, _: streams.read_vints(LAST),
+    "reader": lambda streams, _: streams.reader(LAST).read(),
+    "export": lambda streams, _: streams.export(),
+    "export some": lambda streams, _: streams.export_vints(ids=[LAST]),
+    "pickle": lambda streams, _: pickle.loads(pickle.dumps(streams)).export(),
+    "copy": lambda streams, _: copy.copy(streams).export(),
+    "save": lambda streams, _: streams.save("it") or load("it").export(),
+    "compact": lambda streams, _: streams.compact() or streams.export(),
+    "merge from": lambda streams, _: merged(streams).export(),
+    "merge into": lambda streams, _: streams.merge(scattered()) or streams.export(),
+    "cimport": lambda streams, native: native.read_vints(streams, LAST, np.zeros(9, "u8"), 9),
+}
+
+
+@pytest.mark.parametrize("read", READS.values(), ids=READS)
+def test_every_read_sees_what_is_waiting(native, read):
+    streams, direct = scattered(), scattered(ByteBlockPool(max_bytes=1 << 30))
+    assert (native.waiting_in(streams), native.waiting_in(direct)) == ("ranges", None)
+    np.testing.assert_equal(read(streams, native), read(direct, native))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_mixture_of_writes_keeps_each_streams_order(eager, native, seed):
+    rng, streams, model, places = np.random.default_rng(seed), ByteStreams(), {}, set()
+    pool_ids = rng.integers(0, 2**27 if seed == 0 else 40_000, 60)
+    for _ in range(200):
+        ids = rng.choice(pool_ids[: rng.choice([1, 60])], rng.choice([1, 3, 50, 1100]))
+        longest = rng.choice([1, 5, 9, 300, 5000 if len(ids) < 9 else 9])
+        sizes = rng.integers(0, longest, len(ids), endpoint=True)
+        records = split(np.array([0, *sizes.cumsum()]), rng.integers(0, 256, sizes.sum(), "u1"))
+        if rng.random() < 0.4:
+            streams.write_many(ids, offsets_of(records), b"".join(records))
+        else:
+            for id, record in zip(ids, records, strict=True):
+                streams.write(id, record)
+        for id, record in zip(ids.tolist(), records, strict=True):
+            model.setdefault(id, bytearray()).extend(record)
+        places.add(eager(streams))
+        if rng.random() < 0.03:
+            assert streams.read(ids[-1]) == model[ids[-1]]
+    assert split(*streams.export(list(model))) == list(model.values())
+    assert places >= {"queue", "ranges"}
+    assert native.promised(streams) == 0
+
+
+@pytest.mark.parametrize("length", [4, 14, 30, 56, 92, 128, 204, 280, 396, 592])
+def test_the_promise_covers_a_byte_to_every_stream_that_is_full(eager, native, length):
+    count = 20_000
+    streams, ids = ByteStreams(), np.arange(count) * 8193 % count
+    streams.write_many(range(count), np.arange(count + 1) * length, bytes(count * length))
+    native.swap_thresholds((0, 0, 1, 1 << 30))
+    streams.write_vints(ids, np.ones(count, int))
+    position, promised = streams.pool.position, native.promised(streams)
+    assert eager(streams) == "ranges"
+    assert set(split(*streams.export())) == {bytes(length) + b"\1"}
+    assert 10 * count < streams.pool.position - position < promised
+
+
+def test_a_commit_that_fails_takes_back_what_it_buffered(native):
+    streams = scattered()
+    ids = np.append(IDS[:5000] + 70_000, 2**31).astype("u4")
+    with pytest.raises(ValueError, match="stream id"):
+        native.commit(streams, ids, VALUES[:5001] ** 2)
+    native.commit(streams, ids[:-1], VALUES[:5000] ** 2)
+    assert native.waiting_in(streams) == "ranges"
+    assert_holds(streams, np.append(IDS, ids[:-1]), np.append(VALUES, VALUES[:5000] ** 2))
+
+
+def test_rows_and_postings_wait_too(eager):
+    documents = [[f"w{id}" for id in part] for part in np.split(IDS[:20_000] % 9000, 100)]
+    index, direct = InvertedIndex(), InvertedIndex(max_bytes=1 << 30)
+    for each in index, direct:
+        each.add_many(documents)
+    rows = MultiMap(str, {"n": "u8", "text": str})
+    keys = [f"k{id}" for id in IDS % 20_000]
+    rows.add_many(keys, {"n": VALUES, "text": keys})
+    assert (eager(index), eager(rows), eager(direct)) == ("ranges", "ranges", None)
+    assert contents(index) == contents(direct)
+    last = rows[keys[-1]]
+    assert last["n"].tolist() == VALUES[IDS % 20_000 == LAST % 20_000].tolist()
+    assert set(last["text"]) == {keys[-1]}
+
+
+def test_the_buffer_is_counted_bounded_and_given_back(native):
+    ids = np.random.default_rng(1).integers(0, 400_000, 2_000_000)
+    tracemalloc.start()
+    try:
+        streams = ByteStreams()
+        streams.write_vints(ids, ids)
+        beside = streams.bytes_used - streams.pool.bytes_used
+        peak = streams.bytes_used
+        streams.read(0)
+        allocated = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    buffer = beside - (streams.bytes_used - streams.pool.bytes_used)
+    assert streams.bytes_used / 20 < buffer < streams.bytes_used / 6
+    assert peak < 1.2 * streams.bytes_used
+    assert allocated < 2 * streams.bytes_used
+
+
+def test_a_cap_that_is_set_later_counts_what_was_waiting(native):
+    streams = scattered(ByteBlockPool())
+    assert native.waiting_in(streams)
+    streams.pool.max_bytes = cap = (streams.pool.num_blocks + 40) * BLOCK
+    with pytest.raises(PoolFullError) as refusal:
+        streams.write_vints(np.tile(IDS, 9), np.tile(VALUES, 9))
+    count = len(IDS) + refusal.value.written
+    assert_holds(streams, np.tile(IDS, 10)[:count], np.tile(VALUES, 10)[:count])
+    assert streams.pool.num_blocks * BLOCK == cap
+
+
+def test_a_users_allocator_is_asked_only_for_blocks_that_are_used(eager):
+    allocator = DirtyAllocator()
+    streams = scattered(ByteBlockPool(allocator))
+    streams.write_vint(0, 0)
+    assert (eager(streams), allocator.lent) == (None, streams.pool.num_blocks)
+
+
+@pytest.mark.parametrize("end", [ByteStreams.clear, ByteStreams.compact, None])
+@pytest.mark.parametrize("resets", [False, True])
+def test_a_promise_ends_with_its_streams(native, end, resets):
+    pool = ByteBlockPool()
+    streams = scattered(pool)
+    if resets:
+        pool.reset()
+    other = scattered(pool)
+    both = native.promised(other)
+    if end is ByteStreams.clear or (end and not resets):
+        end(streams)
+    del streams
+    assert (native.promised(other) == both) == resets
+    pool.append(bytes(9 << 20))
+    assert_holds(other)
+    assert native.promised(other) == 0
+
+
+@pytest.mark.parametrize(("ids", "place"), [(IDS, "ranges"), (IDS % 30_000, "queue")])
+def test_native_threads_read_what_was_just_written_without_the_gil(native, ids, place):
+    table, ids = TermTable(), np.tile(ids, 5)
+    table.add_many(["ab", "cd"])
+    both = ByteStreams(table.pool), ByteStreams(table.pool)
+    places, sums = native.write_then_read_on_threads(table, *both, ids)
+    assert places == (place, place)
+    assert sums == [(ids * np.arange(len(ids)) + 2).sum()] * 2
+
+
+def test_python_threads_share_a_pool_in_which_writes_wait(eager):
+    table, places = TermTable(), set()
+    table.add("term")
+    shared = ByteStreams(table.pool)
+
+    def work(number):
+        own, ids = ByteStreams(table.pool), IDS[:200] * 4 + number
+        for turn in range(1, 16):
+            for streams in own, shared:
+                streams.write_vints(ids, ids)
+            places.add(eager(own))
+            assert (table[0], len(pickle.dumps(table.pool)) > 0) == (b"term", True)
+            for streams in own, shared:
+                assert streams.read_vints(ids[0]).tolist() == [ids[0]] * turn
+
+    in_threads(work)
+    assert places == {"ranges"}
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="cannot fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_has_its_own_copy_of_what_was_waiting(native):
+    streams = scattered()
+    assert native.waiting_in(streams) == "ranges"
+    if not os.fork():
+        status = 1
+        try:
+            streams.write_vints(IDS, VALUES)
+            assert_holds(streams, np.tile(IDS, 2), np.tile(VALUES, 2))
+            status = 0
+        finally:
+            os._exit(status)
+    assert os.wait()[1] == 0
+    assert_holds(streams)
+
+
+@pytest.fixture
+def slow_to_drain(native):
+    """Streams, and the ids of the zeros that wait in them. A drain takes well over 0.1 s."""
+    usual = native.swap_thresholds((0, 0, 1, 1 << 30))
+    streams, ids = ByteStreams(), np.arange(1 << 21, dtype="u4") * 8193 % (1 << 21)
+    for _ in range(60):
+        streams.write_vints(ids, np.zeros_like(ids))
+    yield streams, ids
+    native.swap_thresholds(usual)
+
+
+@pytest.mark.slow
+def test_ctrl_c_in_a_drain_loses_nothing(native, slow_to_drain):
+    streams, ids = slow_to_drain
+    position = streams.pool.position
+    with ctrl_c():
+        streams.read(0)
+    assert (native.waiting_in(streams), streams.pool.position > position) == ("ranges", True)
+    streams.write_vints(ids, np.ones_like(ids))
+    assert (streams.export()[1].reshape(-1, 61) == [0] * 60 + [1]).all()
+
+
+@pytest.mark.slow
+@needs_alarms
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_fork_in_the_middle_of_another_threads_drain_is_an_error(native, slow_to_drain):
+    streams, _ = slow_to_drain
+    reader = threading.Thread(target=streams.read, args=[0])
+    reader.start()
+    while reader.is_alive() and not native.is_draining(streams):
+        time.sleep(0.001)
+    if not os.fork():
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(30)
+        try:
+            streams.read(0)
+        except RuntimeError:
+            os._exit(0)
+        finally:
+            os._exit(1)
+    reader.join()
+    assert os.wait()[1] == 0
