@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t, uint8_t
 from cybytepool._pool cimport ByteBlockPool
 from cybytepool._structure cimport Structure
 from cybytepool.core.slices cimport SliceReader
-from cybytepool.runtime.machine cimport Span, prefetch_write
+from cybytepool.runtime.machine cimport Span, prefetch_write, unlikely
 from cybytepool.runtime.vint cimport SHORT_VINT_BITS, short_vint, vint_size
 from cybytepool.structs cimport (
     Ints, Output, Records, Streams, count_writes, cursor_of, try_write, try_write_word,
@@ -75,7 +75,9 @@ cdef inline int streams_write(
 
 cdef inline int streams_write_vint(Streams* streams, int64_t id, uint64_t value) except -1 nogil:
     cdef int64_t size = vint_size(value)
-    if value >> SHORT_VINT_BITS or not try_write_word(streams, id, short_vint(<uint32_t>value, size), size):
+    if unlikely(value >> SHORT_VINT_BITS != 0):
+        return write_any_vint(streams, id, value)
+    if not try_write_word(streams, id, short_vint(<uint32_t>value, size), size):
         return write_any_vint(streams, id, value)
     count_writes(streams, id, 1, size)
     return 0

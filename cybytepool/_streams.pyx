@@ -24,7 +24,9 @@ from cybytepool.streams.export cimport (
 )
 from cybytepool.streams.gather cimport Selection, copy_streams, measure_streams, select
 from cybytepool.streams.pages cimport bytes_beside_pool, check_stream_id
-from cybytepool.streams.single cimport open_stream, write_stream, write_stream_vint
+from cybytepool.streams.single cimport (
+    fetch_next_streams, open_stream, write_stream, write_stream_vint,
+)
 from cybytepool.streams.staged cimport Staged, Write, prepare_staged, undo_note_staged, write_staged
 from cybytepool.structs cimport int64s
 
@@ -296,7 +298,8 @@ cdef int write_any_vint(Streams* streams, int64_t id, uint64_t value) except -1 
 
 
 cdef int streams_reader(const Streams* streams, int64_t id, SliceReader* reader) except -1 nogil:
-    return open_stream(streams, id, reader)
+    open_stream(streams, id, reader)
+    fetch_next_streams(streams, id)
 
 
 cdef int64_t streams_bytes_used(const Streams* streams) noexcept nogil:

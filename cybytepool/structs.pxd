@@ -61,10 +61,11 @@ cdef struct Lineup:      # streams/lineup.pxd explains it
     int64_t done
     const Span* records  # or NULL if all are words, of one to four bytes
     uint64_t* before     # unless NULL, it gets what each write's cursor was
+    bint is_scattered    # over more memory than the cache holds
     uint32_t ids[LINEUP_SIZE]
     uint32_t words[LINEUP_SIZE]
     uint32_t sizes[LINEUP_SIZE]
-    SliceWriter* cursors[LINEUP_SIZE + TAIL_AHEAD]
+    SliceWriter* cursors[LINEUP_SIZE + 2 * TAIL_AHEAD]
 
 cdef struct Range:       # buffered writes, from `start` to `next`
     uint8_t* next
@@ -183,7 +184,9 @@ cdef inline bint range_takes(const Range* buffered, uint64_t id, int64_t size) n
     return likely(has_room) and likely(buffered.pages & page_bit(id) != 0)
 
 
-cdef inline bint buffer_word(Range* ranges, uint64_t id, uint64_t word, int64_t size) noexcept nogil:
+cdef inline bint buffer_word(
+    Range* ranges, uint64_t id, uint64_t word, int64_t size
+) noexcept nogil:
     cdef Range* buffered = &ranges[id >> RANGE_BITS]
     cdef uint8_t* out = buffered.next
     if not range_takes(buffered, id, 0):

@@ -16,7 +16,7 @@ from cybytepool.storage.sections cimport Source, Target
 cdef enum:
     MAX_KEYS = 0x7FFFFFFF
     KEY_STEP = 128  # keys hashed, and their slots fetched, before the first is looked up
-    SLOT_AHEAD = 16  # keys. A processor drops fetches that come too fast, so each is asked for again
+    SLOT_AHEAD = 16  # keys. A processor drops fetches that come too fast, so each is made again
 
 cdef struct Probe:  # a key that has been hashed
     uint64_t hash

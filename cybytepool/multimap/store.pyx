@@ -181,7 +181,7 @@ cdef void workspace_free(Workspace* workspace) noexcept nogil:
 
 
 cdef inline void drop_empty_keys(RowStore store) noexcept nogil:
-    """After a failure. Keys are numbered in the order of their first rows, so these are the last."""
+    """After a failure. Keys are numbered in the order of their first rows, so they are the last."""
     if unlikely(store.keys.slots.num_keys > store.streams.size):
         drop_keys(store.keys, store.streams.size)
 
@@ -244,7 +244,8 @@ cdef int choose_base(Field* field, const Integers* times) except -1 nogil:
 cdef int find_keys(Workspace* workspace) except -1 nogil:
     cdef int64_t progress
     cdef Steps rows = workspace.finding
-    cdef Search search = Search(workspace.columns[0], rows.start, rows.count, workspace.ids, &progress)
+    cdef const Input* keys = workspace.columns[0]
+    cdef Search search = Search(keys, rows.start, rows.count, workspace.ids, &progress)
     return look_up((<RowStore>workspace.store).keys, search)
 
 

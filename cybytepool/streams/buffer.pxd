@@ -20,7 +20,7 @@ from cybytepool.structs cimport Lineup, Streams, streams_num_bytes
 cdef struct Thresholds:  # Only tests change them.
     int64_t pages_to_queue
     int64_t pages_to_buffer  # by range
-    int64_t patience         # writes since a read: that jump between ranges, less those that do not
+    int64_t patience         # writes without a read, before any is put off
     int64_t least_size       # of ranges that are drained to make room
 
 cdef Thresholds thresholds
@@ -33,7 +33,9 @@ cdef int stop_buffering(Streams* streams) except -1 nogil
 cdef int drain_for_readers(Streams* streams) except -1 nogil
 
 # These do not.
-cdef void note_batch(Streams* streams, const Lineup* lineup, int64_t num_bytes) noexcept nogil
+cdef void note_batch(  # `num_coming` is how many writes are sure to follow these before a read
+    Streams* streams, Lineup* lineup, int64_t num_bytes, int64_t num_coming
+) noexcept nogil
 cdef int cover_ranges(Streams* streams, int64_t id) except -1 nogil  # up to this id's
 cdef int write_to_range(
     Streams* streams, int64_t id, const uint8_t* data, int64_t size
@@ -42,14 +44,9 @@ cdef void take_back(Streams* streams, int64_t id, int64_t size) noexcept nogil  
 cdef void drop_buffer(Streams* streams) noexcept nogil  # with any writes in it
 
 
-cdef inline int64_t patience(const Streams* streams) noexcept nogil:
-    """Enough writes that starting, and stopping at the very next read, would cost little."""
-    return thresholds.patience * (1 + (streams.capacity >> 16))
-
-
 cdef inline bint is_worth_putting_off(const Streams* streams) noexcept nogil:
     cdef int64_t num_bytes = streams_num_bytes(streams) - streams.buffer.stopped_at
-    return streams.num_pages >= thresholds.pages_to_queue and num_bytes >= 4 * patience(streams)
+    return streams.num_pages >= thresholds.pages_to_queue and num_bytes >= 4 * thresholds.patience
 
 
 cdef inline int catch_up(const Streams* streams) except -1 nogil:

@@ -17,8 +17,8 @@ from cybytepool.runtime.system cimport atomic_add, atomic_replace, load_under_ei
 from cybytepool.streams.drain cimport QUEUE_BYTES, Queue, drain, most_drained
 from cybytepool.streams.pages cimport open_cursor
 from cybytepool.structs cimport (
-    HEADER_SIZE, LINEUP_SIZE, LONGEST_BUFFERED, PAGE_BITS, PAGE_IDS, RANGE_BITS, SIZE_BITS,
-    WRITE_SLACK, Page, Range, WriteBuffer, buffer_bytes, has_page, page_bit, queue_word,
+    HEADER_SIZE, LINEUP_SIZE, LONGEST_BUFFERED, PAGE_BITS, PAGE_IDS, RANGE_BITS, RANGE_IDS,
+    SIZE_BITS, WRITE_SLACK, Page, Range, WriteBuffer, buffer_bytes, has_page, page_bit, queue_word,
 )
 
 
@@ -32,21 +32,43 @@ cdef enum:
 thresholds = Thresholds(pages_to_queue=64, pages_to_buffer=512, patience=16384, least_size=1 << 19)
 
 
-cdef void note_batch(Streams* streams, const Lineup* lineup, int64_t num_bytes) noexcept nogil:
+cdef inline int64_t scatter_needed(const Streams* streams) noexcept nogil:
+    """Ranges lose if a read finds few writes in each. After so many, it loses little."""
+    return thresholds.patience * (1 + (streams.num_pages >> 12) + (streams.capacity >> 16))
+
+
+cdef uint32_t pages_made(const Streams* streams, int64_t id) noexcept nogil:
+    """A bit for each in its range."""
+    cdef uint32_t made = 0
+    cdef int64_t page
+    for page in range(RANGE_IDS >> PAGE_BITS):
+        made |= <uint32_t>has_page(streams, (id & -RANGE_IDS) + page * PAGE_IDS) << page
+    return made
+
+
+cdef void note_batch(
+    Streams* streams, Lineup* lineup, int64_t num_bytes, int64_t num_coming
+) noexcept nogil:
+    """Scatter counts the writes that ranges would help, less those that they would not."""
     cdef WriteBuffer* buffer = &streams.buffer
-    cdef const uint32_t* ids = &lineup.ids[0]
     cdef int64_t count = lineup.count
     cdef int64_t seen = min(count, <int64_t>SAMPLE)
     cdef int64_t jumps = 0
-    cdef int64_t i
+    cdef int64_t id
+    lineup.is_scattered = False
     if streams.num_pages < thresholds.pages_to_buffer or count == 0:
         return
-    if num_bytes <= WIDE_RECORD * count:
-        for i in range(count - seen, count):
-            jumps += (ids[i] ^ (ids[i - 1] if i else buffer.last_id)) >> RANGE_BITS != 0
+    for id in lineup.ids[count - seen : count]:
+        jumps += (id ^ buffer.last_id) >> RANGE_BITS != 0
+        buffer.last_id = id
+    if streams.num_pages >= 4 * thresholds.pages_to_buffer:
+        lineup.is_scattered = 2 * jumps > seen
+    if num_bytes > WIDE_RECORD * count:
+        jumps = 0
+    elif lineup.is_scattered:
+        count += num_coming
     buffer.scatter += (2 * jumps - seen) * count // seen
-    buffer.scatter = max(0, min(buffer.scatter, 2 * patience(streams)))
-    buffer.last_id = ids[count - 1]
+    buffer.scatter = max(0, min(buffer.scatter, 2 * scatter_needed(streams)))
 
 
 # Memory
@@ -167,7 +189,7 @@ cdef bint review_buffer(Streams* streams, int64_t id, int64_t size) except -1 no
     if buffer.queue:
         stop_buffering(streams)
         buffer.scatter = scatter  # which stopping forgets
-    if not buffer.ranges and scatter < patience(streams):
+    if not buffer.ranges and scatter < scatter_needed(streams):
         return False
     if scatter and may_wait(streams, size):
         cover_ranges(streams, id)
@@ -197,7 +219,7 @@ cdef int write_to_range(
         buffered.next, buffered.limit = buffered.start + used, buffered.start + capacity
         buffer.size += growth
     open_cursor(streams, id)
-    buffered.pages |= page_bit(id)
+    buffered.pages = buffered.pages | page_bit(id) if buffered.pages else pages_made(streams, id)
     buffer_bytes(buffer.ranges, id, data, size)
 
 
@@ -230,9 +252,9 @@ cdef int review_queue(Streams* streams, int64_t id, int64_t size) except -1 nogi
     """Get ready for a lone write that no queue has room for."""
     cdef WriteBuffer* buffer = &streams.buffer
     if buffer.queue:
-        note_batch(streams, buffer.queue, (<Queue*>buffer.queue).size)
+        note_batch(streams, buffer.queue, (<Queue*>buffer.queue).size, 0)
         drain(streams)
-    if buffer.ranges or buffer.scatter >= patience(streams):
+    if buffer.ranges or buffer.scatter >= scatter_needed(streams):
         review_buffer(streams, id, size)
     elif not may_wait(streams, size) or not promise(streams, 0 if buffer.queue else sizeof(Queue)):
         stop_buffering(streams)

@@ -50,6 +50,7 @@ cdef const uint8_t* line_up_writes(
         next += HEADER_SIZE + size
         count += 1
     lineup.count, lineup.done, lineup.before = count, 0, NULL
+    lineup.is_scattered = False
     lineup.records = records if sizes_less_one >= 4 else NULL
     return next
 

@@ -37,7 +37,8 @@ cdef bint measure_for_threads(const Selection* whole, int64_t* offsets) except -
     offsets[0] = 0
     if threads_for(size, LEAST_COPIED) == 1:
         return False
-    return measure_streams(whole, 0, whole.size, offsets) == size and threads_for(size, LEAST_COPIED) > 1
+    cdef bint is_right = measure_streams(whole, 0, whole.size, offsets) == size
+    return is_right and threads_for(size, LEAST_COPIED) > 1
 
 
 cdef int export_all(const Streams* streams, int64_t* offsets, uint8_t* data) except -1 nogil:

@@ -13,9 +13,17 @@ cdef inline void fetch_tail(const Pool* pool, const SliceWriter* cursor) noexcep
     prefetch_write(pool_at(pool, writer_address(cursor[0])))
 
 
+cdef inline void fetch_ahead(
+    const Pool* pool, SliceWriter** cursors, bint is_scattered
+) noexcept nogil:
+    if is_scattered:  # so many missed as they were lined up that the processor dropped most
+        prefetch_write(cursors[2 * TAIL_AHEAD])
+    fetch_tail(pool, cursors[TAIL_AHEAD])
+
+
 cdef void look_ahead(const Pool* pool, Lineup* lineup) noexcept nogil:
     cdef int64_t i
-    for i in range(TAIL_AHEAD):
+    for i in range(2 * TAIL_AHEAD):
         lineup.cursors[lineup.count + i] = lineup.cursors[lineup.done]
     for i in range(lineup.done, min(lineup.count, lineup.done + TAIL_AHEAD)):
         fetch_tail(pool, lineup.cursors[i])
@@ -25,9 +33,10 @@ cdef inline void write_words(Pool* pool, Lineup* lineup, uint64_t* before) noexc
     """The hot loop. It makes no call, and so stops at a write that needs a page or a block."""
     cdef Pool local = pool[0]  # no store can change it, so it stays in registers
     cdef int64_t count = lineup.count
+    cdef bint is_scattered = lineup.is_scattered
     cdef int64_t i = lineup.done
     while i < count:
-        fetch_tail(&local, lineup.cursors[i + TAIL_AHEAD])
+        fetch_ahead(&local, &lineup.cursors[i], is_scattered)
         if before:
             before[i] = lineup.cursors[i].bits
         if not write_word_in_block(&local, lineup.cursors[i], lineup.words[i], lineup.sizes[i]):
@@ -42,7 +51,7 @@ cdef int write_lineup(Pool* pool, Lineup* lineup) except -1 nogil:
     cdef Span record
     while lineup.done < lineup.count:
         if lineup.records:
-            fetch_tail(pool, lineup.cursors[lineup.done + TAIL_AHEAD])
+            fetch_ahead(pool, &lineup.cursors[lineup.done], lineup.is_scattered)
         elif lineup.before:
             write_words(pool, lineup, lineup.before)
         else:

@@ -14,12 +14,12 @@ from cybytepool.storage.runs cimport runs_get
 from cybytepool.streams.buffer cimport catch_up, is_worth_putting_off, put_off
 from cybytepool.streams.pages cimport check_stream_id, first_slice, runs_of, write_directly
 from cybytepool.structs cimport (
-    MAX_STREAM_ID, PAGE_BITS, Page, Streams, count_writes, cursor_of, has_page, try_write,
+    MAX_STREAM_ID, PAGE_BITS, Streams, count_writes, cursor_of, has_page, try_write,
 )
 
 
 cdef enum:
-    SCAN_AHEAD = 8  # streams are often opened in order
+    SCAN_AHEAD = 8  # streams
 
 
 cdef inline int write_either_way(
@@ -48,27 +48,29 @@ cdef inline int write_stream_vint(Streams* streams, int64_t id, uint64_t value) 
     count_writes(streams, id, 1, size)
 
 
-cdef inline void fetch_streams(const Streams* streams, int64_t first) noexcept nogil:
-    """The end and the second slice of SCAN_AHEAD streams. What is no link is cut down to the end."""
-    cdef const Pool* pool = streams.pool
-    cdef Slice slice = first_slice(streams.pages[first >> PAGE_BITS], first)
-    cdef const uint8_t* links = pool_at(pool, slice.address) + FIRST_LEVEL_SIZE - LINK_SIZE
-    cdef int64_t end, i
-    for i in range(SCAN_AHEAD):
-        end = writer_address(cursor_of(streams, first)[i])
-        prefetch(pool_at(pool, end))
-        prefetch(pool_at(pool, min(load_link(links + i * FIRST_LEVEL_SIZE), end)))
-
-
-cdef inline int open_stream(const Streams* streams, int64_t id, SliceReader* reader) except -1 nogil:
+cdef inline int open_stream(
+    const Streams* streams, int64_t id, SliceReader* reader
+) except -1 nogil:
     """Open `reader` on a stream as it is now."""
     cdef Span run
     check_stream_id(streams, id)
     catch_up(streams)
     runs_get(runs_of(streams), id, &run)
-    cdef const Page* page = streams.pages[id >> PAGE_BITS]
-    cdef Slice first = first_slice(page, id)
-    if id & (SCAN_AHEAD - 1) == 0 and has_page(streams, id + SCAN_AHEAD):
-        fetch_streams(streams, id + SCAN_AHEAD)
-    cdef SliceWriter writer = cursor_of(streams, id)[0]
-    return reader_init(streams.pool, reader, run, first, writer_address(writer), writer_room(writer))
+    cdef Slice first = first_slice(streams.pages[id >> PAGE_BITS], id)
+    cdef SliceWriter end = cursor_of(streams, id)[0]
+    return reader_init(streams.pool, reader, run, first, writer_address(end), writer_room(end))
+
+
+cdef inline void fetch_next_streams(const Streams* streams, int64_t id) noexcept nogil:
+    """For a scan: the ends and second slices of some that follow one which has been opened."""
+    cdef int64_t first = id + SCAN_AHEAD
+    if first & (SCAN_AHEAD - 1) or not has_page(streams, first):
+        return
+    cdef const Pool* pool = streams.pool
+    cdef Slice slice = first_slice(streams.pages[first >> PAGE_BITS], first)
+    cdef const uint8_t* links = pool_at(pool, slice.address) + FIRST_LEVEL_SIZE - LINK_SIZE
+    cdef int64_t end, i
+    for i in range(SCAN_AHEAD):  # what is no link is cut down to the end
+        end = writer_address(cursor_of(streams, first)[i])
+        prefetch(pool_at(pool, end))
+        prefetch(pool_at(pool, min(load_link(links + i * FIRST_LEVEL_SIZE), end)))

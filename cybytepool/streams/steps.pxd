@@ -13,7 +13,7 @@ cdef struct Step:
     int64_t start           # in those two
     int64_t count
     const Span* records     # unless NULL, these are written instead of the values
-    # Set only under an Undo. It gets what each write's cursor was or, if that is buffered, its size.
+    # Set only under an Undo. It gets what each write's cursor was or, if it is put off, its size.
     uint64_t* before
 
 # It adds one to `done[0]` for each write that is made.

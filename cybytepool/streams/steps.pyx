@@ -34,7 +34,7 @@ cdef int64_t load_step_ids(Step step, uint32_t* out) except -1 nogil:
 
 
 cdef inline int64_t encode_words(const uint32_t* values, Lineup* lineup) noexcept nogil:
-    """Return the size of all, or -1 if one is too long. The compiler does this loop with vectors."""
+    """Return the size of all, or -1 if one is too long. The compiler uses vectors here."""
     cdef uint32_t bits = 0
     cdef uint32_t total = 0
     cdef uint32_t value, second, third, fourth, size
@@ -145,7 +145,7 @@ cdef int write_step(Streams* streams, Step step, int64_t* done) except -1 nogil:
         size = size_of_first(&lineup, step.count)
     else:
         size = encode_step(step, &lineup, &vints)
-    note_batch(streams, &lineup, size)
+    note_batch(streams, &lineup, size, step.ids.size - step.start - step.count)
     streams_cover(streams, top)
     try:
         if not step.before:
