@@ -9,6 +9,7 @@ import numpy as np
 
 from bench import workloads
 from bench.measure import US, Figure, Settings, check, time_runs
+from bench.streams import drained
 from cybytepool import ByteStreams, InvertedIndex, MultiMap, TermTable, split_words
 
 ROLES = ("ids", "terms", "texts", "token lists")
@@ -57,9 +58,11 @@ def run(settings: Settings, role: str) -> Iterator[Figure]:
         if role == "ids":
             streams = ByteStreams()
             streams.write_vints(column, column)
+            drained(streams)
             return lambda: streams.export()[1]
         index = InvertedIndex()
         index.add_many(column)
+        index.postings(index.terms[len(index.terms) - 1])  # which finishes any buffered writes
         return index.doc_frequencies
 
     items = items or TermTable().add_many(words).tolist()

@@ -1,22 +1,24 @@
-"""Real keys: integers to ids, and a MultiMap beside Polars, DuckDB and a dict of lists."""
+"""Real keys: integers to ids, and a MultiMap beside query engines and a dict of lists."""
 
 import functools
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from bench import workloads
+from bench.engines import ENGINES, Way
 from bench.measure import US, Figure, Settings, check, resident_growth, time_runs
 from bench.streams import fill as fill_streams
 from bench.workloads import BATCH, Array
-from cybytepool import ByteStreams, IntTable, MultiMap, get_num_threads
+from cybytepool import ByteStreams, IntTable, MultiMap
 
 WORKLOADS = (*workloads.VINT_WORKLOADS, "unique")
 SMALL = "1,000 keys"
 DICT, DICT_TO_ARRAY = "defaultdict(list)", "np.array(d[key])"
+PLAIN, MIXED, STRINGS = "group", "group four fields", "group by strings"
 FIELDS = {"n": "uint32", "at": "datetime64[us]", "cost": "float64", "page": str}
 
 
@@ -67,43 +69,31 @@ def table_of(values: Array, mixed: bool) -> Any:
     })  # fmt: skip
 
 
-def filled(keys: Array, table: Any) -> MultiMap:
+def filled(keys: Any, table: Any) -> MultiMap:
     mixed = table.num_columns > 1
-    multimap = MultiMap("int64", FIELDS if mixed else "uint32")
+    key_type = "int64" if isinstance(keys, np.ndarray) else str
+    multimap = MultiMap(key_type, FIELDS if mixed else "uint32")
     values = table if mixed else table["n"].to_numpy()
     for part in batches(len(keys)):
         multimap.add_many(keys[part], values[part])
+    multimap.get_many([])  # which finishes the writes that were buffered
     return multimap
 
 
-def grouper(
-    contender: str, keys: Array, table: Any
-) -> tuple[Callable[[], Any], Callable[..., Any]]:
-    """How to group the rows, and how to get keys, counts and the field "n" from the result."""
+def ways_to_group(contender: str, keys: Array, table: Any, as_strings: bool) -> list[Way]:
     import pyarrow as pa
 
-    def from_arrow(result: Any) -> tuple[Array, ...]:
-        lists = result["n"].combine_chunks()
-        return tuple(map(np.asarray, (result["key"], lists.value_lengths(), lists.flatten())))
+    def from_export(result: Any) -> Any:
+        found, offsets, values = result
+        numbers = values["n"] if table.num_columns > 1 else values
+        return pa.table({"key": found, "n": pa.LargeListArray.from_arrays(offsets, numbers)})
 
-    def from_export(result: Any) -> tuple[Array, ...]:
-        return result[0], np.diff(result[1]), result[2]["n"] if table.num_columns > 1 else result[2]
-
-    whole = table.append_column("key", pa.array(keys))
-    if contender == "Polars":
-        import polars as pl
-
-        frame = pl.from_arrow(whole)
-        return lambda: frame.group_by("key").agg(pl.all()), lambda it: from_arrow(it.to_arrow())
-    if contender == "DuckDB":
-        import duckdb
-
-        database = duckdb.connect(config={"threads": get_num_threads()})
-        database.from_arrow(whole).create("rows")
-        lists = ", ".join(f'list("{name}") as "{name}"' for name in table.column_names)
-        query = f"select key, {lists} from rows group by key"
-        return lambda: database.sql(query).to_arrow_table(), from_arrow
-    return lambda: filled(keys, table).export(), from_export
+    column = pa.array(keys).cast(pa.string() if as_strings else pa.int64())
+    if contender != US:
+        return ENGINES[contender][1](table.append_column("key", column))
+    if as_strings:
+        return [Way(lambda: pa.table(filled(column, table)).rename_columns(["key", "n"]))]
+    return [Way(lambda: filled(keys, table).export(), from_export)]
 
 
 def digest(keys: Array, values: Array) -> int:
@@ -111,14 +101,20 @@ def digest(keys: Array, values: Array) -> int:
     return int((keys * (values.astype(np.int64) + 1)).sum())
 
 
-def group(settings: Settings, name: str, contender: str, mixed: bool) -> Iterator[Figure]:
+def group(settings: Settings, name: str, contender: str, operation: str) -> Iterator[Figure]:
     keys, values = keyed(name, settings)
-    run, unpack = grouper(contender, keys, table_of(values, mixed))
-    samples, result = time_runs(run, settings, len(keys))
-    found, counts, numbers = unpack(result)
-    check(contender, digest(np.repeat(found, counts), numbers), digest(keys, values))
-    check(contender, len(found), np.count_nonzero(np.bincount(workloads.load(name, settings).ids)))
-    yield Figure(name, "group four fields" if mixed else "group", contender, "ns", samples)
+    table = table_of(values, operation == MIXED)
+    num_keys = np.count_nonzero(np.bincount(workloads.load(name, settings).ids))
+    runs = []
+    for way in ways_to_group(contender, keys, table, operation == STRINGS):
+        samples, result = time_runs(way.run, settings, len(keys))
+        result = way.to_arrow(result)
+        found, lists = np.asarray(result["key"].cast("int64")), result["n"].combine_chunks()
+        each = np.repeat(found, np.asarray(lists.value_lengths()))
+        check(contender, digest(each, np.asarray(lists.flatten())), digest(keys, values))
+        check(contender, len(found), num_keys)
+        runs.append(samples)
+    yield Figure(name, operation, contender, "ns", min(runs, key=min))
 
 
 def as_lists(keys: Array, table: Any) -> dict[int, list[int]]:

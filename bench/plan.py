@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bench import build, calls, columns, maps, scripts, storage, streams, terms, threads, workloads
+from bench.engines import ENGINES
 from bench.measure import ALL_THREADS, US, Figure, Settings
 from cybytepool import get_num_threads, set_num_threads
 
@@ -68,6 +69,7 @@ def jobs() -> Iterator[Job]:
         yield Job("streams", streams.run, (name, streams.PLAIN_VECTOR), data)
         for contender in (US, streams.PLAIN_VECTOR) if name in workloads.VINT_WORKLOADS else ():
             yield Job("streams", streams.read_singly, (name, contender), data)
+            yield Job("streams", streams.in_turn, (name, contender), data)
         if name == "records":
             peers = {"Python bytearrays": ()}
         else:
@@ -92,11 +94,13 @@ def jobs() -> Iterator[Job]:
         data = (*(gcide if name == "text" else ()), "pandas", "pyarrow")
         for contender in US, "pandas", "pyarrow":
             yield Job("maps", maps.factorize, (name, contender), data)
-        for contender, needs in (US, ()), ("Polars", ("polars",)), ("DuckDB", ("duckdb",)):
+        for contender in US, *ENGINES:
+            needs = data if contender == US else (*data, ENGINES[contender][0])
             for all_threads in False, True:
-                yield Job("maps", maps.group, (name, contender, False), data + needs, all_threads)
-            if contender != "DuckDB":
-                yield Job("maps", maps.group, (name, contender, True), data + needs)
+                yield Job("maps", maps.group, (name, contender, maps.PLAIN), needs, all_threads)
+            yield Job("maps", maps.group, (name, contender, maps.STRINGS), needs)
+            if contender in (US, "Polars"):
+                yield Job("maps", maps.group, (name, contender, maps.MIXED), needs)
         for contender in US, maps.DICT:
             yield Job("maps", maps.against_a_dict, (name, contender), data)
     for contender in US, maps.DICT:
@@ -138,4 +142,5 @@ def jobs() -> Iterator[Job]:
     for contender in "one thread", "two threads":
         yield Job("threads", threads.separate_pools, (contender,), gcide)
         yield Job("threads", threads.one_object, (contender,))
-    yield Job("threads", threads.beside_a_busy_thread)
+    for all_threads in False, True:
+        yield Job("threads", threads.beside_a_busy_thread, (), (), all_threads)

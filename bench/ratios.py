@@ -3,17 +3,21 @@
 from typing import NamedTuple
 
 from bench.calls import BUILT_IN, PYTHON
-from bench.maps import DICT, DICT_TO_ARRAY, SMALL, WORKLOADS
+from bench.engines import ENGINES
+from bench.maps import DICT, DICT_TO_ARRAY, MIXED, PLAIN, SMALL, STRINGS, WORKLOADS
 from bench.measure import ALL_THREADS, US
 from bench.scripts import LANGUAGES
 from bench.storage import KINDS, MAPPED
 from bench.streams import COMPACT, MILLIONS, ONE_AT_A_TIME, PLAIN_VECTOR, VECTOR
 from bench.terms import ARROW, LIST
+from bench.threads import BUSY, ONE_BATCH
 from bench.workloads import VINT_WORKLOADS
 
 STREAMS = (*VINT_WORKLOADS, "runs", "records")
 MATRIX, POSITIONS = ("paragraphs to a matrix",), ("paragraphs with positions",)
 EVERY_CORE = US + ALL_THREADS
+BEST = "the best engine"
+PEERS = (*ENGINES, BEST)
 
 
 class Ratio(NamedTuple):
@@ -35,15 +39,20 @@ RATIOS = {
         ),
         Ratio("Write, a value", STREAMS, "write", PLAIN_VECTOR),
         Ratio("Memory held", STREAMS, "held", "Lucene"),
-        Ratio("Resident memory", STREAMS, "resident", VECTOR),
+        Ratio("Peak resident memory", STREAMS, "peak of writing", "Lucene"),
+        *(Ratio("Resident memory", STREAMS, "resident", peer) for peer in ("Lucene", VECTOR)),
         Ratio("Write singly", VINT_WORKLOADS, "write", "Lucene", ONE_AT_A_TIME),
         Ratio("Write singly", VINT_WORKLOADS, "write", PLAIN_VECTOR, ONE_AT_A_TIME),
+        Ratio("Scan singly", VINT_WORKLOADS, "scan", PLAIN_VECTOR),
         Ratio("Read singly", VINT_WORKLOADS, "read singly", PLAIN_VECTOR),
+        Ratio("A read after each write", VINT_WORKLOADS, "a read in 1", PLAIN_VECTOR),
+        Ratio("A read after 100 writes", VINT_WORKLOADS, "a read in 100", PLAIN_VECTOR),
         Ratio("One stream of 200,000", ("take a random stream",), "call", "pyarrow"),
         Ratio("One write from Python", ("write 3 bytes by id",), "call", BUILT_IN, PYTHON),
     ],
     "Compact and saved": [
         Ratio("Read, a value", STREAMS, "read", VECTOR, COMPACT),
+        Ratio("Scan singly", VINT_WORKLOADS, "scan", PLAIN_VECTOR, COMPACT),
         Ratio("Read singly", VINT_WORKLOADS, "read singly", PLAIN_VECTOR, COMPACT),
         Ratio("compact(), a value", STREAMS, "compact", "export()"),
         Ratio("load() and one read", KINDS, "reopen", "pickle"),
@@ -51,12 +60,13 @@ RATIOS = {
     ],
     "MultiMap and IntTable": [
         *(Ratio("Keys to ids", WORKLOADS, "factorize", peer) for peer in ("pandas", "pyarrow")),
-        *(Ratio("Group, a row", WORKLOADS, "group", peer) for peer in ("Polars", "DuckDB")),
+        *(Ratio("Group, a row", WORKLOADS, PLAIN, peer) for peer in PEERS),
         *(
-            Ratio("Group, a row", WORKLOADS, "group", peer + ALL_THREADS, EVERY_CORE)
-            for peer in ("Polars", "DuckDB")
+            Ratio("Group, a row", WORKLOADS, PLAIN, peer + ALL_THREADS, EVERY_CORE)
+            for peer in PEERS
         ),
-        Ratio("Group four fields", WORKLOADS, "group four fields", "Polars"),
+        Ratio("Group by strings", WORKLOADS, STRINGS, BEST),
+        Ratio("Group four fields", WORKLOADS, MIXED, "Polars"),
         Ratio("Fill, a row", WORKLOADS, "fill", DICT),
         Ratio("Resident memory", WORKLOADS, "map memory", DICT),
         *(Ratio("m[key]", (*WORKLOADS, SMALL), "one key", peer) for peer in (DICT, DICT_TO_ARRAY)),
@@ -75,7 +85,7 @@ RATIOS = {
     "Python threads": [
         Ratio("Write", ("text, a pool for each thread",), "threads", "one thread", "two threads"),
         Ratio("Read", ("zipf, one object",), "threads", "one thread", "two threads"),
-        Ratio("Write", ("zipf in one batch",), "threads", "alone", "beside a busy thread"),
+        Ratio("Beside a busy thread", ONE_BATCH, "threads", "alone", BUSY),
     ],
 }
 
@@ -90,5 +100,6 @@ SCALING = [
         ("MultiMap, filled and exported", WORKLOADS, "group", US),
         ("TermTable.add_many", (ARROW,), "add", US),
         ("InvertedIndex", MATRIX, "time", US),
+        ("Beside a busy thread", ONE_BATCH, "threads", BUSY),
     )
 ]

@@ -1,11 +1,13 @@
 """Figures as Markdown tables, and as a chart."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from bench.engines import ENGINES
 from bench.measure import ALL_THREADS, US, Figure
-from bench.ratios import EVERY_CORE, RATIOS, SCALING, Ratio
+from bench.ratios import BEST, EVERY_CORE, RATIOS, SCALING, Ratio
 from bench.streams import VECTOR
 from bench.workloads import VINT_WORKLOADS
 from cybytepool import get_num_threads
@@ -14,6 +16,10 @@ TITLES = {
     "write": "Writing, ns a value",
     "read": "Reading, ns a value",
     "read singly": "Reading random streams one by one from cimport, ns a value",
+    "scan": "Reading all streams one by one from cimport, ns a value",
+    "a read in 1": "A read after each write, ns a write",
+    "a read in 100": "A read after 100 writes, ns a write",
+    "peak of writing": "Peak resident growth while writing, MB",
     "held": "Memory held, by its own count, MB",
     "resident": "Resident growth, MB",
     "compact": "Compacting, ns a value",
@@ -22,6 +28,7 @@ TITLES = {
     "factorize": "Keys to ids, ns a key",
     "group": "Grouping, ns a row",
     "group four fields": "Grouping four fields, ns a row",
+    "group by strings": "Grouping by string keys, ns a row",
     "fill": "Filling a map, ns a row",
     "map memory": "A map's resident growth, MB",
     "one key": "One key's values, ns",
@@ -59,6 +66,9 @@ def table(title: str, header: list[str], rows: Iterable[list[str]]) -> str:
 def pairs(figures: list[Figure], ratio: Ratio) -> list[tuple[Figure, Figure]]:
     """The peer's figure and ours, for each case in which both were measured."""
     found = {(f.case, f.contender): f for f in figures if f.operation == ratio.operation}
+    for case, threads in itertools.product(ratio.cases, ("", ALL_THREADS)):
+        if engines := [found[key] for name in ENGINES if (key := (case, name + threads)) in found]:
+            found[case, BEST + threads] = min(engines, key=lambda figure: figure.best)
     return [
         (found[case, ratio.peer], found[case, ratio.ours])
         for case in ratio.cases
@@ -133,7 +143,7 @@ def draw(figures: list[Figure], file: Path) -> None:
     engines = {
         EVERY_CORE: blue,
         "Polars" + ALL_THREADS: "#5b9a47",
-        "DuckDB" + ALL_THREADS: "#b5534b",
+        "ClickHouse" + ALL_THREADS: "#b5534b",
     }
     panels = [
         ("write", "Writing on one thread, ns a value", peers),

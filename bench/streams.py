@@ -24,6 +24,12 @@ PLAIN_VECTOR = "C++, plain"
 Plan = tuple[Callable[[], Any], Callable[[Any], Any]]
 
 
+def drained(streams: ByteStreams) -> ByteStreams:
+    """Any read finishes the writes that were buffered, which is charged to them."""
+    streams.export([])
+    return streams
+
+
 def fill(streams: Any, work: Workload, offsets: Any = None, size: int = BATCH) -> Any:
     for start in range(0, len(work.ids), size):
         ids = work.ids[start : start + size]
@@ -31,7 +37,7 @@ def fill(streams: Any, work: Workload, offsets: Any = None, size: int = BATCH) -
             streams.write_vints(ids, work.values[start : start + size])
         else:
             streams.write_many(ids, offsets[start : start + size + 1], work.data)
-    return streams
+    return drained(streams) if isinstance(streams, ByteStreams) else streams
 
 
 def batched(work: Workload) -> Plan:
@@ -52,7 +58,7 @@ def one_at_a_time(work: Workload) -> Plan:
     def write() -> ByteStreams:
         streams = ByteStreams()
         write_each(streams, work.ids, work.values)
-        return streams
+        return drained(streams)
 
     return write, batched(work)[1]
 
@@ -149,8 +155,9 @@ def run(settings: Settings, name: str, contender: str, scale: float = 1) -> Iter
     work = workloads.load(name, settings, scale)
     case = name if scale == 1 else f"{name} x{scale:g}"
     write, read = CONTENDERS[contender](work)
-    resident, _ = resident_growth(write)
+    resident, peak = resident_growth(write)
     yield Figure(case, "resident", contender, "MB", [resident])
+    yield Figure(case, "peak of writing", contender, "MB", [peak])
     samples, written = time_runs(write, settings, len(work.ids))
     yield Figure(case, "write", contender, "ns", samples)
     samples, output = time_runs(lambda: read(written), settings, len(work.ids))
@@ -163,15 +170,40 @@ def run(settings: Settings, name: str, contender: str, scale: float = 1) -> Iter
 
 
 def read_singly(settings: Settings, name: str, contender: str) -> Iterator[Figure]:
-    """Random streams, each read to its end before the next is named."""
+    """Each stream is read to its end before the next is named: random ones, and all in order."""
     work = workloads.load(name, settings)
-    ids = np.random.default_rng(0).integers(0, work.num_streams, settings.scaled(200_000), "u4")
+    random = np.random.default_rng(0).integers(0, work.num_streams, settings.scaled(200_000), "u4")
     written = CONTENDERS[contender](work)[0]()
     read = partial(build.native("cimported").sum_each, written) if US in contender else None
-    count = int(np.bincount(work.ids)[ids].sum())
-    samples, total = time_runs(partial(read or written.sum_each, ids), settings, count)
-    check(contender, total, int(np.bincount(work.ids, work.values)[ids].sum()))
-    yield Figure(name, "read singly", contender, "ns", samples)
+    for operation, ids in (
+        ("read singly", random),
+        ("scan", np.arange(work.num_streams, dtype="u4")),
+    ):
+        count = int(np.bincount(work.ids)[ids].sum())
+        samples, total = time_runs(partial(read or written.sum_each, ids), settings, count)
+        check(contender, total, int(np.bincount(work.ids, work.values)[ids].sum()))
+        yield Figure(name, operation, contender, "ns", samples)
+
+
+def in_turn(settings: Settings, name: str, contender: str) -> Iterator[Figure]:
+    """Single writes, and after each so many a read of the first value of the last one's stream."""
+    work = workloads.load(name, settings)
+    ids, values = work.ids[: len(work.ids) // 4], work.values[: len(work.ids) // 4]
+    firsts = np.zeros(work.num_streams, np.int64)
+    distinct, places = np.unique(ids, return_index=True)
+    firsts[distinct] = values[places]
+
+    def run(every: int) -> tuple[Any, int]:
+        if contender == US:
+            streams = ByteStreams()
+            return streams, build.native("cimported").write_and_read(streams, ids, values, every)
+        streams = build.native("vector_string").VectorOfStrings(work.num_streams, False)
+        return streams, streams.write_and_read(ids, values, every)
+
+    for every in 1, 100:
+        samples, (_, total) = time_runs(partial(run, every), settings, len(ids))
+        check(contender, total, firsts[ids[every - 1 :: every]].sum())
+        yield Figure(name, f"a read in {every}", contender, "ns", samples)
 
 
 def run_lucene(settings: Settings, name: str) -> Iterator[Figure]:
@@ -179,4 +211,5 @@ def run_lucene(settings: Settings, name: str) -> Iterator[Figure]:
     check("Lucene", result["checksum"], workloads.load(name, settings).checksum)
     yield Figure(name, "write", "Lucene", "ns", result["write"])
     yield Figure(name, "read", "Lucene", "ns", result["read"])
-    yield Figure(name, "held", "Lucene", "MB", [result["held"] / 1e6])
+    for operation in "held", "peak of writing", "resident":  # its own count, which is the least
+        yield Figure(name, operation, "Lucene", "MB", [result["held"] / 1e6])

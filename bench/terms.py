@@ -61,6 +61,7 @@ def encode_with_lucene(settings: Settings) -> Iterator[Figure]:
 def index_of(paragraphs: list[str], positions: bool) -> InvertedIndex:
     index = InvertedIndex(positions=positions)
     index.add_many(paragraphs)
+    index.postings(index.terms[len(index.terms) - 1])  # which finishes any buffered writes
     return index
 
 

@@ -10,7 +10,10 @@ import numpy as np
 from bench import workloads
 from bench.measure import Figure, Settings, check, time_runs
 from bench.streams import fill
-from cybytepool import ByteStreams
+from cybytepool import ByteStreams, MultiMap
+
+BUSY = "beside a busy thread"
+ONE_BATCH = ("zipf to streams", "zipf through a MultiMap")
 
 
 def at_once(task: Callable[[], Any], count: int) -> list[Any]:
@@ -63,14 +66,20 @@ def beside_a_busy_thread(settings: Settings) -> Iterator[Figure]:
             pass
 
     def write() -> ByteStreams:
-        streams = ByteStreams()
-        streams.write_vints(work.ids, work.values)
-        return streams
+        return fill(ByteStreams(), work, size=len(work.ids))
 
-    for contender in "alone", "beside a busy thread":
-        if contender != "alone":
+    def group() -> Any:
+        multimap = MultiMap("uint32", "uint32")
+        multimap.add_many(work.ids, work.values)
+        return multimap.export()[2]
+
+    for contender in "alone", BUSY:
+        if contender == BUSY:
             threading.Thread(target=spin, daemon=True).start()
         samples, streams = time_runs(write, settings, len(work.ids))
         check(contender, zlib.crc32(streams.export_vints(np.uint32)[1]), work.checksum)
-        yield Figure("zipf in one batch", "threads", contender, "ns", samples)
+        yield Figure(ONE_BATCH[0], "threads", contender, "ns", samples)
+        samples, values = time_runs(group, settings, len(work.ids))
+        check(contender, values.sum(), work.values.sum())
+        yield Figure(ONE_BATCH[1], "threads", contender, "ns", samples)
     stop.set()

@@ -43,6 +43,30 @@ def sum_each(ByteStreams owner, const uint32_t[::1] ids) -> int:
         owner.release()
 
 
+def write_and_read(
+    ByteStreams owner, const uint32_t[::1] ids, const uint32_t[::1] values, int every
+) -> int:
+    """The sum of the first value of each `every`-th write's stream."""
+    cdef cbp.SliceReader reader
+    cdef uint64_t value = 0
+    cdef uint64_t total = 0
+    cdef int left = every
+    cdef Py_ssize_t i
+    cdef cbp.Streams* streams = owner.acquire()
+    try:
+        for i in range(ids.shape[0]):
+            cbp.streams_write_vint(streams, ids[i], values[i])
+            left -= 1
+            if left == 0:
+                cbp.streams_reader(streams, ids[i], &reader)
+                cbp.reader_read_vint(streams.pool, &reader, &value)
+                total += value
+                left = every
+        return total
+    finally:
+        owner.release()
+
+
 def write_stream(ByteBlockPool owner, str kind, const uint32_t[::1] values) -> int:
     """Write a byte, a vint or a record for each value. Return the stream's end."""
     cdef cbp.SliceWriter writer

@@ -22,6 +22,13 @@ cdef inline void look_ahead(const string* streams, const uint32_t* ids) noexcept
     prefetch(streams[ids[AHEAD]].data() + streams[ids[AHEAD]].size(), True)
 
 
+cdef inline int encode(string* stream, uint32_t value) except -1:
+    while value >= 0x80:
+        stream.push_back(<char>(value | 0x80))
+        value >>= 7
+    stream.push_back(<char>value)
+
+
 cdef inline const uint8_t* decode(const uint8_t* data, uint32_t* out) noexcept:
     cdef uint32_t value = 0
     cdef uint32_t shift = 0
@@ -45,19 +52,29 @@ cdef class VectorOfStrings:
     def write_vints(self, const uint32_t[::1] ids, const uint32_t[::1] values) -> None:
         cdef string* streams = self.streams.data()
         cdef Py_ssize_t fetched = ids.shape[0] - 2 * AHEAD if self.prefetches else 0
-        cdef string* stream
-        cdef uint32_t value
         cdef Py_ssize_t i
         for i in range(ids.shape[0]):
             if i < fetched:
                 look_ahead(streams, &ids[i])
-            stream = &streams[ids[i]]
-            value = values[i]
-            while value >= 0x80:
-                stream.push_back(<char>(value | 0x80))
-                value >>= 7
-            stream.push_back(<char>value)
+            encode(&streams[ids[i]], values[i])
         self.size += ids.shape[0]
+
+    def write_and_read(
+        self, const uint32_t[::1] ids, const uint32_t[::1] values, int every
+    ) -> int:
+        cdef string* streams = self.streams.data()
+        cdef uint32_t value
+        cdef uint64_t total = 0
+        cdef int left = every
+        cdef Py_ssize_t i
+        for i in range(ids.shape[0]):
+            encode(&streams[ids[i]], values[i])
+            left -= 1
+            if left == 0:
+                decode(<const uint8_t*>streams[ids[i]].data(), &value)
+                total += value
+                left = every
+        return total
 
     def write_many(
         self, const uint32_t[::1] ids, const int64_t[::1] offsets, const uint8_t[::1] data

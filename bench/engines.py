@@ -1,0 +1,76 @@
+"""Grouping by a column "key", in engines that are given the whole table at once.
+
+Each loads the table untimed, and offers one or more ways to group it. The fastest counts.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from cybytepool import get_num_threads
+
+
+class Way(NamedTuple):
+    run: Callable[[], Any]
+    to_arrow: Callable[[Any], Any] = lambda result: result  # not timed
+
+
+def query_for(table: Any, aggregate: str) -> str:
+    lists = [f'{aggregate}("{name}") as "{name}"' for name in table.column_names if name != "key"]
+    return f'select "key", {", ".join(lists)} from rows group by "key"'
+
+
+def with_polars(table: Any) -> list[Way]:
+    import polars as pl
+
+    query = pl.from_arrow(table).lazy().group_by("key").agg(pl.all())
+    return [
+        Way(partial(query.collect, engine=engine), pl.DataFrame.to_arrow)
+        for engine in ("in-memory", "streaming")
+    ]
+
+
+def with_duckdb(table: Any) -> list[Way]:
+    import duckdb
+
+    database = duckdb.connect(config={"threads": get_num_threads()})
+    database.from_arrow(table).create("rows")
+    return [Way(lambda: database.sql(query_for(table, "list")).to_arrow_table())]
+
+
+def with_clickhouse(table: Any) -> list[Way]:
+    """The timed query discards its result, so it is run again to be checked."""
+    from chdb.session import Session
+
+    database = Session()
+    database.query("create table rows engine = Memory as select * from Python(table)")
+    query = f"{query_for(table, 'groupArray')} settings max_threads = {get_num_threads()}"
+    return [
+        Way(lambda: database.query(query, "Null"), lambda _: database.query(query, "ArrowTable"))
+    ]
+
+
+def with_datafusion(table: Any) -> list[Way]:
+    import pyarrow as pa
+    from datafusion import SessionConfig, SessionContext
+
+    def in_batches_of(size: int) -> Way:
+        count, batches = get_num_threads(), table.to_batches(size)
+        parts = [batches[part::count] for part in range(min(count, len(batches)))]
+        context = SessionContext(
+            SessionConfig().with_target_partitions(count).with_batch_size(size)
+        )
+        context.register_record_batches("rows", parts)
+        query = query_for(table, "array_agg")
+        return Way(lambda: context.sql(query).collect(), pa.Table.from_batches)
+
+    return [in_batches_of(8192), in_batches_of(65_536)]
+
+
+# For each: what it needs installed, and how to get its ways.
+ENGINES: dict[str, tuple[str, Callable[[Any], list[Way]]]] = {
+    "Polars": ("polars", with_polars),
+    "DuckDB": ("duckdb", with_duckdb),
+    "ClickHouse": ("chdb", with_clickhouse),
+    "DataFusion": ("datafusion", with_datafusion),
+}
