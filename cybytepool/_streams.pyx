@@ -17,7 +17,7 @@ from cybytepool.runtime.arguments cimport as_bytes, as_index
 from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_step, run_native
 from cybytepool.storage.sections cimport Source
 from cybytepool.streams.batch cimport Batch, merge_streams, write_batch
-from cybytepool.streams.buffer cimport catch_up
+from cybytepool.streams.buffer cimport catch_up, prepare_for_undo
 from cybytepool.streams.export cimport (
     count_all_vints, decode_vints, export_all, export_all_vints, export_bytes, export_vints,
     gather_vints, take_vints,
@@ -27,7 +27,7 @@ from cybytepool.streams.pages cimport bytes_beside_pool, check_stream_id
 from cybytepool.streams.single cimport (
     fetch_next_streams, open_stream, write_stream, write_stream_vint,
 )
-from cybytepool.streams.staged cimport Staged, Write, prepare_staged, undo_note_staged, write_staged
+from cybytepool.streams.staged cimport Staged, Write, undo_note_staged, write_staged
 from cybytepool.structs cimport int64s
 
 import copy
@@ -339,7 +339,7 @@ cdef int streams_commit_vints(
 ) except -1 nogil:
     cdef Staged staged = Staged(streams, <uint32_t*>ids, <Write*>values, 0, count)
     cdef Undo undo
-    prepare_staged(streams, count)
+    prepare_for_undo(streams, count)
     undo_begin(&undo, streams.pool)
     undo_note_staged(&undo, &staged, streams)
     try:

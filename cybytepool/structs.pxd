@@ -168,8 +168,6 @@ cdef inline void count_writes(
         streams.totals.raw_bytes += size
 
 
-# Writes that need no new memory. Each returns False if it does, and has then done nothing.
-
 cdef inline void line_up(Lineup* lineup, int64_t i, SliceWriter* cursor) noexcept nogil:
     lineup.cursors[i] = cursor
     prefetch_write(cursor)
@@ -183,6 +181,8 @@ cdef inline bint range_takes(const Range* buffered, uint64_t id, int64_t size) n
     cdef bint has_room = buffered.limit - buffered.next - WRITE_SLACK >= size
     return likely(has_room) and likely(buffered.pages & page_bit(id) != 0)
 
+
+# Writes that need no new memory. Each returns False if it does, and has then done nothing.
 
 cdef inline bint buffer_word(
     Range* ranges, uint64_t id, uint64_t word, int64_t size

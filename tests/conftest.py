@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
-from support import ROOT, run
+from support import ROOT, at_once, run
 
 import cybytepool
 
@@ -64,7 +64,7 @@ def native(compile_module):
 @pytest.fixture
 def eager(native):
     """Writes are put off at once, and drained often. It tells where an object's are waiting."""
-    usual = native.swap_thresholds((0, 0, 1, 2000))
+    usual = native.swap_thresholds(at_once(least_size=2000))
     yield native.waiting_in
     native.swap_thresholds(usual)
 

@@ -56,6 +56,12 @@ def run_script(script, **environment):
     return run(sys.executable, "-P", "-c", guard + script, **environment).stdout
 
 
+def at_once(least_size):
+    """Thresholds under which writes are put off at once, and drained at this many bytes."""
+    pages = {"pages_for_queue": 0, "pages_for_ranges": 0}
+    return {**pages, "bytes_for_queue": 4, "writes_for_ranges": 1, "least_size": least_size}
+
+
 def library(name):
     return pytest.importorskip(name)
 

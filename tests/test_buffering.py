@@ -4,6 +4,7 @@ import copy
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 import tracemalloc
@@ -13,11 +14,13 @@ import pytest
 from support import (
     BLOCK,
     DirtyAllocator,
+    at_once,
     contents,
     ctrl_c,
     in_threads,
     needs_alarms,
     offsets_of,
+    run_script,
     split,
 )
 
@@ -145,7 +148,7 @@ def test_the_promise_covers_a_byte_to_every_stream_that_is_full(eager, native, l
     count = 20_000
     streams, ids = ByteStreams(), np.arange(count) * 8193 % count
     streams.write_many(range(count), np.arange(count + 1) * length, bytes(count * length))
-    native.swap_thresholds((0, 0, 1, 1 << 30))
+    native.swap_thresholds(at_once(least_size=1 << 30))
     streams.write_vints(ids, np.ones(count, int))
     position, promised = streams.pool.position, native.promised(streams)
     assert eager(streams) == "ranges"
@@ -232,6 +235,75 @@ def test_a_promise_ends_with_its_streams(native, end, resets):
     assert native.promised(other) == 0
 
 
+@pytest.mark.parametrize("end", [ByteStreams.clear, lambda _: None])
+def test_promised_blocks_go_back_when_their_streams_end(end):
+    pool = ByteBlockPool()
+    tracemalloc.start()
+    try:
+        streams = scattered(pool)
+        before = tracemalloc.get_traced_memory()[0]
+        end(streams)
+        del streams
+        pool.append(b"x")
+        assert tracemalloc.get_traced_memory()[0] < 3 * pool.bytes_used < before
+    finally:
+        tracemalloc.stop()
+
+
+LIMITED = """
+import mmap, resource, time, numpy as np
+from cybytepool import *
+
+def limit(room):
+    size = int(open("/proc/self/statm").read().split()[0]) * mmap.PAGESIZE
+    resource.setrlimit(resource.RLIMIT_AS, (size + room, -1))
+
+rng = np.random.default_rng(0)
+"""
+limits_memory = pytest.mark.skipif(
+    sys.platform != "linux" or "LD_PRELOAD" in os.environ, reason="needs RLIMIT_AS and no sanitizer"
+)
+
+
+@pytest.mark.slow
+@limits_memory
+def test_a_read_drains_on_what_threads_it_can_when_memory_is_used_up():
+    script = """
+streams, ids, filler = ByteStreams(), rng.integers(0, 2_000_000, 6_000_000), []
+streams.write_vints(ids, np.ones_like(ids))
+expected = bytes([1] * (ids == ids[-1]).sum())
+time.sleep(1.5)  # until the helpers have ended
+limit(0)
+for size in 1 << 20, 1 << 12, 600:
+    try:
+        while True:
+            filler.append(bytearray(size))
+    except MemoryError:
+        pass
+found = streams.read(int(ids[-1]))
+time.sleep(0.1)
+del filler
+print(found == expected)
+"""
+    assert run_script(LIMITED + script, OMP_NUM_THREADS="2") == "True\n"
+
+
+@pytest.mark.slow
+@limits_memory
+def test_an_index_fills_the_address_space_that_it_has():
+    script = """
+set_num_threads(1)
+words, index = rng.integers(0, 300_000, (20_000, 50)).astype("U").tolist(), InvertedIndex()
+limit(80 << 20)
+try:
+    while True:
+        index.add_many(words)
+except MemoryError:
+    print(index.bytes_used >> 20)
+"""
+    assert int(run_script(LIMITED + script)) > 65
+
+
 @pytest.mark.parametrize(("ids", "place"), [(IDS, "ranges"), (IDS % 30_000, "queue")])
 def test_native_threads_read_what_was_just_written_without_the_gil(native, ids, place):
     table, ids = TermTable(), np.tile(ids, 5)
@@ -253,7 +325,7 @@ def test_python_threads_share_a_pool_in_which_writes_wait(eager):
             for streams in own, shared:
                 streams.write_vints(ids, ids)
             places.add(eager(own))
-            assert (table[0], len(pickle.dumps(table.pool)) > 0) == (b"term", True)
+            assert table[0] == pickle.loads(pickle.dumps(table.pool)).term(0) == b"term"
             for streams in own, shared:
                 assert streams.read_vints(ids[0]).tolist() == [ids[0]] * turn
 
@@ -263,13 +335,16 @@ def test_python_threads_share_a_pool_in_which_writes_wait(eager):
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="cannot fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_forked_child_has_its_own_copy_of_what_was_waiting(native):
-    streams = scattered()
+def test_a_fork_drains_first_and_the_child_has_its_own_copy(native):
+    streams, stale = scattered(), scattered(ByteBlockPool())
+    stale.pool.reset()
     assert native.waiting_in(streams) == "ranges"
     if not os.fork():
         status = 1
         try:
+            assert native.waiting_in(streams) is None
             streams.write_vints(IDS, VALUES)
+            assert native.waiting_in(streams) == "ranges"
             assert_holds(streams, np.tile(IDS, 2), np.tile(VALUES, 2))
             status = 0
         finally:
@@ -281,7 +356,7 @@ def test_a_forked_child_has_its_own_copy_of_what_was_waiting(native):
 @pytest.fixture
 def slow_to_drain(native):
     """Streams, and the ids of the zeros that wait in them. A drain takes well over 0.1 s."""
-    usual = native.swap_thresholds((0, 0, 1, 1 << 30))
+    usual = native.swap_thresholds(at_once(least_size=1 << 30))
     streams, ids = ByteStreams(), np.arange(1 << 21, dtype="u4") * 8193 % (1 << 21)
     for _ in range(60):
         streams.write_vints(ids, np.zeros_like(ids))

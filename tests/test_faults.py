@@ -314,3 +314,28 @@ def test_a_drain_allocates_nothing(memory, eager):
     assert eager(streams) == "ranges"
     assert not memory.call(lambda: streams.read(1), 0)
     assert eager(streams) is None
+
+
+def test_a_failed_allocation_on_either_thread_keeps_a_maps_leading_rows(memory):
+    keys = np.arange(13_000) // 2
+
+    def add(world, part):
+        world.graph.add_many(keys[part], keys[part])
+
+    set_num_threads(3)
+    assert fail_each_allocation(memory, World, add) > 20
+
+
+@pytest.mark.parametrize("in_a_batch", [False, True])
+def test_a_row_that_cannot_be_stored_leaves_no_bytes_of_its_key(memory, in_a_batch):
+    rows, key, value = MultiMap(bytes, bytes), bytes(30_000), bytes(9 * BLOCK)
+    rows.add(b"", b"")
+    before = rows.bytes_used
+    add = (lambda: rows.add_many([key], [value])) if in_a_batch else (lambda: rows.add(key, value))
+    for successes in itertools.count():
+        try:
+            memory.call(add, successes)
+            break
+        except MemoryError:
+            assert (len(rows), rows.bytes_used) == (1, before)
+    assert successes >= 2

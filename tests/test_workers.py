@@ -1,6 +1,9 @@
 """Large calls on several threads give just what they give on one."""
 
+import contextlib
+import os
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -197,6 +200,31 @@ def test_ctrl_c_stops_threads_between_parts():
     counts = np.diff(streams.export_vints("u4")[0])
     expected = np.bincount(ids[: interruption.value.written], minlength=len(counts))
     np.testing.assert_array_equal(counts, expected)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="needs affinity")
+def test_threads_that_share_a_cpu_rest_and_then_try_again(native):
+    def run_on(cpus):
+        for task in os.listdir("/proc/self/task"):
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(int(task), cpus)
+
+    def comes_to(count, action):
+        return any(action() or native.threads_for_a_large_call() == count for _ in range(500))
+
+    cpus, table, keys = os.sched_getaffinity(0), IntTable(), np.arange(2_000_000)
+    if len(cpus) < 2:
+        pytest.skip("needs two CPUs")
+    table.add_many(keys)
+    set_num_threads(2)
+    assert comes_to(2, lambda: time.sleep(0.01))
+    run_on({min(cpus)})
+    try:
+        assert comes_to(1, lambda: table.find_many(keys).min())
+    finally:
+        run_on(cpus)
+    assert comes_to(2, lambda: time.sleep(0.01))
 
 
 def test_a_count_must_be_positive():

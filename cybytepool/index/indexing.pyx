@@ -19,9 +19,9 @@ from cybytepool.runtime.machine cimport Span, prefetch_write
 from cybytepool.runtime.memory cimport allocate, allocate_zeros, deallocate, with_capacity
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step
 from cybytepool.runtime.workers cimport MOST_THREADS, run_tasks, threads_for
-from cybytepool.streams.buffer cimport stop_buffering
+from cybytepool.streams.buffer cimport prepare_for_undo, stop_buffering
 from cybytepool.streams.staged cimport (
-    Staged, prepare_staged, staged_free, staged_reserve, undo_note_staged, write_staged,
+    Staged, staged_free, staged_reserve, undo_note_staged, write_staged,
 )
 
 
@@ -123,7 +123,7 @@ cdef int add_tokens(IndexStore index, Workspace* workspace, Tokens* tokens) exce
         workspace.postings, &workspace.capacity, tokens.size, sizeof(Posting)
     )
     workspace.num_postings = 0
-    prepare_staged(&index.streams, 2 * tokens.size)
+    prepare_for_undo(&index.streams, 2 * tokens.size)
     undo_begin(&undo, index.streams.pool)
     undo_note_keys(&undo, index.keys)
     undo_note_staged(&undo, &workspace.staged, &index.streams)

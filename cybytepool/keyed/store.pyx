@@ -30,7 +30,7 @@ cdef class KeyedStore:
         streams_free(&self.streams)
 
     def stop_buffering(self) -> None:
-        """For a pool that is given a cap."""
+        """For its pool, which knows no more of it."""
         stop_buffering(&self.streams)
 
     cdef int begin(

@@ -30,7 +30,7 @@ from cybytepool.runtime.workers cimport run_tasks, threads_for
 from cybytepool.storage.sections cimport Source, Target
 from cybytepool.streams.batch cimport Batch, usual_size, write_checked
 from cybytepool.streams.buffer cimport stop_buffering
-from cybytepool.streams.pages cimport runs_of
+from cybytepool.streams.pages cimport runs_of, undo_note_streams
 from cybytepool.streams.single cimport write_stream, write_stream_vint
 from cybytepool.streams.staged cimport (
     Staged, staged_free, staged_reserve, undo_note_staged, write_staged,
@@ -113,7 +113,10 @@ cdef class RowStore(KeyedStore):
         cdef Fields fields = self.schema.fields
         cdef Packed rows = Packed(NULL, NULL, 0, 0, 0)
         cdef int64_t id
+        cdef bint has_written = False
+        cdef Undo undo
         lock_store(self, True)
+        begin_adding(self, &undo)
         try:
             id = self.keys.add(key)
             if is_one_vint(fields):
@@ -121,8 +124,9 @@ cdef class RowStore(KeyedStore):
             else:
                 append_rows(&rows, fields, row, 1, 1)
                 write_stream(&self.streams, id, rows.data, rows.offsets[1])
+            has_written = True
         finally:
-            drop_empty_keys(self)
+            end_adding(self, &undo, has_written)
             unlock(self.shared)
             if rows.offsets:
                 packed_free(&rows)
@@ -132,16 +136,18 @@ cdef class RowStore(KeyedStore):
         cdef Memory inputs = new_memory(len(columns) * sizeof(Input*))
         cdef Workspace workspace
         cdef Py_ssize_t i
+        cdef Undo undo
         memset(&workspace, 0, sizeof(Workspace))
         workspace.store, workspace.written = <void*>self, written
         workspace.columns = <const Input**>inputs.data
         for i in range(len(columns)):
             workspace.columns[i] = &(<Column>columns[i]).input
         lock_store(self, True)
+        begin_adding(self, &undo)
         try:
             return run_native(ITEM_WORK * count, add_all, &workspace, count)
         finally:
-            drop_empty_keys(self)
+            end_adding(self, &undo, written[0] != 0)
             unlock(self.shared)
             workspace_free(&workspace)
 
@@ -180,10 +186,22 @@ cdef void workspace_free(Workspace* workspace) noexcept nogil:
     staged_free(&workspace.staged)
 
 
-cdef inline void drop_empty_keys(RowStore store) noexcept nogil:
-    """After a failure. Keys are numbered in the order of their first rows, so they are the last."""
+cdef inline void begin_adding(RowStore store, Undo* undo) noexcept nogil:
+    undo_begin(undo, store.streams.pool)
+    undo_note_streams(undo, &store.streams)
+    if store.streams.buffer.size:  # what is drained must stay
+        undo_keep(undo)
+
+
+cdef inline void end_adding(RowStore store, Undo* undo, bint has_written) noexcept nogil:
+    """Drop any keys that got no row. They are the last, as keys are in the order of first rows.
+
+    If that is all that happened, give back their bytes too.
+    """
     if unlikely(store.keys.slots.num_keys > store.streams.size):
         drop_keys(store.keys, store.streams.size)
+    if not has_written and not store.streams.buffer.size:
+        undo_end(undo)
 
 
 cdef int check_key_type(Keys keys, Field type) except -1 nogil:

@@ -18,6 +18,7 @@ cdef class SharedPool:
     cdef int64_t num_views
     cdef set users            # weak references to the stores that may have data in it
     cdef bint is_automatic    # made by a structure, and not by the user
+    cdef object __weakref__
 
     cdef Pool* borrow(self) except NULL
     cdef int wait_turn(self) except -1

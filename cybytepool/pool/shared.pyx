@@ -6,6 +6,11 @@ from cybytepool.core.allocator cimport Allocator, DirectAllocator
 from cybytepool.runtime.arguments cimport as_size
 from cybytepool.runtime.lock cimport lock_is_mine, lock_keep_alone
 
+import os
+import weakref
+
+cdef dict buffered_pools = {}  # its keys are weak references to all that have had a buffer
+
 
 @cython.final
 @cython.no_gc_clear
@@ -43,9 +48,7 @@ cdef class SharedPool:
         cdef int64_t cap = -1 if max_bytes is None else as_size(max_bytes, "max_bytes")
         lock_acquire(self.lock, False)
         try:
-            for reference in list(self.users):
-                if (user := reference()) is not None:
-                    user.stop_buffering()
+            drain_users(self)
             self.blocks.max_bytes = cap
         finally:
             unlock(self)
@@ -66,6 +69,8 @@ cdef void settle_blocks(SharedPool shared) noexcept:
     """An error from recycle() is reported here, so that the lock is still released."""
     if lock_keep_alone(shared.lock):  # or the last reader will
         shared.blocks.settle()
+        if load_whole(&shared.blocks.promised):
+            buffered_pools[weakref.ref(shared, buffered_pools.pop)] = None
 
 
 cdef int copy_blocks_after_fork(SharedPool shared) except -1:
@@ -78,3 +83,26 @@ cdef int copy_blocks_after_fork(SharedPool shared) except -1:
     except BaseException:
         unlock(shared)
         raise
+
+
+cdef int drain_users(SharedPool shared) except -1:
+    for reference in list(shared.users):
+        if (user := reference()) is not None:
+            user.stop_buffering()
+
+
+def drain_before_fork() -> None:
+    """Or each child would drain for itself, and so copy most of the pool. None is waited for."""
+    cdef SharedPool shared
+    for reference in list(buffered_pools):
+        shared = reference()
+        if shared is not None and shared.lock.num_holders == 0:
+            lock_acquire(shared.lock, False)
+            try:
+                drain_users(shared)
+            finally:
+                unlock(shared)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=drain_before_fork)

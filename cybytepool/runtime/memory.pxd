@@ -1,7 +1,7 @@
 # All memory comes from Python's raw allocator, which needs no GIL and shows in tracemalloc.
 
 cimport cython
-from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawRealloc
+from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawMalloc, PyMem_RawRealloc
 from libc.stdint cimport INT64_MAX, int64_t
 
 from cybytepool.runtime.errors cimport memory_error
@@ -43,6 +43,15 @@ cdef inline void* allocate_zeros(int64_t count, int64_t itemsize) except NULL no
     if items == NULL:
         memory_error(count * itemsize)
     return items
+
+
+cdef inline bint has_memory(int64_t size) noexcept nogil:
+    """Whether that much could be allocated just now."""
+    cdef void* memory = PyMem_RawMalloc(size)
+    if memory == NULL:
+        return False
+    PyMem_RawFree(memory)
+    return True
 
 
 cdef inline void* in_huge_pages(void* memory, int64_t size) noexcept nogil:

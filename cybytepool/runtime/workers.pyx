@@ -11,6 +11,7 @@ from cybytepool.runtime.interpreter cimport (
     PyGILState_Check, PyThread_acquire_lock_timed, Thread, enter_python, is_finalizing,
     leave_python, new_thread, park_if_finalizing,
 )
+from cybytepool.runtime.memory cimport has_memory
 from cybytepool.runtime.system cimport (
     atomic_add, atomic_load, atomic_replace, spin_pause, thread_time, wall_time,
 )
@@ -172,6 +173,7 @@ cdef void give_up(Helper* helper) noexcept nogil:
     """For one that could not be started."""
     while not atomic_replace(&helper.state, atomic_load(&helper.state), ABSENT):
         pass
+    leave_python()
 
 
 cdef void serve(void* number) noexcept with gil:
@@ -185,8 +187,7 @@ cdef void serve(void* number) noexcept with gil:
     except MemoryError:
         give_up(helper)
         return
-    finally:
-        leave_python()
+    leave_python()
     while True:
         try:
             with nogil:
@@ -200,6 +201,14 @@ cdef void serve(void* number) noexcept with gil:
             Py_INCREF(error)
             helper.error = <PyObject*>error
         finish(helper)
+
+
+cdef void begin(void* number) noexcept nogil:
+    """Python crashes if it has no memory for a new thread's state, so see that there is some."""
+    if has_memory(1 << 18):
+        serve(number)
+    else:
+        give_up(&helpers[<size_t>number])
 
 
 # The caller
@@ -221,9 +230,8 @@ cdef void start_helper(size_t thread) noexcept nogil:
     helper.finished = helper.finished if helper.finished else new_bell()
     if helper.bell and helper.finished and enter_python():
         atomic_replace(&helper.state, ABSENT, IDLE)
-        if PyThread_start_new_thread(serve, <void*>thread) == PYTHREAD_INVALID_THREAD_ID:
+        if PyThread_start_new_thread(begin, <void*>thread) == PYTHREAD_INVALID_THREAD_ID:
             give_up(helper)
-            leave_python()
 
 
 cdef void call(Helper* helper) noexcept nogil:

@@ -11,7 +11,9 @@ from cybytepool.runtime.errors cimport memory_error
 from cybytepool.runtime.interpreter cimport PyGILState_Check
 from cybytepool.runtime.lock cimport end_turn, take_turn
 from cybytepool.runtime.machine cimport Span, copy_short
-from cybytepool.runtime.memory cimport allocate_zeros, deallocate, resized, with_capacity
+from cybytepool.runtime.memory cimport (
+    allocate_zeros, deallocate, has_memory, resized, with_capacity,
+)
 from cybytepool.runtime.pacing cimport MUCH_WORK
 from cybytepool.runtime.system cimport atomic_add, atomic_replace, load_under_eight, trim_heap
 from cybytepool.streams.drain cimport QUEUE_BYTES, Queue, drain, most_drained
@@ -25,16 +27,20 @@ from cybytepool.structs cimport (
 cdef enum:
     LEAST_GROWTH = 256        # of a range's bytes
     MOST_SIZE = 1 << 28       # so that no drain takes over a second
+    MOST_UNDOABLE = 1 << 18   # writes, during which nothing can be drained
     LEAST_RETURNED = 1 << 20  # to the system
     SAMPLE = 32               # writes of a lineup that are looked at
     WIDE_RECORD = 128         # bytes: copying such a one twice costs as much as a miss
 
-thresholds = Thresholds(pages_to_queue=64, pages_to_buffer=512, patience=16384, least_size=1 << 19)
+thresholds = Thresholds(
+    pages_for_queue=64, bytes_for_queue=1 << 16, pages_for_ranges=512, writes_for_ranges=1 << 14,
+    least_size=1 << 19,
+)
 
 
 cdef inline int64_t scatter_needed(const Streams* streams) noexcept nogil:
     """Ranges lose if a read finds few writes in each. After so many, it loses little."""
-    return thresholds.patience * (1 + (streams.num_pages >> 12) + (streams.capacity >> 16))
+    return thresholds.writes_for_ranges * (1 + (streams.num_pages >> 12) + (streams.capacity >> 16))
 
 
 cdef uint32_t pages_made(const Streams* streams, int64_t id) noexcept nogil:
@@ -46,22 +52,22 @@ cdef uint32_t pages_made(const Streams* streams, int64_t id) noexcept nogil:
     return made
 
 
-cdef void note_batch(
+cdef void judge_lineup(
     Streams* streams, Lineup* lineup, int64_t num_bytes, int64_t num_coming
 ) noexcept nogil:
-    """Scatter counts the writes that ranges would help, less those that they would not."""
+    """Set its `is_scattered`, and count the writes that ranges would help, less the others."""
     cdef WriteBuffer* buffer = &streams.buffer
     cdef int64_t count = lineup.count
     cdef int64_t seen = min(count, <int64_t>SAMPLE)
     cdef int64_t jumps = 0
     cdef int64_t id
     lineup.is_scattered = False
-    if streams.num_pages < thresholds.pages_to_buffer or count == 0:
+    if streams.num_pages < thresholds.pages_for_ranges or count == 0:
         return
     for id in lineup.ids[count - seen : count]:
         jumps += (id ^ buffer.last_id) >> RANGE_BITS != 0
         buffer.last_id = id
-    if streams.num_pages >= 4 * thresholds.pages_to_buffer:
+    if streams.num_pages >= 4 * thresholds.pages_for_ranges:
         lineup.is_scattered = 2 * jumps > seen
     if num_bytes > WIDE_RECORD * count:
         jumps = 0
@@ -114,11 +120,15 @@ cdef bint promise(Streams* streams, int64_t growth) except -1 nogil:
     cdef WriteBuffer* buffer = &streams.buffer
     cdef int64_t more = max(0, most_drained(streams, buffer.size + growth) - buffer.promised)
     if not promise_is_kept(pool, more):
-        pool_reserve(pool, more + BYTE_BLOCK_SIZE)
+        # The pool may double. Where addresses are scarce, leave as many again for pages and keys.
+        if has_memory(2 * (pool.stop + buffer.promised + more)):
+            pool_reserve(pool, more + BYTE_BLOCK_SIZE)
         if not promise_is_kept(pool, more):
             return False
     if more:
         atomic_add(&(<Blocks>pool.owner).promised, more)
+    if not buffer.promised:
+        (<Blocks>pool.owner).is_unsettled = True  # so that settling notices
     buffer.promised += more
     buffer.generation = pool.generation
     return True
@@ -128,8 +138,9 @@ cdef void drop_buffer(Streams* streams) noexcept nogil:
     cdef WriteBuffer* buffer = &streams.buffer
     cdef int64_t size = buffer.size
     cdef bint is_large = size > max(LEAST_RETURNED, size_allowed(streams) // 4)
-    if buffer.generation == streams.pool.generation:  # or the pool has forgotten the promise
+    if buffer.promised and buffer.generation == streams.pool.generation:  # else the pool forgot it
         atomic_add(&(<Blocks>streams.pool.owner).promised, -buffer.promised)
+        atomic_replace(&(<Blocks>streams.pool.owner).is_unsettled, False, True)
     free_ranges(buffer)
     deallocate(buffer.ranges)
     deallocate(buffer.queue)
@@ -163,7 +174,6 @@ cdef int drain_all(Streams* streams) except -1 nogil:
 cdef int stop_buffering(Streams* streams) except -1 nogil:
     if streams.buffer.size:
         drain_all(streams)
-        atomic_replace(&(<Blocks>streams.pool.owner).is_unsettled, False, True)
     drop_buffer(streams)
 
 
@@ -183,7 +193,7 @@ cdef inline bint may_wait(const Streams* streams, int64_t size) noexcept nogil:
     return 0 <= size <= LONGEST_BUFFERED and can_promise(streams.pool)
 
 
-cdef bint review_buffer(Streams* streams, int64_t id, int64_t size) except -1 nogil:
+cdef bint prepare_range(Streams* streams, int64_t id, int64_t size) except -1 nogil:
     cdef WriteBuffer* buffer = &streams.buffer
     cdef int64_t scatter = buffer.scatter
     if buffer.queue:
@@ -201,6 +211,18 @@ cdef bint review_buffer(Streams* streams, int64_t id, int64_t size) except -1 no
             return True
     stop_buffering(streams)
     return False
+
+
+cdef int prepare_for_undo(Streams* streams, int64_t num_vints) except -1 nogil:
+    """Under an Undo it is too late to stop for want of a promise, so ask for a generous one now."""
+    cdef WriteBuffer* buffer = &streams.buffer
+    if num_vints > MOST_UNDOABLE:
+        return stop_buffering(streams)
+    if not prepare_range(streams, 0, 0):
+        return 0
+    cdef int64_t growth = buffer.size // 4 + 100 * num_vints  # with their new streams
+    growth += LEAST_GROWTH * min(num_vints, buffer.num_ranges)
+    return 0 if promise(streams, growth) else stop_buffering(streams)
 
 
 cdef int write_to_range(
@@ -223,7 +245,7 @@ cdef int write_to_range(
     buffer_bytes(buffer.ranges, id, data, size)
 
 
-cdef void take_back(Streams* streams, int64_t id, int64_t size) noexcept nogil:
+cdef void remove_from_range(Streams* streams, int64_t id, int64_t size) noexcept nogil:
     cdef Range* buffered = &streams.buffer.ranges[id >> RANGE_BITS]
     buffered.next -= size + (2 * HEADER_SIZE if size >> SIZE_BITS else HEADER_SIZE)
     buffered.pages = 0  # some may be dropped too
@@ -248,14 +270,14 @@ cdef void enqueue(Streams* streams, int64_t id, const uint8_t* data, int64_t siz
         queue_word(streams, id, 0, 0)
 
 
-cdef int review_queue(Streams* streams, int64_t id, int64_t size) except -1 nogil:
+cdef int prepare_lone_write(Streams* streams, int64_t id, int64_t size) except -1 nogil:
     """Get ready for a lone write that no queue has room for."""
     cdef WriteBuffer* buffer = &streams.buffer
     if buffer.queue:
-        note_batch(streams, buffer.queue, (<Queue*>buffer.queue).size, 0)
+        judge_lineup(streams, buffer.queue, (<Queue*>buffer.queue).size, 0)
         drain(streams)
     if buffer.ranges or buffer.scatter >= scatter_needed(streams):
-        review_buffer(streams, id, size)
+        prepare_range(streams, id, size)
     elif not may_wait(streams, size) or not promise(streams, 0 if buffer.queue else sizeof(Queue)):
         stop_buffering(streams)
     elif not buffer.queue:
@@ -266,7 +288,7 @@ cdef int review_queue(Streams* streams, int64_t id, int64_t size) except -1 nogi
 cdef bint put_off(Streams* streams, int64_t id, const uint8_t* data, int64_t size) except -1 nogil:
     cdef WriteBuffer* buffer = &streams.buffer
     if not buffer.queue or not queue_takes(<Queue*>buffer.queue, size):
-        review_queue(streams, id, size)
+        prepare_lone_write(streams, id, size)
     if buffer.ranges:
         write_to_range(streams, id, data, size)
     elif buffer.queue:

@@ -1,6 +1,6 @@
 # Making the writes that were put off: the queue, or the ranges, which threads may share out.
 #
-# It makes no page and uses only promised blocks. So it needs neither memory nor the GIL, and
+# It makes no page and uses only promised blocks. So it waits for neither memory nor the GIL, and
 # nothing but Ctrl-C stops it, which leaves the rest buffered. Others may read the pool meanwhile.
 
 from libc.stdint cimport int64_t, uint8_t

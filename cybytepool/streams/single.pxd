@@ -11,7 +11,7 @@ from cybytepool.inputs.integers cimport STREAM_ID, refuse_integer
 from cybytepool.runtime.machine cimport Span, prefetch
 from cybytepool.runtime.vint cimport MAX_VINT_SIZE, put_vint
 from cybytepool.storage.runs cimport runs_get
-from cybytepool.streams.buffer cimport catch_up, is_worth_putting_off, put_off
+from cybytepool.streams.buffer cimport catch_up, may_put_off, put_off
 from cybytepool.streams.pages cimport check_stream_id, first_slice, runs_of, write_directly
 from cybytepool.structs cimport (
     MAX_STREAM_ID, PAGE_BITS, Streams, count_writes, cursor_of, has_page, try_write,
@@ -27,8 +27,7 @@ cdef inline int write_either_way(
 ) except -1 nogil:
     if not 0 <= id <= MAX_STREAM_ID:
         refuse_integer(STREAM_ID, id, True, -1)
-    cdef bint may_wait = streams.buffer.size or is_worth_putting_off(streams)
-    if not may_wait or not put_off(streams, id, data, size):
+    if not may_put_off(streams) or not put_off(streams, id, data, size):
         write_directly(streams, id, data, size)
 
 

@@ -22,10 +22,8 @@ cdef struct Staged:   # all zeros is an empty one
 cdef int staged_reserve(Staged* staged, int64_t count) except -1 nogil
 cdef void staged_free(Staged* staged) noexcept nogil
 
-# Call it before undo_begin, for at most `count` vints. For records, call stop_buffering instead.
-cdef int prepare_staged(Streams* streams, int64_t count) except -1 nogil
-
-# Begin at the first write, to these streams, and note all that will be done.
+# Begin at the first write, to these streams, and note all that will be done. Before undo_begin,
+# call prepare_for_undo if they are all vints, and otherwise stop_buffering.
 cdef void undo_note_staged(Undo* undo, Staged* staged, Streams* streams) noexcept nogil
 
 # Make the next `count` writes: of these records or, if that is NULL, of vints.

@@ -5,14 +5,10 @@ from cybytepool.inputs.integers cimport LOAD_STEP, Integers, integers_of
 from cybytepool.pool.undo cimport retract, undo_note
 from cybytepool.runtime.memory cimport deallocate, resized
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
-from cybytepool.streams.buffer cimport review_buffer, stop_buffering, take_back
+from cybytepool.streams.buffer cimport remove_from_range
 from cybytepool.streams.pages cimport undo_note_streams
 from cybytepool.streams.steps cimport Step, write_step
 from cybytepool.structs cimport cursor_of, uint32s, uint64s
-
-
-cdef enum:
-    MOST_BUFFERED = 1 << 18  # writes: the buffer cannot be drained until they are all made
 
 
 cdef int staged_reserve(Staged* staged, int64_t count) except -1 nogil:
@@ -34,20 +30,13 @@ cdef void revert_staged(Undo* undo, void* target, uint64_t _before) noexcept nog
     cdef int64_t marker, i
     for i in reversed(range(staged.done)):
         if staged.streams.buffer.ranges:
-            take_back(staged.streams, staged.ids[i], staged.writes[i].before)
+            remove_from_range(staged.streams, staged.ids[i], staged.writes[i].before)
         else:
             before = SliceWriter(staged.writes[i].before)
             cursor = cursor_of(staged.streams, staged.ids[i])
             marker = writer_address(before) + writer_room(before)
             retract(undo.pool, before, writer_address(cursor[0]) > marker)
             cursor[0] = before
-
-
-cdef int prepare_staged(Streams* streams, int64_t count) except -1 nogil:
-    if count <= MOST_BUFFERED:
-        review_buffer(streams, 0, 0)
-    else:
-        stop_buffering(streams)
 
 
 cdef void undo_note_staged(Undo* undo, Staged* staged, Streams* streams) noexcept nogil:

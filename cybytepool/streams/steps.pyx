@@ -4,7 +4,7 @@ from libc.stdint cimport uint8_t
 
 from cybytepool.inputs.integers cimport LOAD_STEP, VALUE, as_narrow, load_ids, load_integers
 from cybytepool.runtime.vint cimport MAX_VINT_SIZE, SHORT_VINT_BITS, put_vint, spread
-from cybytepool.streams.buffer cimport cover_ranges, note_batch, review_buffer, write_to_range
+from cybytepool.streams.buffer cimport cover_ranges, judge_lineup, prepare_range, write_to_range
 from cybytepool.streams.lineup cimport look_ahead, next_record, write_lineup
 from cybytepool.streams.pages cimport open_cursor, streams_cover
 from cybytepool.structs cimport (
@@ -96,7 +96,7 @@ cdef inline void fill_ranges(Range* ranges, Lineup* lineup) noexcept nogil:
     lineup.done = i
 
 
-cdef int write_to_buffer(Streams* streams, Lineup* lineup) except -1 nogil:
+cdef int write_to_ranges(Streams* streams, Lineup* lineup) except -1 nogil:
     """It returns early if the buffering ends."""
     cdef const uint32_t* ids = lineup.ids
     cdef uint8_t[4] room
@@ -108,7 +108,7 @@ cdef int write_to_buffer(Streams* streams, Lineup* lineup) except -1 nogil:
     fill_ranges(streams.buffer.ranges, lineup)
     while lineup.done < lineup.count:
         record = next_record(lineup, room)
-        if not lineup.before and not review_buffer(streams, ids[lineup.done], record.size):
+        if not lineup.before and not prepare_range(streams, ids[lineup.done], record.size):
             break
         write_to_range(streams, ids[lineup.done], record.data, record.size)
         lineup.done += 1
@@ -145,14 +145,14 @@ cdef int write_step(Streams* streams, Step step, int64_t* done) except -1 nogil:
         size = size_of_first(&lineup, step.count)
     else:
         size = encode_step(step, &lineup, &vints)
-    note_batch(streams, &lineup, size, step.ids.size - step.start - step.count)
+    judge_lineup(streams, &lineup, size, step.ids.size - step.start - step.count)
     streams_cover(streams, top)
     try:
         if not step.before:
-            review_buffer(streams, top, 0)
+            prepare_range(streams, top, 0)
         if streams.buffer.ranges:
             cover_ranges(streams, top)
-            write_to_buffer(streams, &lineup)
+            write_to_ranges(streams, &lineup)
         if lineup.done < step.count:
             write_to_slices(streams, &lineup)
     finally:

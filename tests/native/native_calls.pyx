@@ -15,7 +15,8 @@ from cybytepool.keys.slots cimport Slots, home
 from cybytepool.keys.table cimport Keys, Probe
 from cybytepool.pool.shared cimport SharedPool
 from cybytepool.runtime.interpreter cimport this_thread
-from cybytepool.streams.buffer cimport thresholds
+from cybytepool.runtime.workers cimport threads_for
+from cybytepool.streams.buffer cimport Thresholds, thresholds
 
 import numpy as np
 
@@ -323,14 +324,10 @@ def merge_and_take(ByteStreams owner, ByteStreams other, const int64_t[::1] ids)
     return [np.asarray(each) for each in (offsets, data[:size], value_offsets, values[:count])]
 
 
-def swap_thresholds(tuple given):
+def swap_thresholds(Thresholds given):
     """For putting writes off. Return those that were in force."""
-    before = (
-        thresholds.pages_to_queue, thresholds.pages_to_buffer, thresholds.patience,
-        thresholds.least_size,
-    )
-    thresholds.pages_to_queue, thresholds.pages_to_buffer = given[:2]
-    thresholds.patience, thresholds.least_size = given[2:]
+    before = thresholds
+    (&thresholds)[0] = given
     return before
 
 
@@ -338,6 +335,13 @@ def waiting_in(Structure owner):
     """Where its writes are put off: "queue", "ranges" or None."""
     cdef const cbp.Streams* streams = &(<KeyedStore>owner._store).streams
     return "queue" if streams.buffer.queue else "ranges" if streams.buffer.ranges else None
+
+
+def threads_for_a_large_call():
+    cdef int count
+    with nogil:
+        count = threads_for(1 << 20, 1)
+    return count
 
 
 def is_draining(ByteStreams owner):
