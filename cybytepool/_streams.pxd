@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t, uint8_t
 from cybytepool._pool cimport ByteBlockPool
 from cybytepool._structure cimport Structure
 from cybytepool.core.slices cimport SliceReader
-from cybytepool.runtime.machine cimport Span, prefetch_write, unlikely
+from cybytepool.runtime.machine cimport Span, likely, prefetch_write
 from cybytepool.runtime.vint cimport SHORT_VINT_BITS, short_vint, vint_size
 from cybytepool.structs cimport (
     Ints, Output, Records, Streams, count_writes, cursor_of, try_write, try_write_word,
@@ -22,7 +22,7 @@ cdef class ByteStreams(Structure):
     cdef const Streams* acquire_shared(self) except NULL  # the same, to read beside others
     cdef Streams* borrow(self) except NULL                # for a thread that holds it already
 
-# For when try_write and try_write_word cannot.
+# For when try_write and try_write_word cannot. Those must stay small enough to be inlined.
 cdef int write_any(Streams* streams, int64_t id, const uint8_t* data, int64_t size) except -1 nogil
 cdef int write_any_vint(Streams* streams, int64_t id, uint64_t value) except -1 nogil
 
@@ -75,9 +75,8 @@ cdef inline int streams_write(
 
 cdef inline int streams_write_vint(Streams* streams, int64_t id, uint64_t value) except -1 nogil:
     cdef int64_t size = vint_size(value)
-    if unlikely(value >> SHORT_VINT_BITS != 0):
-        return write_any_vint(streams, id, value)
-    if not try_write_word(streams, id, short_vint(<uint32_t>value, size), size):
-        return write_any_vint(streams, id, value)
-    count_writes(streams, id, 1, size)
-    return 0
+    if likely(value >> SHORT_VINT_BITS == 0):
+        if try_write_word(streams, id, short_vint(<uint32_t>value, size), size):
+            count_writes(streams, id, 1, size)
+            return 0
+    return write_any_vint(streams, id, value)

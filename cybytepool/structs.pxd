@@ -3,7 +3,9 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
 
 from cybytepool.core.pool cimport Pool
-from cybytepool.core.slices cimport SliceWriter, write_if_room, write_word_in_block
+from cybytepool.core.slices cimport (
+    SliceWriter, store_word, write_if_room, writer_advance, writer_room,
+)
 from cybytepool.pool.calls cimport SPILL_STEP
 from cybytepool.runtime.machine cimport (
     Span, copy_short, likely, prefetch_write, store32, store64, unlikely,
@@ -241,6 +243,7 @@ cdef inline bint try_write_word(
         return queue_word(streams, id, word, size)
     if id >> RANGE_BITS < <uint64_t>streams.buffer.num_ranges:
         return buffer_word(streams.buffer.ranges, id, word, size)
-    return has_page(streams, id) and (
-        write_word_in_block(streams.pool, cursor_of(streams, id), word, size)
-    )
+    if unlikely(id >= <uint64_t>streams.size or size > writer_room(cursor_of(streams, id)[0])):
+        return False
+    store_word(writer_advance(streams.pool, cursor_of(streams, id), size), word, size)
+    return True

@@ -280,6 +280,7 @@ cdef inline int reader_init(
 
     Any `prefix` is read before it, and must have four bytes after it.
     """
+    cdef const uint8_t* held
     reader.next = prefix.data if prefix.size else LEVEL_SIZE
     reader.stop = reader.next + prefix.size
     reader.passed = prefix.size
@@ -289,9 +290,10 @@ cdef inline int reader_init(
     if end == first.address:
         reader.following.size = 0
         return 0
-    memcpy(
-        &reader.held[MOVED_BYTES - reader.num_held], pool_at(pool, end - reader.num_held), LINK_SIZE
-    )
+    held = pool_at(pool, end - reader.num_held)
+    prefetch(held)  # in the last slice, which is then on its way
+    if reader.num_held:
+        memcpy(&reader.held[MOVED_BYTES - reader.num_held], held, LINK_SIZE)
     return 0 if prefix.size else next_slice(pool, reader)
 
 

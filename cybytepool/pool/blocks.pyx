@@ -161,11 +161,12 @@ cdef int take_slabs(Blocks blocks, int64_t needed, int64_t wanted) except -1:
     cdef HeapAllocator allocator = <HeapAllocator>blocks.allocator
     cdef int64_t most = pool_limit(&blocks.pool) >> BYTE_BLOCK_SHIFT
     cdef int64_t ready = blocks.num_ready
-    cdef int64_t count
-    wanted = min(most, max(wanted, ready + min(ready - blocks.num_settled, <int64_t>MOST_UNASKED)))
+    cdef int64_t promised = blocks_in(load_whole(&blocks.promised))  # those are not doubled
+    cdef int64_t count = min(ready - max(blocks.num_settled, promised), <int64_t>MOST_UNASKED)
+    wanted = min(most, max(wanted, ready + count))
     try:
         while ready < wanted:
-            count = min(max(wanted - ready, ready), most - ready, <int64_t>LARGEST_SLAB)
+            count = min(max(wanted - ready, ready - promised), most - ready, <int64_t>LARGEST_SLAB)
             ready = add_slab(blocks, allocator.next_slab(ready, count))
     except MemoryError:
         pass  # there may still be enough for what is needed

@@ -5,10 +5,10 @@ from libc.stdint cimport int64_t, uint64_t, uint8_t
 from cybytepool.core.pool cimport Pool, pool_at
 from cybytepool.core.slices cimport (
     FIRST_LEVEL_SIZE, LINK_SIZE, Slice, SliceReader, SliceWriter, load_link, reader_init,
-    writer_address, writer_room,
+    write_word_in_block, writer_address, writer_room,
 )
 from cybytepool.inputs.integers cimport STREAM_ID, refuse_integer
-from cybytepool.runtime.machine cimport Span, prefetch
+from cybytepool.runtime.machine cimport Span, load32, prefetch
 from cybytepool.runtime.vint cimport MAX_VINT_SIZE, put_vint
 from cybytepool.storage.runs cimport runs_get
 from cybytepool.streams.buffer cimport catch_up, may_put_off, put_off
@@ -40,9 +40,16 @@ cdef inline int write_stream(
 
 
 cdef inline int write_stream_vint(Streams* streams, int64_t id, uint64_t value) except -1 nogil:
-    cdef uint8_t[MAX_VINT_SIZE] encoded
+    cdef uint8_t[2 * MAX_VINT_SIZE] encoded  # or GCC warns of a copy that cannot happen
     cdef int64_t size = put_vint(encoded, value) - &encoded[0]
-    if not try_write(streams, id, encoded, size):
+    cdef SliceWriter* cursor
+    cdef bint is_written
+    if size <= 4 and streams.buffer.size == 0 and has_page(streams, id):
+        cursor = cursor_of(streams, id)
+        is_written = write_word_in_block(streams.pool, cursor, load32(encoded), size)
+    else:
+        is_written = try_write(streams, id, encoded, size)
+    if not is_written:
         write_either_way(streams, id, encoded, size)
     count_writes(streams, id, 1, size)
 
