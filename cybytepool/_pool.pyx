@@ -17,10 +17,11 @@ from cybytepool.pool.ledger cimport Ledger, ledger_export, ledger_restore, set_e
 from cybytepool.pool.shared cimport SharedPool, lock_to_read, lock_to_write, unlock
 from cybytepool.runtime.arguments cimport as_bytes, as_index, as_size, as_writable
 from cybytepool.runtime.arrays cimport new_bytes
-from cybytepool.runtime.lock cimport lock_acquire
+from cybytepool.runtime.lock cimport end_turn, lock_acquire, take_turn
 from cybytepool.runtime.machine cimport Span, load_whole
 from cybytepool.runtime.memory cimport new_memory
 from cybytepool.runtime.pacing cimport run_native
+from cybytepool.runtime.system cimport atomic_load
 from cybytepool.storage.sections cimport Source
 
 from cybytepool.storage import pickles
@@ -230,15 +231,19 @@ cdef class ByteBlockPool:
     def __reduce_ex__(self, protocol: int) -> tuple:
         cdef const Pool* pool = self.acquire_shared()
         cdef const Ledger* ledger = ledger_of(pool)
+        cdef Blocks blocks = <Blocks>pool.owner
+        cdef bint has_turn = False
         try:
-            data, entries = new_memory(pool_end(pool)), new_memory(8 * ledger.size)
+            if atomic_load(&blocks.promised):  # or a reader might drain into it meanwhile
+                take_turn(blocks.lock)
+                has_turn = True
+            data, entries = new_memory(pool.position), new_memory(8 * ledger.size)
             run_native(data.size, pool_read, pool, 0, <uint8_t*>data.data, data.size)
             ledger_export(ledger, <uint8_t*>entries.data)
-            cap = (<Blocks>pool.owner).max_bytes
-            # A read of buffered streams may have added blocks since.
-            num_blocks = min(self.num_blocks, (data.size >> core.BYTE_BLOCK_SHIFT) + 1)
-            numbers = [cap, num_blocks, pool.append_end, ledger.start]
+            numbers = [blocks.max_bytes, self.num_blocks, pool.append_end, ledger.start]
         finally:
+            if has_turn:
+                end_turn(blocks.lock)
             leave(self)
         return pickles.reduce("ByteBlockPool", numbers, [data, entries], protocol)
 

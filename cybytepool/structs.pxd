@@ -75,7 +75,7 @@ cdef struct Range:       # buffered writes, from `start` to `next`
     uint8_t* limit
     uint32_t pages       # a bit for each that is known to be made
 
-cdef struct WriteBuffer:      # streams/buffer.pxd explains it
+cdef struct WriteBuffer:  # streams/buffer.pxd explains it
     Lineup* queue        # At most one of these two is set. If neither is, writes are direct.
     Range* ranges        # they cover every id that has a page
     int64_t num_ranges

@@ -85,6 +85,10 @@ def through_clang(folder, *flags):
     (folder / "stdlib.h").write_text(
         '#ifdef __cplusplus\nextern "C"\n#endif\nunsigned long _byteswap_ulong(unsigned long);'
     )
+    (folder / "time.h").write_text(
+        "struct timespec { long tv_sec, tv_nsec; };\n"
+        "enum { TIME_UTC = 1 };\nint timespec_get(struct timespec *, int);"
+    )
     (folder / "use.c").write_text(headers() + USES, "utf-8")
     return run("clang", "-ffreestanding", "-I.", *flags, "use.c", cwd=folder).stdout
 

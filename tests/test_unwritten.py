@@ -187,8 +187,9 @@ def test_ctrl_c_in_a_loop_of_short_batches_nearly_always_has_written(make, add):
         subject = make()
         try:
             signal.setitimer(signal.ITIMER_REAL, 0.003 + trial * 0.0003)
-            while True:
+            for _ in range(1000):
                 add(subject)
+            found.append(False)  # Python drops one that lands in a callback of the collector's
         except KeyboardInterrupt as error:
             found.append(hasattr(error, "written"))
     signal.signal(signal.SIGALRM, previous)

@@ -31,6 +31,7 @@ cdef class KeyedStore:
 
     def stop_buffering(self) -> None:
         """For its pool, which knows no more of it."""
+        (<SharedPool?>self.shared).borrow()
         stop_buffering(&self.streams)
 
     cdef int begin(

@@ -41,10 +41,10 @@ import numpy as np
 
 
 cdef enum:
-    MOST_ROWS = 1 << 18   # whose keys are looked up together
-    MOST_BYTES = 1 << 24  # or fewer, once they come to this
-    ENCODED_ROWS = 1 << 12
-    ROW_STEP = 256        # rows loaded at a time
+    MOST_ROWS = 1 << 18     # whose keys are looked up together
+    ENCODED_ROWS = 1 << 12  # at a time,
+    MOST_BYTES = 1 << 24    # or fewer, once they come to this
+    ROW_STEP = 256          # rows loaded at a time
 
 cdef struct Workspace:  # all zeros is an empty one
     const Input** columns  # the keys, and then each field
@@ -147,7 +147,7 @@ cdef class RowStore(KeyedStore):
         try:
             return run_native(ITEM_WORK * count, add_all, &workspace, count)
         finally:
-            end_adding(self, &undo, written[0] != 0)
+            end_adding(self, &undo, written[0] != 0 or count == 0)
             unlock(self.shared)
             workspace_free(&workspace)
 

@@ -137,7 +137,7 @@ cdef bint promise(Streams* streams, int64_t growth) except -1 nogil:
 cdef void drop_buffer(Streams* streams) noexcept nogil:
     cdef WriteBuffer* buffer = &streams.buffer
     cdef int64_t size = buffer.size
-    cdef bint is_large = size > max(LEAST_RETURNED, size_allowed(streams) // 4)
+    cdef bint is_large = size > LEAST_RETURNED and 4 * size > size_allowed(streams)
     if buffer.promised and buffer.generation == streams.pool.generation:  # else the pool forgot it
         atomic_add(&(<Blocks>streams.pool.owner).promised, -buffer.promised)
         atomic_replace(&(<Blocks>streams.pool.owner).is_unsettled, False, True)

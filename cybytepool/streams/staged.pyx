@@ -48,7 +48,7 @@ cdef void undo_note_staged(Undo* undo, Staged* staged, Streams* streams) noexcep
 
 cdef int write_staged(Staged* staged, const Span* records, int64_t count) except -1 nogil:
     cdef Steps step = in_steps(0, count, LOAD_STEP)
-    cdef Integers values = integers_of(uint64s(&staged.writes.value, staged.done + count))
+    cdef Integers values = integers_of(uint64s(<uint64_t*>staged.writes, staged.done + count))
     cdef Integers ids = integers_of(uint32s(staged.ids, staged.done + count))
     cdef Step some = Step(&ids, &values, 0, 0, NULL, NULL)
     while next_step(&step):
