@@ -29,7 +29,9 @@ cdef extern from "Python.h" nogil:
 cdef enum:
     SPINS = 1 << 12         # some 100 microseconds: waking a thread takes about as long
     IDLE_LIFE = 1_000_000   # microseconds
-    LONGEST_REST = 2        # seconds
+    LONGEST_REST = 1        # seconds
+    LEAST_REST = 12         # times what was lost. It doubles while threads keep losing
+    MOST_REST = 96
 
 cdef enum:  # a helper's state. Whoever changes ASLEEP to CALLED rings its bell
     ABSENT
@@ -45,9 +47,8 @@ cdef struct Helper:
     PyThread_type_lock finished
     PyObject* error      # or NULL
     int64_t failed_task  # that raised it
-    double worked        # seconds in the latest job,
-    double held_up       # and those of them in which it did not run
-    char padding[72]     # so that no two share a cache line
+    double worked        # seconds of CPU in the latest job
+    char padding[80]     # so that no two share a cache line
 
 cdef struct Job:
     int64_t is_taken
@@ -55,13 +56,18 @@ cdef struct Job:
     void* context
     int64_t num_tasks
     int64_t next_task
+    double began
+
+cdef double FIRST_CREDIT = 0.003  # seconds: time for the system to move a helper to a free CPU
+cdef double MOST_CREDIT = 0.02
 
 cdef Helper[MOST_THREADS] helpers  # the first stands for the caller
 cdef Job job
 cdef int64_t num_threads = 1
 cdef int64_t num_cpus = 1
-cdef double tolerance = 0       # seconds for which threads may yet be held up
-cdef int64_t resting_until = 0  # in milliseconds of wall_time
+cdef double credit = FIRST_CREDIT  # seconds that threads may yet lose
+cdef int next_rest = LEAST_REST
+cdef int64_t resting_until = 0     # in milliseconds of wall_time
 
 
 # The number of threads
@@ -116,25 +122,28 @@ cdef int threads_for(int64_t work, int64_t least) noexcept nogil:
 cdef void judge_job(int count) noexcept nogil:
     """Threads that must share their CPUs hold each other up, and are then slower than one.
 
-    So they rest, for long enough that trying again costs little. A user who has asked for more
-    threads than there are CPUs gets them all the same.
+    So once they have lost what they gained they rest, for long enough that trying again costs
+    little. A user who has asked for more threads than there are CPUs gets them all the same.
     """
-    global tolerance
+    global credit, next_rest
+    cdef double now = wall_time()
     cdef int thread
+    credit -= now - job.began
     for thread in range(count):
-        tolerance += helpers[thread].worked / 8 - helpers[thread].held_up
-        helpers[thread].worked = helpers[thread].held_up = 0
-    cdef double until = wall_time() + min(-100 * tolerance, <double>LONGEST_REST)
-    if tolerance < 0:
-        atomic_replace(&resting_until, atomic_load(&resting_until), <int64_t>(1000 * until))
-    tolerance = max(0.0, min(tolerance, 0.002))
+        credit += helpers[thread].worked / (2 if thread else 1)  # work takes longer when shared
+        helpers[thread].worked = 0
+    if credit < 0:
+        now += min(next_rest * (FIRST_CREDIT - credit), <double>LONGEST_REST)
+        atomic_replace(&resting_until, atomic_load(&resting_until), <int64_t>(1000 * now))
+        credit, next_rest = FIRST_CREDIT, min(2 * next_rest, <int>MOST_REST)
+    elif credit > MOST_CREDIT:
+        credit, next_rest = MOST_CREDIT, LEAST_REST
 
 
 # A helper
 
 cdef int take_tasks(int thread) except -1 nogil:
     cdef int64_t task = atomic_add(&job.next_task, 1) if thread else 0
-    cdef double began = wall_time()
     cdef double ran_before = thread_time()
     try:
         while task < job.num_tasks:
@@ -143,8 +152,7 @@ cdef int take_tasks(int thread) except -1 nogil:
             task = atomic_add(&job.next_task, 1)
     finally:
         atomic_add(&job.next_task, job.num_tasks)
-        helpers[thread].worked = wall_time() - began
-        helpers[thread].held_up = helpers[thread].worked - (thread_time() - ran_before)
+        helpers[thread].worked = thread_time() - ran_before
 
 
 cdef bint wait_for_a_call(Helper* helper) noexcept nogil:
@@ -295,6 +303,7 @@ cdef int run_tasks(Task task, void* context, int64_t num_tasks, int num_threads)
             task(context, number, 0)
         return 0
     job.task, job.context, job.num_tasks, job.next_task = task, context, num_tasks, 1
+    job.began = wall_time()
     try:
         for thread in range(1, num_threads):
             if atomic_load(&helpers[thread].state) == ABSENT:
