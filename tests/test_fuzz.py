@@ -104,6 +104,10 @@ def streams(rng):
     values = [rng.getrandbits(rng.choice([5, 20, 64])) for _ in ids]
     subject.write_vints(ids, values)
     damage(rng, pool, start)
+    export_and_write_again(subject, ids, values)
+
+
+def export_and_write_again(subject, ids, values):
     for export in subject.export, subject.export_vints:
         with refusals():
             offsets, items = export()
@@ -111,7 +115,28 @@ def streams(rng):
             assert (np.diff(offsets) >= 0).all()
     with refusals():
         subject.write_vints(ids, values)
-        assert len(subject.read_vints(ids[0])) <= pool.position
+        assert len(subject.read_vints(ids[0])) <= subject.pool.position
+
+
+def buffered_streams(rng, waiting_in):
+    """Only the default allocator's pools are buffered, so here a stray writer does the damage."""
+    subject = ByteStreams()
+    ids = rng.choices([0, 1, 2, 255, 256, 70_000], k=rng.randrange(40, 900))
+    values = [rng.getrandbits(rng.choice([5, 20, 64])) for _ in ids]
+    subject.write_vints(ids, values)
+    subject.read(0)
+    for id, value in zip(ids, values, strict=True):
+        subject.write_vint(id, value)
+    if rng.random() < 0.5:
+        subject.write_vints(ids, values)
+    place = waiting_in(subject)
+    stray = ByteSliceWriter(subject.pool)
+    for _ in range(rng.randrange(1, 300)):
+        with refusals():
+            stray.init(rng.randrange(subject.pool.position))
+            stray.write(noise(rng, subject.pool.position))
+    export_and_write_again(subject, ids, values)
+    return place
 
 
 def vints(rng):
@@ -232,15 +257,25 @@ def test_a_pickle_that_claims_millions_of_empty_terms_is_refused():
             assert len(envelope.restore(version, kind, changed, checksum, *buffers)) == 0
 
 
-@pytest.mark.parametrize("target", [chains, streams, vints, terms, pickles, files, mapped_files])
-def test_damage_gives_a_result_or_a_refusal(target):
+def with_each_seed(target, *arguments):
+    """The set of its results."""
     deadline = time.monotonic() + float(os.environ.get("CYBYTEPOOL_FUZZ_SECONDS", 0))
+    results = set()
     for seed in itertools.count():
         if seed >= 300 and time.monotonic() > deadline:
             print(f"{target.__name__}: {seed} seeds")
-            break
+            return results
         try:
-            target(random.Random(seed))
+            results.add(target(random.Random(seed), *arguments))
         except BaseException as error:
             error.add_note(f"with seed {seed}")
             raise
+
+
+@pytest.mark.parametrize("target", [chains, streams, vints, terms, pickles, files, mapped_files])
+def test_damage_gives_a_result_or_a_refusal(target):
+    with_each_seed(target)
+
+
+def test_so_does_damage_while_writes_are_buffered(eager):
+    assert with_each_seed(buffered_streams, eager) >= {"queue", "ranges"}

@@ -80,11 +80,11 @@ cdef void judge_lineup(
 # Memory
 
 cdef int64_t size_allowed(const Streams* streams) noexcept nogil:
-    """A sixth of the least that the streams hold, which comes to about an eighth of the whole."""
+    """An eighth of the least that the streams hold, which comes to about a tenth of the whole."""
     cdef int64_t pages = streams.num_pages * (sizeof(Page) + PAGE_IDS * FIRST_LEVEL_SIZE)
     cdef int64_t chains = min(streams_num_bytes(streams), streams.pool.position)
     cdef int64_t held = pages + chains + streams.capacity * sizeof(Page*)
-    cdef int64_t size = max(thresholds.least_size, min(held // 6, <int64_t>MOST_SIZE))
+    cdef int64_t size = max(thresholds.least_size, min(held // 8, <int64_t>MOST_SIZE))
     return size + streams.buffer.num_ranges * sizeof(Range)
 
 
