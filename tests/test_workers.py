@@ -19,6 +19,7 @@ from cybytepool import (
     RecyclingAllocator,
     TermTable,
     get_num_threads,
+    load,
     set_num_threads,
 )
 
@@ -96,6 +97,37 @@ def test_look_ups():
 
     ids = on_any_number_of_threads(work)[0]
     assert (ids[0] == ids[2]).all()
+
+
+@pytest.mark.parametrize("dtype", ["i8", "S"])
+def test_threads_that_grow_the_slots_place_each_key_just_where_one_would(tmp_path, dtype):
+    """Undoing relies on that. A file has the slots, and the seed of their hash."""
+    keys = np.arange(100_000).astype(dtype)
+    first = IntTable() if dtype == "i8" else TermTable()
+    first.add_many(keys[:9])
+    first.save(tmp_path / "first")
+
+    def work():
+        table = load(tmp_path / "first")
+        table.add_many(keys)
+        table.save(tmp_path / "grown")
+        return (tmp_path / "grown").read_bytes()
+
+    on_any_number_of_threads(work)
+
+
+def test_a_pool_that_fills_while_the_missing_keys_are_added():
+    words = np.where(np.arange(200_000) % 9, 0, np.arange(200_000)).astype("S")
+
+    def work():
+        table = TermTable(ByteBlockPool(max_bytes=2 * BLOCK))
+        table.add(b"0")
+        with pytest.raises(PoolFullError) as refusal:
+            table.add_many(words)
+        return refusal.value.written, list(table)
+
+    written, terms = on_any_number_of_threads(work)
+    assert terms == words[:written:9].tolist() and written % 9 == 0
 
 
 def test_the_index():

@@ -11,7 +11,7 @@ from cybytepool.keys.table cimport (
 )
 from cybytepool.runtime.arrays cimport new_array
 from cybytepool.runtime.errors cimport index_error, overflow_error
-from cybytepool.runtime.machine cimport prefetch, unlikely
+from cybytepool.runtime.machine cimport prefetch_far, unlikely
 from cybytepool.runtime.memory cimport Memory, deallocate, resized, return_to_system
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 from cybytepool.runtime.system cimport fold
@@ -90,19 +90,13 @@ cdef class IntegerKeys(Keys):
                 if loaded[i] >> 63:
                     overflow_error("keys[%lld] does not fit the table's type", step.start + i)
 
-    cdef int look_up_step(self, Search search) except -1 nogil:
+    cdef int load_sought(self, Search search, Probe* out) except -1 nogil:
         cdef uint64_t[KEY_STEP] loaded
-        cdef Probe[KEY_STEP] probes
         cdef int64_t i
         load_integers(&search.keys.numbers, ANY, search.start, search.count, loaded)
         for i in range(search.count):
-            make_probe(self, loaded[i], &probes[i])
-            prefetch_home(&self.slots, probes[i].hash)
-        self.resolve(probes, search)
-        if search.keys.numbers.is_signed != self.view.is_signed and not search.progress:
-            for i in range(search.count):
-                if loaded[i] >> 63:  # the same bits, but another number
-                    search.ids[i] = -1
+            make_probe(self, loaded[i], &out[i])
+            prefetch_home(&self.slots, out[i].hash)
 
     cdef int load_stored(self, int64_t first, int64_t count, Probe* out) except -1 nogil:
         cdef int64_t i
@@ -114,7 +108,7 @@ cdef class IntegerKeys(Keys):
         cdef int64_t i
         for i in range(search.count):
             search.ids[i] = first_candidate(&slots, probes, i, search.count)
-            prefetch(self.items + max(search.ids[i], 0))
+            prefetch_far(self.items + max(search.ids[i], 0))
         return confirm(self, probes, search, holds, append)
 
     cdef void drop_newest(self, const Probe* _probe) noexcept nogil:
@@ -139,6 +133,14 @@ cdef class IntegerKeys(Keys):
 
     cdef int compact(self) except -1:
         return resize(self, self.view.size) if self.capacity > self.view.size > 0 else 0
+
+    cdef int look_up_step(self, Search search) except -1 nogil:
+        cdef int64_t i
+        Keys.look_up_step(self, search)
+        if search.keys.numbers.is_signed != self.view.is_signed and not search.progress:
+            for i in range(search.count):
+                if search.ids[i] >= 0 and self.items[search.ids[i]] >> 63:
+                    search.ids[i] = -1  # the same bits, but another number
 
     cdef int64_t bytes_used(self) noexcept nogil:
         return Keys.bytes_used(self) + (self.view.size * sizeof(uint64_t) if self.capacity else 0)

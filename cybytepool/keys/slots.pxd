@@ -6,8 +6,8 @@
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
-from cybytepool.runtime.machine cimport prefetch
-from cybytepool.runtime.system cimport fold
+from cybytepool.runtime.machine cimport prefetch, prefetch_far
+from cybytepool.runtime.system cimport atomic_swap32, fold
 
 
 cdef struct Slots:
@@ -31,7 +31,13 @@ cdef inline uint32_t home(const Slots* slots, uint64_t hash) noexcept nogil:
 
 
 cdef inline void prefetch_home(const Slots* slots, uint64_t hash) noexcept nogil:
+    prefetch_far(&slots.items[home(slots, hash)])
+
+
+cdef inline void prefetch_probing(const Slots* slots, uint64_t hash) noexcept nogil:
+    """Nearer the time. Probing may run on into the next cache line."""
     prefetch(&slots.items[home(slots, hash)])
+    prefetch(&slots.items[(home(slots, hash) + 4) & slots.mask])
 
 
 cdef inline int64_t find_candidate(
@@ -53,6 +59,25 @@ cdef inline void slots_add(Slots* slots, uint64_t hash, uint32_t index) noexcept
         index = (index + 1) & slots.mask
     slots.num_keys += 1
     slots.items[index] = (<uint32_t>hash & ~slots.mask) | <uint32_t>slots.num_keys
+
+
+cdef inline void slots_add_shared(Slots* slots, uint64_t hash) noexcept nogil:
+    """slots_add, while other threads place other ids. A lower id takes the slot of a higher one,
+    which moves on, so all end up just where they would if placed in order.
+    """
+    slots.num_keys += 1
+    cdef uint32_t slot = (<uint32_t>hash & ~slots.mask) | <uint32_t>slots.num_keys
+    cdef uint32_t index = home(slots, hash)
+    cdef uint32_t found
+    cdef uint32_t expected = 0
+    while slot:
+        found = atomic_swap32(&slots.items[index], expected, slot)
+        if found == expected:
+            slot = found
+        elif found & slots.mask > slot & slots.mask:
+            expected = found
+            continue
+        expected, index = 0, (index + 1) & slots.mask
 
 
 cdef inline void slots_remove_newest(Slots* slots, uint64_t hash) noexcept nogil:

@@ -7,7 +7,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from cybytepool.inputs.cells cimport Cell, Input
-from cybytepool.keys.slots cimport Slots, find_candidate, home, prefetch_home, slots_add
+from cybytepool.keys.slots cimport Slots, find_candidate, home, prefetch_probing, slots_add
 from cybytepool.pool.undo cimport Undo
 from cybytepool.runtime.machine cimport Span, likely, unlikely
 from cybytepool.storage.sections cimport Source, Target
@@ -15,7 +15,7 @@ from cybytepool.storage.sections cimport Source, Target
 
 cdef enum:
     MAX_KEYS = 0x7FFFFFFF
-    KEY_STEP = 128  # keys hashed, and their slots fetched, before the first is looked up
+    KEY_STEP = 256  # keys hashed, and their slots fetched, before the first is looked up
     SLOT_AHEAD = 16  # keys. A processor drops fetches that come too fast, so each is made again
 
 cdef struct Probe:  # a key that has been hashed
@@ -37,14 +37,14 @@ cdef struct Search:  # some keys of a column, and where their ids go
 cdef class Keys:
     cdef Slots slots
     cdef object lent_slots  # what keeps them valid, while they are not ours
-    cdef bint mostly_new    # the keys of the last large batch
+    cdef bint mostly_new    # the keys of the last batch
 
     # A subclass defines these.
     cdef int64_t find(self, Cell key) except -2 nogil  # its id, or -1
     cdef int64_t add(self, Cell key) except -1 nogil
     cdef int get(self, int64_t id, Cell* key) except -1 nogil
     cdef int check_new(self, const Input* keys) except -1 nogil  # before any of them is added
-    cdef int look_up_step(self, Search search) except -1 nogil
+    cdef int load_sought(self, Search search, Probe* out) except -1 nogil  # and fetch their slots
     cdef int load_stored(self, int64_t first, int64_t count, Probe* out) except -1 nogil
     cdef int resolve(self, Probe* probes, Search search) except -1 nogil
     cdef void drop_newest(self, const Probe* probe) noexcept nogil
@@ -54,6 +54,7 @@ cdef class Keys:
     cdef int compact(self) except -1
 
     # A subclass extends these. Opening reads nothing, and check() must come before any other use.
+    cdef int look_up_step(self, Search search) except -1 nogil
     cdef int64_t bytes_used(self) noexcept nogil
     cdef int clear(self) except -1
     cdef int write_to(self, Target target) except -1
@@ -103,7 +104,7 @@ cdef inline int32_t first_candidate(
     const Slots* slots, Probe* probes, int64_t i, int64_t count
 ) noexcept nogil:
     cdef uint32_t index = home(slots, probes[i].hash)
-    prefetch_home(slots, probes[min(i + SLOT_AHEAD, count - 1)].hash)
+    prefetch_probing(slots, probes[min(i + SLOT_AHEAD, count - 1)].hash)
     cdef int64_t id = find_candidate(slots, probes[i].hash, &index)
     probes[i].index = index
     return <int32_t>id
@@ -128,6 +129,11 @@ cdef inline int confirm(
         if unlikely(keys.slots.mask != mask):  # they have grown
             index = home(&keys.slots, probes[i].hash)
         ids[i] = <int32_t>probe_from(keys, &probes[i], index, holds, append)
+
+
+cdef inline bint is_about_to_grow(Keys keys, int64_t count) noexcept nogil:
+    """Whether the slots are likely to, within the next `count` keys."""
+    return keys.mostly_new and keys.slots.num_keys + count > keys.slots.most_keys
 
 
 cdef inline Search subsearch(Search search, int64_t skipped, int64_t count) noexcept nogil:

@@ -4,13 +4,13 @@ cimport cython
 from libc.stdint cimport INT64_MAX, INT64_MIN
 from libc.string cimport memcmp, memcpy, memset
 
-from cybytepool.keys.slots cimport slots_remove_newest, slots_size
+from cybytepool.keys.slots cimport prefetch_home, slots_add_shared, slots_remove_newest, slots_size
 from cybytepool.pool.undo cimport undo_note
 from cybytepool.runtime.errors cimport overflow_error, value_error
 from cybytepool.runtime.machine cimport leading_zeros
 from cybytepool.runtime.memory cimport Memory, allocate, deallocate, return_to_system
-from cybytepool.runtime.pacing cimport COPY_STEP, Steps, in_steps, next_index, next_step
-from cybytepool.runtime.workers cimport run_tasks, threads_for
+from cybytepool.runtime.pacing cimport COPY_STEP, Steps, in_steps, next_index, next_step, pace
+from cybytepool.runtime.workers cimport run_tasks, share_in_steps, tasks_for, threads_for
 
 import os
 import struct
@@ -49,7 +49,7 @@ cdef class Keys:
     cdef int check_new(self, const Input* keys) except -1 nogil:
         raise NotImplementedError
 
-    cdef int look_up_step(self, Search search) except -1 nogil:
+    cdef int load_sought(self, Search search, Probe* out) except -1 nogil:
         raise NotImplementedError
 
     cdef int load_stored(self, int64_t first, int64_t count, Probe* out) except -1 nogil:
@@ -72,6 +72,11 @@ cdef class Keys:
 
     cdef int compact(self) except -1:
         raise NotImplementedError
+
+    cdef int look_up_step(self, Search search) except -1 nogil:
+        cdef Probe[KEY_STEP] probes
+        self.load_sought(search, probes)
+        return self.resolve(probes, search)
 
     cdef int64_t bytes_used(self) noexcept nogil:
         return slots_size(&self.slots) if self.slots.most_keys else 0
@@ -133,13 +138,45 @@ cdef inline int64_t most_keys(int bits) noexcept nogil:
     return min((<int64_t>2 << bits) // 3, <int64_t>MAX_KEYS)
 
 
+cdef struct Growth:
+    void* keys
+    Slots larger
+    int64_t num_tasks
+
+
+cdef int clear_task(void* context, int64_t task, int _thread) except -1 nogil:
+    """A page from calloc would fault twice: when read, and when written."""
+    cdef const Growth* growth = <const Growth*>context
+    cdef Steps step = share_in_steps(slots_size(&growth.larger), task, growth.num_tasks, COPY_STEP)
+    while next_step(&step):
+        memset(<char*>growth.larger.items + step.start, 0, step.count)
+
+
+cdef int place_task(void* context, int64_t task, int _thread) except -1 nogil:
+    cdef const Growth* growth = <const Growth*>context
+    cdef Slots larger = growth.larger
+    cdef Steps step = share_in_steps(larger.num_keys, task, growth.num_tasks, KEY_STEP)
+    cdef Probe[KEY_STEP] probes
+    cdef int64_t i
+    larger.num_keys = step.start
+    while next_step(&step):
+        (<Keys>growth.keys).load_stored(step.start, step.count, probes)
+        for i in range(step.count):
+            prefetch_home(&larger, probes[i].hash)
+        for i in range(step.count):
+            prefetch_home(&larger, probes[min(i + 2 * SLOT_AHEAD, step.count - 1)].hash)
+            if growth.num_tasks == 1:
+                slots_add(&larger, probes[i].hash, home(&larger, probes[i].hash))
+            else:
+                slots_add_shared(&larger, probes[i].hash)
+
+
 cdef int grow_slots(Keys keys, int64_t num_keys) except -1 nogil:
     """Make room for this many keys in all."""
-    cdef Probe[KEY_STEP] probes
-    cdef Steps step = in_steps(0, keys.slots.num_keys, KEY_STEP)
-    cdef Slots larger = keys.slots
+    cdef int threads = threads_for(keys.slots.num_keys, LEAST_A_THREAD)
+    cdef Growth growth = Growth(<void*>keys, keys.slots, tasks_for(threads))
+    cdef Slots* larger = &growth.larger
     cdef int bits = LEAST_BITS
-    cdef int64_t i
     if num_keys > MAX_KEYS:
         overflow_error("the table is full: it holds %lld keys", MAX_KEYS)
     while most_keys(bits) < num_keys:
@@ -148,19 +185,10 @@ cdef int grow_slots(Keys keys, int64_t num_keys) except -1 nogil:
     larger.mask = <uint32_t>((<int64_t>1 << bits) - 1)
     larger.shift = 64 - bits
     larger.most_keys = most_keys(bits)
-    larger.num_keys = 0
-    cdef Steps part = in_steps(0, slots_size(&larger), COPY_STEP)
     try:
-        while next_step(&part):  # a page from calloc would fault twice: when read, and when written
-            memset(<char*>larger.items + part.start, 0, part.count)
-        while next_step(&step):
-            keys.load_stored(step.start, step.count, probes)
-            for i in range(step.count):
-                prefetch_home(&larger, probes[i].hash)
-            for i in range(step.count):
-                prefetch_home(&larger, probes[min(i + SLOT_AHEAD, step.count - 1)].hash)
-                slots_add(&larger, probes[i].hash, home(&larger, probes[i].hash))
-        keys.slots, larger = larger, keys.slots
+        run_tasks(clear_task, &growth, growth.num_tasks, threads)
+        run_tasks(place_task, &growth, growth.num_tasks, threads)
+        keys.slots, larger[0] = larger[0], keys.slots
     finally:
         if larger.most_keys:
             deallocate(larger.items)
@@ -221,23 +249,44 @@ cdef struct Job:
     Search search
 
 
-cdef int look_up_alone(Keys keys, Search search, bint were_sought) except -1 nogil:
-    """If they were sought already, add just those whose ids are -1."""
+cdef int look_up_alone(Keys keys, Search search) except -1 nogil:
     cdef Steps step = in_steps(0, search.count, KEY_STEP)
-    cdef int64_t num_missing, i
     while next_step(&step):
-        num_missing = step.count
-        if were_sought:
-            for i in range(step.start, step.start + step.count):
-                num_missing -= search.ids[i] >= 0
-        if 8 * num_missing > step.count:  # enough to be worth prefetching for
-            keys.look_up_step(subsearch(search, step.start, step.count))
-        elif num_missing:
-            for i in range(step.start, step.start + step.count):
-                if search.ids[i] < 0:
-                    keys.look_up_step(subsearch(search, i, 1))
+        keys.look_up_step(subsearch(search, step.start, step.count))
         if search.progress:
             search.progress[0] = search.start + step.start + step.count
+
+
+cdef int add_chosen(Keys keys, Search search, const int32_t* chosen, int64_t count) except -1 nogil:
+    cdef Probe[KEY_STEP] probes
+    cdef int32_t[KEY_STEP] ids
+    cdef int64_t done = 0
+    cdef int64_t i
+    try:
+        for i in range(count):
+            keys.load_sought(subsearch(search, chosen[i], 1), &probes[i])
+        keys.resolve(probes, Search(NULL, 0, count, &ids[0], &done))
+        done = count
+    finally:
+        for i in range(done):
+            search.ids[chosen[i]] = ids[i]
+        search.progress[0] = search.start + chosen[done]
+
+
+cdef int add_missing(Keys keys, Search search) except -1 nogil:
+    """Those whose ids are -1."""
+    cdef int32_t[KEY_STEP + 1] chosen
+    cdef int64_t count
+    cdef int32_t i = 0
+    while i < search.count:
+        count = 0
+        while i < search.count and count < KEY_STEP:
+            chosen[count] = i
+            count += search.ids[i] < 0
+            i += 1
+        chosen[count] = i
+        add_chosen(keys, search, chosen, count)
+        pace()
 
 
 cdef int find_task(void* context, int64_t task, int _thread) except -1 nogil:
@@ -245,7 +294,7 @@ cdef int find_task(void* context, int64_t task, int _thread) except -1 nogil:
     cdef int64_t done = task * TASK_KEYS
     cdef Search mine = subsearch(job.search, done, min(job.search.count - done, TASK_KEYS))
     mine.progress = NULL
-    return look_up_alone(<Keys>job.keys, mine, False)
+    return look_up_alone(<Keys>job.keys, mine)
 
 
 cdef int look_up(Keys keys, Search search) except -1 nogil:
@@ -253,20 +302,19 @@ cdef int look_up(Keys keys, Search search) except -1 nogil:
     cdef int threads = 1 if search.keys.strings.ids else threads_for(search.count, LEAST_A_THREAD)
     cdef Steps step = in_steps(0, search.count, FOUND_A_TURN * threads)
     cdef Slots* slots = &keys.slots
-    cdef bint finds_first
     cdef int64_t num_keys
     cdef Job job
-    if threads == 1:
-        return look_up_alone(keys, search, False)
     while next_step(&step):
         job = Job(<void*>keys, subsearch(search, step.start, step.count))
         num_keys = slots.num_keys
-        finds_first = not search.progress or (num_keys and not keys.mostly_new)
-        if finds_first:
+        if threads == 1 or (search.progress and (keys.mostly_new or not num_keys)):
+            look_up_alone(keys, job.search)
+        else:
             run_tasks(find_task, &job, (step.count + TASK_KEYS - 1) // TASK_KEYS, threads)
+            if search.progress:
+                add_missing(keys, job.search)
         if search.progress:
-            look_up_alone(keys, job.search, finds_first)
-            keys.mostly_new = 6 * (slots.num_keys - num_keys) > step.count
+            keys.mostly_new = 3 * (slots.num_keys - num_keys) > step.count
     return 0
 
 

@@ -173,19 +173,6 @@ cdef int look_up_codes(TermKeys keys, const Strings* chunk, Search search) excep
         search.ids[i] = <int32_t>(known[codes[i]] - 2)
 
 
-cdef int look_up_strings(TermKeys keys, Search search) except -1 nogil:
-    cdef Span[KEY_STEP] terms
-    cdef Probe[KEY_STEP] probes
-    cdef int64_t longest = MAX_TERM_LENGTH if search.progress else INT64_MAX
-    cdef const Strings* column = &search.keys.strings
-    cdef bint is_wide = load_strings(column, search.start, search.count, longest, terms)
-    cdef int64_t i
-    for i in range(search.count):
-        make_probe(keys, terms[i], is_wide, &probes[i])
-        prefetch_home(&keys.slots, probes[i].hash)
-    return keys.resolve(probes, search)
-
-
 cdef int copy_terms(
     TermKeys keys, int64_t start, int64_t count, int64_t* offsets, uint8_t* data, int64_t size
 ) except -1 nogil:
@@ -252,11 +239,15 @@ cdef class TermKeys(Keys):
         cdef int64_t count = check_strings(&keys.strings, MAX_TERM_LENGTH)
         return pool_reserve(self.view.pool, count + guess_num_bytes(&keys.strings, 0, count))
 
-    cdef int look_up_step(self, Search search) except -1 nogil:
-        cdef const Strings* chunk = chunk_of(&search.keys.strings, search.start)
-        if chunk.ids and search.start + search.count <= chunk.first + chunk.size:
-            return look_up_codes(self, chunk, search)
-        return look_up_strings(self, search)
+    cdef int load_sought(self, Search search, Probe* out) except -1 nogil:
+        cdef Span[KEY_STEP] terms
+        cdef int64_t longest = MAX_TERM_LENGTH if search.progress else INT64_MAX
+        cdef const Strings* column = &search.keys.strings
+        cdef bint is_wide = load_strings(column, search.start, search.count, longest, terms)
+        cdef int64_t i
+        for i in range(search.count):
+            make_probe(self, terms[i], is_wide, &out[i])
+            prefetch_home(&self.slots, out[i].hash)
 
     cdef int load_stored(self, int64_t first, int64_t count, Probe* out) except -1 nogil:
         cdef Span term
@@ -324,6 +315,12 @@ cdef class TermKeys(Keys):
             return 0
         store_terms(self, memory)
         return adopt(self, runs_written_to(memory))
+
+    cdef int look_up_step(self, Search search) except -1 nogil:
+        cdef const Strings* chunk = chunk_of(&search.keys.strings, search.start)
+        if chunk.ids and search.start + search.count <= chunk.first + chunk.size:
+            return look_up_codes(self, chunk, search)
+        return Keys.look_up_step(self, search)
 
     cdef int64_t bytes_used(self) noexcept nogil:
         cdef int64_t addresses = (self.view.size - self.runs.size) * sizeof(int64_t)

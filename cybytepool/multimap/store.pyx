@@ -11,7 +11,7 @@ from cybytepool.inputs.packed cimport Packed, packed_free, packed_reserve, packe
 from cybytepool.inputs.strings cimport Strings, check_strings, load_strings
 from cybytepool.keyed.store cimport Snapshot, lock_store, snapshot_of
 from cybytepool.keys.integers cimport IntegerKeys
-from cybytepool.keys.table cimport Keys, Search, drop_keys, look_up, undo_note_keys
+from cybytepool.keys.table cimport Keys, Search, drop_keys, is_about_to_grow, look_up, undo_note_keys
 from cybytepool.keys.terms cimport TermKeys
 from cybytepool.multimap.rows cimport (
     ROW_SLACK, STRING, Field, Fields, append_rows, cell_fits, check_all_rows, encode, is_one_vint,
@@ -300,13 +300,15 @@ cdef bint can_overlap(RowStore store) noexcept nogil:
     """Whether one thread may find keys while another writes earlier rows.
 
     Strings as keys share the pool, and as values may be too long for a helper, which Ctrl-C cannot
-    stop. Buffered writes gain more by sharing out each of the two in turn.
+    stop. Buffered writes, and slots that grow, gain more by sharing out each of the two in turn.
     """
     cdef int64_t f
     for f in range(store.schema.fields.size):
         if store.schema.fields.items[f].kind == STRING:
             return False
-    return not store.has_string_keys and store.streams.buffer.size == 0
+    if store.has_string_keys or store.streams.buffer.size:
+        return False
+    return not is_about_to_grow(store.keys, ENCODED_ROWS)
 
 
 cdef int add_all(Workspace* workspace, int64_t count) except -1 nogil:

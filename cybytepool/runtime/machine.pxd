@@ -28,8 +28,9 @@ cdef extern from * nogil:
     #define cbp_leading_zeros __builtin_clzll
     #define cbp_load_whole(p) __atomic_load_n(p, __ATOMIC_RELAXED)
 
-    /* Without the asm, GCC drops any function that does nothing but prefetch. Writes
-       run far ahead, and measure faster when fetched only to the second-level cache. */
+    /* Without the asm, GCC drops any function that does nothing but prefetch. What is far
+       ahead, as writes are, measures faster when fetched only to the second-level cache. */
+    #define cbp_prefetch_far(p) do { __builtin_prefetch(p, 0, 2); __asm__(""); } while (0)
     #define cbp_prefetch(p) do { __builtin_prefetch(p, 0, 3); __asm__(""); } while (0)
     #define cbp_prefetch_write(p) do { __builtin_prefetch(p, 1, 2); __asm__(""); } while (0)
 
@@ -44,7 +45,8 @@ cdef extern from * nogil:
     #define CBP_MSVC_X64 1
     #define cbp_swap32(x) ((uint32_t)_byteswap_ulong(x))
     #define cbp_prefetch(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
-    #define cbp_prefetch_write(p) _mm_prefetch((const char *)(p), _MM_HINT_T1)
+    #define cbp_prefetch_far(p) _mm_prefetch((const char *)(p), _MM_HINT_T1)
+    #define cbp_prefetch_write cbp_prefetch_far
 
     CBP_INLINE int cbp_leading_zeros(uint64_t x) {
         unsigned long highest;
@@ -54,7 +56,8 @@ cdef extern from * nogil:
 
     #else
     #define cbp_prefetch(p) ((void)(p))
-    #define cbp_prefetch_write(p) ((void)(p))
+    #define cbp_prefetch_far cbp_prefetch
+    #define cbp_prefetch_write cbp_prefetch
 
     CBP_INLINE uint32_t cbp_swap32(uint32_t x) {
         return x << 24 | (x & 0xFF00) << 8 | (x >> 8 & 0xFF00) | x >> 24;
@@ -99,6 +102,7 @@ cdef extern from * nogil:
     bint likely "cbp_likely" (bint condition)
     bint unlikely "cbp_unlikely" (bint condition)
     void prefetch "cbp_prefetch" (const void* p)
+    void prefetch_far "cbp_prefetch_far" (const void* p)
     void prefetch_write "cbp_prefetch_write" (const void* p)
 
 cdef struct Span:  # borrowed bytes

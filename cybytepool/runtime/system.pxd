@@ -2,7 +2,7 @@
 #
 # Atomics are always the compiler's own, as C has none that MSVC accepts.
 
-from libc.stdint cimport int64_t, uint64_t, uint8_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t, uint8_t
 
 from cybytepool.runtime.machine cimport load32
 
@@ -39,6 +39,7 @@ cdef extern from * nogil:
     #define cbp_store_release(p, x) ((void)_InterlockedExchangePointer(p, x))
     #define cbp_atomic_load(p) ((int64_t)cbp_load_acquire(p))
     #define cbp_atomic_add(p, x) _InterlockedExchangeAdd64(p, x)
+    #define cbp_atomic_swap32(p, old, x) _InterlockedCompareExchange((long *)(p), x, old)
     CBP_INLINE int cbp_atomic_replace(int64_t *p, int64_t old, int64_t x) {
         return _InterlockedCompareExchange64(p, x, old) == old;
     }
@@ -48,6 +49,10 @@ cdef extern from * nogil:
     #define cbp_atomic_load cbp_load_acquire
     #define cbp_atomic_add(p, x) __atomic_fetch_add(p, x, __ATOMIC_ACQ_REL)
     #define cbp_atomic_replace __sync_bool_compare_and_swap
+    CBP_INLINE uint32_t cbp_atomic_swap32(uint32_t *p, uint32_t old, uint32_t x) {
+        __atomic_compare_exchange_n(p, &old, x, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+        return old;
+    }
     #endif
 
     #if CBP_GNU && defined(__x86_64__)
@@ -105,6 +110,8 @@ cdef extern from * nogil:
     int64_t atomic_load "cbp_atomic_load" (int64_t* place)
     int64_t atomic_add "cbp_atomic_add" (int64_t* place, int64_t more)  # returns what was there
     bint atomic_replace "cbp_atomic_replace" (int64_t* place, int64_t old, int64_t new)
+    # The same for 32 bits, but it orders no other access, and returns what was there.
+    uint32_t atomic_swap32 "cbp_atomic_swap32" (uint32_t* place, uint32_t old, uint32_t new)
     void spin_pause "cbp_spin_pause" ()
 
 

@@ -5,6 +5,8 @@
 
 from libc.stdint cimport int64_t
 
+from cybytepool.runtime.pacing cimport Steps, in_steps
+
 
 cdef enum:
     MOST_THREADS = 64
@@ -25,6 +27,12 @@ cdef int run_tasks(Task task, void* context, int64_t num_tasks, int num_threads)
 cdef inline int64_t share(int64_t count, int64_t task, int64_t num_tasks) noexcept nogil:
     """Where a task's even share of `count` items begins."""
     return <int64_t>(<double>count * task / num_tasks) if task < num_tasks else count
+
+
+cdef inline Steps share_in_steps(
+    int64_t count, int64_t task, int64_t num_tasks, int64_t size
+) noexcept nogil:
+    return in_steps(share(count, task, num_tasks), share(count, task + 1, num_tasks), size)
 
 
 cdef inline int64_t share_by_size(
