@@ -11,7 +11,9 @@ from cybytepool.inputs.packed cimport Packed, packed_free, packed_reserve, packe
 from cybytepool.inputs.strings cimport Strings, check_strings, load_strings
 from cybytepool.keyed.store cimport Snapshot, lock_store, snapshot_of
 from cybytepool.keys.integers cimport IntegerKeys
-from cybytepool.keys.table cimport Keys, Search, drop_keys, is_about_to_grow, look_up, undo_note_keys
+from cybytepool.keys.table cimport (
+    Keys, Search, drop_keys, is_about_to_grow, look_up, undo_note_keys,
+)
 from cybytepool.keys.terms cimport TermKeys
 from cybytepool.multimap.rows cimport (
     ROW_SLACK, STRING, Field, Fields, append_rows, cell_fits, check_all_rows, encode, is_one_vint,
