@@ -241,8 +241,8 @@ cdef int check_ids(Keys keys) except -1 nogil:
                 value_error("a key is listed twice, or unlisted")
 
 
-# Batches. Threads only find. One then adds what was missing, in order, so that the ids are the
-# same as it would have given alone.
+# Batches. Threads find the keys that are known. One then adds the rest, in order, so that the ids
+# are the same as it would have given alone.
 
 cdef struct Job:
     void* keys

@@ -127,11 +127,15 @@ cdef void judge_job(int count) noexcept nogil:
     """
     global credit, next_rest
     cdef double now = wall_time()
+    cdef double longest = 0
+    cdef double total = 0
     cdef int thread
-    credit -= now - job.began
     for thread in range(count):
-        credit += helpers[thread].worked / (2 if thread else 1)  # work takes longer when shared
+        longest = max(longest, helpers[thread].worked)
+        total += helpers[thread].worked
         helpers[thread].worked = 0
+    cdef double alone = longest + (total - longest) / 2  # work takes longer when it is shared
+    credit += alone - (now - job.began)
     if credit < 0:
         now += min(next_rest * (FIRST_CREDIT - credit), <double>LONGEST_REST)
         atomic_replace(&resting_until, atomic_load(&resting_until), <int64_t>(1000 * now))
