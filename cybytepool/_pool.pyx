@@ -17,6 +17,7 @@ from cybytepool.pool.ledger cimport Ledger, ledger_export, ledger_restore, set_e
 from cybytepool.pool.shared cimport SharedPool, lock_to_read, lock_to_write, unlock
 from cybytepool.runtime.arguments cimport as_bytes, as_index, as_size, as_writable
 from cybytepool.runtime.arrays cimport new_bytes
+from cybytepool.runtime.interpreter cimport this_thread
 from cybytepool.runtime.lock cimport end_turn, lock_acquire, take_turn
 from cybytepool.runtime.machine cimport Span, load_whole
 from cybytepool.runtime.memory cimport new_memory
@@ -235,7 +236,7 @@ cdef class ByteBlockPool:
         cdef bint has_turn = False
         try:
             if atomic_load(&blocks.promised):  # or a reader might drain into it meanwhile
-                take_turn(blocks.lock)
+                take_turn(blocks.lock, <int64_t>this_thread())
                 has_turn = True
             data, entries = new_memory(pool.position), new_memory(8 * ledger.size)
             run_native(data.size, pool_read, pool, 0, <uint8_t*>data.data, data.size)

@@ -382,7 +382,7 @@ def test_a_fork_in_the_middle_of_another_threads_drain_is_an_error(native, slow_
     streams, _ = slow_to_drain
     reader = threading.Thread(target=streams.read, args=[0])
     reader.start()
-    while reader.is_alive() and not native.is_draining(streams):
+    while reader.is_alive() and not native.turn_is_taken(streams):
         time.sleep(0.001)
     if not os.fork():
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
@@ -394,4 +394,28 @@ def test_a_fork_in_the_middle_of_another_threads_drain_is_an_error(native, slow_
         finally:
             os._exit(1)
     reader.join()
+    assert os.wait()[1] == 0
+
+
+@pytest.mark.slow
+@needs_alarms
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_fork_while_another_thread_pickles_the_pool_is_not(native):
+    pool = ByteBlockPool()
+    pool.append(bytes(1 << 28))
+    streams = scattered(pool)
+    pickler = threading.Thread(target=pool.__reduce_ex__, args=[5])
+    pickler.start()
+    while pickler.is_alive() and not native.turn_is_taken(streams):
+        time.sleep(0.001)
+    if not os.fork():
+        status = 1
+        try:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(30)
+            assert_holds(streams)
+            status = 0
+        finally:
+            os._exit(status)
+    pickler.join()
     assert os.wait()[1] == 0

@@ -17,10 +17,13 @@ cdef class Lock:
     cdef int64_t capacity  # of `holders`
     cdef bint is_shared    # by its holders, who only read
     cdef list waiters      # in order of arrival
-    cdef int64_t has_turn  # one of the readers is finishing writes that were put off
+    cdef int64_t turn      # 0, DRAINING, or the address of the reader that is holding drains off
 
-# That is done by one at a time, beside the others. These two need no GIL.
-cdef int take_turn(Lock lock) except -1 nogil
+cdef enum:
+    DRAINING = 1
+
+# One reader at a time finishes writes that were put off, beside the others. These two need no GIL.
+cdef int take_turn(Lock lock, int64_t turn) except -1 nogil
 cdef void end_turn(Lock lock) noexcept nogil
 
 cdef int wait_for(Lock lock, Thread* thread, bint shared) except -1

@@ -67,7 +67,7 @@ cdef void wake_first(Lock lock) noexcept:
 
 cdef int drop_ended_threads(Lock lock) except -1:
     """Forget threads that ended while they read or waited. One that was writing is an error."""
-    cdef bint is_written = not lock.is_shared or atomic_load(&lock.has_turn)
+    cdef bint is_written = not lock.is_shared or atomic_load(&lock.turn) == DRAINING
     cdef int64_t i
     for i in reversed(range(lock.num_holders)):
         if is_finalizing() or (lock.holders[i].has_ended and is_written):
@@ -76,6 +76,7 @@ cdef int drop_ended_threads(Lock lock) except -1:
                 "in the middle of a call at the fork or as the program ended"
             )
         if lock.holders[i].has_ended:
+            atomic_replace(&lock.turn, <int64_t>lock.holders[i], 0)
             lock.num_holders -= 1
             lock.holders[i] = lock.holders[lock.num_holders]
     while lock.waiters and (is_finalizing() or (<Waiter>lock.waiters[0]).thread.has_ended):
@@ -135,14 +136,14 @@ cdef int wait_for(Lock lock, Thread* thread, bint shared) except -1:
             leave_queue(lock, waiter)
 
 
-cdef int take_turn(Lock lock) except -1 nogil:
-    while not atomic_replace(&lock.has_turn, False, True):
+cdef int take_turn(Lock lock, int64_t turn) except -1 nogil:
+    while not atomic_replace(&lock.turn, 0, turn):
         nap()
         pace()
 
 
 cdef void end_turn(Lock lock) noexcept nogil:
-    atomic_replace(&lock.has_turn, True, False)
+    atomic_replace(&lock.turn, atomic_load(&lock.turn), 0)
 
 
 # Keeping finalizers off a thread while it holds a pool's lock.

@@ -9,7 +9,7 @@ from cybytepool.pool.blocks cimport Blocks, can_promise, promise_is_kept
 from cybytepool.pool.calls cimport pool_reserve
 from cybytepool.runtime.errors cimport memory_error
 from cybytepool.runtime.interpreter cimport PyGILState_Check
-from cybytepool.runtime.lock cimport end_turn, take_turn
+from cybytepool.runtime.lock cimport DRAINING, end_turn, take_turn
 from cybytepool.runtime.machine cimport Span, copy_short
 from cybytepool.runtime.memory cimport (
     allocate_zeros, deallocate, has_memory, resized, with_capacity,
@@ -179,7 +179,7 @@ cdef int stop_buffering(Streams* streams) except -1 nogil:
 
 cdef int drain_for_readers(Streams* streams) except -1 nogil:
     """One at a time, among all the streams of the pool."""
-    take_turn((<Blocks>streams.pool.owner).lock)
+    take_turn((<Blocks>streams.pool.owner).lock, DRAINING)
     try:
         if streams.buffer.size:
             stop_buffering(streams)

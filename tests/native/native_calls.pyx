@@ -344,8 +344,8 @@ def threads_for_a_large_call():
     return count
 
 
-def is_draining(ByteStreams owner):
-    return (<KeyedStore>owner._store).shared.lock.has_turn
+def turn_is_taken(ByteStreams owner):
+    return (<KeyedStore>owner._store).shared.lock.turn != 0
 
 
 def promised(ByteStreams owner):
