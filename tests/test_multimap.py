@@ -378,3 +378,15 @@ def test_times_stay_short_after_one_that_is_far_off():
     times[0] = np.datetime64("1970-01-01")
     m.add_many([0] * 1000, times)
     assert (payload(m) < 6500, (m[0] == times).all()) == (True, True)
+
+
+@pytest.mark.parametrize("field", INTEGERS)
+def test_a_lone_field_takes_columns_of_any_width_and_stride(field):
+    for dtype in INTEGERS:
+        low = max(np.iinfo(field).min, np.iinfo(dtype).min)
+        high = min(np.iinfo(field).max, np.iinfo(dtype).max)
+        for values in [low, high, 0, 1] * 20, [high, 0, 1] * 20:
+            for column in np.array(values, dtype), np.array(values, dtype).repeat(2)[::2]:
+                m = MultiMap("i8", field)
+                m.add_many([5] * len(values), column)
+                assert m[5].tolist() == values

@@ -38,6 +38,9 @@ cdef int load_ids(const Integers* ids, int64_t start, int64_t count, uint32_t* o
 cdef const uint32_t* as_narrow(
     const Integers* ints, int64_t start, int64_t count, uint32_t* out
 ) noexcept nogil
+cdef const uint64_t* as_wide(  # the same for 64 bits
+    const Integers* ints, int64_t start, int64_t count, uint64_t* out
+) noexcept nogil
 cdef int load_integers(
     const Integers* ints, Role role, int64_t start, int64_t count, uint64_t* out
 ) except -1 nogil

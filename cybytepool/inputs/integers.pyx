@@ -175,6 +175,15 @@ cdef const uint32_t* as_narrow(
     return NULL if load(ints, start, count, out) >> 32 else out
 
 
+cdef const uint64_t* as_wide(
+    const Integers* ints, int64_t start, int64_t count, uint64_t* out
+) noexcept nogil:
+    if ints.itemsize == ints.stride == 8 and not ints.num_chunks:
+        return <const uint64_t*>ints.data + start
+    load(ints, start, count, out)
+    return out
+
+
 cdef int load_integers(
     const Integers* ints, Role role, int64_t start, int64_t count, uint64_t* out
 ) except -1 nogil:

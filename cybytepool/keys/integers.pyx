@@ -4,7 +4,7 @@ cimport cython
 from libc.string cimport memcpy
 
 from cybytepool.inputs.cells cimport Cell, Input
-from cybytepool.inputs.integers cimport ANY, integers_of, load_integers
+from cybytepool.inputs.integers cimport ANY, as_wide, integers_of, load_integers
 from cybytepool.keys.slots cimport Slots, prefetch_home, scatter
 from cybytepool.keys.table cimport (
     KEY_STEP, MAX_KEYS, Probe, Search, confirm, first_candidate, probe_for,
@@ -21,9 +21,9 @@ from cybytepool.structs cimport Ints
 import numpy as np
 
 
-cdef inline void make_probe(IntegerKeys keys, uint64_t key, Probe* probe) noexcept nogil:
+cdef inline void make_probe(const Slots* slots, uint64_t key, Probe* probe) noexcept nogil:
     probe.low = key
-    probe.hash = scatter(fold(key ^ keys.slots.seed[0], keys.slots.seed[1] | 1))
+    probe.hash = scatter(fold(key ^ slots.seed[0], slots.seed[1] | 1))
 
 
 cdef inline int holds(Keys keys, int64_t id, const Probe* probe) except -1 nogil:
@@ -67,12 +67,12 @@ cdef class IntegerKeys(Keys):
 
     cdef int64_t find(self, Cell key) except -2 nogil:
         cdef Probe probe
-        make_probe(self, key.bits, &probe)
+        make_probe(&self.slots, key.bits, &probe)
         return probe_for(self, &probe, holds, NULL)
 
     cdef int64_t add(self, Cell key) except -1 nogil:
         cdef Probe probe
-        make_probe(self, key.bits, &probe)
+        make_probe(&self.slots, key.bits, &probe)
         return probe_for(self, &probe, holds, append)
 
     cdef int get(self, int64_t id, Cell* key) except -1 nogil:
@@ -91,17 +91,18 @@ cdef class IntegerKeys(Keys):
                     overflow_error("keys[%lld] does not fit the table's type", step.start + i)
 
     cdef int load_sought(self, Search search, Probe* out) except -1 nogil:
-        cdef uint64_t[KEY_STEP] loaded
+        cdef uint64_t[KEY_STEP] room
+        cdef const uint64_t* bits = as_wide(&search.keys.numbers, search.start, search.count, room)
+        cdef Slots slots = self.slots  # or each store might have changed it
         cdef int64_t i
-        load_integers(&search.keys.numbers, ANY, search.start, search.count, loaded)
         for i in range(search.count):
-            make_probe(self, loaded[i], &out[i])
-            prefetch_home(&self.slots, out[i].hash)
+            make_probe(&slots, bits[i], &out[i])
+            prefetch_home(&slots, out[i].hash)
 
     cdef int load_stored(self, int64_t first, int64_t count, Probe* out) except -1 nogil:
         cdef int64_t i
         for i in range(count):
-            make_probe(self, self.items[first + i], &out[i])
+            make_probe(&self.slots, self.items[first + i], &out[i])
 
     cdef int resolve(self, Probe* probes, Search search) except -1 nogil:
         cdef Slots slots = self.slots  # or each store might have changed it

@@ -17,6 +17,7 @@ cdef enum:
     MAX_KEYS = 0x7FFFFFFF
     KEY_STEP = 256  # keys hashed, and their slots fetched, before the first is looked up
     SLOT_AHEAD = 16  # keys. A processor drops fetches that come too fast, so each is made again
+    CACHED_SLOTS = 1 << 18  # unless there are no more slots than this
 
 cdef struct Probe:  # a key that has been hashed
     uint64_t hash
@@ -104,7 +105,8 @@ cdef inline int32_t first_candidate(
     const Slots* slots, Probe* probes, int64_t i, int64_t count
 ) noexcept nogil:
     cdef uint32_t index = home(slots, probes[i].hash)
-    prefetch_probing(slots, probes[min(i + SLOT_AHEAD, count - 1)].hash)
+    if slots.mask >= CACHED_SLOTS:
+        prefetch_probing(slots, probes[min(i + SLOT_AHEAD, count - 1)].hash)
     cdef int64_t id = find_candidate(slots, probes[i].hash, &index)
     probes[i].index = index
     return <int32_t>id

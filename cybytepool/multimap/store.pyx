@@ -1,12 +1,14 @@
 """Adding rows to a MultiMap, and checking those that were stored."""
 
 cimport cython
-from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, uint64_t
+from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from cybytepool.columns.column cimport Column
 from cybytepool.inputs.cells cimport Input
-from cybytepool.inputs.integers cimport ANY, LOAD_STEP, Integers, integers_of, load_integers
+from cybytepool.inputs.integers cimport (
+    ANY, LOAD_STEP, Integers, as_narrow, as_wide, integers_of, load_integers,
+)
 from cybytepool.inputs.packed cimport Packed, packed_free, packed_reserve, packed_strings
 from cybytepool.inputs.strings cimport Strings, check_strings, load_strings
 from cybytepool.keyed.store cimport Snapshot, lock_store, snapshot_of
@@ -37,7 +39,7 @@ from cybytepool.streams.single cimport write_stream, write_stream_vint
 from cybytepool.streams.staged cimport (
     Staged, staged_free, staged_reserve, undo_note_staged, write_staged,
 )
-from cybytepool.structs cimport Streams, int32s, uint64s
+from cybytepool.structs cimport Ints, Streams, int32s, uint32s, uint64s
 
 import numpy as np
 
@@ -217,13 +219,21 @@ cdef int check_key_type(Keys keys, Field type) except -1 nogil:
 
 # Batches
 
-cdef int load_vints(Field* field, const Input* column, Steps step, uint64_t* vints) except -1 nogil:
+cdef Ints load_vints(Field* field, const Integers* column, Steps step, void* room) noexcept nogil:
     cdef Field local = field[0]  # or each store might have changed it
+    cdef const uint32_t* narrow = NULL
     cdef int64_t i
-    load_integers(&column.numbers, ANY, step.start, step.count, vints)
+    if local.itemsize <= 4:
+        narrow = as_narrow(column, step.start, step.count, <uint32_t*>room)
+    if narrow:
+        for i in range(step.count):
+            (<uint32_t*>room)[i] = <uint32_t>encode(&local, narrow[i])
+        return uint32s(<uint32_t*>room, step.count)
+    cdef const uint64_t* wide = as_wide(column, step.start, step.count, <uint64_t*>room)
     for i in range(step.count):
-        vints[i] = encode(&local, vints[i])
+        (<uint64_t*>room)[i] = encode(&local, wide[i])
     field[0] = local
+    return uint64s(<uint64_t*>room, step.count)
 
 
 cdef int load_cells(const Field* field, const Input* column, Steps step, Cell* out) except -1 nogil:
@@ -275,14 +285,14 @@ cdef int write_rows(Workspace* workspace) except -1 nogil:
     cdef int64_t first = workspace.writing.start
     cdef Steps step = in_steps(first, first + workspace.writing.count, ENCODED_ROWS)
     cdef int64_t done = 0
+    cdef const Integers* column = &workspace.columns[1].numbers
     cdef Integers ids, vints
     cdef Strings rows
     cdef Batch batch = Batch(&ids, NULL, NULL)
     try:
         while next_step(&step):
             if workspace.vints:
-                load_vints(fields.items, workspace.columns[1], step, workspace.vints)
-                vints = integers_of(uint64s(workspace.vints, step.count))
+                vints = integers_of(load_vints(fields.items, column, step, workspace.vints))
                 batch.values = &vints
             else:
                 step.count = load_rows(fields, workspace, step)
