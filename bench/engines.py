@@ -23,7 +23,7 @@ def query_for(table: Any, aggregate: str) -> str:
 def with_polars(table: Any) -> list[Way]:
     import polars as pl
 
-    query = pl.from_arrow(table).lazy().group_by("key").agg(pl.all())
+    query = pl.from_arrow(table).lazy().group_by(pl.col("^key.*$")).agg(pl.all())
     return [
         Way(partial(query.collect, engine=engine), pl.DataFrame.to_arrow)
         for engine in ("in-memory", "streaming")

@@ -18,8 +18,7 @@ from cybytepool import ByteStreams, IntTable, MultiMap
 WORKLOADS = (*workloads.VINT_WORKLOADS, "unique")
 SMALL = "1,000 keys"
 DICT, DICT_TO_ARRAY = "defaultdict(list)", "np.array(d[key])"
-PLAIN, MIXED, STRINGS = "group", "group four fields", "group by strings"
-FIELDS = {"n": "uint32", "at": "datetime64[us]", "cost": "float64", "page": str}
+PLAIN, STRINGS = "group", "group by strings"
 
 
 def keyed(name: str, settings: Settings) -> tuple[Array, Array]:
@@ -54,46 +53,27 @@ def factorize(settings: Settings, name: str, contender: str) -> Iterator[Figure]
     yield Figure(name, "factorize", contender, "ns", samples)
 
 
-def table_of(values: Array, mixed: bool) -> Any:
-    import pyarrow as pa
-
-    if not mixed:
-        return pa.table({"n": values})
-    random, count = np.random.default_rng(3), len(values)
-    pages = pa.array([f"/page/{number}" for number in range(1000)], pa.large_string())
-    return pa.table({
-        "n": values,
-        "at": np.datetime64("2030-01-01", "us") + np.sort(random.integers(0, 30 * 86_400e6, count)),
-        "cost": random.random(count),
-        "page": pages.take(random.integers(0, 1000, count)),
-    })  # fmt: skip
-
-
-def filled(keys: Any, table: Any) -> MultiMap:
-    mixed = table.num_columns > 1
-    key_type = "int64" if isinstance(keys, np.ndarray) else str
-    multimap = MultiMap(key_type, FIELDS if mixed else "uint32")
-    values = table if mixed else table["n"].to_numpy()
+def filled(keys: Any, values: Array) -> MultiMap:
+    multimap = MultiMap("int64" if isinstance(keys, np.ndarray) else str, "uint32")
     for part in batches(len(keys)):
         multimap.add_many(keys[part], values[part])
     multimap.get_many([])  # which finishes the writes that were buffered
     return multimap
 
 
-def ways_to_group(contender: str, keys: Array, table: Any, as_strings: bool) -> list[Way]:
+def ways_to_group(contender: str, keys: Array, values: Array, as_strings: bool) -> list[Way]:
     import pyarrow as pa
 
     def from_export(result: Any) -> Any:
-        found, offsets, values = result
-        numbers = values["n"] if table.num_columns > 1 else values
+        found, offsets, numbers = result
         return pa.table({"key": found, "n": pa.LargeListArray.from_arrays(offsets, numbers)})
 
     column = pa.array(keys).cast(pa.string() if as_strings else pa.int64())
     if contender != US:
-        return ENGINES[contender][1](table.append_column("key", column))
+        return ENGINES[contender][1](pa.table({"n": values, "key": column}))
     if as_strings:
-        return [Way(lambda: pa.table(filled(column, table)).rename_columns(["key", "n"]))]
-    return [Way(lambda: filled(keys, table).export(), from_export)]
+        return [Way(lambda: pa.table(filled(column, values)).rename_columns(["key", "n"]))]
+    return [Way(lambda: filled(keys, values).export(), from_export)]
 
 
 def digest(keys: Array, values: Array) -> int:
@@ -103,10 +83,9 @@ def digest(keys: Array, values: Array) -> int:
 
 def group(settings: Settings, name: str, contender: str, operation: str) -> Iterator[Figure]:
     keys, values = keyed(name, settings)
-    table = table_of(values, operation == MIXED)
     num_keys = np.count_nonzero(np.bincount(workloads.load(name, settings).ids))
     runs = []
-    for way in ways_to_group(contender, keys, table, operation == STRINGS):
+    for way in ways_to_group(contender, keys, values, operation == STRINGS):
         samples, result = time_runs(way.run, settings, len(keys))
         result = way.to_arrow(result)
         found, lists = np.asarray(result["key"].cast("int64")), result["n"].combine_chunks()
@@ -117,8 +96,8 @@ def group(settings: Settings, name: str, contender: str, operation: str) -> Iter
     yield Figure(name, operation, contender, "ns", min(runs, key=min))
 
 
-def as_lists(keys: Array, table: Any) -> dict[int, list[int]]:
-    found, values = defaultdict(list), table["n"].to_numpy()
+def as_lists(keys: Array, values: Array) -> dict[int, list[int]]:
+    found = defaultdict(list)
     for part in batches(len(keys)):
         for key, value in zip(keys[part].tolist(), values[part].tolist(), strict=True):
             found[key].append(value)
@@ -127,9 +106,7 @@ def as_lists(keys: Array, table: Any) -> dict[int, list[int]]:
 
 def against_a_dict(settings: Settings, name: str, contender: str) -> Iterator[Figure]:
     keys, values = keyed(name, settings)
-    fill = functools.partial(
-        as_lists if contender == DICT else filled, keys, table_of(values, False)
-    )
+    fill = functools.partial(as_lists if contender == DICT else filled, keys, values)
     yield Figure(name, "map memory", contender, "MB", [resident_growth(fill)[0]])
     samples, built = time_runs(fill, settings, len(keys))
     yield Figure(name, "fill", contender, "ns", samples)
@@ -139,8 +116,8 @@ def against_a_dict(settings: Settings, name: str, contender: str) -> Iterator[Fi
 def small_map(settings: Settings, contender: str) -> Iterator[Figure]:
     """Ten values under each of 1,000 keys, which stay in the cache."""
     keys = np.tile(np.random.default_rng(2).integers(-(2**63), 2**63, 1000), 10)
-    table = table_of(np.arange(len(keys), dtype=np.uint32), False)
-    built = (as_lists if contender == DICT else filled)(keys, table)
+    values = np.arange(len(keys), dtype=np.uint32)
+    built = (as_lists if contender == DICT else filled)(keys, values)
     yield from read_keys(settings, SMALL, contender, built, keys)
 
 

@@ -4,9 +4,22 @@ import importlib.util
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
-from bench import build, calls, columns, maps, scripts, storage, streams, terms, threads, workloads
+from bench import (
+    build,
+    calls,
+    columns,
+    maps,
+    scripts,
+    storage,
+    streams,
+    tables,
+    terms,
+    threads,
+    workloads,
+)
 from bench.engines import ENGINES
 from bench.measure import ALL_THREADS, US, Figure, Settings
 from cybytepool import get_num_threads, set_num_threads
@@ -16,6 +29,7 @@ SUITES = (
     "peers",
     "growth",
     "maps",
+    "tables",
     "storage",
     "terms",
     "columns",
@@ -99,10 +113,12 @@ def jobs() -> Iterator[Job]:
             for all_threads in False, True:
                 yield Job("maps", maps.group, (name, contender, maps.PLAIN), needs, all_threads)
             yield Job("maps", maps.group, (name, contender, maps.STRINGS), needs)
-            if contender in (US, "Polars"):
-                yield Job("maps", maps.group, (name, contender, maps.MIXED), needs)
         for contender in US, maps.DICT:
             yield Job("maps", maps.against_a_dict, (name, contender), data)
+        for shape, contender in product((tables.FOUR, tables.SIX, tables.PAIRS), (US, "Polars")):
+            yield Job("tables", tables.group, (name, contender, shape), (*data, "polars"))
+    for arguments in (US,), *(("Polars", engine) for engine in tables.POLARS_ENGINES):
+        yield Job("tables", tables.through_parquet, arguments, ("pyarrow", "polars"))
     for contender in US, maps.DICT:
         yield Job("maps", maps.small_map, (contender,), ("pyarrow",))
     for contender in US, "pyarrow":

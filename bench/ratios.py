@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 from bench.calls import BUILT_IN, PYTHON
 from bench.engines import ENGINES
-from bench.maps import DICT, DICT_TO_ARRAY, MIXED, PLAIN, SMALL, STRINGS, WORKLOADS
+from bench.maps import DICT, DICT_TO_ARRAY, PLAIN, SMALL, STRINGS, WORKLOADS
 from bench.measure import ALL_THREADS, US
 from bench.scripts import LANGUAGES
 from bench.storage import KINDS, MAPPED
 from bench.streams import COMPACT, MILLIONS, ONE_AT_A_TIME, PLAIN_VECTOR, VECTOR
+from bench.tables import FOUR, PAIRS, PARQUET, POLARS_ENGINES, SIX
 from bench.terms import ARROW, LIST
 from bench.threads import BUSY, ONE_BATCH
 from bench.workloads import VINT_WORKLOADS
@@ -66,10 +67,17 @@ RATIOS = {
             for peer in PEERS
         ),
         Ratio("Group by strings", WORKLOADS, STRINGS, BEST),
-        Ratio("Group four fields", WORKLOADS, MIXED, "Polars"),
         Ratio("Fill, a row", WORKLOADS, "fill", DICT),
         Ratio("Resident memory", WORKLOADS, "map memory", DICT),
         *(Ratio("m[key]", (*WORKLOADS, SMALL), "one key", peer) for peer in (DICT, DICT_TO_ARRAY)),
+    ],
+    "Tables": [
+        *(Ratio(shape.capitalize(), WORKLOADS, shape, "Polars") for shape in (FOUR, SIX, PAIRS)),
+        Ratio("String keys", WORKLOADS, STRINGS, "Polars"),
+        *(
+            Ratio("Peak memory, Parquet to Parquet", (PARQUET,), "through Parquet", f"Polars {it}")
+            for it in POLARS_ENGINES
+        ),
     ],
     "Words": [
         Ratio("To ids, a word", (ARROW,), "add", "pyarrow"),

@@ -9,6 +9,7 @@ from bench.engines import ENGINES
 from bench.measure import ALL_THREADS, US, Figure
 from bench.ratios import BEST, EVERY_CORE, RATIOS, SCALING, Ratio
 from bench.streams import VECTOR
+from bench.tables import FOUR, PAIRS, SIX
 from bench.workloads import VINT_WORKLOADS
 from cybytepool import get_num_threads
 
@@ -27,7 +28,8 @@ TITLES = {
     "reopen": "Reopening and one read, ms",
     "factorize": "Keys to ids, ns a key",
     "group": "Grouping, ns a row",
-    "group four fields": "Grouping four fields, ns a row",
+    **{shape: f"Grouping {shape}, ns a row" for shape in (FOUR, SIX, PAIRS)},
+    "through Parquet": "Peak resident growth from Parquet to Parquet, MB",
     "group by strings": "Grouping by string keys, ns a row",
     "fill": "Filling a map, ns a row",
     "map memory": "A map's resident growth, MB",

@@ -36,7 +36,7 @@ def sample(settings: Settings, kind: str) -> tuple[Any, Callable[[Any], bytes]]:
         return index, lambda it: it.postings("abbey")[0].tobytes()
     if kind == "a MultiMap":
         keys, values = maps.keyed("uniform", settings)
-        return maps.filled(keys, maps.table_of(values, False)), lambda it: it[keys[0]].tobytes()
+        return maps.filled(keys, values), lambda it: it[keys[0]].tobytes()
     count, made = settings.scaled(2_000_000), ByteStreams()
     data = np.random.default_rng(0).bytes(100 * count)
     for _ in range(5):

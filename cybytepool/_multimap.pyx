@@ -6,23 +6,28 @@ from libc.stdint cimport int32_t, int64_t
 from cybytepool._structure cimport Structure
 from cybytepool.columns.column cimport Column, Progress, run_batch
 from cybytepool.columns.typed cimport Type
-from cybytepool.inputs.cells cimport Cell
+from cybytepool.inputs.cells cimport Cell, Item
 from cybytepool.inputs.integers cimport Integers, borrow_integers
-from cybytepool.keyed.store cimport id_of, iterate_keys, lock_store, look_up_column, open_store
-from cybytepool.multimap.reading cimport how_many_fit, read_keys, read_one_key, read_values
-from cybytepool.multimap.schema cimport Schema, parse_schema
+from cybytepool.keyed.store cimport id_of, iterate_keys, lock_store, look_up_input, open_store
+from cybytepool.multimap.codec cimport Codec, Table
+from cybytepool.multimap.merging cimport merge_rows
+from cybytepool.multimap.reading cimport read_batch, read_one_key, read_rows
 from cybytepool.multimap.store cimport RowStore
 from cybytepool.pool.shared cimport unlock
-from cybytepool.runtime.memory cimport new_memory
+from cybytepool.runtime.memory cimport Memory, new_memory
 from cybytepool.storage.sections cimport Source
 
 from types import GenericAlias
 
 import numpy as np
 
-from cybytepool.columns.containers import columns_in, fields_in
-from cybytepool.multimap import arrow_stream, views
+from cybytepool.columns.containers import columns_in
+from cybytepool.multimap import arrow_stream, schema, views
 from cybytepool.storage.classes import opens
+
+
+cdef enum:
+    FEW_FIELDS = 16
 
 
 @cython.final
@@ -35,9 +40,10 @@ cdef class MultiMap(Structure):
     It reads like a dict, with keys in the order first seen. map[key] is a new array of the key's
     values, or a KeyError. Strings come out in arrays of objects.
 
-    `key` is an integer dtype, str or bytes. `value` is a NumPy integer, float, bool, datetime64 or
-    timedelta64 dtype, str or bytes. Or it is a dict from field names to those, and then values go
-    in as a table and come out as a dict of arrays.
+    Each type is a NumPy integer, float, bool, datetime64 or timedelta64 dtype, str, bytes, or an
+    Arrow type or field that is not nested; but a key is no float. Or it has fields: a dict of
+    those, or an Arrow schema. Then one is a tuple or a dict, and many go in as a table or as rows,
+    and come out as a dict of arrays.
 
     >>> visits = MultiMap(str, "int32")
     >>> visits.add_many(["ann", "bo", "ann"], [3, -1, 4])
@@ -50,11 +56,9 @@ cdef class MultiMap(Structure):
     """
 
     cdef RowStore store
-    cdef Schema schema
 
-    def __cinit__(self, key: DTypeLike, value: DTypeLike | Mapping[str, DTypeLike]):
-        self.schema = Schema(key, value)
-        self.store = self._store = RowStore(self.schema)
+    def __cinit__(self, key: object, value: object):
+        self.store = self._store = RowStore(key, value)
 
     @classmethod
     def __class_getitem__(cls, values: object) -> GenericAlias:
@@ -68,13 +72,13 @@ cdef class MultiMap(Structure):
 
     def __contains__(self, key: object) -> bool:
         cdef Cell cell
-        key = self.schema.key.find_cell(key, &cell)
+        key = find_key(self.store.key, key, &cell)
         return key is not None and id_of(self.store, cell, False) >= 0
 
-    def __iter__(self) -> Iterator[int | str | bytes]:
+    def __iter__(self) -> Iterator[object]:
         return iterate_keys(self.store, False)
 
-    def __reversed__(self) -> Iterator[int | str | bytes]:
+    def __reversed__(self) -> Iterator[object]:
         return iterate_keys(self.store, True)
 
     def _iterate(self, then: Callable[[object], object], bint backwards) -> Iterator[object]:
@@ -100,14 +104,14 @@ cdef class MultiMap(Structure):
         return self.store.num_clears
 
     @property
-    def key_type(self) -> np.dtype | type:
-        """The type of the keys."""
-        return self.schema.key.dtype
+    def key_type(self) -> object:
+        """The type of the keys, or a dict with that of each field."""
+        return types_of(self.store.key, schema.shown)
 
     @property
-    def value_type(self) -> np.dtype | type | dict[str, np.dtype | type]:
-        """The type of the values, or of each field."""
-        return self.schema.value_of([(<Type>type).dtype for type in self.schema.types])
+    def value_type(self) -> object:
+        """The type of the values, or a dict with that of each field."""
+        return types_of(self.store.value, schema.shown)
 
     def get(self, key: object, default: object = None) -> object:
         """The values of a key, or `default` if it is absent."""
@@ -126,29 +130,23 @@ cdef class MultiMap(Structure):
         """A view of (key, values) pairs. To read them all, export() is much faster."""
         return views.Items(self)
 
-    def add(self, key: int | str | bytes, value: object) -> None:
-        """Append one value to a key's. With fields, it is a dict, a named tuple or a record."""
-        cdef Schema schema = self.schema
-        cdef Cell key_cell, cell
-        cdef Cell* row = &cell
-        cdef int64_t f
-        key = schema.key.to_cell(key, &key_cell)
-        if schema.names is None:
-            value = (<Type>schema.types[0]).to_cell(value, row)
-        else:
-            value = fields_in(value, schema.names)
-            cells = new_memory(len(schema.types) * sizeof(Cell))
-            row = <Cell*>cells.data
-            for f in range(len(schema.types)):
-                value[f] = (<Type>schema.types[f]).to_cell(value[f], &row[f])
-        self.store.add(key_cell, row)
+    def add(self, key: object, value: object) -> None:
+        """Append one value to a key's. With fields, it is a tuple, a dict or a record."""
+        cdef RowStore store = self.store
+        cdef int64_t count = store.key.fields.size + store.value.fields.size
+        cdef Item[FEW_FIELDS] few
+        cdef Memory many = None if count <= FEW_FIELDS else new_memory(count * sizeof(Item))
+        cdef Item* items = <Item*>few if many is None else <Item*>many.data
+        key = store.key.to_items(key, items)
+        value = store.value.to_items(value, items + store.key.fields.size)
+        store.add(items)
 
-    def add_many(self, keys: ArrayLike, values: object) -> None:
+    def add_many(self, keys: object, values: object) -> None:
         """Append values[i] to those of keys[i], for every i.
 
-        With fields, `values` is a table that has a column for each, such as a dict of columns or
-        a data frame. Its other columns are ignored. A missing float or time is stored as NaN or
-        NaT. Anything else that its type cannot hold exactly is refused, and nothing is stored.
+        With fields, either is a list of rows, or a table that has a column for each, such as a
+        dict of columns or a data frame. Its other columns are ignored. If anything cannot be held
+        exactly by its type, nothing is stored.
         """
         run_batch(add_columns, self.store, (keys, values))
 
@@ -161,42 +159,42 @@ cdef class MultiMap(Structure):
         >>> offsets.tolist(), values.tolist()
         ([0, 1, 1, 3], [-1, 3, 4])
         """
-        cdef Column column = self.schema.key.read_sought(keys)
+        cdef RowStore store = self.store
+        cdef list columns = store.key.read_sought(keys)
+        cdef Table table = store.key.table_of(columns)
         cdef Integers ids
-        lock_store(self.store, False)
+        lock_store(store, False)
         try:
-            _owner = borrow_integers(look_up_column(self.store, column, NULL), &ids)
-            offsets, columns = read_values(self.store, &ids, False)
+            found = look_up_input(store, &table.keys, table.size, NULL)
+            (<Column>columns[0]).hide_absent(found)
+            _owner = borrow_integers(found, &ids)
+            offsets, values = read_rows(store, &ids)
         finally:
-            unlock(self.store.shared)
-        return offsets, self.schema.value_of(columns)
+            unlock(store.shared)
+        return offsets, store.value.arrays_of(values)
 
-    def export(self) -> tuple[np.ndarray, np.ndarray, object]:
+    def export(self) -> tuple[object, np.ndarray, object]:
         """(keys, offsets, values): all keys in the order first seen, and get_many() of them."""
-        lock_store(self.store, False)
+        cdef RowStore store = self.store
+        lock_store(store, False)
         try:
-            keys = read_keys(self.store, 0, self.store.streams.size, False)
-            offsets, columns = read_values(self.store, NULL, False)
+            keys = store.key.decode_keys(store.keys, 0, store.streams.size)
+            offsets, values = read_rows(store, NULL)
         finally:
-            unlock(self.store.shared)
-        return keys, offsets, self.schema.value_of(columns)
+            unlock(store.shared)
+        return store.key.arrays_of(keys), offsets, store.value.arrays_of(values)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        """An Arrow stream of "key", and a list column for each field or for "value".
+        """An Arrow stream with a row for each key, and a list column for each field.
 
         Its types are always its own, whatever is requested, as Arrow's protocol allows.
         """
-        return arrow_stream.stream_of(self)
+        return arrow_stream.stream_of(self, self.store.key.forms(), self.store.value.forms())
 
-    def _read_batch(self, int64_t start, int64_t count, int64_t most_bytes) -> tuple:
-        """For Arrow: the keys from `start` on, their offsets, and a column for each field."""
-        cdef Integers ids
-        _owner = borrow_integers(np.arange(start, start + count), &ids)
+    def _read_batch(self, int64_t start, int64_t count, int64_t enough) -> tuple:
         lock_store(self.store, False)
         try:
-            ids.size = how_many_fit(self.store, start, &ids, most_bytes)
-            keys = read_keys(self.store, start, ids.size, True)
-            return keys, *read_values(self.store, &ids, True)
+            return read_batch(self.store, start, count, enough)
         finally:
             unlock(self.store.shared)
 
@@ -207,42 +205,77 @@ cdef class MultiMap(Structure):
         """
         if not isinstance(other, MultiMap):
             raise TypeError(f"other must be a MultiMap, not {other!r:.40}")
-        ours, theirs = self.schema.described(), (<MultiMap>other).schema.described()
+        ours, theirs = described(self.store), described((<MultiMap>other).store)
         if ours != theirs:
             raise TypeError(f"cannot merge a MultiMap of {theirs} into one of {ours}")
-        self.store.merge((<MultiMap>other).store)
+        merge_rows(self.store, (<MultiMap>other).store)
 
 
 @opens("MultiMap")
 def _open(Source source not None) -> MultiMap:
     stored = source.section()
     source.check_sections()
-    key, value, bases = parse_schema(bytes(stored))
+    (key, key_states), (value, value_states) = schema.parse(bytes(stored))
     cdef MultiMap opened = MultiMap(key, value)
-    opened.schema.set_bases(bases)
+    opened.store.key.restore(key_states)
+    opened.store.value.restore(value_states)
     open_store(opened.store, source)
     return opened
 
 
+cdef object types_of(Codec codec, object describe):
+    return codec.value_of([describe(form) for _, form in codec.forms()])
+
+
+cdef tuple described(RowStore store):
+    """The order of a key's fields matters, and that of a value's does not."""
+    key = types_of(store.key, schema.described)
+    key = key if store.key.names is None else list(key.items())
+    return key, types_of(store.value, schema.described)
+
+
+cdef inline object find_key(Codec codec, object key, Cell* cell):
+    """Return what keeps `cell` valid, or None if no such key can be there."""
+    if codec.names is None:
+        return (<Type>codec.types[0]).find_cell(key, cell)
+    cdef Memory items = new_memory(codec.fields.size * sizeof(Item))
+    key = codec.find_items(key, <Item*>items.data)
+    return None if key is None else (key, codec.key_of(<Item*>items.data, cell))
+
+
 cdef object values_of(MultiMap owner, object key):
     """A key's values, or None."""
+    cdef RowStore store = owner.store
     cdef int64_t id
     cdef Cell cell
-    key = owner.schema.key.find_cell(key, &cell)
+    key = find_key(store.key, key, &cell)
     if key is None:
         return None
-    lock_store(owner.store, False)
+    lock_store(store, False)
     try:
-        id = owner.store.keys.find(cell)
-        return None if id < 0 else owner.schema.value_of(read_one_key(owner.store, <int32_t>id))
+        id = store.keys.find(cell)
+        return None if id < 0 else store.value.arrays_of(read_one_key(store, <int32_t>id))
     finally:
-        unlock(owner.store.shared)
+        unlock(store.shared)
 
 
-cdef object add_columns(object store, tuple arguments, Progress progress):
-    cdef Schema schema = (<RowStore>store).schema
-    cdef tuple columns = tuple([(<Type>each).new_column() for each in [schema.key, *schema.types]])
-    if schema.names is not None:
-        arguments = arguments[0], *columns_in(arguments[1], schema.names)
-    progress.read(columns, arguments)
-    (<RowStore>store).add_columns(columns, &progress.written)
+cdef tuple tables_in(RowStore store, object keys, object values):
+    """The columns of each, if it is a table. One that is both may be readable only once."""
+    cdef list key_names = store.key.names, value_names = store.value.names
+    if keys is values and key_names and value_names:
+        if (both := columns_in(keys, key_names + value_names, "values")) is not None:
+            return both[: len(key_names)], both[len(key_names) :]
+    return (
+        key_names and columns_in(keys, key_names, "keys"),
+        value_names and columns_in(values, value_names, "values"),
+    )
+
+
+cdef object add_columns(object owner, tuple given, Progress progress):
+    cdef RowStore store = <RowStore>owner
+    cdef list readers = [], arguments = []
+    key_table, value_table = tables_in(store, given[0], given[1])
+    keys = store.key.columns_for(given[0], key_table, False, readers, arguments)
+    values = store.value.columns_for(given[1], value_table, False, readers, arguments)
+    progress.read(tuple(readers), tuple(arguments))
+    store.add_tables(store.key.table_of(keys), store.value.table_of(values), &progress.written)

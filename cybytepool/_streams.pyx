@@ -166,7 +166,7 @@ cdef class ByteStreams(Structure):
         cdef Column chosen = read_ids(ids, ANY)
         cdef const Streams* streams = self.acquire_shared()
         try:
-            return export_bytes(streams, ids_in(chosen), 0)
+            return export_bytes(streams, ids_in(chosen))
         finally:
             leave(self)
 
@@ -380,7 +380,7 @@ cdef int streams_take(
     const Streams* streams, Ints ids, const int64_t* offsets, uint8_t* data
 ) except -1 nogil:
     cdef Integers chosen = integers_of(ids)
-    cdef Selection selection = Selection(streams, &chosen, ids.size)
+    cdef Selection selection = Selection(streams, &chosen, ids.size, INT64_MAX)
     catch_up(streams)
     return copy_streams(&selection, 0, ids.size, offsets, data)
 
@@ -394,7 +394,7 @@ cdef int64_t streams_take_vints(
 cdef int64_t streams_read_vints(
     const Streams* streams, int64_t id, uint64_t* values, int64_t capacity
 ) except -1 nogil:
-    cdef Selection selection = Selection(streams, NULL, streams.size)
+    cdef Selection selection = Selection(streams, NULL, streams.size, INT64_MAX)
     cdef Output out = Output(values, 8, UINT64_MAX, 0, capacity)
     cdef int64_t end
     check_stream_id(streams, id)

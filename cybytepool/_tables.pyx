@@ -11,7 +11,7 @@ from cybytepool.inputs.cells cimport Cell, Input, strings_input
 from cybytepool.inputs.integers cimport integers_of
 from cybytepool.inputs.strings cimport FIXED, check_strings, new_strings, strings_of
 from cybytepool.keyed.store cimport (
-    KeyedStore, borrow_store, id_of, iterate_keys, key_with_id, lock_store, look_up_column,
+    KeyedStore, borrow_store, id_of, iterate_keys, key_with_id, lock_store, look_up_input,
     open_store,
 )
 from cybytepool.keys.integers cimport IntegerKeys
@@ -187,7 +187,7 @@ cdef class IntStore(KeyedStore):
     cdef Type type
 
     def __cinit__(self, SharedPool shared not None, dtype: DTypeLike):
-        self.type = Type(dtype, "key", "keys", False)
+        self.type = Type(dtype, "key", "keys", is_key=True, takes_floats=False)
         self.begin("IntTable", shared, True, IntegerKeys(self.type.dtype.kind == "i"), False)
         self.uses_pool = False  # so a reset does not concern it
 
@@ -277,9 +277,11 @@ cdef inline void* keys_of(Table table) noexcept:
 cdef object ids_of(KeyedStore store, Column column, int64_t* written):
     lock_store(store, written != NULL)
     try:
-        return look_up_column(store, column, written)
+        ids = look_up_input(store, &column.input, column.size, written)
     finally:
         unlock(store.shared)
+    column.hide_absent(ids)
+    return ids
 
 
 cdef object sorted_ids(KeyedStore store):
@@ -378,7 +380,7 @@ cdef int64_t int_keys_find(const IntKeys* keys, uint64_t key) except -2 nogil:
 cdef int int_keys_add_many(
     IntKeys* keys, Ints batch, int32_t* ids, int64_t* written
 ) except -1 nogil:
-    cdef Input column = Input(integers_of(batch), new_strings(FIXED, 0))
+    cdef Input column = Input(integers_of(batch), new_strings(FIXED, 0), NULL)
     return look_up_all(keys.owner, Search(&column, 0, batch.size, ids, written))
 
 

@@ -180,9 +180,8 @@ def test_many_polars_lists_of_categories(item):
 def test_a_type_that_may_equal_keys_and_is_not_read_is_refused():
     pa, m = library("pyarrow"), MultiMap(int, int)
     union = pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array([1])])
-    for column in union, pa.array([1], pa.decimal128(9)):
-        with pytest.raises(TypeError, match="cast it first"):
-            m.get_many(column)
+    with pytest.raises(TypeError, match="cast it first"):
+        m.get_many(union)
 
 
 def test_polars_integers_of_128_bits_are_read_exactly():

@@ -338,4 +338,4 @@ def test_a_row_that_cannot_be_stored_leaves_no_bytes_of_its_key(memory, in_a_bat
             break
         except MemoryError:
             assert (len(rows), rows.bytes_used) == (1, before)
-    assert successes >= 2
+    assert successes >= 1

@@ -202,7 +202,8 @@ def test_a_bad_value_is_refused_with_its_field_and_row(kind, good, bad, error, m
         (["a", "x" * 40_000], {"n": [1, 2]}, ValueError, "index 1 has 40000 bytes"),
         (["a"], {"n": [1, 2]}, ValueError, "1 keys and.* 2 values"),
         (["a"], {"m": [1]}, ValueError, "column named 'n'"),
-        (["a"], [1], TypeError, "must be a table"),
+        (["a"], [1], TypeError, r"values\[0\] must be a tuple or a dict"),
+        (["a"], np.array([1]), TypeError, "must be a list of rows, or a table"),
         (["a"], {"n": np.array([1], "m8[s]")}, TypeError, "must be int64"),
     ],
 )
@@ -215,7 +216,7 @@ def test_a_refused_batch_leaves_no_key(keys, values, error, message):
 
 @pytest.mark.parametrize(
     ("key", "value"),
-    [(float, int), (bool, int), (int, complex), (int, object), (int, "M8"), (int, {}), (int, None)],
+    [(float, int), (int, complex), (int, object), (int, "M8"), (int, {}), (int, None)],
 )
 def test_a_type_that_it_cannot_keep_is_refused(key, value):
     with pytest.raises(TypeError):
@@ -286,9 +287,12 @@ def test_a_row_in_any_form():
     m = MultiMap(int, {"a": "i1", "b": str})
     m.add(0, collections.namedtuple("Row", "b a")("x", 1))
     m.add(0, np.array([(1, "x")], [("a", "i8"), ("b", "U1")])[0])
-    assert (m[0]["a"].tolist(), m[0]["b"].tolist()) == ([1, 1], ["x", "x"])
-    with pytest.raises(TypeError, match="dict with the fields"):
-        m.add(0, (1, "x"))
+    m.add(0, (1, "x"))
+    assert (m[0]["a"].tolist(), m[0]["b"].tolist()) == ([1] * 3, ["x"] * 3)
+    with pytest.raises(TypeError, match="a tuple or a dict"):
+        m.add(0, [1, "x"])
+    with pytest.raises(ValueError, match="3 items, for the 2 fields"):
+        m.add(0, (1, "x", 2))
     with pytest.raises(ValueError, match="no field 'b'"):
         m.add(0, {"a": 1})
 
@@ -333,7 +337,7 @@ def test_arrow_batches_are_bounded_and_made_as_they_are_read(monkeypatch):
     monkeypatch.setattr(arrow_stream, "BATCH_BYTES", 3000)
     m.add_many(range(303), [b""] * 200 + [bytes(99)] * 100 + [bytes(9000)] * 3)
     batches = list(pa.RecordBatchReader.from_stream(m))
-    assert [len(batch) for batch in batches] == [100, 100, 30, 30, 30, 10, 1, 1, 1]
+    assert [len(batch) for batch in batches] == [100, 100, 30, 30, 30, 11, 1, 1]
     assert list(itertools.chain(*(batch["key"].to_pylist() for batch in batches))) == list(m)
     reader, kept = pa.RecordBatchReader.from_stream(m), copy.copy(m)
     m.clear()

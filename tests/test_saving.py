@@ -103,7 +103,7 @@ def test_any_change_to_a_file_is_an_error_that_names_it(make, see, extend, path,
         (lambda good: good.replace(b"\r\n", b"\n"), "not a cybytepool file"),
         (lambda good: good[:-1], "cut short"),
         (lambda good: good[:99], "cut short"),
-        (lambda good: good[:8] + b"\2" + good[9:], "version 2, newer.*upgrade"),
+        (lambda good: good[:8] + b"\3" + good[9:], "version 3, newer.*upgrade"),
         (lambda good: resealed(good.replace(b"Byte", b"Bite")), "no class 'BiteStreams'"),
     ],
 )
@@ -209,7 +209,7 @@ def test_reading_checks_every_piece_and_every_checksum(path):
     [
         ("graph", struct.pack("<2q", 9, 4), struct.pack("<2q", 9, 9)),  # a key twice
         ("graph", struct.pack("<2q", 9, 4), struct.pack("<2q", 4, 9)),  # under the other's id
-        ("graph", b'["uint32"', b'["int8"  '),
+        ("graph", b'"uint32"', b'"int8"  '),
         ("events", "é".encode(), b"\xc3("),
     ],
 )

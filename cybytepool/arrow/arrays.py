@@ -10,7 +10,7 @@ from cybytepool.runtime.arrays import address_of, array_at
 
 Mask: TypeAlias = NDArray[np.bool_]
 
-NULLABLE = 2
+ORDERED, NULLABLE = 1, 2  # flags
 NULL, BOOL, DATE32, STRUCT, RUN_ENDS = "n", "b", "tdD", "+s", "+r"
 LISTS = ("+l", "+L", "+vl", "+vL", "+w:", "+m")
 # The formats whose items NumPy has as they lie. A timestamp's goes on with its zone.
@@ -22,9 +22,14 @@ DTYPES: dict[str, np.dtype[Any]] = {
     **{f"tD{unit[0]}": np.dtype(f"m8[{unit}]") for unit in ("s", "ms", "us", "ns")},
     "tdm": np.dtype("M8[ms]"),
 }
+TIMES_OF_DAY = {f"tt{unit[0]}": np.dtype(f"m8[{unit}]") for unit in ("s", "ms", "us", "ns")}
+NARROW_TIMES = (DATE32, "tts", "ttm")  # of 32 bits
+OFFSET_TYPES = {"u": "i4", "z": "i4", "U": "i8", "Z": "i8"}
+VIEWS = ("vu", "vz")
+TEXTS = ("u", "U", "vu")
 NAMES = {
     LISTS: "lists",
-    ("u", "U", "vu"): "strings",
+    TEXTS: "strings",
     ("z", "Z", "vz", "w:"): "binary data",
     (STRUCT,): "a table",
     (BOOL,): "bool",
@@ -32,6 +37,8 @@ NAMES = {
     ("d:",): "decimals",
     ("+u",): "unions",
     ("tt",): "times of day",
+    ("ti",): "intervals",
+    (RUN_ENDS,): "runs",
 }
 
 
@@ -41,7 +48,7 @@ class Type(NamedTuple):
     dictionary: "Type | None" = None  # if it has one, `format` is that of the codes
     name: str = ""
     flags: int = NULLABLE
-    metadata: bytes | None = None  # which names an extension type
+    metadata: tuple[tuple[bytes, bytes], ...] = ()  # which may name an extension type
 
     @property
     def dtype(self) -> np.dtype[Any] | None:
@@ -50,6 +57,16 @@ class Type(NamedTuple):
     @property
     def is_list(self) -> bool:
         return self.format.startswith(LISTS)
+
+    @property
+    def has_zone(self) -> bool:
+        return self.format.startswith("ts") and len(self.format) > 4
+
+    @property
+    def decimal(self) -> tuple[int, int, int]:
+        """A decimal's digits, how many of those follow the point, and its size in bytes."""
+        precision, scale, bits, *_ = *map(int, self.format[2:].split(",")), 128
+        return precision, scale, bits // 8
 
     def __str__(self) -> str:
         names = (name for formats, name in NAMES.items() if self.format.startswith(formats))
@@ -102,4 +119,5 @@ def array_of(
 ) -> Array:
     """One of our own. The first buffer has a bit for each item that is not null, or is None."""
     addresses = np.array([0 if each is None else address_of(each) for each in buffers], np.uintp)
-    return Array(type, length, 0, buffers[0] is not None, addresses, children, None, buffers)
+    may_have_nulls = bool(buffers) and buffers[0] is not None
+    return Array(type, length, 0, may_have_nulls, addresses, children, None, buffers)

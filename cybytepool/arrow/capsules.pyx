@@ -1,4 +1,4 @@
-"""Arrays in from any object that has one of Arrow's capsule methods, and out as a stream."""
+"""Types and arrays, in from any object that has one of Arrow's capsule methods, and out again."""
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals, PyErr_SetInterrupt
@@ -13,23 +13,35 @@ from cybytepool.runtime.arrays cimport borrowed_array, items_of
 from cybytepool.runtime.interpreter cimport enter_python, leave_python
 from cybytepool.runtime.memory cimport allocate_zeros, deallocate
 
+import struct
+
 import numpy as np
 
 from cybytepool.arrow.arrays import Array, NULL as NULL_FORMAT, Type
 
 
 cdef object ADDRESS = np.dtype(np.uintp)
+cdef const char* SCHEMA_NAME = "arrow_schema"
+cdef const char* STREAM_NAME = "arrow_array_stream"
 
 
-cdef bytes metadata_of(const char* metadata):
-    """It is a count of pairs of strings, each of which follows its size."""
+# Metadata is a count of pairs of strings, each of which follows its size.
+
+cdef tuple import_metadata(const char* metadata):
     cdef int32_t num_pairs, size
-    cdef int64_t end = sizeof(int32_t)
+    cdef list strings = []
     memcpy(&num_pairs, metadata, sizeof(int32_t))
     for _ in range(2 * num_pairs):
-        memcpy(&size, metadata + end, sizeof(int32_t))
-        end += sizeof(int32_t) + size
-    return metadata[:end]
+        metadata += sizeof(int32_t)
+        memcpy(&size, metadata, sizeof(int32_t))
+        strings.append(metadata[sizeof(int32_t) : sizeof(int32_t) + size])
+        metadata += size
+    return tuple(zip(strings[::2], strings[1::2]))
+
+
+cdef bytes export_metadata(tuple pairs):
+    strings = [struct.pack("i", len(string)) + string for pair in pairs for string in pair]
+    return struct.pack("i", len(pairs)) + b"".join(strings)
 
 
 cdef object import_type(const ArrowSchema* schema):
@@ -39,8 +51,17 @@ cdef object import_type(const ArrowSchema* schema):
         import_type(schema.dictionary) if schema.dictionary else None,
         schema.name.decode("utf-8", "replace") if schema.name else "",
         schema.flags,
-        metadata_of(schema.metadata) if schema.metadata else None,
+        import_metadata(schema.metadata) if schema.metadata else (),
     )
+
+
+def type_of(given: object) -> Type:
+    """Of an object that has __arrow_c_schema__."""
+    capsule = given.__arrow_c_schema__()
+    cdef ArrowSchema* schema = <ArrowSchema*>PyCapsule_GetPointer(capsule, SCHEMA_NAME)
+    if not schema.release:
+        raise ValueError("the Arrow schema has been read already")
+    return import_type(schema)
 
 
 @cython.final
@@ -110,7 +131,7 @@ cdef class Producer:
     cdef int open_array(self) except -1:
         self.latest = Owner()
         described, capsule = self.given.__arrow_c_array__(None)
-        cdef ArrowSchema* schema = <ArrowSchema*>PyCapsule_GetPointer(described, "arrow_schema")
+        cdef ArrowSchema* schema = <ArrowSchema*>PyCapsule_GetPointer(described, SCHEMA_NAME)
         cdef ArrowArray* array = <ArrowArray*>PyCapsule_GetPointer(capsule, "arrow_array")
         if not (schema.release and array.release):
             raise ValueError("the Arrow array has been read already")
@@ -124,7 +145,7 @@ cdef class Producer:
         cdef int code
         if not self.stream.release:
             capsule = self.given.__arrow_c_stream__(None)
-            stream = <ArrowArrayStream*>PyCapsule_GetPointer(capsule, "arrow_array_stream")
+            stream = <ArrowArrayStream*>PyCapsule_GetPointer(capsule, STREAM_NAME)
             if not stream.release:
                 raise ValueError("the Arrow stream has been read already")
             self.stream = stream[0]
@@ -170,8 +191,6 @@ cdef class Producer:
 
 cdef extern from "Python.h":
     void* capsule_pointer "PyCapsule_GetPointer" (PyObject* capsule, const char* name)
-
-cdef const char* CAPSULE_NAME = "arrow_array_stream"
 
 ctypedef fused described:
     ArrowSchema
@@ -232,7 +251,7 @@ cdef void release_array(ArrowArray* array) noexcept nogil:
 cdef int fill_schema(ArrowSchema* out, object type) except -1:
     cdef bytes format = type.format.encode()
     cdef bytes name = type.name.encode()
-    cdef bytes metadata = type.metadata
+    cdef bytes metadata = export_metadata(type.metadata) if type.metadata else None
     cdef int64_t count = len(type.children)
     cdef int64_t flags = type.flags
     cdef Node node = Node((format, name, metadata), count, sizeof(ArrowSchema))
@@ -346,11 +365,35 @@ cdef void release_stream(ArrowArrayStream* stream) noexcept nogil:
     stream.release = NULL
 
 
-cdef void drop_capsule(PyObject* capsule) noexcept:
-    cdef ArrowArrayStream* stream = <ArrowArrayStream*>capsule_pointer(capsule, CAPSULE_NAME)
+cdef void drop_stream(PyObject* capsule) noexcept:
+    cdef ArrowArrayStream* stream = <ArrowArrayStream*>capsule_pointer(capsule, STREAM_NAME)
     if stream.release:
         stream.release(stream)
     deallocate(stream)
+
+
+cdef void drop_schema(PyObject* capsule) noexcept:
+    cdef ArrowSchema* schema = <ArrowSchema*>capsule_pointer(capsule, SCHEMA_NAME)
+    if schema.release:
+        schema.release(schema)
+    deallocate(schema)
+
+
+cdef object new_capsule(const char* name, size_t size, void (*drop)(PyObject*) noexcept):
+    """Of a struct that is all zeros."""
+    cdef void* memory = allocate_zeros(1, size)
+    try:
+        return PyCapsule_New(memory, name, <void (*)(object) noexcept>drop)
+    except MemoryError:
+        deallocate(memory)
+        raise
+
+
+def schema_capsule(type: Type) -> object:
+    """What __arrow_c_schema__ returns."""
+    capsule = new_capsule(SCHEMA_NAME, sizeof(ArrowSchema), drop_schema)
+    fill_schema(<ArrowSchema*>PyCapsule_GetPointer(capsule, SCHEMA_NAME), type)
+    return capsule
 
 
 def stream_capsule(type: Type, arrays: Iterable[Array]) -> object:
@@ -358,12 +401,8 @@ def stream_capsule(type: Type, arrays: Iterable[Array]) -> object:
     cdef Feed feed = Feed()
     feed.state.feed = <PyObject*>feed
     feed.type, feed.arrays = type, iter(arrays)
-    cdef ArrowArrayStream* stream = <ArrowArrayStream*>allocate_zeros(1, sizeof(ArrowArrayStream))
-    try:
-        capsule = PyCapsule_New(stream, CAPSULE_NAME, <void (*)(object) noexcept>drop_capsule)
-    except MemoryError:
-        deallocate(stream)
-        raise
+    capsule = new_capsule(STREAM_NAME, sizeof(ArrowArrayStream), drop_stream)
+    cdef ArrowArrayStream* stream = <ArrowArrayStream*>PyCapsule_GetPointer(capsule, STREAM_NAME)
     stream[0] = ArrowArrayStream(get_schema, get_next, get_last_error, release_stream, &feed.state)
     Py_INCREF(feed)
     return capsule

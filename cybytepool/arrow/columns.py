@@ -13,12 +13,12 @@ def has_capsules(given: object) -> bool:
     return hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__")
 
 
-def places_of(names: list[str], found: list[object]) -> list[int]:
+def places_of(names: list[str], found: list[object], table: str) -> list[int]:
     """Where each of these names is among a table's."""
     counts, places = Counter(found), {name: place for place, name in enumerate(found)}
     for name in names:
         if counts[name] != 1:
-            raise ValueError(f"values must have one column named {name!r}, and has {found!r:.200}")
+            raise ValueError(f"{table} must have one column named {name!r}, and has {found!r:.200}")
     return [places[name] for name in names]
 
 
@@ -41,14 +41,14 @@ class Column:
 
 
 class Table:
-    def __init__(self, source: Producer, names: list[str]) -> None:
-        self.source, self.names = source, names
+    def __init__(self, source: Producer, names: list[str], name: str) -> None:
+        self.source, self.names, self.name = source, names, name
 
     @cached_property
     def places(self) -> list[int]:
         if (type := self.source.type).format != STRUCT:
-            raise TypeError(f"values must be a table with the columns {self.names}, not {type}")
-        return places_of(self.names, [child.name for child in type.children])
+            raise TypeError(f"{self.name} must be a table of {self.names}, not {type}")
+        return places_of(self.names, [child.name for child in type.children], self.name)
 
     @cached_property
     def chunks(self) -> list[decoding.Items]:

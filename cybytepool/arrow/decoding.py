@@ -1,13 +1,26 @@
 """Finding an array's items behind its dictionaries, runs and lists, at a cost that follows them."""
 
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cybytepool.arrow.arrays import BOOL, DATE32, NULL, RUN_ENDS, Array, Mask, Type, array_of
+from cybytepool.arrow.arrays import (
+    BOOL,
+    DATE32,
+    NARROW_TIMES,
+    NULL,
+    RUN_ENDS,
+    TIMES_OF_DAY,
+    Array,
+    Mask,
+    Type,
+    array_of,
+)
 
-WIDE_INTEGERS = {"_pli128": True, "_plu128": False}  # Polars' own, and whether each is signed
+INT128, UINT128 = "_pli128", "_plu128"  # Polars' own
+WIDE = ("d:", INT128, UINT128)
 
 
 class Items(NamedTuple):
@@ -80,14 +93,8 @@ def field(rows: Items, place: int) -> Items:
     return decode(rows.array.field(place), rows.places, rows.missing)
 
 
-def integers(items: Items, width: int, is_signed: bool) -> NDArray[Any]:
-    """Of any width in bytes, as Python's."""
-    stored = items.chosen(items.array.items(1, f"V{width}")).tolist()
-    return np.array([int.from_bytes(each, "little", signed=is_signed) for each in stored], object)
-
-
 def numbers(items: Items) -> NDArray[Any] | None:
-    """Numbers or times, if it has those. Only integers too large for int64 come as objects."""
+    """Numbers or times, if it has those. Only what int64 cannot hold comes as objects."""
     array, format = items.array, items.array.type.format
     if (dtype := array.type.dtype) is not None:
         return items.chosen(array.items(1, dtype))
@@ -97,12 +104,67 @@ def numbers(items: Items) -> NDArray[Any] | None:
         return items.chosen(array.items(1, "i4")).astype("M8[D]")
     if format == NULL:
         return np.zeros(array.length, np.int64)
-    if format not in WIDE_INTEGERS:
+    if not format.startswith(WIDE):
         return None
-    halves = items.chosen(array.items(1, [("low", "i8"), ("high", "i8")]))
-    low, is_signed = halves["low"], WIDE_INTEGERS[format]
-    fits = (halves["high"] == low >> 63).all() and (is_signed or low.min() >= 0)
-    return low if fits else integers(items, 16, is_signed)
+    whole = unscaled(items, 0)
+    return np.array(wide_objects(items), object) if whole is None else whole
+
+
+def times_of_day(items: Items) -> NDArray[Any] | None:
+    """As the time since midnight, if it has those."""
+    format = items.array.type.format
+    if format not in TIMES_OF_DAY:
+        return None
+    counts = items.array.items(1, "i4" if format in NARROW_TIMES else "i8")
+    return items.chosen(counts).astype(TIMES_OF_DAY[format])
+
+
+# Decimals, and integers of 128 bits
+
+
+def scale_and_width(type: Type) -> tuple[int, int]:
+    return type.decimal[1:] if type.format.startswith("d:") else (0, 16)
+
+
+def wide_objects(items: Items) -> list[Any]:
+    type = items.array.type
+    scale, width = scale_and_width(type)
+    stored = items.chosen(items.array.items(1, f"V{width}")).tolist()
+    found = [int.from_bytes(each, "little", signed=type.format != UINT128) for each in stored]
+    return [Decimal(f"{each}E{-scale}") for each in found] if type.format[0] == "d" else found
+
+
+def unscaled(items: Items, scale: int) -> NDArray[np.int64] | None:
+    """Each times 10 ** scale, if int64 holds them all exactly."""
+    their_scale, width = scale_and_width(items.array.type)
+    size = min(width, 8)
+    words = items.chosen(items.array.items(1, f"V{width}")).view(f"i{size}")
+    words = words.reshape(-1, width // size)
+    if items.missing is not None:
+        words = np.where(items.missing[:, None], 0, words)
+    low = words[:, 0].astype(np.int64)
+    is_unsigned = items.array.type.format == UINT128
+    if (words[:, 1:] != low[:, None] >> 63).any() or (is_unsigned and low.min() < 0):
+        return None
+    return rescaled(low, scale - their_scale)
+
+
+def rescaled(integers: NDArray[Any], places: int) -> NDArray[np.int64] | None:
+    """Times 10 ** places, if int64 holds them all exactly."""
+    if abs(places) > 18 or magnitude(integers) * 10 ** max(places, 0) >= 2**63:
+        return None
+    integers = integers.astype(np.int64)
+    if places >= 0:
+        return integers * np.int64(10**places)
+    whole, rest = np.divmod(integers, np.int64(10**-places))
+    return None if rest.any() else whole
+
+
+def magnitude(integers: NDArray[Any]) -> int:
+    return max(int(integers.max(initial=0)), -int(integers.min(initial=0)))
+
+
+# Lists
 
 
 def lists(items: Items) -> tuple[NDArray[Any], Items]:

@@ -6,21 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cybytepool.arrow import decoding
-from cybytepool.arrow.arrays import NULL, Array
+from cybytepool.arrow.arrays import NULL, OFFSET_TYPES, VIEWS, Array
 from cybytepool.arrow.decoding import Items
 from cybytepool.columns.layouts import Coded, Offsets, Strings, Unreadable, Views
 
 # The entries of each dictionary met so far, so that chunks which share one get the same object.
 Dictionaries: TypeAlias = dict[object, Strings]
 
-OFFSET_TYPES = {"u": "i4", "z": "i4", "U": "i8", "Z": "i8"}
-VIEWS = ("vu", "vz")
 STRINGS = (*OFFSET_TYPES, *VIEWS, "w:", NULL)
 
 
 def unreadable(items: Items) -> Unreadable:
     type = items.array.type
-    if type.format.startswith(("+u", "d:")):  # a look-up must not take these for absent keys
+    if type.format.startswith("+u"):  # a look-up must not take these for absent keys
         raise TypeError(f"a column of {type} cannot be read: cast it first")
     return Unreadable(items.size, f"{type}: flatten them first" if type.is_list else str(type))
 
@@ -44,19 +42,26 @@ def all_strings(array: Array) -> Strings:
     return array.items(1, f"V{format[2:]}")
 
 
+def without_nulls(items: Items) -> Views:
+    """A null's view may point anywhere, so these are a copy in which it is empty."""
+    whole = all_strings(items.array)
+    assert isinstance(whole, Views)
+    views = items.chosen(whole.views).copy()
+    if items.missing is not None:
+        views[items.missing] = bytes(16)
+    return whole._replace(views=views)
+
+
 def strings(items: Items, dictionaries: Dictionaries) -> Strings:
     """One that is missing reads as some other string."""
     array, places, missing = items
     if not array.type.format.startswith(STRINGS):
         return unreadable(items)
     is_views = array.type.format in VIEWS
-    if is_views and missing is not None:  # a null's view may point anywhere
-        places = np.arange(array.length) if places is None else places
-        places = np.where(missing, places[missing.argmin()], places)
+    if is_views and (missing is not None or (places is not None and array.may_have_nulls)):
+        return without_nulls(items)
     if places is None:
         return all_strings(array)
-    if is_views and array.may_have_nulls:  # so it must not be among the entries either
-        return Coded(np.arange(len(places)), Coded(places, all_strings(array)))
     buffers = array.buffers[: -1 if is_views else None]  # the sizes are made anew for each chunk
     key = array.type.format, array.offset, array.length, buffers.tobytes()
     if key not in dictionaries:

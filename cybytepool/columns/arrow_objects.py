@@ -1,12 +1,12 @@
-"""Arrow's items as Python objects. Batches never need this: it is for giving rows back."""
+"""Arrow's items as Python objects. A batch needs these only to give rows back, or in rare cases."""
 
 from dataclasses import dataclass
-from decimal import Decimal
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Any
 
 from cybytepool.arrow import decoding
-from cybytepool.arrow.arrays import STRUCT
+from cybytepool.arrow.arrays import STRUCT, TEXTS
 from cybytepool.columns import arrow_layouts
 from cybytepool.columns.chunk import strings_in
 
@@ -18,8 +18,23 @@ class StandIn:
     description: str
 
 
+@dataclass(frozen=True)
+class Instant:
+    """A time with a zone, whose unit or year a datetime lacks. It acts as pandas' times do."""
+
+    asm8: Any  # a datetime64, in UTC
+
+    def utcoffset(self) -> timedelta:
+        return timedelta()
+
+
+def in_utc(time: Any) -> datetime | Instant:
+    plain = time.item()
+    return plain.replace(tzinfo=UTC) if isinstance(plain, datetime) else Instant(time)
+
+
 def objects(items: decoding.Items) -> list[Any]:
-    """Rows are dicts, nulls are None, and times are NumPy's, which lose no precision."""
+    """Rows are dicts, nulls are None, and times with no zone are NumPy's, which lose nothing."""
     found = present(items)
     if items.missing is None:
         return found
@@ -28,11 +43,17 @@ def objects(items: decoding.Items) -> list[Any]:
 
 def present(items: decoding.Items) -> list[Any]:
     type = items.array.type
+    if type.format.startswith(decoding.WIDE):
+        return decoding.wide_objects(items)
+    if (times := decoding.times_of_day(items)) is not None:
+        return list(times)
     if (numbers := decoding.numbers(items)) is not None:
+        if type.has_zone:
+            return list(map(in_utc, numbers))
         return list(numbers if numbers.dtype.kind in "mM" else numbers.tolist())
     if type.format.startswith(arrow_layouts.STRINGS):
         strings = strings_in(arrow_layouts.strings(items, {}))
-        is_text = type.format in ("u", "U", "vu")
+        is_text = type.format in TEXTS
         return [each.decode(errors="surrogateescape") if is_text else each for each in strings]
     if type.is_list:
         bounds, inner = decoding.lists(items)
@@ -45,7 +66,4 @@ def present(items: decoding.Items) -> list[Any]:
             dict(zip(names, row, strict=True))
             for _, *row in zip(range(items.size), *fields, strict=True)
         ]
-    if type.format.startswith("d:"):
-        _, scale, bits = [*map(int, type.format[2:].split(",")), 128][:3]
-        return [Decimal(f"{each}E{-scale}") for each in decoding.integers(items, bits // 8, True)]
     return [StandIn(str(type))] * items.size

@@ -4,7 +4,7 @@ cimport cython
 from cpython.buffer cimport PyObject_CheckBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.number cimport PyIndex_Check
-from libc.stdint cimport INT64_MAX, uint32_t
+from libc.stdint cimport INT64_MAX, uint32_t, uint8_t
 
 cimport cybytepool.runtime.numpy_api as cnp
 from cybytepool.columns.chunk cimport (
@@ -13,9 +13,10 @@ from cybytepool.columns.chunk cimport (
 from cybytepool.inputs.integers cimport (
     ANY, OFFSET, as_unsigned, borrow_integers, integers_of, noun_of,
 )
-from cybytepool.inputs.packed cimport Packed, packed_free, packed_reserve, packed_strings
-from cybytepool.inputs.strings cimport CHUNKED, Strings, find_bad_text, new_strings
+from cybytepool.inputs.packed cimport packed_free, packed_reserve, packed_strings
+from cybytepool.inputs.strings cimport CHUNKED, find_bad_text, new_strings
 from cybytepool.runtime.arguments cimport as_index
+from cybytepool.runtime.arrays cimport items_of
 from cybytepool.runtime.memory cimport allocate, deallocate, with_capacity
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 from cybytepool.structs cimport Ints, int64s, uint64s
@@ -51,7 +52,7 @@ cdef class Column:
             return self.iterate(items)
         if type(items) is not cnp.ndarray:
             check_is_column(items, self.name, ordered=self.is_ordered)
-            items = contents_of(items)
+            items = self.source = contents_of(items)
             if isinstance(items, ArrowColumn):
                 self.arrow = items
                 return 0
@@ -60,6 +61,7 @@ cdef class Column:
     cdef int iterate(self, object items) except -1:
         if type(items) is not list and not is_repeatable(items):
             self.held = deque()  # which has room for its first items already
+            self.kept = [] if self.keeps_items else None
         self.unread = iter(items)
 
     cdef int read(self, int64_t limit) except -1:
@@ -71,6 +73,8 @@ cdef class Column:
                 return self.finish()
             try:
                 self.append(item)
+                if self.kept is not None:
+                    self.kept.append(item)
             except BaseException:
                 if self.held is not None:
                     self.held.append(item)
@@ -82,15 +86,24 @@ cdef class Column:
         """Given a mask for the chunk that comes next, or None."""
         if missing is None:
             return 0
-        if self.absent is None:
+        if self.gaps is None:
             raise TypeError(f"{self.name}[{self.size + int(missing.argmax())}] is missing")
-        self.absent.append(self.size + np.flatnonzero(missing))
+        self.gaps.append((self.size, missing))
         return 0
 
     cdef int hide_absent(self, object ids) except -1:
         """Those were looked up as some other key."""
-        for places in self.absent or ():
-            ids[places] = -1
+        if self.missing is not None:
+            ids[self.missing] = -1
+
+    cdef int seal(self) except -1:
+        if not self.gaps:
+            return 0
+        self.missing = np.zeros(self.size, bool)
+        self.missing[[gap for gap in self.gaps if type(gap) is int]] = True
+        for start, mask in [gap for gap in self.gaps if type(gap) is tuple]:
+            self.missing[start : start + len(mask)] |= mask
+        self.input.missing = <const uint8_t*>items_of(self.missing)
 
     cdef int take_container(self, object container) except -1:
         raise NotImplementedError
@@ -125,7 +138,7 @@ cdef class Column:
         return itertools.chain(map(self._item_at, range(start, self.size)), self.held)
 
     def _item_at(self, int64_t index) -> object:
-        return self.item_at(index)
+        return self.item_at(index) if self.kept is None else self.kept[index]
 
 
 cdef int read_columns(tuple columns) except -1:
@@ -151,6 +164,7 @@ cdef int read_columns(tuple columns) except -1:
     for column in columns:
         if rows(column) != rows(shortest):
             refuse_lengths(columns, column, shortest)
+        column.seal()
 
 
 cdef inline int64_t rows(Column column) noexcept:
@@ -186,12 +200,15 @@ cdef class IntColumn(Column):
             return borrow_number_chunks(self, [(container, None)])
         if PyObject_CheckBuffer(container) and not has_layout(container):
             container = np.asarray(memoryview(container))
-        pieces = number_pieces(container, self.name)
+        pieces = self.pieces_of(container)
         if pieces is None:
             return self.iterate(container)
         if any([type(items) is cnp.ndarray and items.dtype.kind == "O" for items, _ in pieces]):
             return self.iterate([item for item in objects_in(pieces)])
         return borrow_number_chunks(self, pieces)
+
+    cdef list pieces_of(self, object container):
+        return number_pieces(container, self.name)
 
     cdef uint64_t convert(self, object item, int64_t index) except? 1:
         """Item by item: NumPy would turn a list that mixes 1 and 2**63 into floats."""
@@ -263,16 +280,7 @@ cdef int borrow_number_chunks(IntColumn column, list pieces) except -1:
 
 # Strings: terms, tokens, keys or values
 
-@cython.final
-@cython.internal
 cdef class StringColumn(Column):
-    cdef Accepts accepts
-    cdef list owners
-    cdef Strings* chunks
-    cdef int64_t* starts
-    cdef Packed packed      # those read from an iterable
-    cdef bytearray are_str  # for each of those, if it was an iterator
-
     def __dealloc__(self):
         deallocate(self.chunks)
         deallocate(self.starts)
@@ -282,9 +290,10 @@ cdef class StringColumn(Column):
         if isinstance(container, (bytes, bytearray, memoryview)):
             raise TypeError(f"{self.name} must be a column, not one {type(container).__name__}")
         pieces = string_pieces(container, self.name)
-        if not pieces:
-            return self.iterate(container if pieces is None else [])
-        return borrow_string_chunks(self, pieces)
+        return self.iterate(container) if pieces is None else self.take_pieces(pieces)
+
+    cdef int take_pieces(self, list pieces) except -1:
+        return borrow_string_chunks(self, pieces) if pieces else self.iterate([])
 
     cdef int iterate(self, object items) except -1:
         packed_reserve(&self.packed, len(items) if type(items) is list else 0, 0)
@@ -298,9 +307,9 @@ cdef class StringColumn(Column):
             self.are_str.append(isinstance(item, str))
         if pack_if_ascii(&self.packed, item, self.accepts):
             return 0
-        if self.absent is not None:
+        if self.is_sought:
             if not pack_sought(&self.packed, item, self.accepts):
-                self.absent.append(self.size)
+                self.gaps.append(self.size)
             return 0
         try:
             return pack_item(&self.packed, item, self.accepts, self.size)
@@ -326,6 +335,15 @@ cdef Column new_string_column(str name, Accepts accepts):
     return column
 
 
+cdef int check_text(Column column, Chunk chunk, object missing) except -1:
+    """It will be given back as text, and others trust that to be UTF-8. A null may hold any."""
+    cdef int64_t bad = find_bad_text(&chunk.strings, 0)
+    while bad >= 0 and missing is not None and missing[bad]:
+        bad = find_bad_text(&chunk.strings, bad + 1)
+    if bad >= 0:
+        raise ValueError(f"{column.name} is not valid UTF-8 at index {column.size + bad}")
+
+
 cdef int borrow_string_chunks(StringColumn column, list pieces) except -1:
     cdef int64_t count = len(pieces)
     cdef uint32_t* ids = NULL
@@ -335,16 +353,14 @@ cdef int borrow_string_chunks(StringColumn column, list pieces) except -1:
     column.chunks = <Strings*>allocate(count, sizeof(Strings))
     column.starts = <int64_t*>allocate(count, sizeof(int64_t))
     for i, (layout, missing) in enumerate(pieces):
-        if missing is not None and column.absent is None:
+        if missing is not None and column.gaps is None:
             raise TypeError(f"in {column.name}, index {column.size + missing.argmax()} is missing")
         try:
-            chunk = new_chunk(layout, column.accepts, dictionaries, column.absent is not None)
+            chunk = new_chunk(layout, column.accepts, dictionaries, column.is_sought)
         except TypeError as error:
             raise TypeError(f"in {column.name}, {error}") from None
-        # It will be given back as text, and others trust that to be UTF-8.
-        if column.accepts == TEXT and column.absent is None:
-            if (bad := find_bad_text(&chunk.strings)) >= 0:
-                raise ValueError(f"{column.name} is not valid UTF-8 at index {column.size + bad}")
+        if column.accepts == TEXT and not column.is_sought:
+            check_text(column, chunk, missing)
         column.note_missing(missing)
         column.note_missing(chunk.absent)
         column.owners.append(chunk)

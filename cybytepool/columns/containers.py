@@ -1,7 +1,16 @@
 """What a container holds, as chunks in plain layouts. None means that it must be iterated."""
 
 import sys
-from collections.abc import Collection, Iterator, KeysView, Mapping, MappingView, Sequence, Set
+from collections.abc import (
+    Collection,
+    Iterable,
+    Iterator,
+    KeysView,
+    Mapping,
+    MappingView,
+    Sequence,
+    Set,
+)
 from typing import Any
 
 import numpy as np
@@ -62,7 +71,7 @@ def contents_of(column: Any) -> Any:
     return arrow.Column(Producer(column))
 
 
-def _arrow_chunks(column: arrow.Column, name: str) -> list[decoding.Items]:
+def arrow_chunks(column: arrow.Column, name: str) -> list[decoding.Items]:
     column.check(name)
     return column.chunks()
 
@@ -94,7 +103,7 @@ def _pandas_numbers(column: Any, name: str) -> Piece:
 
 def number_pieces(column: Any, name: str) -> list[Piece] | None:
     if isinstance(column, arrow.Column):
-        chunks = _arrow_chunks(column, name)
+        chunks = arrow_chunks(column, name)
         return [Piece(arrow_layouts.numbers(chunk), chunk.missing) for chunk in chunks]
     if hasattr(column, "isna"):
         return [_pandas_numbers(column, name)]
@@ -104,7 +113,7 @@ def number_pieces(column: Any, name: str) -> list[Piece] | None:
 def string_pieces(column: Any, name: str) -> list[Piece] | None:
     if isinstance(column, arrow.Column):
         dictionaries: arrow_layouts.Dictionaries = {}
-        chunks = _arrow_chunks(column, name)
+        chunks = arrow_chunks(column, name)
         return [Piece(arrow_layouts.strings(it, dictionaries), it.missing) for it in chunks]
     if hasattr(column, "categories") and hasattr(column, "codes"):
         return [_categorical(column.codes, column.categories, name)]
@@ -139,7 +148,7 @@ def document_chunks(column: Any) -> Iterator[Any]:
     """
     if isinstance(column, arrow.Column):
         dictionaries: arrow_layouts.Dictionaries = {}
-        for chunk in _arrow_chunks(column, "documents"):
+        for chunk in arrow_chunks(column, "documents"):
             yield from _arrow_documents(chunk, dictionaries)
     elif hasattr(column, "categories") and hasattr(column, "codes") and not column.isna().any():
         is_text = column.categories.inferred_type == "string"
@@ -172,12 +181,14 @@ def _arrow_documents(
         raise TypeError("the document, or one of its tokens, is missing")
 
 
-def columns_in(table: Any, names: list[str]) -> list[Any]:
-    """These columns of a dict, a data frame, an Arrow table or a structured array."""
+def columns_in(table: Any, names: list[str], name: str) -> list[Any] | None:
+    """These columns of a dict, a data frame, an Arrow table or a structured array. None if it is
+    made of rows.
+    """
     if hasattr(type(table), "__dask_graph__"):
-        raise TypeError("values is a Dask collection: pass its partitions, or compute() it")
+        raise TypeError(f"{name} is a Dask collection: pass its partitions, or compute() it")
     if hasattr(type(table), "collect"):
-        raise TypeError(f"values is a {type(table).__name__}: collect() it first")
+        raise TypeError(f"{name} is a {type(table).__name__}: collect() it first")
     if polars_series.is_one(table) and hasattr(table.dtype, "fields"):
         table = table.struct.unnest()
     if isinstance(table, Mapping):
@@ -189,26 +200,32 @@ def columns_in(table: Any, names: list[str]) -> list[Any]:
     elif any(base.__name__.endswith("DataFrame") for base in type(table).__mro__):
         found = list(table.columns)
     elif type(whole := contents_of(table)) is arrow.Column:
-        rows = arrow.Table(whole.source, names)
+        rows = arrow.Table(whole.source, names, name)
         return [arrow.Field(rows, number) for number in range(len(names))]
+    elif isinstance(table, Iterable) and getattr(table, "dtype", object) in (object, np.dtype("O")):
+        return None
     else:
         raise TypeError(
-            f"values must be a table with the columns {names}, such as a dict of columns or a "
-            f"data frame, not {type(table).__name__}"
+            f"{name} must be a list of rows, or a table with the columns {names} such as a dict of "
+            f"columns or a data frame, not {type(table).__name__}"
         )
-    arrow.places_of(names, found)
-    return [table[name] for name in names]
+    arrow.places_of(names, found, name)
+    return [table[each] for each in names]
 
 
-def fields_in(row: Any, names: list[str]) -> list[Any]:
-    """These fields of a mapping, a named tuple, a pandas row or a NumPy record."""
+def fields_in(row: Any, names: list[str], subject: str) -> tuple[Any, ...]:
+    """These fields of a tuple, a mapping, a named tuple, a pandas row or a NumPy record."""
     row = unwrap(row)
     row = row._asdict() if hasattr(row, "_asdict") else row
     found = row.keys() if hasattr(row, "keys") else getattr(getattr(row, "dtype", None), "names", 0)
-    if not isinstance(found, Collection):
-        raise TypeError(f"value must be a dict with the fields {names}, not {row!r:.40}")
-    found = set(found) if isinstance(found, tuple) else found
-    for name in names:
-        if name not in found:
-            raise ValueError(f"value has no field {name!r}")
-    return [row[name] for name in names]
+    if isinstance(found, Collection):
+        found = set(found) if isinstance(found, tuple) else found
+        for name in names:
+            if name not in found:
+                raise ValueError(f"{subject} has no field {name!r}")
+        return tuple(row[name] for name in names)
+    if not isinstance(row, tuple):
+        raise TypeError(f"{subject} must be a tuple or a dict of {names}, not {row!r:.40}")
+    if len(row) != len(names):
+        raise ValueError(f"{subject} has {len(row)} items, for the {len(names)} fields {names}")
+    return tuple(row)

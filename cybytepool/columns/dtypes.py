@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ def number_type(given: Any) -> np.dtype[Any]:
     dtype: np.dtype[Any] = np.dtype("V" if is_several else np.int64 if given is int else given)
     if given is None or dtype.kind not in ACCEPTS or dtype.itemsize > 8 or dtype.names:
         raise TypeError(
-            "a type must be str, bytes, or a NumPy integer, float, bool, datetime64 or "
+            "a type must be str, bytes, Arrow's, or a NumPy integer, float, bool, datetime64 or "
             f"timedelta64 of at most 64 bits, not {given!r}. A value with several fields is a "
             'dict of those, as in {"count": "int64", "price": "float64"}'
         )
@@ -48,6 +49,11 @@ def bits_of(item: Any, dtype: np.dtype[Any], subject: str, takes_floats: bool) -
         if abs(microseconds) >= 2**63:
             raise OverflowError(f"{subject} is {item}, which is too long")
         item = np.timedelta64(microseconds, "us")
+    elif isinstance(item, Decimal) and dtype.kind in "biuf":
+        with np.errstate(over="ignore"):
+            if dtype.kind == "f" and float(near := dtype.type(item)) == item:
+                return int(near.view(f"u{dtype.itemsize}"))
+        raise InexactError(f"{subject} is {item}, which {dtype} cannot hold exactly")
     elif isinstance(item, int) and dtype.kind in "biu":
         raise _out_of_range(subject, item, dtype)
     elif isinstance(item, int) and dtype.kind == "f":
@@ -58,7 +64,11 @@ def bits_of(item: Any, dtype: np.dtype[Any], subject: str, takes_floats: bool) -
 
 
 def convert(
-    array: Array, dtype: np.dtype[Any], subject: Callable[[int], str], takes_floats: bool = False
+    array: Array,
+    dtype: np.dtype[Any],
+    subject: Callable[[int], str],
+    takes_floats: bool = False,
+    rounds: bool = True,
 ) -> Array:
     """The array's values in `dtype`, as integers that have their bits."""
     if array.dtype == dtype and dtype.kind != "b":
@@ -78,7 +88,7 @@ def convert(
         raise TypeError(f"{subject(at)} is {found}: it must be {dtype}, not {array.dtype}")
     if dtype.kind in "biu":
         return _checked_integers(array, dtype, subject)
-    return _cast(array, dtype, subject).view(f"u{dtype.itemsize}")
+    return _cast(array, dtype, subject, rounds).view(f"u{dtype.itemsize}")
 
 
 def surely_whole(floats: Array) -> Array:
@@ -86,6 +96,12 @@ def surely_whole(floats: Array) -> Array:
     limit = 2.0 ** min(np.finfo(floats.dtype).nmant + 1, 63)
     whole: Array = (floats == np.trunc(floats)) & (np.abs(floats) < limit)
     return whole
+
+
+def with_nans(array: Array, missing: Array | None) -> Array | None:
+    """What is missing, if NaN and NaT are too."""
+    gaps = np.isnan(array) if missing is None else np.isnan(array) | missing
+    return gaps if gaps.any() else None
 
 
 def with_gaps(
@@ -101,14 +117,19 @@ def with_gaps(
 
 def as_keys(array: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None]:
     """Integers to look up, and which of the items equal none. As in a dict, 2.0 finds 2."""
-    if array.dtype.kind in "iu":
+    if array.dtype.kind in "iu" and np.can_cast(array.dtype, dtype):
         return array, None
-    wide = np.iinfo(f"{dtype.kind}8")
-    if array.dtype.kind not in "bf":
-        return np.zeros(len(array), wide.dtype), np.ones(len(array), bool)
+    wide = np.dtype("i8" if dtype.kind == "i" else "u8")
+    if array.dtype.kind not in "biuf":
+        return np.zeros(len(array), wide), np.ones(len(array), bool)
+    least, most = limits(dtype)
+    if array.dtype.kind in "iu":
+        given = np.iinfo(array.dtype)
+        least, most = map(array.dtype.type, (max(least, given.min), min(most, given.max)))
+        return array, (array < least) | (array > most)
     floats = array.astype(np.promote_types(array.dtype, np.float64))
-    fits = (floats == np.trunc(floats)) & (floats >= float(wide.min)) & (floats < float(wide.max))
-    return np.where(fits, floats, 0).astype(wide.dtype), ~fits
+    fits = (floats == np.trunc(floats)) & (floats >= float(least)) & (floats < float(most + 1))
+    return np.where(fits, floats, 0).astype(wide), ~fits
 
 
 def limits(dtype: np.dtype[Any]) -> tuple[int, int]:
@@ -131,13 +152,15 @@ def _checked_integers(array: Array, dtype: np.dtype[Any], subject: Callable[[int
     return array
 
 
-def _cast(array: Array, dtype: np.dtype[Any], subject: Callable[[int], str]) -> Array:
-    """A float may be rounded to a narrower one. Anything else must come through exactly."""
+def _cast(
+    array: Array, dtype: np.dtype[Any], subject: Callable[[int], str], rounds: bool = False
+) -> Array:
+    """If it `rounds`, a float may be rounded to a narrower one. All else must stay as it is."""
     with np.errstate(all="ignore"):
         try:
             cast = array.astype(dtype)
             if array.dtype.kind == "f":
-                changed = np.isinf(cast) & np.isfinite(array)
+                changed = (np.isinf(cast) if rounds else cast != array) & np.isfinite(array)
             elif dtype.kind == "f":
                 too_large = np.abs(cast.astype(np.float64)) >= 2.0**64
                 changed = (cast.astype(array.dtype) != array) | too_large

@@ -44,5 +44,5 @@ def contents_of(series: Any) -> Column | list[Any]:
     elif isinstance(dtype, coded) and may_export_too_much(series):
         series = series.cast(polars.String)
     elif isinstance(dtype, coded) or dtype.is_temporal():  # and these only in a frame
-        return Field(Table(Producer(series.to_frame("x")), ["x"]), 0)
+        return Field(Table(Producer(series.to_frame("x")), ["x"], "a Series"), 0)
     return Column(Producer(series))

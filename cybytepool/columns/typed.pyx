@@ -1,315 +1,284 @@
-"""Keys and values of a declared type: one at a time, or as a column.
-
-A single value that is odd, or is refused, goes through dtypes as an array.
-"""
+"""Keys and values of a declared type: one at a time, or as a column."""
 
 cimport cython
-from cpython.datetime cimport (
-    import_datetime, timedelta_days, timedelta_microseconds, timedelta_seconds,
-)
-from cpython.long cimport PyLong_AsLongLongAndOverflow
-from cpython.number cimport PyNumber_Index
-from cpython.object cimport PyObject_TypeCheck, PyTypeObject
-from libc.math cimport NAN, fabs, isinf, isnan, trunc
-from libc.stdint cimport INT64_MAX, INT64_MIN
+from libc.stdint cimport INT64_MAX, uint64_t
 
-cimport cybytepool.runtime.numpy_api as cnp
-from cybytepool.columns.chunk cimport BINARY, TEXT, as_string
-from cybytepool.columns.column cimport IntColumn, new_string_column, read_columns
+from cybytepool.columns.chunk cimport BINARY, TEXT, as_string, pack_if_ascii
+from cybytepool.columns.column cimport IntColumn, StringColumn, new_string_column, read_columns
+from cybytepool.columns.numbers cimport subject_of
+from cybytepool.inputs.integers cimport LOAD_STEP
+from cybytepool.inputs.packed cimport packed_append
+from cybytepool.inputs.strings cimport load_strings
 from cybytepool.runtime.arrays cimport borrowed_array
+from cybytepool.runtime.machine cimport Span, copy_short
+from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 
 import numpy as np
 
-from cybytepool.columns import dtypes
-from cybytepool.columns.containers import unwrap
+from cybytepool.arrow.arrays import NULLABLE
+from cybytepool.columns import dtypes, forms
+from cybytepool.columns.containers import objects_in, unwrap
 from cybytepool.columns.layouts import Unreadable
 from cybytepool.runtime.arguments import is_missing
 
+cdef frozenset NEVER_MISSING = frozenset([bool, date, datetime, time, timedelta, Decimal])
+cdef tuple FLOATS = (float, np.floating)
+cdef tuple TIMES = (np.datetime64, np.timedelta64, datetime)  # pandas' NaT is of the last
 
-cdef extern from "Python.h":
-    int PyFloat_Pack2(double real, char* out, bint is_little_endian) except -1
-    double PyFloat_Unpack2(const char* bits, bint is_little_endian) except? -1
-
-cdef union Real:
-    uint64_t bits
-    double wide
-    float narrow
-    char half[2]
-
-import_datetime()
-cnp.PyArray_ImportNumPyAPI()
-
-cdef type integer = np.integer, datetime64 = np.datetime64, timedelta64 = np.timedelta64
-cdef object subtract = datetime.__sub__, to_ordinal = date.toordinal
-cdef object EPOCH = datetime(1970, 1, 1), UTC_EPOCH = EPOCH.replace(tzinfo=UTC)
-cdef int64_t EPOCH_DAY = EPOCH.toordinal()
-cdef int64_t MICROSECOND = 1000, SECOND = 1_000_000_000, DAY = 86_400 * SECOND
-
-cdef int64_t[cnp.NPY_FR_GENERIC + 1] TICKS  # by NumPy's number for a unit
-TICKS[<int>cnp.NPY_FR_W], TICKS[<int>cnp.NPY_FR_D] = 7 * DAY, DAY
-TICKS[<int>cnp.NPY_FR_h], TICKS[<int>cnp.NPY_FR_m] = 3600 * SECOND, 60 * SECOND
-TICKS[<int>cnp.NPY_FR_s], TICKS[<int>cnp.NPY_FR_ms] = SECOND, 1000 * MICROSECOND
-TICKS[<int>cnp.NPY_FR_us], TICKS[<int>cnp.NPY_FR_ns] = MICROSECOND, 1
-
-
-@cython.final
-cdef class NumberType:
-    def __cinit__(self, given: DTypeLike, bint takes_floats):
-        self.dtype = dtypes.number_type(given)
-        self.kind = ord(self.dtype.kind)
-        self.itemsize = self.dtype.itemsize
-        self.takes_floats = takes_floats
-        if self.kind in b"biu":
-            self.least, self.most = dtypes.limits(self.dtype)
-        elif self.kind in b"mM":
-            self.tick = tick_of(np.zeros(1, self.dtype)[0])
-            unit, count = np.datetime_data(self.dtype)
-            self.months = count * {"M": 1, "Y": 12}.get(unit, 0)
-
-    cdef uint64_t bits_of(self, object item, str name, int64_t index) except? 1:
-        cdef uint64_t bits = 0
-        if take_value(self, item, &bits):
-            return bits
-        plain = unwrap(item)
-        if plain is not item and take_value(self, plain, &bits):
-            return bits
-        subject = name if index < 0 else f"{name}[{index}]"
-        if not is_missing(plain):
-            return dtypes.bits_of(plain, self.dtype, subject, self.takes_floats)
-        if not take_value(self, None, &bits):
-            raise TypeError(f"{subject} is missing")
-        return bits
-
-
-# Each of these returns False for an item that it does not know, or that does not come through.
-
-cdef inline bint take_value(NumberType type, object item, uint64_t* bits) except -1:
-    if type.kind == b"f":
-        return take_float(type, item, bits)
-    return take_time(type, item, bits) if type.kind in b"mM" else take_integer(type, item, bits)
-
-
-cdef inline bint is_integer(object item) except -1:
-    if isinstance(item, int):
-        return True
-    return PyObject_TypeCheck(item, <PyTypeObject*>integer) and type(item) is not timedelta64
-
-
-cdef bint take_integer(NumberType type, object item, uint64_t* bits) except -1:
-    cdef int overflow
-    if not isinstance(item, int):
-        if is_integer(item):
-            item = PyNumber_Index(item)
-        elif isinstance(item, np.bool_) or (type.takes_floats and is_surely_whole(item)):
-            item = int(item)
-        else:
-            return False
-    cdef int64_t small = PyLong_AsLongLongAndOverflow(item, &overflow)
-    if overflow:
-        bits[0] = item if 0 < item <= type.most else 0
-        return bits[0] != 0
-    bits[0] = small
-    return type.least <= small if small < 0 else <uint64_t>small <= type.most
-
-
-cdef bint is_surely_whole(object item) except -1:
-    if not isinstance(item, (float, np.float32, np.float16)):
-        return False
-    cdef double real = item
-    cdef int precision = 53 if isinstance(item, float) else 24 if item.itemsize == 4 else 11
-    return real == trunc(real) and fabs(real) < <int64_t>1 << precision
-
-
-cdef bint take_float(NumberType type, object item, uint64_t* bits) except -1:
-    """A float may be rounded. An integer must come through exactly."""
-    cdef bint is_exact = False
-    cdef double given, kept
-    cdef Real real
-    real.bits = 0
-    if isinstance(item, float) or item is None:
-        given = NAN if item is None else item
-    elif is_integer(item) or isinstance(item, np.bool_):
-        item, is_exact = int(item), True
-        if item.bit_length() > 1023:
-            return False
-        given = item
-    elif isinstance(item, type.dtype.type):  # as it is, even a NaN that converting would change
-        cnp.PyArray_ScalarAsCtype(item, bits)
-        return True
-    elif isinstance(item, (np.float32, np.float16)):
-        given = item
-    else:
-        return False
-    if type.itemsize == 8:
-        kept = real.wide = given
-    elif type.itemsize == 4:
-        kept = real.narrow = <float>given
-    elif isinf(given) or not fabs(given) >= 65520:  # the least that rounds to infinity
-        PyFloat_Pack2(given, real.half, True)
-        kept = PyFloat_Unpack2(real.half, True)
-    else:
-        return False
-    bits[0] = real.bits
-    return <object>kept == item if is_exact else isinf(given) or not isinf(kept)
-
-
-cdef int64_t tick_of(object time) noexcept:
-    """Of a datetime64 or a timedelta64."""
-    cdef cnp.PyArray_DatetimeMetaData unit = (<cnp.PyDatetimeScalarObject*>time).obmeta
-    cdef int64_t tick = TICKS[<int>unit.base]
-    return tick * unit.num if 0 < unit.num <= INT64_MAX // max(tick, 1) else 0
-
-
-cdef bint rescale(int64_t count, int64_t tick, int64_t new_tick, uint64_t* bits) noexcept:
-    cdef int64_t factor
-    if tick == 0 or new_tick == 0:
-        return False
-    if tick % new_tick == 0:
-        factor = tick // new_tick
-        bits[0] = <uint64_t>count * factor
-        return -(INT64_MAX // factor) <= count <= INT64_MAX // factor
-    factor = new_tick // tick
-    if new_tick % tick or count % factor:
-        return False
-    bits[0] = count // factor
-    return True
-
-
-cdef bint take_duration(object duration, int64_t tick, uint64_t* bits) except -1:
-    cdef int64_t days = timedelta_days(duration)
-    if not -100_000_000 < days < 100_000_000:  # microseconds could not count it
-        return False
-    cdef int64_t seconds = days * 86_400 + timedelta_seconds(duration)
-    return rescale(seconds * 1_000_000 + timedelta_microseconds(duration), MICROSECOND, tick, bits)
-
-
-cdef bint take_time(NumberType field, object item, uint64_t* bits) except -1:
-    cdef bint is_date = field.kind == b"M"
-    cdef int64_t count
-    if type(item) is not datetime and type(item) is not timedelta:
-        if isinstance(item, (datetime, timedelta)):
-            item = getattr(item, "asm8", item)  # pandas' times have nanoseconds, and NaT
-    if item is None or (isinstance(item, float) and isnan(item)):  # as pandas leaves gaps
-        bits[0] = <uint64_t>INT64_MIN
-        return True
-    if type(item) is datetime64 or type(item) is timedelta64:
-        bits[0] = count = (<cnp.PyDatetimeScalarObject*>item).obval
-        if count == INT64_MIN:  # NaT is of every unit
-            return True
-        if (type(item) is datetime64) != is_date:
-            return False
-        if field.tick and tick_of(item):
-            return rescale(count, tick_of(item), field.tick, bits)
-        if item.dtype == field.dtype:
-            return True
-        item = item.item()  # months and years are of no one length, but are dates
-    if not is_date:
-        return isinstance(item, timedelta) and take_duration(item, field.tick, bits)
-    if field.months and type(item) in (date, datetime):
-        count = 12 * (item.year - 1970) + item.month - 1
-        is_its_start = item == type(item)(item.year, item.month, 1)
-        return is_its_start and rescale(count, 1, field.months, bits)
-    if isinstance(item, datetime):
-        is_naive = item.tzinfo is None or item.utcoffset() is None
-        return take_duration(subtract(item, EPOCH if is_naive else UTC_EPOCH), field.tick, bits)
-    if isinstance(item, date):
-        return rescale(<int64_t>to_ordinal(item) - EPOCH_DAY, DAY, field.tick, bits)
-    return False
-
-
-# Numbers or strings
 
 @cython.final
 @cython.no_gc
 cdef class Type:
-    def __cinit__(self, given: object, name: str, plural: str, takes_floats: bool):
-        self.name, self.plural = name, plural
-        if given is str or given is bytes or (isinstance(given, str) and given in ("str", "bytes")):
-            self.dtype = str if given in (str, "str") else bytes
-        else:
-            self.number = NumberType(given, takes_floats)
-            self.dtype = self.number.dtype
+    def __cinit__(
+        self, given: object, name: str, plural: str, is_key: bool, takes_floats: bool = True
+    ):
+        self.name, self.plural, self.is_key = name, plural, is_key
+        self.form = form = forms.form_of(given, name)
+        self.dtype, self.width = form.dtype, form.width
+        if self.dtype is not str and self.dtype is not bytes:
+            self.number = NumberType(self.dtype, takes_floats)
+        if type(form).adapt is not forms.Form.adapt:
+            self.adapt = form.adapt
+        if form.bounds is not None:
+            self.is_bounded, (self.least, self.most) = True, form.bounds
+        if form.declared is not None:
+            self.is_nullable = form.declared.flags & NULLABLE and not is_key
+        is_time = self.number is not None and self.number.kind in b"mM"
+        self.is_strict = form.declared is not None or (is_key and is_time)
 
     cdef object to_cell(self, object item, Cell* cell):
-        """Convert one item, and return the object that keeps `cell` valid."""
-        if self.number is None:
-            try:
-                return as_string(item, TEXT if self.dtype is str else BINARY, &cell.string)
-            except TypeError as error:
-                raise TypeError(f"{self.name}: {error}") from None
-            except UnicodeEncodeError as error:
-                error.reason = f"{error.reason}, in {self.name}"
-                raise
-        cell.bits = self.number.bits_of(item, self.name, -1)
-        return item
+        return convert(self, item, cell, -1, self.adapt)
 
     cdef object find_cell(self, object item, Cell* cell):
-        """The same for a key that is only sought. Return None if no such key can be there."""
+        adapt = self.adapt
         if type(item) is not int and type(item) is not str:
             item = unwrap(item)
-            if isinstance(item, (float, np.floating)) and item.is_integer():  # as in a dict
+            if isinstance(item, FLOATS) and item.is_integer():  # as in a dict
                 item = int(item)
+            if isinstance(self.form, forms.Zoned):  # its keys come out in UTC, with no zone
+                adapt = None
         try:
-            return self.to_cell(item, cell)
+            return convert(self, item, cell, -1, adapt)
         except (TypeError, OverflowError, ValueError):
             return None
 
-    cdef Column new_column(self):
-        if self.number is None:
-            return new_string_column(self.plural, TEXT if self.dtype is str else BINARY)
-        cdef NumberColumn column = NumberColumn.__new__(NumberColumn)
-        column.type = self
-        column.name = self.plural
-        column.is_ordered = True
-        column.is_signed = self.number.kind == b"i"
+    cdef Column new_column(self, bint is_sought=False):
+        cdef Column column
+        if self.number is not None:
+            column = NumberColumn.__new__(NumberColumn)
+            (<NumberColumn>column).type = self
+            (<NumberColumn>column).is_signed = self.number.kind == b"i"
+        elif self.is_strict:
+            column = StrictStrings.__new__(StrictStrings)
+            (<StrictStrings>column).type = self
+            (<StrictStrings>column).accepts = TEXT if self.dtype is str else BINARY
+        else:
+            column = new_string_column(self.plural, TEXT if self.dtype is str else BINARY)
+        column.name, column.is_sought = self.plural, is_sought
+        column.is_ordered, column.keeps_items = True, self.is_strict
+        column.gaps = [] if is_sought or self.is_nullable else None
         return column
 
     cdef Column read_sought(self, object keys):
-        """Read keys to look up. Any that could not be stored is noted as absent."""
-        cdef Column column = self.new_column()
-        column.absent = []
+        cdef Column column = self.new_column(True)
         column.take(keys)
         read_columns((column,))
         return column
+
+
+# One item
+
+cdef bint is_gap(Type field, object item) except -1:
+    """NaN is one too, as pandas has it, except among floats."""
+    if item is None:
+        return True
+    if isinstance(item, FLOATS):
+        return (field.number is None or field.number.kind != b"f") and item != item
+    return item != item if isinstance(item, TIMES) else is_missing(item)
+
+
+cdef object convert(Type field, object item, Cell* cell, int64_t index, object adapt):
+    cdef str name = field.name if index < 0 else field.plural
+    if field.is_strict and type(item) is not int and type(item) is not str:
+        if type(item) not in NEVER_MISSING and type(item) is not bytes:
+            item = item if item is None or type(item) is float else unwrap(item)
+            if is_gap(field, item):
+                if not field.is_nullable:
+                    raise TypeError(f"{subject_of(name, index)} is missing")
+                cell.string = Span(NULL, 0)
+                return None
+    given = item
+    if adapt is not None:
+        try:
+            item = adapt(item)
+        except (TypeError, OverflowError) as error:
+            raise type(error)(f"{subject_of(name, index)} is {item!r:.60}: {error}") from None
+    if field.number is not None:
+        cell.bits = field.number.bits_of(item, name, index)
+        if field.is_bounded and not field.least <= <int64_t>cell.bits <= field.most:
+            raise field.form.out_of_bounds(subject_of(name, index), given)
+        return True
+    try:
+        item = as_string(item, TEXT if field.dtype is str else BINARY, &cell.string)
+    except TypeError as error:
+        raise TypeError(f"{subject_of(name, index)}: {error}") from None
+    except UnicodeEncodeError as error:
+        error.reason = f"{error.reason}, in {subject_of(name, index)}"
+        raise
+    if field.width >= 0 and cell.string.size != field.width:
+        refuse_size(field, subject_of(name, index), cell.string.size)
+    return item
+
+
+cdef int refuse_size(Type field, str subject, int64_t size) except -1:
+    raise ValueError(f"{subject} has {size} bytes; its type holds exactly {field.width}")
+
+
+# Columns
+
+cdef inline object read_item(Type field, Column column, object item, int64_t index, Cell* cell):
+    """Return what keeps `cell` valid. That of a gap is all zeros."""
+    if column.is_sought:
+        owner = field.find_cell(item, cell)
+    else:
+        owner = convert(field, item, cell, index, field.adapt)
+    if owner is None:
+        cell.string = Span(NULL, 0)
+        column.gaps.append(index)
+    return owner
 
 
 @cython.final
 @cython.internal
 cdef class NumberColumn(IntColumn):
     cdef Type type
+    cdef object fault  # of its container: see Form.fault_of
+
+    cdef int take_container(self, object container) except -1:
+        if self.type.is_strict:
+            self.fault = self.type.form.fault_of(container)
+        return IntColumn.take_container(self, container)
+
+    cdef list pieces_of(self, object container):
+        return self.type.form.pieces(container, self.name)
 
     cdef uint64_t convert(self, object item, int64_t index) except? 1:
-        cdef Cell cell = Cell(bits=0)
-        if self.absent is None:
+        cdef Cell cell
+        if not self.is_sought and not self.type.is_strict:
             return self.type.number.bits_of(item, self.name, index)
-        if self.type.find_cell(item, &cell) is None:
-            self.absent.append(index)
+        read_item(self.type, self, item, index, &cell)
         return cell.bits
 
     cdef object convert_chunk(self, object array, object missing):
         cdef NumberType number = self.type.number
         if isinstance(array, Unreadable):
-            if self.absent is None:
-                return IntColumn.convert_chunk(self, array, None)
+            if not self.is_sought:
+                subject = f"{self.name}[{self.size + (0 if missing is None else missing.argmin())}]"
+                raise TypeError(f"{self.name} must be numbers, not {array.holds}: see {subject}")
             array, missing = np.zeros(array.size, np.int64), np.ones(array.size, bool)
-        if self.absent is not None:
-            array, absent = dtypes.as_keys(array, number.dtype)
-            self.note_missing(absent)
-            self.note_missing(missing)
-            return array
+        if self.is_sought:
+            return sought_bits(self, array, missing)
         if missing is None and number.kind in b"iu" and array.dtype is number.dtype:
             return array
         subject = dtypes.places(self.name, self.size)
+        if self.type.is_strict:
+            return strict_bits(self, array, missing, subject)
         if missing is not None and self.none_is_a_value():
             return dtypes.with_gaps(array, missing, number.dtype, subject)
         self.note_missing(missing)
         return dtypes.convert(array, number.dtype, subject, number.takes_floats)
 
     def none_is_a_value(self) -> bool:
-        return self.type.number.kind in b"fmM"
+        return self.type.is_nullable if self.type.is_strict else self.type.number.kind in b"fmM"
 
     cdef object item_at(self, int64_t index):
         item = borrowed_array(&self.items[index], 1, self.type.dtype, self)[0]
         return item if self.type.number.kind in b"mM" else item.item()
+
+
+cdef object strict_bits(NumberColumn column, object array, object missing, object subject):
+    """In Arrow, NaN and the count that NumPy takes for NaT are values like any other."""
+    cdef Type field = column.type
+    if array.dtype.kind in "mM":
+        has_marks = column.arrow is None or field.is_key or array.dtype != field.dtype
+    else:
+        has_marks = column.arrow is None and array.dtype.kind == "f" and field.dtype.kind != "f"
+    missing = dtypes.with_nans(array, missing) if has_marks else missing
+    column.note_missing(missing)
+    if column.fault is not None and (missing is None or not missing.all()):
+        at = 0 if missing is None else missing.argmin()
+        raise TypeError(f"{subject(at)} is {array[at]}: {column.fault}")
+    return field.form.convert(array, missing, subject)
+
+
+cdef object sought_bits(NumberColumn column, object array, object missing):
+    if column.type.number.kind not in b"mM":
+        array, absent = dtypes.as_keys(array, column.type.dtype)
+        column.note_missing(absent)
+        column.note_missing(missing)
+        return array
+    missing = dtypes.with_nans(array, missing) if array.dtype.kind in "mM" else missing
+    column.note_missing(missing)
+    try:
+        return column.type.form.convert(array, missing, str)
+    except (TypeError, OverflowError):  # some cannot be there
+        bits = [column.convert(item, at) for at, item in enumerate(array, column.size)]
+        return np.array(bits, np.uint64)
+
+
+@cython.final
+@cython.internal
+cdef class StrictStrings(StringColumn):
+    cdef Type type
+
+    cdef int take_container(self, object container) except -1:
+        if isinstance(container, (bytes, bytearray, memoryview)):
+            return StringColumn.take_container(self, container)  # which refuses it
+        pieces = self.type.form.pieces(container, self.name)
+        if pieces is None:
+            return self.iterate(container)
+        for items, _ in pieces:
+            if type(items) is np.ndarray and may_hide_gaps(items.dtype):
+                return self.iterate([item for item in objects_in(pieces)])
+        return self.take_pieces(pieces)
+
+    cdef int append(self, object item) except -1:
+        cdef Cell cell
+        if not pack_if_ascii(&self.packed, item, self.accepts):
+            _owner = read_item(self.type, self, item, self.size, &cell)
+            copy_short(
+                packed_append(&self.packed, cell.string.size), cell.string.data, cell.string.size
+            )
+
+    cdef int seal(self) except -1:
+        StringColumn.seal(self)
+        if self.type.width >= 0 and self.owners is not None:
+            check_sizes(self)
+
+    def none_is_a_value(self) -> bool:
+        return self.type.is_nullable
+
+
+cdef bint may_hide_gaps(object dtype) except -1:
+    return hasattr(dtype, "na_object") or dtype.kind not in "SUVT"
+
+
+cdef int check_sizes(StrictStrings column) except -1:
+    cdef Steps step = in_steps(0, column.size, LOAD_STEP)
+    cdef Span[LOAD_STEP] strings
+    cdef int64_t i
+    if all([column.chunks[i].width == column.type.width > 0 for i in range(len(column.owners))]):
+        return 0
+    while next_step(&step):
+        load_strings(&column.input.strings, step.start, step.count, INT64_MAX, strings)
+        for i in range(step.count):
+            if strings[i].size == column.type.width:
+                continue
+            if column.is_sought:
+                column.gaps.append(step.start + i)
+            elif not (column.input.missing and column.input.missing[step.start + i]):
+                refuse_size(column.type, f"{column.name}[{step.start + i}]", strings[i].size)
+    return StringColumn.seal(column) if column.is_sought else 0

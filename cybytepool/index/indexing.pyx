@@ -283,7 +283,7 @@ cdef int merge_index(IndexStore index, IndexStore other) except -1:
     memset(&appended, 0, sizeof(Appended))
     lock_store(other, False)
     try:
-        snapshot, appended.num_docs = snapshot_of(other, 0), other.view.num_docs
+        snapshot, appended.num_docs = snapshot_of(other), other.view.num_docs
     finally:
         unlock(other.shared)
     lock_store(index, True)

@@ -1,6 +1,6 @@
 # Keys and values that may be either numbers or strings. Whoever knows their type reads that member.
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint64_t, uint8_t
 
 from cybytepool.inputs.integers cimport Integers, integers_of
 from cybytepool.inputs.strings cimport Strings
@@ -15,7 +15,12 @@ cdef union Cell:  # one of them
 cdef struct Input:  # a column of them
     Integers numbers
     Strings strings
+    const uint8_t* missing  # not 0 for each that is null; or NULL. Only a MultiMap's values have it
+
+cdef struct Item:  # one that may be null
+    Cell cell
+    bint is_null
 
 
 cdef inline Input strings_input(Strings strings) noexcept nogil:
-    return Input(integers_of(int64s(NULL, 0)), strings)
+    return Input(integers_of(int64s(NULL, 0)), strings, NULL)

@@ -35,9 +35,10 @@ cdef struct Strings:
 
 cdef enum:
     WIDE_LOAD = 16
+    MOST_INLINE = 12  # bytes that a view holds itself
 
 cdef int64_t check_strings(const Strings* strings, int64_t longest) except -1 nogil
-cdef int64_t find_bad_text(const Strings* chunk) except -2 nogil  # an index, or -1
+cdef int64_t find_bad_text(const Strings* chunk, int64_t start) except -2 nogil  # an index, or -1
 cdef int string_at(const Strings* strings, int64_t index, Span* string) except -1 nogil
 cdef int64_t guess_num_bytes(
     const Strings* strings, int64_t start, int64_t count

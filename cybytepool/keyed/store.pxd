@@ -7,7 +7,6 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
-from cybytepool.columns.column cimport Column
 from cybytepool.inputs.cells cimport Cell, Input
 from cybytepool.inputs.strings cimport Strings
 from cybytepool.keys.table cimport Keys
@@ -57,9 +56,9 @@ cdef class Snapshot:  # a copy of a store's contents, to merge into another
     cdef Strings streams
     cdef tuple arrays
 
-cdef Snapshot snapshot_of(KeyedStore store, int64_t slack)
+cdef Snapshot snapshot_of(KeyedStore store)
 # The ids of a column of keys. Given `written` to count them in, new ones are added.
-cdef object look_up_column(KeyedStore store, Column column, int64_t* written)
+cdef object look_up_input(KeyedStore store, const Input* keys, int64_t count, int64_t* written)
 cdef int prepare_or_unlock(KeyedStore store, bint writes) except -1
 cdef int open_store(KeyedStore store, Source source) except -1
 

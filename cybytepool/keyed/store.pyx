@@ -173,11 +173,10 @@ cdef int leave_pool(KeyedStore store) except -1:
 
 # Keys and streams together
 
-cdef object look_up_column(KeyedStore store, Column column, int64_t* written):
-    cdef Search search = Search(&column.input, 0, column.size, NULL, written)
-    ids = new_array(column.size, np.int32, &search.ids)
-    run_native(ITEM_WORK * column.size, look_up_all, <void*>store.keys, search)
-    column.hide_absent(ids)
+cdef object look_up_input(KeyedStore store, const Input* keys, int64_t count, int64_t* written):
+    cdef Search search = Search(keys, 0, count, NULL, written)
+    ids = new_array(count, np.int32, &search.ids)
+    run_native(ITEM_WORK * count, look_up_all, <void*>store.keys, search)
     return ids
 
 
@@ -186,9 +185,9 @@ cdef class Snapshot:
     pass
 
 
-cdef Snapshot snapshot_of(KeyedStore store, int64_t slack):
+cdef Snapshot snapshot_of(KeyedStore store):
     cdef Snapshot made = Snapshot()
-    offsets, data = export_bytes(&store.streams, NULL, slack)
+    offsets, data = export_bytes(&store.streams, NULL)
     made.arrays = offsets, data, store.keys.export(0, store.keys.slots.num_keys, &made.keys)
     made.streams = strings_of(
         csr(<int64_t*>items_of(offsets), <uint8_t*>items_of(data), store.streams.size)

@@ -1,188 +1,158 @@
-"""Turning a MultiMap's rows back into arrays."""
+"""Reading a MultiMap's rows."""
 
-from cpython.bytes cimport PyBytes_FromStringAndSize
-from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
-from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.stdint cimport INT64_MAX, uint64_t, uint8_t
-from libc.string cimport memcmp, memset
+from libc.stdint cimport uint8_t
 
 from cybytepool.columns.typed cimport Type
 from cybytepool.core.slices cimport SliceReader, read_bytes, reader_eof
 from cybytepool.inputs.cells cimport Cell, Input
-from cybytepool.inputs.integers cimport LOAD_STEP, integers_of
-from cybytepool.inputs.strings cimport load_strings
-from cybytepool.multimap.rows cimport ROW_SLACK, Fields, count_rows, decode_in_place, read_rows
-from cybytepool.multimap.schema cimport Schema
+from cybytepool.inputs.integers cimport integers_of
+from cybytepool.multimap.codec cimport Codec, is_category
+from cybytepool.multimap.decoded cimport Decoded
+from cybytepool.multimap.decoder cimport Decoder, decode_in_place, new_decoder
+from cybytepool.multimap.dictionary cimport Dictionary
+from cybytepool.pool.shared cimport SharedPool
 from cybytepool.runtime.arrays cimport items_of, new_array
-from cybytepool.runtime.machine cimport Span, copy_short
-from cybytepool.runtime.memory cimport allocate, deallocate
-from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_index, next_step, run_native
-from cybytepool.runtime.system cimport fold
-from cybytepool.streams.export cimport export_bytes, export_vints
-from cybytepool.streams.gather cimport Selection, measure_streams, select
+from cybytepool.runtime.pacing cimport ITEM_WORK, run_native
+from cybytepool.storage.sections cimport Target
+from cybytepool.streams.buffer cimport catch_up
+from cybytepool.streams.export cimport decode_vints, export_vints
+from cybytepool.streams.gather cimport Selection, gather, select
 from cybytepool.streams.single cimport open_stream
-from cybytepool.structs cimport int32s
+from cybytepool.structs cimport int32s, streams_num_bytes
 
 import numpy as np
 
-from cybytepool.columns.layouts import Offsets
-
-cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15
-cdef object SPANS = np.dtype("V16")
+cdef object OFFSETS = np.dtype(np.int64)
 
 
 cdef enum:
-    SHORT_STREAM = 2048  # bytes that are read with no array in between
-    CACHE_BITS = 10      # of strings lately made: values such as a status repeat, and are shared
-    LONGEST_CACHED = 32
+    SHORT_STREAM = 2048  # bytes that are read with no more ado
 
 
-cdef object read_keys(RowStore store, int64_t start, int64_t count, bint for_arrow):
-    cdef Type type = store.schema.key
-    cdef Span* spans
-    cdef Input keys
-    exported = store.keys.export(start, count, &keys)
-    if type.number is not None:
-        return exported.astype(type.dtype, copy=False)
-    if for_arrow:
-        return Offsets(*exported, type.dtype is str)
-    _owner = new_array(count, SPANS, &spans)
-    cdef Steps step = in_steps(0, count, LOAD_STEP)
-    while next_step(&step):
-        load_strings(&keys.strings, step.start, step.count, INT64_MAX, spans + step.start)
-    return make_strings(type, spans, count)
+cdef inline bint is_all_vints(Codec codec) noexcept:
+    """Those of a lone field are decoded many at once, unless some may be nulls."""
+    return codec.unsigned_type is not None and not codec.fields.items.has_nulls
 
 
-cdef int64_t how_many_fit(
-    RowStore store, int64_t start, const Integers* ids, int64_t room
-) except -1:
-    cdef Cell key = Cell(string=Span(NULL, 0))
-    cdef Selection selection
+cdef list from_vints(Codec codec, object vints):
+    cdef Decoded decoded = Decoded.__new__(Decoded)
+    cdef int64_t size = len(vints)
+    run_native(size, decode_in_place, codec.fields.items, items_of(vints), size)
+    decoded.items = vints.view((<Type>codec.types[0]).dtype)
+    return [decoded]
+
+
+cdef list from_decoder(Codec codec, Decoder decoder, bint for_arrow):
+    cdef list columns = decoder.finish(codec.types)
+    for dictionary in codec.dictionaries:
+        (<Dictionary>dictionary).attach(columns[(<Dictionary>dictionary).place], for_arrow)
+    return columns
+
+
+cdef tuple decode_rows(
+    Codec codec, const Selection* selection, int64_t start, int64_t count, bint for_arrow
+):
+    cdef double share = count / <double>max(selection.streams.size, count, 1)
+    cdef int64_t expected = <int64_t>(share * streams_num_bytes(selection.streams))
+    cdef Decoder decoder = new_decoder(codec.fields, min(expected, selection.enough))
     cdef int64_t* offsets
-    cdef int64_t i
-    if not 0 <= start <= store.streams.size - ids.size:
-        raise IndexError("the map no longer has these keys")
-    _owner = new_array(ids.size + 1, np.int64, &offsets)
+    offset_array = new_array(count + 1, OFFSETS, &offsets)
     offsets[0] = 0
-    select(&store.streams, ids, &selection)
-    run_native(ITEM_WORK * ids.size, measure_streams, &selection, 0, ids.size, offsets)
-    for i in range(ids.size):
-        if store.schema.key.number is None:
-            store.keys.get(start + i, &key)
-        room -= key.string.size + offsets[i + 1] - offsets[i]
-        if room < 0:
-            return max(i, 1)
-    return ids.size
+    count = decoder.take_streams(selection, start, count, offsets + 1)
+    return offset_array[: count + 1], from_decoder(codec, decoder, for_arrow)
 
 
-cdef tuple read_values(RowStore store, const Integers* ids, bint for_arrow):
-    cdef Schema schema = store.schema
-    cdef int64_t size
+cdef tuple read_rows(RowStore store, const Integers* ids):
+    cdef Selection selection
     try:
-        if schema.unsigned_type is None:
-            offsets, data = export_bytes(&store.streams, ids, ROW_SLACK)
-            return offsets, decode_rows(
-                schema, <uint8_t*>items_of(data), <int64_t*>items_of(offsets), len(offsets) - 1,
-                for_arrow,
-            )
-        offsets, vints = export_vints(&store.streams, ids, schema.unsigned_type)
-    except ValueError as error:
+        if is_all_vints(store.value):
+            offsets, vints = export_vints(&store.streams, ids, store.value.unsigned_type)
+            return offsets, from_vints(store.value, vints)
+        select(&store.streams, ids, &selection)
+        return decode_rows(store.value, &selection, 0, selection.size, False)
+    except (ValueError, OverflowError) as error:
         raise store.blame(error) from None
-    size = len(vints)
-    run_native(size, decode_in_place, schema.fields.items, items_of(vints), size)
-    return offsets, [vints.view((<Type>schema.types[0]).dtype)]
 
 
 cdef list read_one_key(RowStore store, int32_t id):
-    cdef uint8_t[SHORT_STREAM + ROW_SLACK] short_stream
+    cdef uint8_t[SHORT_STREAM] data
     cdef int64_t[2] offsets = [0, 0]
     cdef Integers ids = integers_of(int32s(&id, 1))
     cdef SliceReader reader
+    cdef Decoder decoder
     open_stream(&store.streams, id, &reader)
-    offsets[1] = read_bytes(store.streams.pool, &reader, short_stream, SHORT_STREAM)
+    offsets[1] = read_bytes(store.streams.pool, &reader, data, SHORT_STREAM)
     if not reader_eof(&reader):
-        return read_values(store, &ids, False)[1]
-    memset(&short_stream[offsets[1]], 0, ROW_SLACK)
+        return read_rows(store, &ids)[1]
     try:
-        return decode_rows(store.schema, short_stream, offsets, 1, False)
-    except ValueError as error:
+        if is_all_vints(store.value):
+            vints = decode_vints(data, offsets, 1, id, store.value.unsigned_type)
+            return from_vints(store.value, vints)
+        decoder = new_decoder(store.value.fields, offsets[1])
+        decoder.take_bytes(data, 1, &offsets[1])
+        return from_decoder(store.value, decoder, False)
+    except (ValueError, OverflowError) as error:
         raise store.blame(error) from None
 
 
-cdef list decode_rows(
-    Schema schema, const uint8_t* data, int64_t* offsets, int64_t count, bint for_arrow
-):
-    """An array for each field of `count` keys' rows. The offsets then count rows, not bytes."""
-    cdef Fields fields = schema.fields
-    cdef int64_t work = offsets[count]
-    # Arrow trusts text to be UTF-8, and Python checks it as it decodes.
-    cdef int64_t size = run_native(work, count_rows, fields, data, offsets, count, for_arrow)
-    cdef void** items = <void**>allocate(fields.size, sizeof(void*))
-    cdef list columns = []
-    cdef int64_t f
-    cdef Type type
-    try:
-        for f, type in enumerate(schema.types):
-            columns.append(new_array(size, SPANS if type.number is None else type.dtype, &items[f]))
-        run_native(work, read_rows, fields, data, size, items)
-        for f, type in enumerate(schema.types):
-            if type.number is None and for_arrow:
-                columns[f] = pack_strings(type, <Span*>items[f], size)
-            elif type.number is None:
-                columns[f] = make_strings(type, <Span*>items[f], size)
-        return columns
-    finally:
-        deallocate(items)
+# Batches
 
-
-# Strings
-
-cdef inline object make_string(Type type, Span span):
-    if type.dtype is str:
-        return PyUnicode_DecodeUTF8(<const char*>span.data, span.size, NULL)
-    return PyBytes_FromStringAndSize(<const char*>span.data, span.size)
-
-
-cdef object make_strings(Type type, const Span* spans, int64_t count):
-    """An array of objects, which is the one kind that keeps any string as it is."""
-    cdef int64_t[1 << CACHE_BITS] latest  # for each hash, the index of a string that has it
-    cdef bint shares = count > 1 << CACHE_BITS
-    cdef PyObject** items
-    cdef uint64_t[LONGEST_CACHED >> 3] words
-    cdef int64_t* place
-    cdef int64_t i = -1
-    strings = new_array(count, object, &items)
-    if shares:
-        memset(latest, 0, sizeof(latest))
-    while next_index(&i, count):
-        string = None
-        if shares and i and spans[i].size <= LONGEST_CACHED:
-            memset(words, 0, sizeof(words))
-            copy_short(<uint8_t*>words, spans[i].data, spans[i].size)
-            words[0] ^= fold(words[1] ^ words[2] ^ words[3], GOLDEN)
-            place = &latest[words[0] * GOLDEN >> (64 - CACHE_BITS)]
-            if spans[place[0]].size == spans[i].size and (
-                memcmp(spans[place[0]].data, spans[i].data, spans[i].size) == 0
-            ):
-                string = <object>items[place[0]]
-            place[0] = i
-        if string is None:
-            string = make_string(type, spans[i])
-        Py_INCREF(string)
-        Py_XDECREF(items[i])
-        items[i] = <PyObject*>string
-    return strings
-
-
-cdef object pack_strings(Type type, const Span* spans, int64_t count):
-    cdef int64_t* offset_items
-    cdef uint8_t* data_items
+cdef int64_t how_many_keys(RowStore store, int64_t start, int64_t count, int64_t enough) except -1:
+    cdef Cell key
     cdef int64_t i
-    offsets = new_array(count + 1, np.int64, &offset_items)
-    offset_items[0] = 0
-    for i in range(count):
-        offset_items[i + 1] = offset_items[i] + spans[i].size
-    data = new_array(offset_items[count], np.uint8, &data_items)
-    for i in range(count):
-        copy_short(data_items + offset_items[i], spans[i].data, spans[i].size)
-    return Offsets(offsets, data, type.dtype is str)
+    if store.has_string_keys:
+        for i in range(count):
+            store.keys.get(start + i, &key)
+            enough -= key.string.size
+            if enough <= 0:
+                return i + 1
+    return count
+
+
+cdef tuple decode_vint_rows(Codec codec, const Selection* selection, int64_t start, int64_t count):
+    cdef Target memory = Target()
+    cdef int64_t* offsets
+    offset_array = new_array(count + 1, OFFSETS, &offsets)
+    offsets[0] = 0
+    memory.begin(min(streams_num_bytes(selection.streams), 2 * selection.enough))
+    cdef int64_t work = ITEM_WORK * count + streams_num_bytes(selection.streams)
+    count = run_native(work, gather, selection, start, count, &memory.sink, offsets + 1)
+    vints = decode_vints(memory.sink.start, offsets, count, start, codec.unsigned_type)
+    return offset_array[: count + 1], from_vints(codec, vints)
+
+
+cdef int code_categories(Codec codec, list keys) except -1:
+    """They were spelled out. Each batch gets a dictionary of its own."""
+    cdef dict kept = {(<Dictionary>each).place: each for each in codec.dictionaries}
+    cdef SharedPool shared
+    cdef Dictionary dictionary
+    cdef Decoded column, coded
+    cdef Input input
+    for place, type in enumerate(codec.types):
+        if not is_category(type):
+            continue
+        shared, coded = SharedPool(), Decoded.__new__(Decoded)
+        dictionary = Dictionary(type, shared.blocks, place)
+        known = [(<Dictionary>kept[place]).entries()] if place in kept else []
+        for column in [*known, keys[place]]:
+            input = column.as_input()
+            coded.items = dictionary.codes_of(&input, column.size())
+        coded.entries, keys[place] = dictionary.entries(), coded
+
+
+cdef tuple read_batch(RowStore store, int64_t start, int64_t count, int64_t enough):
+    cdef Selection selection = Selection(&store.streams, NULL, store.streams.size, enough)
+    if not 0 <= start <= store.streams.size - count:
+        raise IndexError("the map no longer has these keys")
+    count = how_many_keys(store, start, count, enough)
+    catch_up(&store.streams)  # `select` would also check all of a mapped file
+    try:
+        if is_all_vints(store.value):
+            offsets, values = decode_vint_rows(store.value, &selection, start, count)
+        else:
+            offsets, values = decode_rows(store.value, &selection, start, count, True)
+    except (ValueError, OverflowError) as error:
+        raise store.blame(error) from None
+    keys = store.key.decode_keys(store.keys, start, len(offsets) - 1)
+    code_categories(store.key, keys)
+    return keys, offsets, values

@@ -1,227 +1,228 @@
-"""Writing rows and reading them back."""
+"""Encoding rows. A batch goes a column at a time, so no loop asks what type a cell is of."""
 
-from libc.stdint cimport INT64_MAX, uint16_t, uint32_t
+from libc.stdint cimport INT64_MAX
 
+from cybytepool.inputs.cells cimport Cell
+from cybytepool.inputs.integers cimport LOAD_STEP, as_wide
 from cybytepool.inputs.packed cimport packed_append, packed_reserve
-from cybytepool.inputs.strings cimport string_at
+from cybytepool.inputs.strings cimport load_strings
 from cybytepool.runtime.errors cimport value_error
-from cybytepool.runtime.machine cimport (
-    Span, copy_short, leading_zeros, likely, load64, store64, unlikely,
-)
-from cybytepool.runtime.memory cimport allocate, deallocate
-from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step
-from cybytepool.runtime.vint cimport MAX_VINT_SIZE, put_vint, vint_decode
-from cybytepool.storage.runs cimport runs_get
-
-ctypedef fused item:
-    uint8_t
-    uint16_t
-    uint32_t
-    uint64_t
+from cybytepool.runtime.machine cimport copy_short, likely, load64, store32, store64, unlikely
+from cybytepool.runtime.memory cimport allocate, deallocate, with_capacity
+from cybytepool.runtime.pacing cimport in_steps, next_step
+from cybytepool.runtime.vint cimport MAX_VINT_SIZE, put_vint
 
 
-# As put_vint does, it needs ROW_SLACK.
-
-cdef inline const uint8_t* take_vint(const uint8_t* data, uint64_t* out) except NULL nogil:
-    cdef uint64_t value = load64(data)
-    cdef uint64_t ends = ~value & 0x8080808080808080ULL
-    if unlikely(ends == 0):
-        return data + vint_decode(data, MAX_VINT_SIZE, out)
-    cdef uint64_t mask = ends ^ (ends - 1)
-    value &= mask
-    value = (value & 0x007F007F007F007FULL) | (value & 0x7F007F007F007F00ULL) >> 1
-    value = (value & 0x00003FFF00003FFFULL) | (value & 0x3FFF00003FFF0000ULL) >> 2
-    out[0] = (value & 0xFFFFFFFULL) | (value >> 32 << 28)
-    return data + 8 - (leading_zeros(mask) >> 3)
+cdef enum:
+    MOST_CELLS = 1 << 16  # in a step
+    MOST_BYTES = 1 << 24  # likewise, unless one row has more
 
 
-# One cell
+# One cell. Each may write as far as room_for_cell allows, and returns the cell's end.
+
+cdef inline int64_t room_for_cell(const Field* field) noexcept nogil:
+    """Apart from a string's own bytes."""
+    return MAX_WIDE_SIZE if field.kind == WIDE else MAX_VINT_SIZE
+
+
+cdef inline uint8_t* put_wide(uint8_t* out, const uint8_t* integer) noexcept nogil:
+    cdef uint64_t low = load64(integer)
+    cdef uint64_t high = load64(integer + 8)
+    cdef uint64_t sign = <int64_t>high >> 63
+    low, high = low << 1 ^ sign, (high << 1 | low >> 63) ^ sign
+    while unlikely(high != 0):
+        out[0] = <uint8_t>(low | 0x80)
+        low, high = low >> 7 | high << 57, high >> 7
+        out += 1
+    return put_vint(out, low)
+
+
+cdef inline uint8_t* put_float(uint8_t* out, const Field* field, uint64_t bits) noexcept nogil:
+    cdef bint is_like_null = (bits ^ null_float(field.itemsize)) << (64 - 8 * field.itemsize) == 0
+    store64(out, bits)
+    out[field.itemsize] = 1
+    return out + field.itemsize + (is_like_null & field.is_nullable)
+
 
 cdef inline uint8_t* put_cell(uint8_t* out, Field* field, Cell cell) noexcept nogil:
     if field.kind == FLOAT:
-        store64(out, cell.bits)
-        return out + field.itemsize
+        return put_float(out, field, cell.bits)
+    if field.kind == WIDE:
+        return put_wide(out, cell.string.data)
     if field.kind != STRING:
         return put_vint(out, encode(field, cell.bits))
-    out = put_vint(out, cell.string.size)
+    if likely(cell.string.size < 0x80):
+        out[0] = <uint8_t>cell.string.size
+        out += 1
+    else:
+        out = put_vint(out, cell.string.size)
     copy_short(out, cell.string.data, cell.string.size)
     return out + cell.string.size
 
 
-cdef inline const uint8_t* take_cell(
-    const uint8_t* data, const Field* field, Cell* cell
-) except NULL nogil:
-    cdef uint64_t code = 0
-    if field.kind == FLOAT:
-        cell.bits = load64(data)
-        return data + field.itemsize
-    data = take_vint(data, &code)
-    if field.kind == STRING:
-        cell.string = Span(data, code)
-        return data + code
-    cell.bits = decode(field, code)
-    return data
+cdef inline uint8_t* put_null(uint8_t* out, Field* field) noexcept nogil:
+    field.has_nulls = True
+    if field.kind != FLOAT:
+        store32(out, NULL_VINT)
+        return out + 2
+    store64(out, null_float(field.itemsize))
+    out[field.itemsize] = 0
+    return out + field.itemsize + 1
 
 
-cdef inline const uint8_t* skip_cell(
-    const uint8_t* data, const uint8_t* end, const Field* field, bint checks_text
-) except NULL nogil:
-    """Check a cell, which may come from a file."""
-    cdef uint64_t code = 0
-    cdef bint fits = True
-    if field.kind == FLOAT:
-        data += field.itemsize
-    else:
-        data = take_vint(data, &code)
-        fits = code >> (8 * field.itemsize - 1) <= 1
-        if field.kind == STRING:
-            fits = data <= end and code <= <uint64_t>(end - data)
-            if checks_text and fits and field.is_text and not is_utf8(data, code):
-                value_error("a value is not valid UTF-8")
-            data += code if fits else 0
-    if unlikely(data > end or not fits):
-        value_error("a row is cut off, or has a number too large for its field")
-    return data
+# One row
 
-
-# Rows
-
-cdef int append_rows(
-    Packed* rows, Fields fields, const Cell* cells, int64_t stride, int64_t count
-) except -1 nogil:
-    cdef int64_t size = count * fields.size * MAX_VINT_SIZE + ROW_SLACK
-    cdef int64_t f, i
-    for f in range(fields.size):
-        if fields.items[f].kind == STRING:
-            for i in range(count):
-                size += cells[f * stride + i].string.size
-    packed_reserve(rows, count, size)
-    cdef uint8_t* start = rows.data
-    cdef int64_t* ends = rows.offsets + rows.count + 1
-    cdef uint8_t* out = start + ends[-1]
-    for i in range(count):
-        for f in range(fields.size):
-            out = put_cell(out, &fields.items[f], cells[f * stride + i])
-        ends[i] = out - start
-    rows.count += count
-
-
-cdef int64_t count_rows(
-    Fields fields, const uint8_t* data, int64_t* offsets, int64_t count, bint checks_text
-) except -1 nogil:
-    cdef const uint8_t* next = data
-    cdef const uint8_t* end
-    cdef int64_t last_row = -1
-    cdef int64_t key, f
-    for key in range(count):
-        end = data + offsets[key + 1]
-        while next < end and next_index(&last_row, INT64_MAX):
-            for f in range(fields.size):
-                next = skip_cell(next, end, &fields.items[f], checks_text)
-        offsets[key + 1] = last_row + 1
-    return last_row + 1
-
-
-cdef int read_rows(
-    Fields fields, const uint8_t* data, int64_t count, void** columns
-) except -1 nogil:
-    cdef const Field* field
-    cdef int64_t row = -1
+cdef int64_t room_for_row(Fields fields, const Item* items) noexcept nogil:
+    """With no items, that of a row whose strings are empty."""
+    cdef int64_t room = 0
     cdef int64_t f
-    cdef Cell cell
-    while next_index(&row, count):
-        for f in range(fields.size):
-            field = &fields.items[f]
-            data = take_cell(data, field, &cell)
-            if field.kind == STRING:
-                (<Span*>columns[f])[row] = cell.string
-            elif likely(field.itemsize == 8):
-                (<uint64_t*>columns[f])[row] = cell.bits
-            elif field.itemsize == 4:
-                (<uint32_t*>columns[f])[row] = <uint32_t>cell.bits
-            elif field.itemsize == 2:
-                (<uint16_t*>columns[f])[row] = <uint16_t>cell.bits
-            else:
-                (<uint8_t*>columns[f])[row] = <uint8_t>cell.bits
+    for f in range(fields.size):
+        room += room_for_cell(&fields.items[f])
+        room += items[f].cell.string.size if items and fields.items[f].kind == STRING else 0
+    return room
 
 
-cdef int translate_rows(
-    Packed* out, Fields to, Fields fields, const int64_t* order, const Strings* streams
-) except -1 nogil:
-    cdef Cell* given = <Cell*>allocate(2 * fields.size, sizeof(Cell))
-    cdef Cell* ordered = given + fields.size
-    cdef const uint8_t* next
-    cdef int64_t row = -1
-    cdef int64_t key, f
-    cdef Span rows
-    try:
-        for key in range(streams.size):
-            string_at(streams, key, &rows)
-            packed_append(out, 0)
-            next = rows.data
-            while next < rows.data + rows.size and next_index(&row, INT64_MAX):
-                for f in range(fields.size):
-                    skip_cell(next, rows.data + rows.size, &fields.items[f], False)
-                    next = take_cell(next, &fields.items[f], &given[f])
-                for f in range(fields.size):
-                    ordered[f] = given[order[f]]
-                append_rows(out, to, ordered, 1, 1)
-                out.count -= 1  # the row joins its key's string
-                out.offsets[out.count] = out.offsets[out.count + 1]
-    finally:
-        deallocate(given)
+cdef int64_t put_row(uint8_t* out, Fields fields, const Item* items) noexcept nogil:
+    cdef uint8_t* end = out
+    cdef int64_t f
+    for f in range(fields.size):
+        if items[f].is_null:
+            end = put_null(end, &fields.items[f])
+        else:
+            end = put_cell(end, &fields.items[f], items[f].cell)
+    return end - out
 
 
-cdef inline void decode_items(const Field* field, item* items, int64_t count) noexcept nogil:
-    cdef Field local = field[0]
+# Many rows. Each has room of its own, and a cursor in that.
+
+cdef struct Cells:  # of one field
+    const uint64_t* numbers  # Exactly one of these two is set.
+    const Span* strings
+    const uint8_t* missing
+    int64_t count
+
+
+cdef inline void put_cells_as(
+    Kind kind, uint8_t** cursors, Field* field, Cells cells
+) noexcept nogil:
+    """The compiler makes a loop for each kind."""
+    cdef Field local = field[0]  # or each store might have changed it
+    cdef Cell cell = Cell(string=Span(NULL, 0))
     cdef int64_t i
-    for i in range(count):
-        items[i] = <item>decode(&local, items[i])
+    local.kind = kind
+    for i in range(cells.count):
+        if kind == STRING or kind == WIDE:
+            cell.string = cells.strings[i]
+        else:
+            cell.bits = cells.numbers[i]
+        if cells.missing and cells.missing[i]:
+            cursors[i] = put_null(cursors[i], &local)
+        else:
+            cursors[i] = put_cell(cursors[i], &local, cell)
+    if kind == TIME:
+        field.base = local.base
+    if cells.missing:
+        field.has_nulls = local.has_nulls
 
 
-cdef int decode_in_place(const Field* field, void* items, int64_t count) noexcept nogil:
-    """Turn a field's vints, as unsigned items of its own width, into its values."""
-    if field.kind == UNSIGNED:
-        return 0
-    if field.itemsize == 8:
-        decode_items(field, <uint64_t*>items, count)
-    elif field.itemsize == 4:
-        decode_items(field, <uint32_t*>items, count)
-    elif field.itemsize == 2:
-        decode_items(field, <uint16_t*>items, count)
+cdef void put_cells(uint8_t** cursors, Field* field, Cells cells) noexcept nogil:
+    if field.kind == STRING:
+        put_cells_as(STRING, cursors, field, cells)
+    elif field.kind == FLOAT:
+        put_cells_as(FLOAT, cursors, field, cells)
+    elif field.kind == WIDE:
+        put_cells_as(WIDE, cursors, field, cells)
+    elif field.kind == TIME:
+        put_cells_as(TIME, cursors, field, cells)
+    elif field.kind == SIGNED:
+        put_cells_as(SIGNED, cursors, field, cells)
     else:
-        decode_items(field, <uint8_t*>items, count)
-    return 0
+        put_cells_as(UNSIGNED, cursors, field, cells)
 
 
-# Checking what was stored
+cdef int check_widths(const Field* field, Cells cells) except -1 nogil:
+    """They were checked once, but are not ours."""
+    cdef int64_t i
+    for i in range(cells.count):
+        if unlikely(cells.strings[i].size != field.width) and not (
+            cells.missing and cells.missing[i]
+        ):
+            value_error("another thread changed the batch while it was being read")
 
-cdef bint vints_fit(Span vints, int itemsize) except -1 nogil:
-    """Without decoding them: a byte that follows so many unfinished ones has few bits to spare."""
-    cdef int64_t num_whole = 8 * itemsize // 7
-    cdef uint8_t most = (1 << 8 * itemsize % 7) - 1
-    cdef uint8_t[4096] marks
-    cdef Steps step = in_steps(num_whole, vints.size, sizeof(marks))
-    cdef uint8_t faults = 0
-    cdef int64_t back, i
-    while next_step(&step):
-        for i in range(step.count):
-            marks[i] = 0x80 if vints.data[step.start + i] > most else 0
-        for back in range(1, num_whole + 1):
+
+cdef int make_room(
+    Encoder* encoder, Fields fields, const Input* columns, Steps* step, uint8_t** cursors
+) except -1 nogil:
+    """It loads the strings, whose sizes it needs."""
+    cdef int64_t least = room_for_row(fields, NULL)
+    cdef Span* rows = encoder.rows
+    cdef int64_t total = 0
+    cdef int64_t f, i
+    cdef Span* strings
+    for i in range(step.count):
+        rows[i].size = least
+    for f in range(fields.size):
+        if has_strings(&fields.items[f]):
+            strings = encoder.strings + f * encoder.most_rows
+            load_strings(&columns[f].strings, step.start, step.count, INT64_MAX, strings)
             for i in range(step.count):
-                marks[i] &= vints.data[step.start + i - back]
-        for i in range(step.count):
-            faults |= marks[i]
-    return faults == 0
+                rows[i].size += strings[i].size if fields.items[f].kind == STRING else 0
+    for i in range(step.count):
+        total += rows[i].size
+        if unlikely(total > MOST_BYTES):
+            step.count = i + 1
+            break
+    encoder.data = <uint8_t*>with_capacity(encoder.data, &encoder.capacity, total, 1)
+    cdef uint8_t* start = encoder.data
+    for i in range(step.count):
+        rows[i].data = cursors[i] = start
+        start += rows[i].size
 
 
-cdef int check_all_rows(Fields fields, const Runs* runs) except -1 nogil:
-    cdef bint is_plain = is_one_vint(fields) and vints_fit(runs.data, fields.items.itemsize)
-    cdef int64_t[2] offsets
-    cdef int64_t id = -1
-    cdef Span rows
-    while next_index(&id, runs.size):
-        runs_get(runs, id, &rows)
-        if not is_plain or (rows.size and rows.data[rows.size - 1] >= 0x80):
-            offsets = [0, rows.size]
-            count_rows(fields, rows.data, offsets, 1, True)
+cdef int encode_rows(
+    Encoder* encoder, Fields fields, const Input* columns, Steps* step
+) except -1 nogil:
+    cdef (uint8_t*)[LOAD_STEP] cursors
+    cdef uint64_t[LOAD_STEP] numbers
+    cdef Cells cells
+    cdef int64_t f, i
+    if not encoder.rows:
+        encoder.most_rows = min(<int64_t>LOAD_STEP, 1 + MOST_CELLS // fields.size)
+        encoder.rows = <Span*>allocate((fields.size + 1) * encoder.most_rows, sizeof(Span))
+        encoder.strings = encoder.rows + encoder.most_rows
+    step.count = min(step.count, encoder.most_rows)
+    make_room(encoder, fields, columns, step, cursors)
+    for f in range(fields.size):
+        cells = Cells(NULL, NULL, NULL, step.count)
+        if columns[f].missing:
+            cells.missing = columns[f].missing + step.start
+        if has_strings(&fields.items[f]):
+            cells.strings = encoder.strings + f * encoder.most_rows
+        else:
+            cells.numbers = as_wide(&columns[f].numbers, step.start, step.count, numbers)
+        if fields.items[f].width >= 0:
+            check_widths(&fields.items[f], cells)
+        put_cells(cursors, &fields.items[f], cells)
+    for i in range(step.count):
+        encoder.rows[i].size = cursors[i] - encoder.rows[i].data
+
+
+cdef void encoder_free(Encoder* encoder) noexcept nogil:
+    deallocate(encoder.rows)
+    deallocate(encoder.data)
+
+
+cdef int pack_rows(
+    Packed* rows, Fields fields, const Input* columns, int64_t count
+) except -1 nogil:
+    cdef Encoder encoder = Encoder(NULL, NULL, 0, NULL, 0)
+    cdef Steps step = in_steps(0, count, LOAD_STEP)
+    cdef Span row
+    packed_reserve(rows, count, count * fields.size)
+    try:
+        while next_step(&step):
+            encode_rows(&encoder, fields, columns, &step)
+            for row in encoder.rows[: step.count]:
+                copy_short(packed_append(rows, row.size), row.data, row.size)
+    finally:
+        encoder_free(&encoder)

@@ -5,19 +5,22 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from cybytepool.inputs.cells cimport Cell
+from cybytepool.inputs.cells cimport Item
 from cybytepool.keyed.store cimport KeyedStore
-from cybytepool.multimap.schema cimport Schema
+from cybytepool.multimap.codec cimport Codec, Table
 from cybytepool.storage.mapped cimport MappedFile
 
 
 @cython.final
 cdef class RowStore(KeyedStore):
-    cdef Schema schema
+    cdef Codec key
+    cdef Codec value
     cdef bint has_string_keys
     cdef MappedFile file  # or None. Its rows are checked only as they are decoded
 
-    cdef int add(self, Cell key, const Cell* row) except -1
-    cdef int add_columns(self, tuple columns, int64_t* written) except -1  # the keys come first
-    cdef int merge(self, RowStore other) except -1
+    # These take the lock. The key's items come before the row's, and may be changed.
+    cdef int add(self, Item* items) except -1
+    cdef int add_tables(self, Table keys, Table values, int64_t* written) except -1
+
+    cdef void settle(self, bint keeps) noexcept  # both codecs
     cdef object blame(self, object error)

@@ -72,7 +72,7 @@ def address_of(array: np.ndarray) -> int:
 cdef object adopt_array(void** items, int64_t size, object dtype):
     """Hand native memory over to an array, less any spare room, and leave NULL in its place."""
     cdef Memory memory = Memory.__new__(Memory)
-    dtype = np.dtype(dtype)
+    dtype = dtype if isinstance(dtype, cnp.dtype) else np.dtype(dtype)
     memory.size = size * dtype.itemsize
     memory.data = resized(items[0], memory.size, 1)
     items[0] = NULL

@@ -52,13 +52,15 @@ cdef inline int64_t vint_encode(uint64_t value, uint8_t* out) noexcept nogil:
 
 cdef inline uint8_t* put_vint(uint8_t* out, uint64_t value) noexcept nogil:
     """vint_encode with no branch on sizes up to eight. Return the vint's end."""
-    if unlikely(value >> 56 != 0):
-        return out + vint_encode(value, out)
     cdef int64_t size = vint_size(value)
-    value = (value & 0xFFFFFFFULL) | (value >> 28 << 32)
-    value = (value & 0x00003FFF00003FFFULL) | (value & 0x0FFFC0000FFFC000ULL) << 2
-    value += value & 0x3F803F803F803F80ULL
-    store64(out, value | 0x0080808080808080ULL >> (64 - 8 * size))
+    cdef uint64_t word = (value & 0xFFFFFFFULL) | (value >> 28 << 32)
+    word = (word & 0x00003FFF00003FFFULL) | (word & 0x0FFFC0000FFFC000ULL) << 2
+    word += word & 0x3F803F803F803F80ULL
+    if unlikely(value >> 56 != 0):
+        store64(out, word | 0x8080808080808080ULL)
+        out[8], out[9] = <uint8_t>(value >> 56), 1  # the last bit also says that the vint goes on
+    else:
+        store64(out, word | 0x0080808080808080ULL >> (64 - 8 * size))
     return out + size
 
 

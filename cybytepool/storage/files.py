@@ -24,7 +24,7 @@ from cybytepool.storage.sections import (
 Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 MAGIC = b"\x89CBP\r\n\x1a\n"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PREFIX = struct.Struct("<8sII")  # the magic, the version, and the checksum of the rest
 CONTENTS = struct.Struct("<16sqII58q")  # the class, the body's size, two counts, their items
 HEADER_SIZE = PREFIX.size + CONTENTS.size
@@ -57,7 +57,7 @@ def read_header(path: str, header: bytes) -> tuple[Any, ...]:
         )
     if len(header) < HEADER_SIZE:
         raise BadFileError(f"{path} is cut short: it has only {len(header)} bytes")
-    if PREFIX.unpack_from(header)[1:] != (FORMAT_VERSION, zlib.crc32(header[PREFIX.size :])):
+    if version == 0 or PREFIX.unpack_from(header)[2] != zlib.crc32(header[PREFIX.size :]):
         raise BadFileError(f"{path} is damaged: its header's checksum does not match")
     return CONTENTS.unpack_from(header, PREFIX.size)
 

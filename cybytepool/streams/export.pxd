@@ -22,8 +22,8 @@ cdef int64_t take_vints(  # returns how many there are
     const Streams* streams, Integers ids, int64_t* offsets, Output* values
 ) except -1 nogil
 
-# As (offsets, array). `ids` is NULL for all. The bytes have `slack` zeros after the last stream.
-cdef tuple export_bytes(const Streams* streams, const Integers* ids, int64_t slack)
+# As (offsets, array). `ids` is NULL for all.
+cdef tuple export_bytes(const Streams* streams, const Integers* ids)
 cdef tuple export_vints(const Streams* streams, const Integers* ids, object dtype)
 
 cdef object decode_vints(

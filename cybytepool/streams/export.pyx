@@ -1,7 +1,7 @@
 """Reading streams out whole: as arrays, or as runs to store or to keep."""
 
 from libc.stdint cimport UINT64_MAX
-from libc.string cimport memmove, memset
+from libc.string cimport memmove
 
 from cybytepool.runtime.arrays cimport items_of, new_array
 from cybytepool.runtime.machine cimport Span
@@ -50,7 +50,7 @@ cdef int export_all(const Streams* streams, int64_t* offsets, uint8_t* data) exc
     return gather_exactly(&selection, 0, selection.size, Span(data, size), offsets + 1)
 
 
-cdef tuple export_bytes(const Streams* streams, const Integers* ids, int64_t slack):
+cdef tuple export_bytes(const Streams* streams, const Integers* ids):
     cdef int64_t size = streams_num_bytes(streams)
     cdef int64_t* offsets
     cdef uint8_t* data
@@ -61,8 +61,7 @@ cdef tuple export_bytes(const Streams* streams, const Integers* ids, int64_t sla
     offsets[0] = 0
     if ids:
         size = run_native(work, measure_streams, &selection, 0, ids.size, offsets)
-    data_array = new_array(size + slack, BYTE_TYPE, &data)
-    memset(data + size, 0, slack)
+    data_array = new_array(size, BYTE_TYPE, &data)
     if ids:
         run_native(work + size, copy_streams, &selection, 0, ids.size, offsets, data)
     else:
@@ -154,7 +153,7 @@ cdef tuple export_vints(const Streams* streams, const Integers* ids, object dtyp
     cdef int64_t* offsets
     cdef Output out
     if ids:  # only their bytes tell how many values they have
-        offset_array, data = export_bytes(streams, ids, 0)
+        offset_array, data = export_bytes(streams, ids)
         offsets = <int64_t*>items_of(offset_array)
         return offset_array, decode_vints(<uint8_t*>items_of(data), offsets, ids.size, 0, dtype)
     offset_array = new_array(streams.size + 1, OFFSET_TYPE, &offsets)

@@ -17,6 +17,7 @@ cdef struct Selection:
     const Streams* streams
     const Integers* ids  # or NULL for all of them, in order. -1, or one never written, is empty
     int64_t size
+    int64_t enough       # bytes: see gather
 
 cdef int select(const Streams* streams, const Integers* ids, Selection* out) except -1 nogil
 
@@ -28,7 +29,8 @@ cdef int64_t measure_streams(
 cdef int copy_streams(
     const Selection* selection, int64_t start, int64_t count, const int64_t* offsets, uint8_t* data
 ) except -1 nogil
-cdef int gather(
+# Given `ends`, it stops at the stream that gives the sink `enough`. It returns how many it took.
+cdef int64_t gather(
     const Selection* selection, int64_t start, int64_t count, Sink* sink, int64_t* ends
 ) except -1 nogil
 cdef int gather_exactly(

@@ -57,7 +57,7 @@ cdef inline void prefetch_slice(const uint8_t* data, int64_t size) noexcept nogi
 
 cdef int select(const Streams* streams, const Integers* ids, Selection* out) except -1 nogil:
     catch_up(streams)
-    out[0] = Selection(streams, ids, ids.size if ids else streams.size)
+    out[0] = Selection(streams, ids, ids.size if ids else streams.size, INT64_MAX)
     return check_ahead(runs_of(streams), ids.size if ids else INT64_MAX)
 
 
@@ -258,9 +258,10 @@ cdef inline uint8_t* copy_piece(
     return copy_exactly(sink, data, size, has_slack)
 
 
-cdef int copy_group(
-    const Streams* streams, const Group* group, Sink* sink, int64_t* ends
+cdef int64_t copy_group(
+    const Selection* selection, const Group* group, Sink* sink, int64_t* ends
 ) except -1 nogil:
+    cdef const Streams* streams = selection.streams
     cdef Pool pool = Pool(streams.pool.blocks, 0, 0, 0, 0, NULL, NULL)  # it stays in a register
     cdef bint has_runs = group.has_runs
     cdef uint8_t* out = sink.next
@@ -288,45 +289,56 @@ cdef int copy_group(
             )
         if ends:
             ends[i] = sink.passed + (out - sink.start)
+            if unlikely(ends[i] >= selection.enough):
+                sink.next = out
+                return i + 1
     sink.next = out
+    return group.size
 
 
-cdef int copy_neighbouring_runs(
-    const Streams* streams, int64_t first, int64_t count, Sink* sink, int64_t* ends
+cdef int64_t copy_neighbouring_runs(
+    const Selection* selection, int64_t first, int64_t count, Sink* sink, int64_t* ends
 ) except -1 nogil:
     """Streams of one page that have no chains lie together."""
+    cdef const Runs* all_runs = runs_of(selection.streams)
     cdef int64_t place = first & (PAGE_IDS - 1)
     cdef int64_t end = sink_size(sink)
     cdef Span runs = Span(NULL, 0)
     cdef Span run
     cdef RunPage page
+    cdef bint has_runs = find_runs(selection.streams, first, &page)
     cdef int64_t i
-    if find_runs(streams, first, &page):
-        page_runs(runs_of(streams), &page, place, count, &runs)
-        check_run(runs_of(streams), runs)
     if ends:
         for i in range(count):
-            if runs.size:
-                page_runs(runs_of(streams), &page, place + i, 1, &run)
+            if has_runs:
+                page_runs(all_runs, &page, place + i, 1, &run)
                 end += run.size
             ends[i] = end
-    return sink_write(sink, runs.data, runs.size)
+            if unlikely(end >= selection.enough):
+                count = i + 1
+                break
+    if has_runs:
+        page_runs(all_runs, &page, place, count, &runs)
+        check_run(all_runs, runs)
+    sink_write(sink, runs.data, runs.size)
+    return count
 
 
-cdef int gather(
+cdef int64_t gather(
     const Selection* selection, int64_t start, int64_t count, Sink* sink, int64_t* ends
 ) except -1 nogil:
     cdef const Streams* streams = selection.streams
     cdef Steps step = in_steps(start, start + count, PAGE_IDS)
     cdef Group group
-    while next_group(selection, &step, &group):
+    while sink_size(sink) < selection.enough and next_group(selection, &step, &group):
         if not selection.ids and streams.pages[step.start >> PAGE_BITS].start < 0:
-            copy_neighbouring_runs(streams, step.start, group.size, sink, ends)
+            step.count = copy_neighbouring_runs(selection, step.start, group.size, sink, ends)
         else:
             find_group(selection, step.start, &group)
             prefetch_group(streams.pool, &group, selection.ids != NULL)
-            copy_group(streams, &group, sink, ends)
-        ends = ends + group.size if ends else NULL
+            step.count = copy_group(selection, &group, sink, ends)
+        ends = ends + step.count if ends else NULL
+    return step.start + step.count - start
 
 
 cdef int refuse_more(Sink* sink) except -1 nogil:

@@ -1,0 +1,142 @@
+"""Keys and values that may have fields: one at a time, as a table, or as rows."""
+
+cimport cython
+from libc.stdint cimport int64_t
+
+from cybytepool.columns.column cimport Column, read_columns
+from cybytepool.columns.numbers cimport subject_of
+from cybytepool.columns.typed cimport Type
+
+from cybytepool.columns.containers import columns_in, fields_in
+
+
+cdef class Record:
+    def __init__(self, given: object, name: str, is_key: bool):
+        """`given` is one type, or a dict of them."""
+        self.name, self.plural = name, f"{name}s"
+        if type(given) is not dict:
+            self.types = [Type(given, name, self.plural, is_key)]
+            return
+        self.names = list(given)
+        if not self.names or not all([isinstance(each, str) for each in self.names]):
+            raise TypeError(f"a {name} needs one or more fields, each named by a str: {given!r}")
+        self.types = [
+            Type(given[each], f"{name}[{each!r}]", f"{self.plural}[{each!r}]", is_key)
+            for each in given
+        ]
+
+    cdef object to_items(self, object given, Item* items):
+        cdef Py_ssize_t f
+        if self.names is None:
+            owner = (<Type>self.types[0]).to_cell(given, &items.cell)
+            items.is_null = owner is None
+            return owner
+        cdef list owners = list(fields_of(self, given, -1))
+        for f in range(len(owners)):
+            owners[f] = (<Type>self.types[f]).to_cell(owners[f], &items[f].cell)
+            items[f].is_null = owners[f] is None
+        return owners
+
+    cdef object find_items(self, object given, Item* items):
+        cdef Py_ssize_t f
+        cdef list owners = [given] if self.names is None else list(sought_fields(self, given))
+        for f in range(len(owners)):
+            owners[f] = (<Type>self.types[f]).find_cell(owners[f], &items[f].cell)
+            items[f].is_null = False
+            if owners[f] is None:
+                return None
+        return owners
+
+    cdef list columns_for(
+        self, object given, list found, bint is_sought, list readers, list arguments
+    ):
+        cdef list columns = [(<Type>each).new_column(is_sought) for each in self.types]
+        if found is None and self.names is not None:
+            readers.append(new_rows(self, columns, is_sought))
+        else:
+            readers += columns
+        arguments += [given] if found is None else found
+        return columns
+
+    cdef list read_sought(self, object given):
+        cdef list readers = [], arguments = []
+        cdef Column first, column
+        found = None if self.names is None else columns_in(given, self.names, self.plural)
+        columns = self.columns_for(given, found, True, readers, arguments)
+        for column, argument in zip(readers, arguments):
+            column.take(argument)
+        read_columns(tuple(readers))
+        first = columns[0]
+        for column in columns[1:]:
+            first.gaps += column.gaps
+        if len(columns) > 1:
+            Column.seal(first)
+        return columns
+
+    cdef list forms(self):
+        return list(zip(self.names or [None], [(<Type>each).form for each in self.types]))
+
+    cdef object value_of(self, list columns):
+        return columns[0] if self.names is None else dict(zip(self.names, columns))
+
+
+cdef tuple fields_of(Record record, object row, int64_t index):
+    if type(row) is tuple and len(<tuple>row) == len(record.names):
+        return row
+    if type(row) is dict:
+        try:
+            return tuple([(<dict>row)[name] for name in record.names])
+        except KeyError:
+            pass
+    subject = subject_of(record.name if index < 0 else record.plural, index)
+    return fields_in(row, record.names, subject)
+
+
+cdef tuple sought_fields(Record record, object row):
+    """No key is null, so None stands for one of the wrong shape."""
+    try:
+        return fields_of(record, row, -1)
+    except (TypeError, ValueError):
+        return (None,) * len(record.names)
+
+
+@cython.final
+@cython.internal
+cdef class Rows(Column):
+    """Hands each row's fields on to their columns."""
+
+    cdef Record record
+    cdef list columns
+
+    cdef int take_container(self, object container) except -1:
+        return self.iterate(container)
+
+    cdef int append(self, object item) except -1:
+        cdef tuple fields
+        cdef Column column
+        cdef Py_ssize_t f
+        if self.is_sought:
+            fields = sought_fields(self.record, item)
+        else:
+            fields = fields_of(self.record, item, self.size)
+        for f in range(len(fields)):
+            column = <Column>self.columns[f]
+            column.append(fields[f])
+            column.size += 1
+
+    cdef int finish(self) except -1:
+        for column in self.columns:
+            (<Column>column).finish()
+
+    cdef int seal(self) except -1:
+        for column in self.columns:
+            (<Column>column).seal()
+
+
+cdef Rows new_rows(Record record, list columns, bint is_sought):
+    cdef Rows rows = Rows.__new__(Rows)
+    rows.record, rows.columns, rows.name, rows.is_sought = record, columns, record.plural, is_sought
+    rows.is_ordered = rows.keeps_items = True
+    for column in columns:
+        (<Column>column).iterate([])
+    return rows

@@ -1,0 +1,96 @@
+"""A field's decoded items as an Arrow array: of the type that was declared, or else the nearest."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cybytepool.arrow import arrays
+from cybytepool.arrow.arrays import Array, Type, array_of
+from cybytepool.arrow.decoding import scale_and_width
+from cybytepool.columns import dtypes
+from cybytepool.columns.forms import Decimals, Form
+
+FORMATS = {dtype: format for format, dtype in reversed(arrays.DTYPES.items())}
+FORMATS[np.dtype(bool)] = arrays.BOOL
+
+
+def _bits(mask: NDArray[Any]) -> NDArray[Any]:
+    return np.packbits(mask, bitorder="little")
+
+
+def _validity(missing: NDArray[Any] | None) -> NDArray[Any] | None:
+    return ~_bits(missing) if missing is not None and missing.any() else None
+
+
+def _times(column: NDArray[Any], name: str) -> Array:
+    """NumPy's, in the nearest unit that Arrow has, with a null for each NaT."""
+    unit = np.datetime_data(column.dtype)[0]
+    if unit in ("ps", "fs", "as") or (column.dtype.kind == "m" and unit in "YM"):
+        raise TypeError(f"Arrow has no type for {column.dtype}")
+    if unit not in ("ms", "us", "ns"):
+        unit = "D" if column.dtype.kind == "M" and unit in "YMWD" else "s"
+    dtype, missing = np.dtype(f"{column.dtype.kind}8[{unit}]"), np.isnat(column)
+    if len(column):
+        column = dtypes.convert(column, dtype, dtypes.places("a batch's values", 0))
+    counts: NDArray[Any] = column.view(np.int64)
+    if unit == "D":
+        if (abs(counts[~missing]) >= 2**31).any():
+            raise OverflowError("a date is too far off for Arrow's date32")
+        counts = counts.astype(np.int32)
+    type = Type(arrays.DATE32 if unit == "D" else FORMATS[dtype], name=name)
+    return array_of(type, len(column), [_validity(missing), counts])
+
+
+def _strings(column: Any, format: str) -> list[NDArray[Any]]:
+    if format.startswith("w:"):
+        return [column.items]
+    if format in "UZ":
+        return [column.offsets, column.items]
+    if len(column.items) >= 2**31:
+        raise OverflowError(
+            "one key has over 2 GiB of strings in a field, which only Arrow's large_string and "
+            "large_binary can hold"
+        )
+    if format in arrays.VIEWS:
+        return [column.views(), column.items, np.array([len(column.items)], np.int64)]
+    return [column.offsets.astype(np.int32), column.items]
+
+
+def _decimals(items: NDArray[Any], width: int) -> NDArray[Any]:
+    if width == 16:
+        return items
+    halves = items.view(np.int64).reshape(-1, 2)
+    if width < 16:
+        return halves[:, 0].astype(f"i{width}")
+    return np.hstack([halves, halves[:, [1, 1]] >> 63]).ravel()
+
+
+def _plain(column: Any, type: Type, form: Form) -> Array:
+    if type.format == arrays.NULL:
+        return replace(array_of(type, len(column), []), may_have_nulls=True)
+    if column.offsets is not None:
+        buffers = _strings(column, type.format)
+    elif isinstance(form, Decimals):
+        buffers = [_decimals(column.items, scale_and_width(type)[1])]
+    elif type.format in arrays.NARROW_TIMES:
+        buffers = [column.items.view(np.int64).astype(np.int32)]
+    else:
+        buffers = [_bits(column.items) if type.format == arrays.BOOL else column.items]
+    return array_of(type, len(column), [_validity(column.missing), *buffers])
+
+
+def arrow_array(column: Any, form: Form, name: str) -> Array:
+    """Of a Decoded."""
+    if form.declared is None:
+        if form.dtype not in (str, bytes) and form.dtype.kind in "mM":
+            return _times(column.items, name)
+        format = "U" if form.dtype is str else "Z" if form.dtype is bytes else FORMATS[form.dtype]
+        return _plain(column, Type(format, name=name), form)
+    type = form.declared._replace(name=name)
+    if type.dictionary is None:
+        return _plain(column, type, form)
+    codes = column.items.astype(type.dtype, copy=False)
+    array = array_of(type, len(column), [_validity(column.missing), codes])
+    return replace(array, dictionary=_plain(column.entries, type.dictionary, form))

@@ -1,0 +1,55 @@
+# How a MultiMap's keys, or its values, are encoded. It changes only under the map's lock.
+#
+# A key of one field is stored as it is. One of several is a row, in which a time has no base and a
+# category is spelled out, so that its bytes never depend on what else the map holds.
+
+cimport cython
+from libc.stdint cimport int64_t
+
+from cybytepool.columns.records cimport Record
+from cybytepool.columns.typed cimport Type
+from cybytepool.inputs.cells cimport Cell, Input, Item
+from cybytepool.inputs.packed cimport Packed
+from cybytepool.keys.table cimport Keys
+from cybytepool.multimap.rows cimport Fields
+
+
+@cython.final
+@cython.no_gc
+cdef class Table:      # a batch's keys or values
+    cdef Input* columns  # one for each field
+    cdef int64_t size
+    cdef list owners
+    cdef list orders   # of ordered dictionaries: pairs of one and a column of its entries
+    cdef Input keys    # if it has keys: as they are stored
+    cdef Packed packed
+
+
+@cython.final
+@cython.no_gc
+cdef class Codec(Record):
+    cdef bint is_key
+    cdef Fields fields
+    cdef list dictionaries     # a key has one only to keep an order or a limit
+    cdef object unsigned_type  # as wide as its one field, if that is a vint
+
+    # Without the lock. The second returns what keeps `key` valid.
+    cdef Table table_of(self, list columns)
+    cdef object key_of(self, const Item* items, Cell* key)
+
+    # These put codes in the place of categories. What they add stays only if `settle` keeps it.
+    cdef int code_table(self, Table table) except -1
+    cdef int code_items(self, Item* items) except -1
+    cdef void settle(self, bint keeps) noexcept
+
+    cdef list decode_keys(self, Keys keys, int64_t start, int64_t count)  # a Decoded for each field
+    cdef int check_keys(self, Keys keys) except -1
+    cdef object arrays_of(self, list decoded)
+
+    cdef int clear(self) except -1
+    cdef list state(self)  # each field and what it has learned, for JSON
+    cdef int restore(self, list states) except -1
+
+cdef bint is_category(Type type) except -1
+cdef Table table_of_decoded(list columns)
+cdef int pack_table(Table table, Fields fields) except -1  # its rows, into `packed` and `keys`

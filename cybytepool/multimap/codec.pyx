@@ -1,0 +1,242 @@
+"""The fields of a MultiMap's keys or values."""
+
+cimport cython
+from libc.stdint cimport INT64_MIN, int32_t, uint8_t
+from libc.string cimport memcmp
+
+from cybytepool.columns.column cimport Column
+from cybytepool.inputs.cells cimport strings_input
+from cybytepool.inputs.integers cimport integers_of
+from cybytepool.inputs.packed cimport packed_free, packed_strings
+from cybytepool.keys.table cimport drop_keys
+from cybytepool.multimap.decoded cimport Decoded, decoded_keys
+from cybytepool.multimap.decoder cimport Decoder, new_decoder
+from cybytepool.multimap.dictionary cimport Dictionary, check_keys
+from cybytepool.multimap.rows cimport (
+    CODE, FLOAT, SIGNED, STRING, TIME, UNSIGNED, WIDE, Field, is_one_vint, pack_rows, put_row,
+    room_for_row,
+)
+from cybytepool.pool.blocks cimport Blocks
+from cybytepool.runtime.arguments cimport as_bytes
+from cybytepool.runtime.arrays cimport items_of, new_bytes
+from cybytepool.runtime.machine cimport Span
+from cybytepool.runtime.memory cimport allocate, deallocate
+from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_step, paced, run_native
+from cybytepool.structs cimport int32s
+
+import numpy as np
+
+from cybytepool.columns.forms import Decimals, categories_in
+from cybytepool.multimap import schema
+
+
+cdef enum:
+    NARROW_CODES = 1 << 16  # or fewer: an Arrow batch may have more keys
+    CHECKED_KEYS = 1 << 16  # at a time
+
+
+@cython.final
+@cython.no_gc
+cdef class Table:
+    def __dealloc__(self):
+        deallocate(self.columns)
+        packed_free(&self.packed)
+
+
+@cython.final
+@cython.no_gc
+cdef class Codec(Record):
+    def __init__(self, given: object, name: str, is_key: bool, Blocks blocks not None):
+        cdef Dictionary dictionary
+        cdef Type type
+        Record.__init__(self, given, name, is_key)
+        self.is_key, self.dictionaries = is_key, []
+        self.fields = Fields(<Field*>allocate(len(self.types), sizeof(Field)), len(self.types))
+        for place, type in enumerate(self.types):
+            if is_key and type.number is not None and type.number.kind == b"f":
+                raise TypeError(f"{type.name} cannot be a float, since equal ones may differ")
+            if is_category(type):
+                dictionary = Dictionary(type, blocks, place)
+                if not is_key or dictionary.is_ordered or dictionary.most <= NARROW_CODES:
+                    self.dictionaries.append(dictionary)
+        self.clear()
+        if is_one_vint(self.fields):
+            self.unsigned_type = np.dtype(f"u{self.fields.items.itemsize}")
+
+    def __dealloc__(self):
+        deallocate(self.fields.items)
+
+    cdef Table table_of(self, list columns):
+        cdef Table table = new_table(columns)
+        cdef Dictionary dictionary
+        for dictionary in self.dictionaries:
+            if dictionary.is_ordered and dictionary.fixed is None:
+                num_known = self.fields.items[dictionary.place].num_codes
+                if found := categories_in((<Column>columns[dictionary.place]).source, num_known):
+                    table.orders.append((dictionary, dictionary.type.read_sought(found)))
+        table.keys = table.columns[0]
+        if self.is_key and self.fields.size > 1:
+            pack_table(table, self.fields)
+        return table
+
+    cdef object key_of(self, const Item* items, Cell* key):
+        cdef uint8_t* row
+        key[0] = items.cell
+        if self.fields.size == 1:
+            return None
+        owner = new_bytes(room_for_row(self.fields, items), &row)
+        key.string = Span(row, put_row(row, self.fields, items))
+        return owner
+
+    cdef int code_table(self, Table table) except -1:
+        cdef Dictionary dictionary
+        cdef Column entries
+        for dictionary, entries in table.orders:
+            dictionary.codes_of(&entries.input, entries.size, False)
+        for dictionary in self.dictionaries:
+            codes = dictionary.codes_of(&table.columns[dictionary.place], table.size)
+            table.owners.append(codes)
+            if not self.is_key:
+                table.columns[dictionary.place].numbers = integers_of(
+                    int32s(<int32_t*>items_of(codes), table.size)
+                )
+
+    cdef int code_items(self, Item* items) except -1:
+        cdef Dictionary dictionary
+        for dictionary in self.dictionaries:
+            if not items[dictionary.place].is_null:
+                items[dictionary.place].cell.bits = dictionary.code_of(items[dictionary.place].cell)
+
+    cdef void settle(self, bint keeps) noexcept:
+        cdef Dictionary dictionary
+        for dictionary in self.dictionaries:
+            if not keeps:
+                drop_keys(dictionary.keys, self.fields.items[dictionary.place].num_codes)
+            self.fields.items[dictionary.place].num_codes = dictionary.keys.slots.num_keys
+
+    cdef list decode_keys(self, Keys keys, int64_t start, int64_t count):
+        if self.fields.size == 1:
+            return [decoded_keys(keys, self.types[0], start, count)]
+        offsets, data = keys.export(start, count, NULL)
+        return decode_key_rows(self, offsets, data)
+
+    cdef int check_keys(self, Keys keys) except -1:
+        """Each must be what its fields encode as, or it could not be found."""
+        cdef Steps step = in_steps(0, keys.slots.num_keys, CHECKED_KEYS)
+        cdef Table table
+        if self.fields.size == 1:
+            return check_keys(keys, self.types[0])
+        while next_step(&step):
+            offsets, data = keys.export(step.start, step.count, NULL)
+            table = table_of_decoded(decode_key_rows(self, offsets.copy(), data))
+            pack_table(table, self.fields)
+            if memcmp(table.packed.offsets, items_of(offsets), offsets.nbytes) or (
+                memcmp(table.packed.data, items_of(data), data.nbytes)
+            ):
+                raise ValueError("a key is not encoded as it should be")
+
+    cdef object arrays_of(self, list decoded):
+        return self.value_of([
+            (<Decoded>decoded[f]).as_array(<Type>self.types[f]) for f in range(len(decoded))
+        ])
+
+    cdef int clear(self) except -1:
+        cdef int64_t f
+        for f in range(self.fields.size):
+            self.fields.items[f] = field_of(self.types[f])
+        for dictionary in self.dictionaries:
+            (<Dictionary>dictionary).keys.clear()
+
+    cdef list state(self):
+        cdef Dictionary dictionary
+        cdef Field field
+        states = []
+        for field in self.fields.items[: self.fields.size]:
+            states.append({"base": field.base, "has_nulls": field.has_nulls})
+        for dictionary in self.dictionaries:
+            ids = paced(range(dictionary.keys.slots.num_keys))
+            states[dictionary.place]["entries"] = [dictionary.keys.key_at(id) for id in ids]
+        return schema.stored_fields(self.forms(), states)
+
+    cdef int restore(self, list states) except -1:
+        cdef Field* field
+        for place, state in enumerate(states):
+            field = &self.fields.items[place]
+            field.base = state["base"] if field.kind == TIME else 0
+            field.has_nulls = field.is_nullable and state["has_nulls"]
+        for dictionary in self.dictionaries:
+            restore_entries(dictionary, states[(<Dictionary>dictionary).place]["entries"])
+        self.settle(True)
+
+
+cdef bint is_category(Type type) except -1:
+    return type.form.declared is not None and type.form.declared.dictionary is not None
+
+
+cdef Field field_of(Type type) except *:
+    cdef Field field = Field(STRING, 8, type.dtype is str, type.is_nullable, False, -1, 0, 0)
+    cdef char letter = 0 if type.number is None else type.number.kind
+    if is_category(type) and not type.is_key:
+        field.kind, field.itemsize = CODE, sizeof(int32_t)
+    elif isinstance(type.form, Decimals):
+        field.kind, field.itemsize, field.width = WIDE, type.width, type.width
+    elif type.number is None:
+        field.width = type.width
+    elif letter in b"mM" and not type.is_key:
+        field.kind, field.base = TIME, INT64_MIN if letter == b"M" else 0
+    else:
+        field.kind = SIGNED if letter in b"imM" else FLOAT if letter == b"f" else UNSIGNED
+        field.itemsize = type.number.itemsize
+    return field
+
+
+cdef int restore_entries(Dictionary dictionary, list entries) except -1:
+    cdef Cell cell
+    for code, entry in enumerate(paced(entries)):
+        if dictionary.type.number is None:
+            _owner = as_bytes(entry, &cell.string)
+        else:
+            cell.bits = int.__mod__(entry, 2**64)
+        if dictionary.code_of(cell) != code:
+            raise ValueError("a category is listed twice, or out of its order")
+    check_keys(dictionary.keys, dictionary.type)
+
+
+# Tables
+
+cdef Table new_table(list columns):
+    cdef Table table = Table.__new__(Table)
+    cdef Py_ssize_t f
+    table.columns = <Input*>allocate(len(columns), sizeof(Input))
+    table.owners, table.orders, table.size = [columns], [], (<Column>columns[0]).size
+    for f in range(len(columns)):
+        table.columns[f] = (<Column>columns[f]).input
+    return table
+
+
+cdef Table table_of_decoded(list columns):
+    cdef Table table = Table.__new__(Table)
+    cdef Py_ssize_t f
+    table.columns = <Input*>allocate(len(columns), sizeof(Input))
+    table.owners, table.size = [columns], (<Decoded>columns[0]).size()
+    for f in range(len(columns)):
+        table.columns[f] = (<Decoded>columns[f]).as_input()
+    return table
+
+
+cdef int pack_table(Table table, Fields fields) except -1:
+    cdef int64_t work = ITEM_WORK * table.size
+    run_native(work, pack_rows, &table.packed, fields, table.columns, table.size)
+    table.keys = strings_input(packed_strings(&table.packed))
+
+
+cdef list decode_key_rows(Codec codec, object offsets, object data):
+    cdef Decoder decoder = new_decoder(codec.fields, len(data))
+    cdef int64_t count = len(offsets) - 1
+    cdef int64_t* ends = <int64_t*>items_of(offsets) + 1
+    cdef int64_t i
+    decoder.take_bytes(<uint8_t*>items_of(data), count, ends)
+    for i in range(count):
+        if ends[i] != i + 1:
+            raise ValueError("a key is not one row")
+    return decoder.finish(codec.types)

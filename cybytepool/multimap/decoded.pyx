@@ -1,0 +1,151 @@
+"""A field's items once they are decoded, and the arrays that Python gets for them."""
+
+cimport cython
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
+from cpython.unicode cimport PyUnicode_DecodeUTF8
+from libc.stdint cimport uint64_t, uint8_t
+from libc.string cimport memcmp, memset
+
+from cybytepool.inputs.integers cimport integers_of
+from cybytepool.inputs.strings cimport FIXED, MOST_INLINE, new_strings, strings_of
+from cybytepool.runtime.arrays cimport items_of, new_array
+from cybytepool.runtime.machine cimport Span, copy_short, store64
+from cybytepool.runtime.pacing cimport next_index
+from cybytepool.runtime.system cimport fold
+from cybytepool.structs cimport Ints, csr
+
+import numpy as np
+
+from cybytepool.columns.forms import Decimals
+
+cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15
+cdef object OBJECTS = np.dtype(object)
+
+
+cdef enum:
+    CACHE_BITS = 10  # of strings lately made: values such as a status repeat, and are shared
+    LONGEST_CACHED = 32
+
+
+@cython.final
+@cython.no_gc
+cdef class Decoded:
+    def __len__(self) -> int:
+        return self.size()
+
+    def views(self) -> np.ndarray:
+        """Arrow's 16 bytes for each string, if they have under 2 GiB in all."""
+        cdef const int64_t* offsets = <const int64_t*>items_of(self.offsets)
+        cdef const uint8_t* data = <const uint8_t*>items_of(self.items)
+        cdef int64_t count = self.size()
+        cdef int64_t i = -1
+        cdef int64_t size
+        cdef uint8_t* view
+        views = new_array(count, "V16", &view)
+        while next_index(&i, count):
+            size = offsets[i + 1] - offsets[i]
+            store64(view, size)
+            store64(view + 8, 0 if size <= MOST_INLINE else offsets[i] << 32)
+            copy_short(view + 4, data + offsets[i], size if size <= MOST_INLINE else 4)
+            view += 16
+        return views
+
+    cdef int64_t size(self) except -1:
+        return len(self.items) if self.offsets is None else len(self.offsets) - 1
+
+    cdef Input as_input(self) except *:
+        cdef const uint8_t* items = <const uint8_t*>items_of(self.items)
+        cdef Input input
+        memset(&input, 0, sizeof(Input))
+        if self.missing is not None:
+            input.missing = <const uint8_t*>items_of(self.missing)
+        if self.offsets is not None:
+            input.strings = strings_of(csr(<int64_t*>items_of(self.offsets), items, self.size()))
+        elif self.items.itemsize == 16:
+            input.strings = new_strings(FIXED, self.size())
+            input.strings.data.data, input.strings.width, input.strings.stride = items, 16, 16
+        else:
+            is_signed = self.items.dtype.kind == "i"
+            input.numbers = integers_of(Ints(items, self.size(), self.items.itemsize, is_signed))
+        return input
+
+    cdef object as_array(self, Type type):
+        if self.entries is not None:
+            array = plain_array(self.entries, type)
+            array = array[self.items] if len(array) else np.zeros(self.size(), array.dtype)
+        else:
+            array = plain_array(self, type)
+        if type.is_nullable and type.number is not None:
+            missing = np.zeros(len(array), bool) if self.missing is None else self.missing
+            return np.ma.MaskedArray(array, missing)
+        if self.missing is not None:
+            array[self.missing] = None
+        return array
+
+
+cdef object plain_array(Decoded decoded, Type type):
+    if type.number is not None:
+        return decoded.items
+    if decoded.offsets is None:
+        return type.form.objects(decoded.items)
+    return make_strings(
+        type, <int64_t*>items_of(decoded.offsets), <uint8_t*>items_of(decoded.items), decoded.size()
+    )
+
+
+cdef Decoded decoded_as(Type type, object exported):
+    cdef Decoded decoded = Decoded.__new__(Decoded)
+    if type.number is None and isinstance(type.form, Decimals):
+        decoded.items = exported[1].view("V16")
+    elif type.number is None:
+        decoded.offsets, decoded.items = exported
+    elif type.number.kind in b"iu":
+        decoded.items = exported.astype(type.dtype, copy=False)
+    else:
+        decoded.items = exported.astype(f"u{type.number.itemsize}", copy=False).view(type.dtype)
+    return decoded
+
+
+cdef Decoded decoded_keys(Keys keys, Type type, int64_t start, int64_t count):
+    return decoded_as(type, keys.export(start, count, NULL))
+
+
+# Strings
+
+cdef inline object make_string(Type type, Span span):
+    if type.dtype is str:
+        return PyUnicode_DecodeUTF8(<const char*>span.data, span.size, NULL)
+    return PyBytes_FromStringAndSize(<const char*>span.data, span.size)
+
+
+cdef object make_strings(Type type, const int64_t* offsets, const uint8_t* data, int64_t count):
+    """An array of objects, which is the one kind that keeps any string as it is."""
+    cdef int64_t[1 << CACHE_BITS] latest  # for each hash, the index of a string that has it
+    cdef bint shares = count > 1 << CACHE_BITS
+    cdef PyObject** items
+    cdef uint64_t[LONGEST_CACHED >> 3] words
+    cdef int64_t* place
+    cdef int64_t i = -1
+    cdef Span span
+    strings = new_array(count, OBJECTS, &items)
+    if shares:
+        memset(latest, 0, sizeof(latest))
+    while next_index(&i, count):
+        span, string = Span(data + offsets[i], offsets[i + 1] - offsets[i]), None
+        if shares and i and span.size <= LONGEST_CACHED:
+            memset(words, 0, sizeof(words))
+            copy_short(<uint8_t*>words, span.data, span.size)
+            words[0] ^= fold(words[1] ^ words[2] ^ words[3], GOLDEN)
+            place = &latest[words[0] * GOLDEN >> (64 - CACHE_BITS)]
+            if offsets[place[0] + 1] - offsets[place[0]] == span.size and (
+                memcmp(data + offsets[place[0]], span.data, span.size) == 0
+            ):
+                string = <object>items[place[0]]
+            place[0] = i
+        if string is None:
+            string = make_string(type, span)
+        Py_INCREF(string)
+        Py_XDECREF(items[i])
+        items[i] = <PyObject*>string
+    return strings

@@ -1,0 +1,60 @@
+# Decoding rows as they are gathered, in one pass, into a growing array for each field.
+#
+# Finding where a cell ends must wait for the cell before, and nothing else need. So the cells of a
+# few hundred rows are found first, and then stored a field at a time. No byte is trusted.
+
+cimport cython
+from libc.stdint cimport int64_t, uint64_t, uint8_t
+
+from cybytepool.multimap.rows cimport Field, Fields
+from cybytepool.storage.sections cimport Sink
+from cybytepool.streams.gather cimport Selection
+from cybytepool.structs cimport Streams
+
+
+cdef struct Found:  # a cell
+    const uint8_t* start
+    uint64_t code  # its vint, or a float's bits
+
+cdef struct Result:   # of one field
+    uint8_t* items    # for strings, their offsets
+    uint8_t* missing  # if it has nulls
+    uint8_t* data     # of strings
+    int64_t size
+    int64_t capacity
+
+
+@cython.final
+@cython.no_gc
+cdef class Decoder:
+    cdef Fields fields
+    cdef int64_t expected  # about how many bytes will come
+    cdef bint only_checks  # and keeps nothing
+
+    cdef Sink sink
+    cdef int64_t capacity     # of its buffer
+    cdef const uint8_t* next  # the first row there that has not been found
+    cdef int64_t* ends        # of the streams: in rows before `stream`, and in bytes from there on
+    cdef int64_t stream
+    cdef int64_t num_streams
+
+    cdef Found* found
+    cdef int64_t num_found    # rows
+    cdef int64_t most_found
+    cdef Result* results
+    cdef int64_t num_rows     # in those
+    cdef int64_t most_rows
+
+    # Call one of these two, once. It leaves in `ends` the count of rows up to each stream's end.
+    # The first returns how many streams it took, and the second is given their ends in bytes.
+    cdef int64_t take_streams(
+        self, const Selection* selection, int64_t start, int64_t count, int64_t* ends
+    ) except -1
+    cdef int take_bytes(self, const uint8_t* data, int64_t count, int64_t* ends) except -1
+    cdef list finish(self, list types)  # a Decoded for each
+
+cdef Decoder new_decoder(Fields fields, int64_t expected)
+cdef int check_rows(Fields fields, const Streams* streams) except -1  # which were just loaded
+
+# A lone field's vints, as unsigned items of its own width, become its values.
+cdef int decode_in_place(const Field* field, void* items, int64_t count) noexcept nogil
