@@ -31,8 +31,8 @@ GCC_MODES = {
 LEVELS = {
     "-O1": "_structure arrow core.allocator storage.mapped text.unicode "
     "multimap.codec multimap.merging",
-    "-O3": "core.slices pool.calls inputs columns.chunk streams keys multimap.rows multimap.decoder "
-    "text.normalize text.words index.indexing index.matrices",
+    "-O3": "core.slices pool.calls inputs columns.chunk streams keys multimap.rows "
+    "multimap.decoder text.normalize text.words index.indexing index.matrices",
 }
 MSVC_MODES = {"release": ["/O2"], "debug": ["/Od"]}
 MSVC_FLAGS = ["/utf-8"]  # the C quotes our source, which is not all ASCII

@@ -11,7 +11,7 @@ from cybytepool.inputs.integers cimport Integers, borrow_integers
 from cybytepool.keyed.store cimport id_of, iterate_keys, lock_store, look_up_input, open_store
 from cybytepool.multimap.codec cimport Codec, Table
 from cybytepool.multimap.merging cimport merge_rows
-from cybytepool.multimap.reading cimport read_batch, read_one_key, read_rows
+from cybytepool.multimap.reading cimport read_one_key, read_rows
 from cybytepool.multimap.store cimport RowStore
 from cybytepool.pool.shared cimport unlock
 from cybytepool.runtime.memory cimport Memory, new_memory
@@ -23,6 +23,7 @@ import numpy as np
 
 from cybytepool.columns.containers import columns_in
 from cybytepool.multimap import arrow_stream, schema, views
+from cybytepool.multimap.reading import BatchReader
 from cybytepool.storage.classes import opens
 
 
@@ -189,14 +190,8 @@ cdef class MultiMap(Structure):
 
         Its types are always its own, whatever is requested, as Arrow's protocol allows.
         """
-        return arrow_stream.stream_of(self, self.store.key.forms(), self.store.value.forms())
-
-    def _read_batch(self, int64_t start, int64_t count, int64_t enough) -> tuple:
-        lock_store(self.store, False)
-        try:
-            return read_batch(self.store, start, count, enough)
-        finally:
-            unlock(self.store.shared)
+        key, value = self.store.key.forms(), self.store.value.forms()
+        return arrow_stream.stream_of(self, BatchReader(self.store), key, value)
 
     def merge(self, other: MultiMap) -> None:
         """Append each key's values in `other`: all of them, or none.

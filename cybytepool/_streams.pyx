@@ -22,7 +22,7 @@ from cybytepool.streams.export cimport (
     count_all_vints, decode_vints, export_all, export_all_vints, export_bytes, export_vints,
     gather_vints, take_vints,
 )
-from cybytepool.streams.gather cimport Selection, copy_streams, measure_streams, select
+from cybytepool.streams.gather cimport Selection, copy_streams, measure_streams, select, selection_of
 from cybytepool.streams.pages cimport bytes_beside_pool, check_stream_id
 from cybytepool.streams.single cimport (
     fetch_next_streams, open_stream, write_stream, write_stream_vint,
@@ -380,7 +380,7 @@ cdef int streams_take(
     const Streams* streams, Ints ids, const int64_t* offsets, uint8_t* data
 ) except -1 nogil:
     cdef Integers chosen = integers_of(ids)
-    cdef Selection selection = Selection(streams, &chosen, ids.size, INT64_MAX)
+    cdef Selection selection = selection_of(streams, &chosen)
     catch_up(streams)
     return copy_streams(&selection, 0, ids.size, offsets, data)
 
@@ -394,7 +394,7 @@ cdef int64_t streams_take_vints(
 cdef int64_t streams_read_vints(
     const Streams* streams, int64_t id, uint64_t* values, int64_t capacity
 ) except -1 nogil:
-    cdef Selection selection = Selection(streams, NULL, streams.size, INT64_MAX)
+    cdef Selection selection = selection_of(streams, NULL)
     cdef Output out = Output(values, 8, UINT64_MAX, 0, capacity)
     cdef int64_t end
     check_stream_id(streams, id)

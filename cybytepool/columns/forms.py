@@ -179,9 +179,9 @@ class Decimals(Form):
 
     def from_arrow(self, chunk: decoding.Items) -> Array | None:
         type = chunk.array.type
-        if type.format.startswith("d:") and type.decimal[1:] == (self.scale, 16):
-            if type.decimal[0] <= self.precision:
-                return chunk.chosen(chunk.array.items(1, "V16"))
+        is_alike = type.format.startswith("d:") and type.decimal[1:] == (self.scale, 16)
+        if is_alike and type.decimal[0] <= self.precision:
+            return chunk.chosen(chunk.array.items(1, "V16"))
         if type.format.startswith(decoding.WIDE):
             return self.widened(decoding.unscaled(chunk, self.scale))
         return self.from_integers(decoding.numbers(chunk))

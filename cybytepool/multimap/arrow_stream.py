@@ -28,7 +28,7 @@ def _named(fields: Fields, lone_name: str) -> list[tuple[str, Form]]:
     ]
 
 
-def stream_of(owner: Any, key_fields: Fields, value_fields: Fields) -> object:
+def stream_of(owner: Any, reader: Any, key_fields: Fields, value_fields: Fields) -> object:
     key, value = _named(key_fields, "key"), _named(value_fields, "value")
     for name, count in Counter(name for name, _ in key + value).items():
         if count > 1 or b"\0" in name.encode():
@@ -37,7 +37,7 @@ def stream_of(owner: Any, key_fields: Fields, value_fields: Fields) -> object:
 
     def batch(start: int, count: int) -> Array:
         try:
-            keys, offsets, values = owner._read_batch(start, count, BATCH_BYTES)
+            keys, offsets, values = reader.read(start, count, BATCH_BYTES)
         finally:
             if owner._num_clears != num_clears:
                 raise RuntimeError("the MultiMap was cleared while it was being read")
@@ -56,7 +56,7 @@ def stream_of(owner: Any, key_fields: Fields, value_fields: Fields) -> object:
         while done < size:
             made = batch(done, min(count, size - done))
             done += made.length
-            count = min(4 * made.length, BATCH_KEYS)  # so that keys are not measured often
+            count = min(2 * made.length + 256, BATCH_KEYS)  # so that keys are not measured often
             yield made
 
     return stream_capsule(batch(0, 0).type, batches())

@@ -11,7 +11,7 @@ from cybytepool.inputs.packed cimport packed_free, packed_strings
 from cybytepool.keys.table cimport drop_keys
 from cybytepool.multimap.decoded cimport Decoded, decoded_keys
 from cybytepool.multimap.decoder cimport Decoder, new_decoder
-from cybytepool.multimap.dictionary cimport Dictionary, check_keys
+from cybytepool.multimap.dictionary cimport Dictionary, check_type
 from cybytepool.multimap.rows cimport (
     CODE, FLOAT, SIGNED, STRING, TIME, UNSIGNED, WIDE, Field, is_one_vint, pack_rows, put_row,
     room_for_row,
@@ -125,7 +125,7 @@ cdef class Codec(Record):
         cdef Steps step = in_steps(0, keys.slots.num_keys, CHECKED_KEYS)
         cdef Table table
         if self.fields.size == 1:
-            return check_keys(keys, self.types[0])
+            return check_type(keys, self.types[0])
         while next_step(&step):
             offsets, data = keys.export(step.start, step.count, NULL)
             table = table_of_decoded(decode_key_rows(self, offsets.copy(), data))
@@ -199,7 +199,7 @@ cdef int restore_entries(Dictionary dictionary, list entries) except -1:
             cell.bits = int.__mod__(entry, 2**64)
         if dictionary.code_of(cell) != code:
             raise ValueError("a category is listed twice, or out of its order")
-    check_keys(dictionary.keys, dictionary.type)
+    check_type(dictionary.keys, dictionary.type)
 
 
 # Tables

@@ -32,8 +32,7 @@ cdef class Decoder:
     cdef bint only_checks  # and keeps nothing
 
     cdef Sink sink
-    cdef int64_t capacity     # of its buffer
-    cdef const uint8_t* next  # the first row there that has not been found
+    cdef const uint8_t* next  # the first row in its buffer that has not been found
     cdef int64_t* ends        # of the streams: in rows before `stream`, and in bytes from there on
     cdef int64_t stream
     cdef int64_t num_streams

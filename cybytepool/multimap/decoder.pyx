@@ -38,10 +38,9 @@ ctypedef fused item:
 
 
 cdef enum:
-    BUFFER_SIZE = 1 << 14
+    BUFFER_SIZE = 2048  # small, so that slices which are fetched ahead arrive while it is decoded
     SLACK = 32         # bytes that can be read past the buffer, or written past a field's strings
     MOST_FOUND = 1024  # cells
-    GATHER_STEP = 512  # bytes
 
 cdef int64_t UNKNOWN = <int64_t>1 << 62  # the end of a stream that is still being gathered
 cdef const char* DAMAGED = "a row is cut off, or has a value that its field cannot hold"
@@ -61,7 +60,7 @@ cdef inline int64_t take_vint(const uint8_t* data, uint64_t* out) noexcept nogil
     value = (value & 0x00003FFF00003FFFULL) | (value & 0x3FFF00003FFF0000ULL) >> 2
     out[0] = (value & 0xFFFFFFFULL) | (value >> 32 << 28)
     if likely(ends != 0):
-        return 8 - (leading_zeros(mask) >> 3)
+        return 8 - (<uint64_t><uint32_t>leading_zeros(mask) >> 3)
     cdef uint64_t has_tenth = data[8] >> 7
     out[0] |= <uint64_t>(data[8] & 0x7F) << 56 | (has_tenth & data[9]) << 63
     return UNKNOWN if has_tenth * data[9] > 1 else <int64_t>(9 + has_tenth)
@@ -258,7 +257,7 @@ cdef int64_t room_for(Decoder self, int64_t needed, int64_t capacity) noexcept n
     cdef int64_t done = self.sink.passed + (self.next - self.sink.start)
     if self.only_checks or done >= self.expected > 0 and capacity == 0:
         return needed
-    return <int64_t>(needed * max(1.5, min(1.125 * self.expected / done, 1024.0)))
+    return <int64_t>(needed * max(1.5, min(1.125 * self.expected / done, 4096.0)))
 
 
 cdef int grow_results(Decoder self, int64_t needed) except -1 nogil:
@@ -311,20 +310,17 @@ cdef int make_room(Sink* sink) except -1 nogil:
 
 
 cdef int take_buffer(Decoder self) except -1 nogil:
-    """It asks for only a little more, so that a long chain's next slice arrives as it works."""
+    """A row that is not whole moves to its start, and may need it to grow."""
     cdef Sink* sink = &self.sink
     find_rows(self)
+    store_found(self)
     cdef int64_t left = sink.next - self.next
-    cdef int64_t wanted = max(left, <int64_t>GATHER_STEP)
-    if sink.next - sink.start + wanted > self.capacity:
-        store_found(self)
-        memmove(sink.start, self.next, left)
-        sink.passed += self.next - sink.start
-        if left + wanted > self.capacity:
-            sink.start = <uint8_t*>resized(sink.start, left + wanted + SLACK, 1)
-            self.capacity = left + wanted
-        self.next, sink.next = sink.start, sink.start + left
-    sink.limit = sink.next + wanted
+    memmove(sink.start, self.next, left)
+    sink.passed += self.next - sink.start
+    if 2 * left > sink.limit - sink.start:
+        sink.start = <uint8_t*>resized(sink.start, 2 * left + SLACK, 1)
+        sink.limit = sink.start + 2 * left
+    self.next, sink.next = sink.start, sink.start + left
 
 
 cdef int take_rest(Decoder self) except -1 nogil:
@@ -412,8 +408,8 @@ cdef Decoder new_decoder(Fields fields, int64_t expected):
     self.most_found = 1 + MOST_FOUND // fields.size
     self.found = <Found*>allocate(self.most_found * fields.size + 1, sizeof(Found))
     cdef uint8_t* buffer = <uint8_t*>allocate(BUFFER_SIZE + SLACK, 1)
-    self.sink = Sink(buffer, buffer, buffer + GATHER_STEP, 0, make_room, <void*>self, False)
-    self.next, self.capacity = buffer, BUFFER_SIZE
+    self.sink = Sink(buffer, buffer, buffer + BUFFER_SIZE, 0, make_room, <void*>self, False)
+    self.next = buffer
     return self
 
 

@@ -28,4 +28,4 @@ cdef class Dictionary:
     cdef int attach(self, Decoded codes, bint for_arrow) except -1  # give them their entries
 
 cdef Keys new_keys(Type type, Blocks blocks)  # for items of that type
-cdef int check_keys(Keys keys, Type type) except -1  # that were stored
+cdef int check_type(Keys keys, Type type) except -1  # that were stored

@@ -165,7 +165,7 @@ cdef Keys new_keys(Type type, Blocks blocks):
     return IntegerKeys(type.number.kind == b"i")
 
 
-cdef int check_keys(Keys keys, Type type) except -1:
+cdef int check_type(Keys keys, Type type) except -1:
     cdef bint is_text = type.dtype is str
     cdef int unused = 0 if type.number is None else 64 - 8 * type.number.itemsize
     cdef bint is_signed = type.number is not None and type.number.kind == b"i"

@@ -1,23 +1,26 @@
 """Reading a MultiMap's rows."""
 
-from libc.stdint cimport uint8_t
+cimport cython
+from libc.stdint cimport int64_t, uint8_t
 
 from cybytepool.columns.typed cimport Type
 from cybytepool.core.slices cimport SliceReader, read_bytes, reader_eof
 from cybytepool.inputs.cells cimport Cell, Input
 from cybytepool.inputs.integers cimport integers_of
+from cybytepool.keyed.store cimport lock_store
 from cybytepool.multimap.codec cimport Codec, is_category
 from cybytepool.multimap.decoded cimport Decoded
 from cybytepool.multimap.decoder cimport Decoder, decode_in_place, new_decoder
 from cybytepool.multimap.dictionary cimport Dictionary
-from cybytepool.pool.shared cimport SharedPool
+from cybytepool.pool.shared cimport SharedPool, unlock
 from cybytepool.runtime.arrays cimport items_of, new_array
 from cybytepool.runtime.pacing cimport ITEM_WORK, run_native
 from cybytepool.storage.sections cimport Target
 from cybytepool.streams.buffer cimport catch_up
 from cybytepool.streams.export cimport decode_vints, export_vints
-from cybytepool.streams.gather cimport Selection, gather, select
+from cybytepool.streams.gather cimport Selection, gather, select, selection_of
 from cybytepool.streams.single cimport open_stream
+from cybytepool.streams.trails cimport Trails, trails_free
 from cybytepool.structs cimport int32s, streams_num_bytes
 
 import numpy as np
@@ -52,9 +55,12 @@ cdef list from_decoder(Codec codec, Decoder decoder, bint for_arrow):
 cdef tuple decode_rows(
     Codec codec, const Selection* selection, int64_t start, int64_t count, bint for_arrow
 ):
-    cdef double share = count / <double>max(selection.streams.size, count, 1)
-    cdef int64_t expected = <int64_t>(share * streams_num_bytes(selection.streams))
-    cdef Decoder decoder = new_decoder(codec.fields, min(expected, selection.enough))
+    cdef int64_t expected = streams_num_bytes(selection.streams)
+    if selection.ids:
+        expected = expected // max(selection.streams.size, count, 1) * count
+    elif for_arrow:  # the last key may bring much more, and room that is not used costs little
+        expected = min(expected, 2 * selection.enough)
+    cdef Decoder decoder = new_decoder(codec.fields, expected)
     cdef int64_t* offsets
     offset_array = new_array(count + 1, OFFSETS, &offsets)
     offsets[0] = 0
@@ -140,19 +146,46 @@ cdef int code_categories(Codec codec, list keys) except -1:
         coded.entries, keys[place] = dictionary.entries(), coded
 
 
-cdef tuple read_batch(RowStore store, int64_t start, int64_t count, int64_t enough):
-    cdef Selection selection = Selection(&store.streams, NULL, store.streams.size, enough)
+cdef tuple read_batch(RowStore store, Selection* selection, int64_t start, int64_t count):
     if not 0 <= start <= store.streams.size - count:
         raise IndexError("the map no longer has these keys")
-    count = how_many_keys(store, start, count, enough)
-    catch_up(&store.streams)  # `select` would also check all of a mapped file
+    count = how_many_keys(store, start, count, selection.enough)
+    catch_up(&store.streams)
     try:
         if is_all_vints(store.value):
-            offsets, values = decode_vint_rows(store.value, &selection, start, count)
+            offsets, values = decode_vint_rows(store.value, selection, start, count)
         else:
-            offsets, values = decode_rows(store.value, &selection, start, count, True)
+            offsets, values = decode_rows(store.value, selection, start, count, True)
     except (ValueError, OverflowError) as error:
         raise store.blame(error) from None
     keys = store.key.decode_keys(store.keys, start, len(offsets) - 1)
     code_categories(store.key, keys)
     return keys, offsets, values
+
+
+@cython.final
+cdef class BatchReader:
+    """For Arrow. Each call of `read` takes the lock."""
+
+    cdef RowStore store
+    cdef Trails trails
+
+    def __cinit__(self, RowStore store not None):
+        self.store = store
+
+    def __dealloc__(self):
+        trails_free(&self.trails)
+
+    def read(self, int64_t start, int64_t count, int64_t enough) -> tuple:
+        """The keys from `start` on, as a Decoded for each field; then their offsets and rows.
+
+        It takes at most `count`, and stops at one that brings the keys or rows to `enough` bytes.
+        """
+        cdef Selection selection
+        lock_store(self.store, False)
+        try:
+            selection = selection_of(&self.store.streams, NULL)
+            selection.enough, selection.trails = enough, &self.trails
+            return read_batch(self.store, &selection, start, count)
+        finally:
+            unlock(self.store.shared)

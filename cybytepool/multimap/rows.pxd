@@ -53,6 +53,10 @@ cdef int encode_rows(
 ) except -1 nogil
 cdef int pack_rows(Packed* rows, Fields fields, const Input* columns, int64_t count) except -1 nogil
 
+cdef void encode_numbers(  # `encode` for each that is not missing
+    Field* field, const uint64_t* numbers, const uint8_t* missing, int64_t count, uint64_t* out
+) noexcept nogil
+
 cdef int64_t room_for_row(Fields fields, const Item* items) noexcept nogil
 cdef int64_t put_row(uint8_t* out, Fields fields, const Item* items) noexcept nogil  # its size
 
@@ -72,19 +76,22 @@ cdef inline uint64_t null_float(int itemsize) noexcept nogil:
 
 
 cdef inline uint64_t encode(Field* field, uint64_t bits) noexcept nogil:
-    """The vint for an integer, a time or a code."""
+    """The vint for an integer, a time or a code. A field's first date becomes its base."""
+    if field.base == INT64_MIN:
+        field.base = bits
+    return code_for(field, bits)
+
+
+cdef inline uint64_t code_for(const Field* field, uint64_t bits) noexcept nogil:
     cdef int unused = 64 - 8 * field.itemsize
     if field.kind == SIGNED:
         return zigzag(<int64_t>(bits << unused) >> unused)
     if field.kind != TIME:
         return bits << unused >> unused
     # NaT is 0 whatever the base, and the codes below its own move up to make room.
-    if <int64_t>bits == INT64_MIN:
-        return 0
-    if field.base == INT64_MIN:
-        field.base = bits
     cdef uint64_t code = zigzag(bits - field.base)
-    return code + (code < zigzag(<uint64_t>INT64_MIN - field.base))
+    cdef uint64_t nat = zigzag(<uint64_t>INT64_MIN - field.base)
+    return 0 if code == nat else code + (code < nat)
 
 
 cdef inline uint64_t decode(const Field* field, uint64_t code) noexcept nogil:

@@ -2,9 +2,8 @@
 
 from libc.stdint cimport INT64_MAX
 
-from cybytepool.inputs.cells cimport Cell
 from cybytepool.inputs.integers cimport LOAD_STEP, as_wide
-from cybytepool.inputs.packed cimport packed_append, packed_reserve
+from cybytepool.inputs.packed cimport packed_reserve
 from cybytepool.inputs.strings cimport load_strings
 from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.machine cimport copy_short, likely, load64, store32, store64, unlikely
@@ -44,24 +43,17 @@ cdef inline uint8_t* put_float(uint8_t* out, const Field* field, uint64_t bits) 
     return out + field.itemsize + (is_like_null & field.is_nullable)
 
 
-cdef inline uint8_t* put_cell(uint8_t* out, Field* field, Cell cell) noexcept nogil:
-    if field.kind == FLOAT:
-        return put_float(out, field, cell.bits)
-    if field.kind == WIDE:
-        return put_wide(out, cell.string.data)
-    if field.kind != STRING:
-        return put_vint(out, encode(field, cell.bits))
-    if likely(cell.string.size < 0x80):
-        out[0] = <uint8_t>cell.string.size
+cdef inline uint8_t* put_string(uint8_t* out, Span string) noexcept nogil:
+    if likely(string.size < 0x80):
+        out[0] = <uint8_t>string.size
         out += 1
     else:
-        out = put_vint(out, cell.string.size)
-    copy_short(out, cell.string.data, cell.string.size)
-    return out + cell.string.size
+        out = put_vint(out, string.size)
+    copy_short(out, string.data, string.size)
+    return out + string.size
 
 
-cdef inline uint8_t* put_null(uint8_t* out, Field* field) noexcept nogil:
-    field.has_nulls = True
+cdef inline uint8_t* put_null(uint8_t* out, const Field* field) noexcept nogil:
     if field.kind != FLOAT:
         store32(out, NULL_VINT)
         return out + 2
@@ -84,12 +76,20 @@ cdef int64_t room_for_row(Fields fields, const Item* items) noexcept nogil:
 
 cdef int64_t put_row(uint8_t* out, Fields fields, const Item* items) noexcept nogil:
     cdef uint8_t* end = out
+    cdef Field* field
     cdef int64_t f
     for f in range(fields.size):
+        field = &fields.items[f]
         if items[f].is_null:
-            end = put_null(end, &fields.items[f])
+            end, field.has_nulls = put_null(end, field), True
+        elif field.kind == STRING:
+            end = put_string(end, items[f].cell.string)
+        elif field.kind == WIDE:
+            end = put_wide(end, items[f].cell.string.data)
+        elif field.kind == FLOAT:
+            end = put_float(end, field, items[f].cell.bits)
         else:
-            end = put_cell(end, &fields.items[f], items[f].cell)
+            end = put_vint(end, encode(field, items[f].cell.bits))
     return end - out
 
 
@@ -102,51 +102,74 @@ cdef struct Cells:  # of one field
     int64_t count
 
 
-cdef inline void put_cells_as(
-    Kind kind, uint8_t** cursors, Field* field, Cells cells
+cdef inline bint is_null(Cells cells, int64_t i) noexcept nogil:
+    return cells.missing and cells.missing[i]
+
+
+cdef inline void encode_as(
+    Kind kind, const Field* field, const uint64_t* numbers, int64_t count, uint64_t* out
 ) noexcept nogil:
-    """The compiler makes a loop for each kind."""
-    cdef Field local = field[0]  # or each store might have changed it
-    cdef Cell cell = Cell(string=Span(NULL, 0))
+    """The compiler makes a loop for each kind, with vectors."""
+    cdef Field local = field[0]
     cdef int64_t i
     local.kind = kind
-    for i in range(cells.count):
-        if kind == STRING or kind == WIDE:
-            cell.string = cells.strings[i]
-        else:
-            cell.bits = cells.numbers[i]
-        if cells.missing and cells.missing[i]:
-            cursors[i] = put_null(cursors[i], &local)
-        else:
-            cursors[i] = put_cell(cursors[i], &local, cell)
-    if kind == TIME:
-        field.base = local.base
-    if cells.missing:
-        field.has_nulls = local.has_nulls
+    for i in range(count):
+        out[i] = code_for(&local, numbers[i])
 
 
-cdef void put_cells(uint8_t** cursors, Field* field, Cells cells) noexcept nogil:
-    if field.kind == STRING:
-        put_cells_as(STRING, cursors, field, cells)
-    elif field.kind == FLOAT:
-        put_cells_as(FLOAT, cursors, field, cells)
-    elif field.kind == WIDE:
-        put_cells_as(WIDE, cursors, field, cells)
-    elif field.kind == TIME:
-        put_cells_as(TIME, cursors, field, cells)
+cdef void encode_numbers(
+    Field* field, const uint64_t* numbers, const uint8_t* missing, int64_t count, uint64_t* out
+) noexcept nogil:
+    cdef int64_t i = 0
+    while field.base == INT64_MIN and i < count:
+        out[i] = 0 if missing and missing[i] else encode(field, numbers[i])
+        i += 1
+    if field.kind == TIME:
+        encode_as(TIME, field, numbers + i, count - i, out + i)
     elif field.kind == SIGNED:
-        put_cells_as(SIGNED, cursors, field, cells)
+        encode_as(SIGNED, field, numbers, count, out)
     else:
-        put_cells_as(UNSIGNED, cursors, field, cells)
+        encode_as(UNSIGNED, field, numbers, count, out)
+
+
+cdef void put_cells(uint8_t** cursors, Field field, Cells cells) noexcept nogil:
+    """Integers, times and codes have been encoded. What is put for a null is replaced later."""
+    cdef int64_t i
+    if field.kind == STRING:
+        for i in range(cells.count):
+            cursors[i] = put_string(cursors[i], cells.strings[i])
+    elif field.kind == WIDE:
+        for i in range(cells.count):
+            if not is_null(cells, i):  # it may have no bytes
+                cursors[i] = put_wide(cursors[i], cells.strings[i].data)
+    elif field.kind == FLOAT:
+        for i in range(cells.count):
+            cursors[i] = put_float(cursors[i], &field, cells.numbers[i])
+    else:
+        for i in range(cells.count):
+            cursors[i] = put_vint(cursors[i], cells.numbers[i])
+
+
+cdef void put_cells_and_nulls(uint8_t** cursors, Field* field, Cells cells) noexcept nogil:
+    """Nulls are listed first, as a branch for each cell would be hard to predict."""
+    cdef (uint8_t*)[LOAD_STEP] starts
+    cdef int64_t[LOAD_STEP] places
+    cdef int64_t count = 0
+    cdef int64_t i
+    for i in range(cells.count):
+        starts[count], places[count] = cursors[i], i
+        count += cells.missing[i] != 0
+    put_cells(cursors, field[0], cells)
+    for i in range(count):
+        cursors[places[i]] = put_null(starts[i], field)
+    field.has_nulls |= count > 0
 
 
 cdef int check_widths(const Field* field, Cells cells) except -1 nogil:
     """They were checked once, but are not ours."""
     cdef int64_t i
     for i in range(cells.count):
-        if unlikely(cells.strings[i].size != field.width) and not (
-            cells.missing and cells.missing[i]
-        ):
+        if unlikely(cells.strings[i].size != field.width) and not is_null(cells, i):
             value_error("another thread changed the batch while it was being read")
 
 
@@ -202,7 +225,13 @@ cdef int encode_rows(
             cells.numbers = as_wide(&columns[f].numbers, step.start, step.count, numbers)
         if fields.items[f].width >= 0:
             check_widths(&fields.items[f], cells)
-        put_cells(cursors, &fields.items[f], cells)
+        if fields.items[f].kind <= CODE:
+            encode_numbers(&fields.items[f], cells.numbers, cells.missing, step.count, numbers)
+            cells.numbers = numbers
+        if cells.missing:
+            put_cells_and_nulls(cursors, &fields.items[f], cells)
+        else:
+            put_cells(cursors, fields.items[f], cells)
     for i in range(step.count):
         encoder.rows[i].size = cursors[i] - encoder.rows[i].data
 
@@ -212,17 +241,27 @@ cdef void encoder_free(Encoder* encoder) noexcept nogil:
     deallocate(encoder.data)
 
 
+cdef int pack_step(Packed* packed, const Span* rows, int64_t count) except -1 nogil:
+    packed_reserve(packed, count, rows[count - 1].data + rows[count - 1].size - rows[0].data)
+    cdef int64_t* ends = packed.offsets + packed.count + 1
+    cdef uint8_t* data = packed.data
+    cdef int64_t end = ends[-1]
+    cdef int64_t i
+    for i in range(count):
+        copy_short(data + end, rows[i].data, rows[i].size)
+        ends[i] = end = end + rows[i].size
+    packed.count += count
+
+
 cdef int pack_rows(
     Packed* rows, Fields fields, const Input* columns, int64_t count
 ) except -1 nogil:
     cdef Encoder encoder = Encoder(NULL, NULL, 0, NULL, 0)
     cdef Steps step = in_steps(0, count, LOAD_STEP)
-    cdef Span row
     packed_reserve(rows, count, count * fields.size)
     try:
         while next_step(&step):
             encode_rows(&encoder, fields, columns, &step)
-            for row in encoder.rows[: step.count]:
-                copy_short(packed_append(rows, row.size), row.data, row.size)
+            pack_step(rows, encoder.rows, step.count)
     finally:
         encoder_free(&encoder)

@@ -6,7 +6,9 @@ from libc.string cimport memset
 
 from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Cell, Input
-from cybytepool.inputs.integers cimport ANY, Integers, as_narrow, as_wide, integers_of, load_integers
+from cybytepool.inputs.integers cimport (
+    ANY, Integers, as_narrow, as_wide, integers_of, load_integers,
+)
 from cybytepool.inputs.strings cimport check_strings
 from cybytepool.keyed.store cimport lock_store
 from cybytepool.keys.table cimport Keys, Search, drop_keys, is_about_to_grow, look_up
@@ -14,8 +16,8 @@ from cybytepool.keys.terms cimport TermKeys
 from cybytepool.multimap.decoder cimport check_rows
 from cybytepool.multimap.dictionary cimport Dictionary, new_keys
 from cybytepool.multimap.rows cimport (
-    STRING, Encoder, Field, Fields, encode, encode_rows, encoder_free, is_one_vint, put_row,
-    room_for_row,
+    STRING, Encoder, Field, Fields, code_for, encode, encode_numbers, encode_rows, encoder_free,
+    is_one_vint, put_row, room_for_row,
 )
 from cybytepool.pool.calls cimport pool_reserve
 from cybytepool.pool.shared cimport SharedPool, unlock
@@ -215,12 +217,10 @@ cdef Ints load_vints(Field* field, const Integers* column, Steps step, void* roo
         narrow = as_narrow(column, step.start, step.count, <uint32_t*>room)
     if narrow:
         for i in range(step.count):
-            (<uint32_t*>room)[i] = <uint32_t>encode(&local, narrow[i])
+            (<uint32_t*>room)[i] = <uint32_t>code_for(&local, narrow[i])
         return uint32s(<uint32_t*>room, step.count)
     cdef const uint64_t* wide = as_wide(column, step.start, step.count, <uint64_t*>room)
-    for i in range(step.count):
-        (<uint64_t*>room)[i] = encode(&local, wide[i])
-    field[0] = local
+    encode_numbers(field, wide, NULL, step.count, <uint64_t*>room)
     return uint64s(<uint64_t*>room, step.count)
 
 

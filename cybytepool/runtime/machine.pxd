@@ -4,7 +4,7 @@
 # This is compiled into users' modules too, as C or C++.
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t, uint8_t
-from libc.string cimport memmove
+from libc.string cimport memcpy, memmove
 
 
 cdef extern from * nogil:
@@ -113,8 +113,15 @@ cdef struct Span:  # borrowed bytes
 cdef inline void copy_short(uint8_t* out, const uint8_t* data, int64_t size) noexcept nogil:
     """memmove, with no call for the few bytes that most records and slices have."""
     cdef uint64_t first, last
+    cdef uint8_t[32] ends
     if size > 16:
-        memmove(out, data, size)
+        if size > 32:
+            memmove(out, data, size)
+            return
+        memcpy(&ends[0], data, 16)
+        memcpy(&ends[16], data + size - 16, 16)
+        memcpy(out, &ends[0], 16)
+        memcpy(out + size - 16, &ends[16], 16)
     elif size >= 8:
         first, last = load64(data), load64(data + size - 8)
         store64(out, first)

@@ -1,12 +1,13 @@
 # Measuring and copying many streams. They are taken a group at a time, and a group's chains
 # are followed side by side, so that their cache misses overlap.
 
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport INT64_MAX, int64_t, uint8_t
 
 from cybytepool.inputs.integers cimport Integers
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.pacing cimport Steps
 from cybytepool.storage.sections cimport Sink
+from cybytepool.streams.trails cimport Trails
 from cybytepool.structs cimport Streams
 
 
@@ -18,6 +19,7 @@ cdef struct Selection:
     const Integers* ids  # or NULL for all of them, in order. -1, or one never written, is empty
     int64_t size
     int64_t enough       # bytes: see gather
+    Trails* trails       # or NULL. One that goes on where it stopped gains by keeping them
 
 cdef int select(const Streams* streams, const Integers* ids, Selection* out) except -1 nogil
 
@@ -39,3 +41,8 @@ cdef int gather_exactly(
 
 # next_step over whole pages of ids, which passes over those that are empty.
 cdef bint next_window(const Streams* streams, Steps* window) except -1 nogil
+
+
+cdef inline Selection selection_of(const Streams* streams, const Integers* ids) noexcept nogil:
+    """`select`, for one who calls catch_up, and would not have a mapped file checked ahead."""
+    return Selection(streams, ids, ids.size if ids else streams.size, INT64_MAX, NULL)

@@ -10,7 +10,7 @@ from cybytepool.core.slices cimport (
 )
 from cybytepool.inputs.integers cimport ANY, load_integers
 from cybytepool.runtime.errors cimport index_error
-from cybytepool.runtime.machine cimport likely, prefetch, unlikely
+from cybytepool.runtime.machine cimport likely, prefetch, prefetch_far, unlikely
 from cybytepool.runtime.pacing cimport in_steps, next_index, next_step, pace
 from cybytepool.runtime.workers cimport run_tasks, share, share_by_size, tasks_for, threads_for
 from cybytepool.storage.runs cimport (
@@ -19,13 +19,15 @@ from cybytepool.storage.runs cimport (
 from cybytepool.storage.sections cimport sink_size, sink_write
 from cybytepool.streams.buffer cimport catch_up
 from cybytepool.streams.pages cimport first_slice, refuse_streams, runs_of
+from cybytepool.streams.trails cimport Trail, survey, trails_free
 from cybytepool.structs cimport PAGE_BITS, PAGE_IDS, Page, cursor_of
 
 
 cdef enum:
     WIDE_COPY = 32  # slices are copied in pieces of this size: one for the first four levels
     SLACK = LAST_LEVEL_SIZE + WIDE_COPY  # the most that copying one slice reads and writes
-    PREFETCHED_BYTES = 1 << 19      # for one group: they must stay in the second-level cache
+    PREFETCHED_BYTES = 1 << 18      # for one group: they must stay in the second-level cache
+    TRAIL_AHEAD = 24                # slices
     LEAST_STREAMS = 1 << 13         # for each thread
 
 cdef struct Group:
@@ -57,7 +59,7 @@ cdef inline void prefetch_slice(const uint8_t* data, int64_t size) noexcept nogi
 
 cdef int select(const Streams* streams, const Integers* ids, Selection* out) except -1 nogil:
     catch_up(streams)
-    out[0] = Selection(streams, ids, ids.size if ids else streams.size, INT64_MAX)
+    out[0] = selection_of(streams, ids)
     return check_ahead(runs_of(streams), ids.size if ids else INT64_MAX)
 
 
@@ -200,8 +202,11 @@ cdef int64_t measure_streams(
 
 # Copying
 
-cdef int prefetch_group(const Pool* pool, const Group* group, bint is_scattered) except -1 nogil:
-    """Follow the chains side by side, so that their misses overlap. All are at one level."""
+cdef bint prefetch_group(const Pool* pool, const Group* group, bint is_scattered) except -1 nogil:
+    """Follow the chains side by side, so that their misses overlap. All are at one level.
+
+    Return whether some were too long for that.
+    """
     cdef int64_t[PAGE_IDS] addresses
     cdef int64_t[PAGE_IDS] ends
     cdef Slice reached = Slice(0, FIRST_LEVEL_SIZE, 0)
@@ -230,6 +235,26 @@ cdef int prefetch_group(const Pool* pool, const Group* group, bint is_scattered)
         reached = walk.slice
         fetched += count * reached.size
         count = kept
+    return count > 1
+
+
+cdef const Trail* trails_of(
+    Trails* trails, const Pool* pool, const Group* group, int64_t start
+) except NULL nogil:
+    if not trails.items or not trails.first <= start <= trails.first + trails.count - group.size:
+        trails.first, trails.count = start, group.size
+        survey(trails, pool, group.starts, group.writers)
+    return trails.items + (start - trails.first)
+
+
+cdef inline int64_t fetch_ahead(const Trail* trail, int64_t num_fetched) noexcept nogil:
+    """Call it for each slice that is copied. It returns how many have been fetched."""
+    cdef int64_t end = min(num_fetched + (1 if num_fetched else TRAIL_AHEAD), trail.size)
+    cdef int64_t i, line
+    for i in range(num_fetched, end):
+        for line in range(5):
+            prefetch_far(trail.slices[i] + 56 * line)
+    return end
 
 
 cdef uint8_t* copy_exactly(
@@ -259,13 +284,13 @@ cdef inline uint8_t* copy_piece(
 
 
 cdef int64_t copy_group(
-    const Selection* selection, const Group* group, Sink* sink, int64_t* ends
+    const Selection* selection, const Group* group, const Trail* trails, Sink* sink, int64_t* ends
 ) except -1 nogil:
     cdef const Streams* streams = selection.streams
     cdef Pool pool = Pool(streams.pool.blocks, 0, 0, 0, 0, NULL, NULL)  # it stays in a register
     cdef bint has_runs = group.has_runs
     cdef uint8_t* out = sink.next
-    cdef int64_t address, size, i
+    cdef int64_t address, size, ahead, i
     cdef bint is_done
     cdef Span run
     cdef Walk walk
@@ -276,7 +301,10 @@ cdef int64_t copy_group(
             out = copy_piece(sink, out, run.data, run.size, run.size <= LAST_LEVEL_SIZE)
         walk = walk_of(group, i)
         is_done = group.writers[i].bits == 0
+        ahead = 0
         while not is_done:
+            if trails:
+                ahead = fetch_ahead(&trails[i], ahead)
             address = walk.slice.address
             size = walk.slice.size - LINK_SIZE
             is_done = is_last(walk.slice, walk.end)
@@ -329,15 +357,23 @@ cdef int64_t gather(
 ) except -1 nogil:
     cdef const Streams* streams = selection.streams
     cdef Steps step = in_steps(start, start + count, PAGE_IDS)
+    cdef Trails own = Trails(NULL, 0, 0)
+    cdef Trails* all_trails = selection.trails if selection.trails else &own
+    cdef const Trail* trails
     cdef Group group
-    while sink_size(sink) < selection.enough and next_group(selection, &step, &group):
-        if not selection.ids and streams.pages[step.start >> PAGE_BITS].start < 0:
-            step.count = copy_neighbouring_runs(selection, step.start, group.size, sink, ends)
-        else:
-            find_group(selection, step.start, &group)
-            prefetch_group(streams.pool, &group, selection.ids != NULL)
-            step.count = copy_group(selection, &group, sink, ends)
-        ends = ends + step.count if ends else NULL
+    try:
+        while sink_size(sink) < selection.enough and next_group(selection, &step, &group):
+            if not selection.ids and streams.pages[step.start >> PAGE_BITS].start < 0:
+                step.count = copy_neighbouring_runs(selection, step.start, group.size, sink, ends)
+            else:
+                find_group(selection, step.start, &group)
+                trails = NULL
+                if prefetch_group(streams.pool, &group, selection.ids != NULL):
+                    trails = trails_of(all_trails, streams.pool, &group, step.start)
+                step.count = copy_group(selection, &group, trails, sink, ends)
+            ends = ends + step.count if ends else NULL
+    finally:
+        trails_free(&own)
     return step.start + step.count - start
 
 

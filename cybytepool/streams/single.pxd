@@ -40,7 +40,7 @@ cdef inline int write_stream(
 
 
 cdef inline int write_stream_vint(Streams* streams, int64_t id, uint64_t value) except -1 nogil:
-    cdef uint8_t[2 * MAX_VINT_SIZE] encoded  # or GCC warns of a copy that cannot happen
+    cdef uint8_t[4 * MAX_VINT_SIZE] encoded  # or GCC warns of a copy that cannot happen
     cdef int64_t size = put_vint(encoded, value) - &encoded[0]
     cdef SliceWriter* cursor
     cdef bint is_written
