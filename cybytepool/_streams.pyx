@@ -22,7 +22,9 @@ from cybytepool.streams.export cimport (
     count_all_vints, decode_vints, export_all, export_all_vints, export_bytes, export_vints,
     gather_vints, take_vints,
 )
-from cybytepool.streams.gather cimport Selection, copy_streams, measure_streams, select, selection_of
+from cybytepool.streams.gather cimport (
+    Selection, copy_streams, measure_streams, select, selection_of,
+)
 from cybytepool.streams.pages cimport bytes_beside_pool, check_stream_id
 from cybytepool.streams.single cimport (
     fetch_next_streams, open_stream, write_stream, write_stream_vint,

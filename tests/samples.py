@@ -3,6 +3,9 @@
 The stored files and pickles were made from these, so what `make` gives must not change.
 """
 
+from datetime import UTC, datetime
+from decimal import Decimal
+
 import numpy as np
 from support import BLOCK, DirtyAllocator, contents, entries, image, pattern, split
 
@@ -15,6 +18,8 @@ from cybytepool import (
     MultiMap,
     TermTable,
 )
+from cybytepool.arrow.arrays import Type
+from cybytepool.multimap.schema import ArrowField
 
 
 def pool():
@@ -63,6 +68,29 @@ def events():
     return made
 
 
+def arrow_field(format, dictionary=None):
+    """A nullable one, without pyarrow."""
+    return ArrowField(Type(format, dictionary=dictionary and Type(dictionary)))
+
+
+def no_sales():
+    value = {
+        "at": arrow_field("tsu:Europe/Paris"),
+        "price": arrow_field("d:38,2"),
+        "weight": arrow_field("f"),
+        "kind": arrow_field("s", "u"),
+        "id": arrow_field("w:2"),
+    }
+    return MultiMap({"shop": "int32", "item": arrow_field("c", "u")}, value)
+
+
+def sales(kind="é"):
+    made, noon = no_sales(), datetime(2030, 1, 2, 12, tzinfo=UTC)
+    rows = [(noon, Decimal("-1.5"), 0.5, kind, b"ab"), (None,) * 5, (noon, 10**35, 0, "b", b"cd")]
+    made.add_many([(-1, "tea"), (7, ""), (-1, "tea")], rows)
+    return made
+
+
 def see_table(table):
     keys = list(table)
     return keys, table.find_many(keys).tolist(), [*map(table.find, keys)]
@@ -84,6 +112,7 @@ SAVED = {
     "numbers": (numbers, see_table, lambda it: it.add_many([0, 1])),
     "graph": (graph, entries, lambda it: it.add_many([4, 5], [6, 7])),
     "events": (events, entries, lambda it: it.merge(events())),
+    "sales": (sales, entries, lambda it: it.merge(sales("other"))),
 }
 PICKLED = {
     "pool": (pool, lambda it: (image(it)[::2], it.max_bytes), lambda it: it.append(b"more")),

@@ -239,7 +239,8 @@ def bits(column):
     """A column as something that compares equal only to the same type and bits."""
     if isinstance(column, list) or column.dtype == object:
         return list(column)
-    return column.dtype, column.tobytes()
+    mask = getattr(column, "mask", None)
+    return column.dtype, column.tobytes(), None if mask is None else mask.tolist()
 
 
 def entries(multimap):
@@ -251,10 +252,14 @@ def entries(multimap):
 
     found = [(key, columns(values)) for key, values in multimap.items()]
     keys, *exported = multimap.export()
-    assert keys.tolist() == list(multimap)
+    if isinstance(keys, dict):
+        listed = list(zip(*(array.tolist() for array in keys.values()), strict=True))
+    else:
+        listed = keys.tolist()
+    assert listed == list(multimap)
     for offsets, values in exported, multimap.get_many(keys):
         parts = [columns(values, *bounds) for bounds in itertools.pairwise(offsets)]
-        assert list(zip(keys.tolist(), parts, strict=True)) == found
+        assert list(zip(listed, parts, strict=True)) == found
     return found
 
 

@@ -10,7 +10,8 @@ import types
 
 import numpy as np
 import pytest
-from support import BLOCK, ROOT, DirtyAllocator, contents, pattern, split
+from samples import sales
+from support import BLOCK, ROOT, DirtyAllocator, contents, entries, pattern, split
 
 from cybytepool import (
     ByteBlockPool,
@@ -144,6 +145,27 @@ def add_from_arrow(world, part):
     world.names.add_many(range(900)[part], rows)
 
 
+class Sales:
+    """A map that has a little of every type."""
+
+    def __init__(self):
+        self.map, self.other = sales(), sales("other")
+        self.other.add((5, "new"), (None,) * 5)
+
+    def state(self):
+        return entries(self.map)
+
+
+def add_sales(world, part):
+    rows = [(None, number, None, f"kind {number}", b"id") for number in range(3)]
+    world.map.add_many([(0, "new"), (1, "newer"), (0, "new")][part], rows[part])
+
+
+def read_sales(world, _):
+    world.map.export(), world.map.get_many(list(world.map)), world.map[-1, "tea"]
+    MultiMap(int, {"shop": int}).add_many(range(2), copy.copy(world.map))
+
+
 def count(world):
     assert world.other.count(DOCUMENTS[-2:])[2][-1] == 840
 
@@ -174,6 +196,13 @@ CALLS = {
     "add rows": (World, add_rows),
     "add rows from Arrow": (full_world, add_from_arrow),
     "merge maps": (full_world, lambda world, _: world.events.merge(world.more_events)),
+    "add a typed row": (
+        Sales,
+        lambda world, _: world.map.add((0, "a" * 30_000), (None, 1, 2, "c" * 30_000, None)),
+    ),
+    "add typed rows": (Sales, add_sales),
+    "merge typed maps": (Sales, lambda world, _: world.map.merge(world.other)),
+    "read a typed map": (Sales, read_sales),
     "merge streams": (full_world, lambda world, _: world.streams.merge(world.streams)),
     "read maps": (full_world, read_maps),
     "compact": (full_world, lambda world, _: [it.compact() for it in stored(world)]),

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from samples import PICKLED, SAVED
+from samples import PICKLED
 from support import BLOCK, ROOT, OpenAllocator, contents, resealed, split, unvint, vint
 
 from cybytepool import (
@@ -228,8 +228,8 @@ def pickles(rng):
 
 def files(rng, mapped=False):
     """Likewise. Once a file has been read, no call may find fault with it."""
-    name = rng.choice(list(SAVED))
-    data = bytearray((ROOT / f"tests/saved/{name}-1.cbp").read_bytes())
+    file = rng.choice(sorted(ROOT.glob("tests/saved/*")))
+    name, data = file.stem.split("-")[0], bytearray(file.read_bytes())
     for _ in range(rng.randrange(1, 4)):
         if rng.random() < 0.3:
             struct.pack_into("<q", data, 48 + 8 * rng.randrange(34), rng.choice(NUMBERS))

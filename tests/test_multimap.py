@@ -103,6 +103,19 @@ def test_long_keys_and_large_batches():
     assert single[7].tolist() == table[7]["n"].tolist() == values["n"][keys == 7].tolist()
 
 
+def test_long_chains_are_read_whole_through_batches_that_stop_among_them(monkeypatch):
+    pa, m = library("pyarrow"), MultiMap(int, {"n": int, "s": bytes})
+    monkeypatch.setattr(arrow_stream, "BATCH_BYTES", 100_000)
+    numbers = np.arange(60_000)
+    m.add_many(numbers % 12, {"n": numbers, "s": [b"twenty bytes of text"] * 60_000})
+    reader = pa.RecordBatchReader.from_stream(m)
+    batches = [reader.read_next_batch(), reader.read_next_batch()]
+    m.compact()  # so what the stream knows of the slices is out of date
+    m.add_many(numbers % 12, {"n": numbers, "s": [b"twenty bytes of text"] * 60_000})
+    found = pa.Table.from_batches([*batches, *reader])["n"].to_pylist()
+    assert found == [numbers[key::12].tolist() * (1 + (key >= 2)) for key in range(12)]
+
+
 def test_it_reads_like_a_dict():
     m = MultiMap(str, float)
     m.add_many(["b", "a", "b"], [1, 2, 3])

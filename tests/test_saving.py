@@ -58,11 +58,11 @@ def test_an_empty_object_and_a_cleared_one(make, see, extend, path, mapped):
     assert all(see(subject) == see(empty) for subject in subjects)
 
 
-@pytest.mark.parametrize("name", SAVED)
+@pytest.mark.parametrize("file", sorted(ROOT.glob("tests/saved/*")), ids=lambda file: file.stem)
 @each_way
-def test_stored_files_of_format_1_open_whole(name, mapped):
-    make, see, extend = SAVED[name]
-    stored, fresh = load(ROOT / f"tests/saved/{name}-1.cbp", mmap=mapped), make()
+def test_stored_files_of_every_format_open_whole(file, mapped):
+    make, see, extend = SAVED[file.stem.split("-")[0]]
+    stored, fresh = load(file, mmap=mapped), make()
     assert see(stored) == see(fresh)
     extend(stored)
     extend(fresh)
@@ -211,6 +211,8 @@ def test_reading_checks_every_piece_and_every_checksum(path):
         ("graph", struct.pack("<2q", 9, 4), struct.pack("<2q", 4, 9)),  # under the other's id
         ("graph", b'"uint32"', b'"int8"  '),
         ("events", "é".encode(), b"\xc3("),
+        ("sales", b"\1\3tea", b"\1\2tea"),  # more than a row
+        ("sales", b"\1\3tea", b"\x81\0\2te"),  # in more bytes than it needs
     ],
 )
 def test_keys_that_were_changed_behind_the_checksums_are_refused(path, name, good, bad, mapped):

@@ -7,6 +7,7 @@ import time
 
 import numpy as np
 import pytest
+from samples import no_sales, sales
 from support import BLOCK, Calling, in_threads, pattern, run, split
 
 from cybytepool import (
@@ -177,6 +178,25 @@ def test_a_map_may_be_read_while_another_thread_clears_it():
                 m.add("a", {"at": np.datetime64(second * 1000, "s")})
             elif (found := m.get(key)) is not None:
                 assert found["at"].astype(int) % 1000 == 0
+
+    in_threads(work, 3)
+
+
+def test_categories_stay_with_their_rows_while_threads_add_merge_and_clear():
+    m, other = no_sales(), sales("other")
+
+    def work(thread):
+        for number in range(300):
+            if thread == 0:
+                m.clear() if number % 9 else m.merge(other)
+            elif thread == 1:
+                m.add_many([(number, "new")], [(None, number, None, str(number), None)])
+                m.add((number, "new"), (None, number, None, str(number), None))
+            else:
+                keys, _, values = m.export()
+                pairs = set(zip(values["price"], values["kind"], strict=True))
+                assert all(str(int(n)) == kind for n, kind in pairs if n and 0 < n < 300)
+                assert set(keys["item"]) <= {"new", "tea", ""}
 
     in_threads(work, 3)
 

@@ -155,9 +155,9 @@ def rescaled(integers: NDArray[Any], places: int) -> NDArray[np.int64] | None:
         return None
     integers = integers.astype(np.int64)
     if places >= 0:
-        return integers * np.int64(10**places)
+        return np.asarray(integers * np.int64(10**places))
     whole, rest = np.divmod(integers, np.int64(10**-places))
-    return None if rest.any() else whole
+    return None if rest.any() else np.asarray(whole)
 
 
 def magnitude(integers: NDArray[Any]) -> int:

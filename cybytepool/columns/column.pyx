@@ -358,7 +358,9 @@ cdef int borrow_string_chunks(StringColumn column, list pieces) except -1:
         try:
             chunk = new_chunk(layout, column.accepts, dictionaries, column.is_sought)
         except TypeError as error:
-            raise TypeError(f"in {column.name}, {error}") from None
+            first = column.size + (0 if missing is None else missing.argmin())
+            place = "" if isinstance(layout, np.ndarray) else f": see index {first}"
+            raise TypeError(f"in {column.name}, {error}{place}") from None
         if column.accepts == TEXT and not column.is_sought:
             check_text(column, chunk, missing)
         column.note_missing(missing)

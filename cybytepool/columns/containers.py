@@ -30,6 +30,8 @@ def unwrap(item: Any) -> Any:
         return item
     if hasattr(getattr(item, "type", None), "storage_type") and item.is_valid:
         item = item.value  # as in a column, an extension's value is what it stores
+    if type(item).__name__ == "Time64Scalar" and item.is_valid:  # or nanoseconds would be lost
+        return np.timedelta64(item.value, item.type.unit)
     return item.as_py()
 
 

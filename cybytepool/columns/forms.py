@@ -268,5 +268,5 @@ def categories_in(container: Any, num_known: int) -> list[Any]:
                 found += arrow_objects.objects(decoding.decode(chunk.array))
                 num_known = chunk.array.length
     elif len(getattr(container, "categories", ())) > num_known:
-        found += container.categories
+        found.extend(container.categories)
     return found

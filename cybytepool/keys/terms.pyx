@@ -272,7 +272,7 @@ cdef class TermKeys(Keys):
             make_probe(self, term, has_slack(self, first + i), &out[i])
 
     cdef int resolve(self, Probe* probes, Search search) except -1 nogil:
-        """A slot leads to an address, and that to the term. Each is fetched well before it is read."""
+        """A slot leads to an address, and that to the term. Each is fetched well ahead."""
         cdef Slots slots = self.slots  # or each store might have changed it
         cdef int32_t* ids = search.ids
         cdef int64_t i

@@ -21,7 +21,7 @@ def _bits(mask: NDArray[Any]) -> NDArray[Any]:
 
 
 def _validity(missing: NDArray[Any] | None) -> NDArray[Any] | None:
-    return ~_bits(missing) if missing is not None and missing.any() else None
+    return ~_bits(missing) if missing is not None and np.count_nonzero(missing) else None
 
 
 def _times(column: NDArray[Any], name: str) -> Array:

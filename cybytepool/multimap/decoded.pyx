@@ -73,14 +73,14 @@ cdef class Decoded:
     cdef object as_array(self, Type type):
         if self.entries is not None:
             array = plain_array(self.entries, type)
-            array = array[self.items] if len(array) else np.zeros(self.size(), array.dtype)
+            array = array.take(self.items) if len(array) else np.zeros(self.size(), array.dtype)
         else:
             array = plain_array(self, type)
         if type.is_nullable and type.number is not None:
             missing = np.zeros(len(array), bool) if self.missing is None else self.missing
             return np.ma.MaskedArray(array, missing)
         if self.missing is not None:
-            array[self.missing] = None
+            np.putmask(array, self.missing, None)
         return array
 
 

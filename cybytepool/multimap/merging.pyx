@@ -89,7 +89,7 @@ cdef bint adopt_fields(RowStore store, Merge merge) except -1:
         codes_in(dictionary, merge.key_entries[dictionary.place])
     for dictionary in store.value.dictionaries:
         codes = codes_in(dictionary, merge.value_entries[merge.order[dictionary.place]])
-        if (codes != np.arange(len(codes))).any():
+        if codes.tobytes() != np.arange(len(codes), dtype=np.int32).tobytes():
             merge.codes[dictionary.place] = codes
     cdef bint is_alike = not merge.codes
     for place, their_place in enumerate(merge.order):
@@ -121,7 +121,7 @@ cdef int write_translated(Codec codec, Merge merge, object bounds) except -1:
     theirs = decoder.finish(merge.types)
     columns = [theirs[place] for place in merge.order]
     for place, codes in merge.codes.items():
-        (<Decoded>columns[place]).items = codes[columns[place].items]
+        (<Decoded>columns[place]).items = codes.take(columns[place].items)
     cdef Table table = table_of_decoded(columns)
     pack_table(table, codec.fields)
     for i in range(count):

@@ -15,7 +15,17 @@ def is_same(ours: Any, other: object) -> bool:
     other = np.fromiter(other, object) if isinstance(other, list) else other
     if not isinstance(other, np.ndarray) or other.shape != ours.shape:
         return False
+    if np.ma.isMaskedArray(ours) or np.ma.isMaskedArray(other):
+        present = is_present(ours)
+        if (present != is_present(other)).any():
+            return False
+        ours, other = np.asarray(ours)[present], np.asarray(other)[present]
     return bool(np.all((ours == other) | ((ours != ours) & (other != other))))
+
+
+def is_present(array: Any) -> Any:
+    present = ~np.ma.getmaskarray(array)
+    return present & [item is not None for item in array] if array.dtype == object else present
 
 
 class Keys(KeysView[Any]):
