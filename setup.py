@@ -30,7 +30,7 @@ GCC_MODES = {
 # called get -O1, those with hot loops get -O3, and the rest get -O2.
 LEVELS = {
     "-O1": "_structure arrow core.allocator storage.mapped text.unicode "
-    "multimap.codec multimap.merging",
+    "multimap.batches multimap.codec multimap.merging",
     "-O3": "core.slices pool.calls inputs columns.chunk streams keys multimap.rows "
     "multimap.decoder text.normalize text.words index.indexing index.matrices",
 }

@@ -17,13 +17,14 @@ from cybytepool.pool.shared cimport unlock
 from cybytepool.runtime.memory cimport Memory, new_memory
 from cybytepool.storage.sections cimport Source
 
+from functools import partial
 from types import GenericAlias
 
 import numpy as np
 
 from cybytepool.columns.containers import columns_in
 from cybytepool.multimap import arrow_stream, schema, views
-from cybytepool.multimap.reading import BatchReader
+from cybytepool.multimap.batches import BatchReader
 from cybytepool.storage.classes import opens
 
 
@@ -107,12 +108,12 @@ cdef class MultiMap(Structure):
     @property
     def key_type(self) -> object:
         """The type of the keys, or a dict with that of each field."""
-        return types_of(self.store.key, schema.shown)
+        return types_of(self.store.key)
 
     @property
     def value_type(self) -> object:
         """The type of the values, or a dict with that of each field."""
-        return types_of(self.store.value, schema.shown)
+        return types_of(self.store.value)
 
     def get(self, key: object, default: object = None) -> object:
         """The values of a key, or `default` if it is absent."""
@@ -191,7 +192,7 @@ cdef class MultiMap(Structure):
         Its types are always its own, whatever is requested, as Arrow's protocol allows.
         """
         key, value = self.store.key.forms(), self.store.value.forms()
-        return arrow_stream.stream_of(self, BatchReader(self.store), key, value)
+        return arrow_stream.stream_of(self, partial(BatchReader, self.store), key, value)
 
     def merge(self, other: MultiMap) -> None:
         """Append each key's values in `other`: all of them, or none.
@@ -200,10 +201,10 @@ cdef class MultiMap(Structure):
         """
         if not isinstance(other, MultiMap):
             raise TypeError(f"other must be a MultiMap, not {other!r:.40}")
-        ours, theirs = described(self.store), described((<MultiMap>other).store)
-        if ours != theirs:
-            raise TypeError(f"cannot merge a MultiMap of {theirs} into one of {ours}")
-        merge_rows(self.store, (<MultiMap>other).store)
+        cdef RowStore theirs = (<MultiMap>other).store
+        schema.check_merge(self.store.key.forms(), theirs.key.forms(), "key")
+        schema.check_merge(self.store.value.forms(), theirs.value.forms(), "value")
+        merge_rows(self.store, theirs)
 
 
 @opens("MultiMap")
@@ -218,15 +219,9 @@ def _open(Source source not None) -> MultiMap:
     return opened
 
 
-cdef object types_of(Codec codec, object describe):
-    return codec.value_of([describe(form) for _, form in codec.forms()])
-
-
-cdef tuple described(RowStore store):
-    """The order of a key's fields matters, and that of a value's does not."""
-    key = types_of(store.key, schema.described)
-    key = key if store.key.names is None else list(key.items())
-    return key, types_of(store.value, schema.described)
+cdef object types_of(Codec codec):
+    types = {name: schema.shown(form) for name, form in codec.forms()}
+    return types[None] if codec.names is None else types
 
 
 cdef inline object find_key(Codec codec, object key, Cell* cell):

@@ -11,7 +11,7 @@ import types
 import numpy as np
 import pytest
 from samples import sales
-from support import BLOCK, ROOT, DirtyAllocator, contents, entries, pattern, split
+from support import BLOCK, ROOT, DirtyAllocator, contents, pattern, split
 
 from cybytepool import (
     ByteBlockPool,
@@ -27,6 +27,7 @@ from cybytepool import (
     load,
     set_num_threads,
 )
+from cybytepool.arrow.capsules import Producer
 
 IDS = np.arange(9000) * 7919 % 3000
 VALUES = np.arange(9000, dtype=np.uint64) ** 4
@@ -153,17 +154,12 @@ class Sales:
         self.other.add((5, "new"), (None,) * 5)
 
     def state(self):
-        return entries(self.map)
+        return self.map.__reduce_ex__(4)
 
 
 def add_sales(world, part):
     rows = [(None, number, None, f"kind {number}", b"id") for number in range(3)]
     world.map.add_many([(0, "new"), (1, "newer"), (0, "new")][part], rows[part])
-
-
-def read_sales(world, _):
-    world.map.export(), world.map.get_many(list(world.map)), world.map[-1, "tea"]
-    MultiMap(int, {"shop": int}).add_many(range(2), copy.copy(world.map))
 
 
 def count(world):
@@ -202,7 +198,12 @@ CALLS = {
     ),
     "add typed rows": (Sales, add_sales),
     "merge typed maps": (Sales, lambda world, _: world.map.merge(world.other)),
-    "read a typed map": (Sales, read_sales),
+    "read a typed map": (Sales, lambda world, _: world.map.get_many(list(world.map))),
+    "copy a typed map": (Sales, lambda world, _: copy.copy(world.map)),
+    "stream a typed map": (
+        Sales,
+        lambda world, _: [Producer(world.map).read_all(), world.map[-1, "tea"]],
+    ),
     "merge streams": (full_world, lambda world, _: world.streams.merge(world.streams)),
     "read maps": (full_world, read_maps),
     "compact": (full_world, lambda world, _: [it.compact() for it in stored(world)]),

@@ -88,7 +88,7 @@ def test_ctrl_c_stops_writelines():
         (lambda items: TermTable().add_many(items), "a"),
         (lambda items: InvertedIndex().add_many(items), "a"),
         (lambda items: InvertedIndex().add(items), "a"),
-        (lambda items: ByteStreams().write_many(items, items, b""), 0),
+        (lambda items: ByteStreams().write_many(items, itertools.repeat(0), b""), 0),
         (lambda items: writer_of().writelines(items), b""),
     ],
 )

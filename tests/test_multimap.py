@@ -304,7 +304,7 @@ def test_a_row_in_any_form():
     assert (m[0]["a"].tolist(), m[0]["b"].tolist()) == ([1] * 3, ["x"] * 3)
     with pytest.raises(TypeError, match="a tuple or a dict"):
         m.add(0, [1, "x"])
-    with pytest.raises(ValueError, match="3 items, for the 2 fields"):
+    with pytest.raises(ValueError, match="length 3, but the fields"):
         m.add(0, (1, "x", 2))
     with pytest.raises(ValueError, match="no field 'b'"):
         m.add(0, {"a": 1})

@@ -101,7 +101,7 @@ def test_rows_are_tuples_or_dicts_in_any_iterable():
     ("bad", "error", "message"),
     [
         ((1, 300), OverflowError, r"values\['b'\]\[1\] is 300"),
-        ((1,), ValueError, r"values\[1\] has 1 items"),
+        ((1,), ValueError, r"values\[1\] has the length 1"),
         ({"a": 1}, ValueError, r"values\[1\] has no field 'b'"),
         ([1, 2], TypeError, r"values\[1\] must be a tuple or a dict"),
     ],
@@ -116,3 +116,24 @@ def test_a_bad_row_is_named_and_those_taken_from_an_iterator_are_given_back(bad,
 def test_endless_rows_are_caught_by_keys_that_end():
     with pytest.raises(ValueError, match="2 keys and at least 3 values"):
         MultiMap(int, {"a": int}).add_many([0, 0], itertools.repeat((1,)))
+
+
+def test_one_iterator_is_not_shared_out_between_keys_and_values():
+    m, rows = MultiMap({"a": int}, {"b": int}), ({"a": n, "b": n} for n in range(8))
+    with pytest.raises(ValueError, match="given twice"):
+        m.add_many(rows, rows)
+    assert (len(m), len(list(rows))) == (0, 8)
+
+
+def test_a_list_is_refused_as_a_key_and_not_just_absent():
+    m = MultiMap({"a": int, "b": int}, int)
+    for look_up, key in (m.get, [1, 2]), (m.get_many, (np.array([1, 2]), np.array([1, 2]))):
+        with pytest.raises(TypeError, match="a tuple or a dict"):
+            look_up(key)
+
+
+def test_many_keys_are_iterated_in_either_direction():
+    keys = [(n, str(n)) for n in range(300)]
+    m = MultiMap({"n": int, "s": str}, int)
+    m.add_many(keys, range(300))
+    assert (list(m), list(reversed(m))) == (keys, keys[::-1])

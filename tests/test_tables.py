@@ -6,6 +6,7 @@ import pickle
 import random
 import uuid
 from decimal import Decimal
+from fractions import Fraction
 from itertools import chain
 
 import numpy as np
@@ -256,6 +257,8 @@ def pandas(items, dtype=None):
         (pa.decimal128(5, 2), np.array([-999, 7]), [-999, 7]),
         (pa.decimal128(5, 2), np.array([0.25, np.nan]), [0.25, None]),
         (pa.decimal128(5, 2), pa.nulls(1), [None]),
+        (pa.decimal128(5, 2), [Decimal("NaN")], [None]),
+        (pa.decimal128(38, 18), np.array([2**64 - 1], "u8"), [2**64 - 1]),
         (PARIS, pa.array([NOON, None], pa.timestamp("ns", "Asia/Tokyo")), [NOON, None]),
         (PARIS, pandas([NOON, None]), [NOON, None]),
         (PARIS, np.array(["NaT"], "M8[s]"), [None]),
@@ -293,6 +296,7 @@ def test_a_column_of_another_type_is_converted_if_it_comes_through_exactly(kind,
         (PARIS, None, dt.datetime(2030, 1, 1), TypeError),
         (pa.timestamp("s", "UTC"), NOON, NOON.replace(microsecond=1), OverflowError),
         (pa.date32(), dt.datetime(2030, 1, 1), dt.datetime(2030, 1, 1, 1), OverflowError),
+        (pa.date64(), dt.datetime(2030, 1, 1), dt.datetime(2030, 1, 1, 1), OverflowError),
         (pa.time32("s"), dt.time(1), dt.time(1, microsecond=1), OverflowError),
         (pa.time32("s"), dt.timedelta(0), dt.timedelta(1), OverflowError),
         (pa.duration("s"), None, dt.time(1), TypeError),
@@ -444,3 +448,50 @@ def test_a_stopped_stream_gives_back_times_that_still_have_their_zone():
             made.add_many(iter(range(3)), table.append_column("n", [[1, 2, -1]]).to_reader())
         made.add_many(*zip(*stopped.value.unwritten[:2], strict=True))
         assert made.export()[2]["at"].astype("i8").tolist() == [1, 1000]
+
+
+def test_rows_in_which_every_field_is_at_its_largest_leave_the_next_alone():
+    kinds = [pa.int64(), pa.uint64(), pa.duration("s"), *[pa.decimal128(38)] * 2]
+    schema = pa.schema(zip("abcde", kinds, strict=True))
+    longest = [-(2**63), 2**64 - 1, 2**63 - 1, 10**38 - 1, 1 - 10**38]
+    table = pa.table([[each, 300, each] for each in longest], schema=schema)
+    made, keyed = MultiMap(int, schema), MultiMap(schema, int)
+    made.add_many([0] * 3, table)
+    keyed.add_many(table, [0] * 3)
+    assert pa.table(copy.copy(made))["a"][0].as_py() == table["a"].to_pylist()
+    assert pa.table(keyed).drop_columns("value") == table[:2]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_decimals_change_their_scale_exactly_or_not_at_all(seed):
+    rng = random.Random(seed)
+    given = pa.decimal256(45, 3) if seed % 4 else pa.decimal128(38, rng.randrange(38))
+    kind = pa.decimal128(38, rng.randrange(-3, 38))
+    for _ in range(20):
+        digits = rng.choice([2**64, 2**96, 2**125, 1, rng.getrandbits(rng.randrange(1, 120))])
+        digits = min(digits * 10 ** rng.choice([0, 0, 12, 30]), 10**given.precision - 1)
+        number = Decimal(f"{rng.choice('+-')}{digits}E{-given.scale}")
+        unscaled = Fraction(number) * Fraction(10) ** kind.scale
+        column = pa.array([number, None], given)
+        if unscaled.denominator == 1 and abs(unscaled) < 10**38:
+            assert one(kind, column)[0]["x"].tolist() == [number, None]
+        else:
+            with pytest.raises(OverflowError):
+                one(kind, column)
+
+
+def test_types_that_hold_the_same_merge_whatever_their_layout_and_notes():
+    made = MultiMap(pa.field("k", pa.int8(), False), pa.field("a", pa.string()))
+    other = MultiMap(pa.int8(), pa.field("b", pa.string_view(), metadata={"PARQUET:field_id": "1"}))
+    other.add(1, "x")
+    made.merge(other)
+    assert pa.table(made).to_pydict() == {"k": [1], "a": [["x"]]}
+    with pytest.raises(TypeError, match="cannot merge"):
+        MultiMap(int, pa.uuid()).merge(MultiMap(int, pa.binary(16)))
+
+
+def test_a_later_ordered_dictionary_follows_in_its_own_order():
+    first, second = (
+        pa.DictionaryArray.from_arrays([1, 0], [*it], ordered=True) for it in ("ab", "cd")
+    )
+    assert through(first.type, first, second).dictionary.to_pylist() == [*"abcd"]

@@ -7,7 +7,7 @@ import time
 
 import numpy as np
 import pytest
-from support import BLOCK, ctrl_c, in_threads, run_script
+from support import BLOCK, ctrl_c, in_threads, library, run_script
 
 from cybytepool import (
     ByteBlockPool,
@@ -22,6 +22,7 @@ from cybytepool import (
     load,
     set_num_threads,
 )
+from cybytepool.multimap import arrow_stream
 
 RNG = np.random.default_rng(0)
 IDS = np.where(RNG.random(150_000) < 0.2, 77, RNG.integers(0, 130_000, 150_000))
@@ -97,6 +98,24 @@ def test_look_ups():
 
     ids = on_any_number_of_threads(work)[0]
     assert (ids[0] == ids[2]).all()
+
+
+def test_arrow_batches_even_if_rows_are_added_between_them(monkeypatch):
+    pa = library("pyarrow")
+    monkeypatch.setattr(arrow_stream, "BATCH_BYTES", 1 << 18)
+
+    def work():
+        m = MultiMap("i8", {"n": "i8", "s": bytes})
+        m.add_many(KEYS, {"n": KEYS, "s": WORDS})
+        whole, reader = pa.table(m), pa.RecordBatchReader.from_stream(m)
+        first = reader.read_next_batch()
+        m.add_many(KEYS, {"n": KEYS, "s": WORDS})
+        keys = pa.Table.from_batches([first, *reader])["key"]
+        assert whole["key"].num_chunks > 4
+        assert keys.to_pylist() == list(m)
+        return [whole[name].combine_chunks().values.to_numpy(False) for name in "ns"]
+
+    on_any_number_of_threads(work)
 
 
 @pytest.mark.parametrize("dtype", ["i8", "S"])

@@ -11,7 +11,7 @@ from cybytepool.runtime.arrays import address_of, array_at
 Mask: TypeAlias = NDArray[np.bool_]
 
 ORDERED, NULLABLE = 1, 2  # flags
-NULL, BOOL, DATE32, STRUCT, RUN_ENDS = "n", "b", "tdD", "+s", "+r"
+NULL, BOOL, DATE32, DATE64, STRUCT, RUN_ENDS = "n", "b", "tdD", "tdm", "+s", "+r"
 LISTS = ("+l", "+L", "+vl", "+vL", "+w:", "+m")
 # The formats whose items NumPy has as they lie. A timestamp's goes on with its zone.
 DTYPES: dict[str, np.dtype[Any]] = {
@@ -20,7 +20,7 @@ DTYPES: dict[str, np.dtype[Any]] = {
     **{letter: np.dtype(f"f{2 << place}") for place, letter in enumerate("efg")},
     **{f"ts{unit[0]}:": np.dtype(f"M8[{unit}]") for unit in ("s", "ms", "us", "ns")},
     **{f"tD{unit[0]}": np.dtype(f"m8[{unit}]") for unit in ("s", "ms", "us", "ns")},
-    "tdm": np.dtype("M8[ms]"),
+    DATE64: np.dtype("M8[ms]"),
 }
 TIMES_OF_DAY = {f"tt{unit[0]}": np.dtype(f"m8[{unit}]") for unit in ("s", "ms", "us", "ns")}
 NARROW_TIMES = (DATE32, "tts", "ttm")  # of 32 bits

@@ -18,6 +18,7 @@ from cybytepool.arrow.arrays import (
     Type,
     array_of,
 )
+from cybytepool.arrow.wide import rescaled
 
 INT128, UINT128 = "_pli128", "_plu128"  # Polars' own
 WIDE = ("d:", INT128, UINT128)
@@ -106,8 +107,8 @@ def numbers(items: Items) -> NDArray[Any] | None:
         return np.zeros(array.length, np.int64)
     if not format.startswith(WIDE):
         return None
-    whole = unscaled(items, 0)
-    return np.array(wide_objects(items), object) if whole is None else whole
+    whole = unscaled(items, 0, 2**63)
+    return np.array(wide_objects(items), object) if whole is None else whole.view(np.int64)[::2]
 
 
 def times_of_day(items: Items) -> NDArray[Any] | None:
@@ -134,34 +135,27 @@ def wide_objects(items: Items) -> list[Any]:
     return [Decimal(f"{each}E{-scale}") for each in found] if type.format[0] == "d" else found
 
 
-def unscaled(items: Items, scale: int) -> NDArray[np.int64] | None:
-    """Each times 10 ** scale, if int64 holds them all exactly."""
+def widened(integers: NDArray[Any]) -> NDArray[Any]:
+    """NumPy's, to 16 bytes."""
+    low = integers.astype(np.int64)
+    high = low >> 63 if integers.dtype.kind == "i" else np.zeros_like(low)
+    return np.stack([low, high], 1).view("V16")[:, 0]
+
+
+def unscaled(items: Items, scale: int, limit: int) -> NDArray[Any] | None:
+    """Each times 10 ** scale in 16 bytes, if all are whole and under the limit."""
     their_scale, width = scale_and_width(items.array.type)
-    size = min(width, 8)
-    words = items.chosen(items.array.items(1, f"V{width}")).view(f"i{size}")
-    words = words.reshape(-1, width // size)
+    stored = items.chosen(items.array.items(1, f"V{width}"))
     if items.missing is not None:
-        words = np.where(items.missing[:, None], 0, words)
-    low = words[:, 0].astype(np.int64)
-    is_unsigned = items.array.type.format == UINT128
-    if (words[:, 1:] != low[:, None] >> 63).any() or (is_unsigned and low.min() < 0):
+        stored = stored.copy()
+        stored[items.missing] = bytes(width)
+    if width < 16:
+        return rescaled(widened(stored.view(f"i{width}")), scale - their_scale, limit)
+    words = stored.view(np.int64).reshape(-1, width // 8)
+    signs = words[:, 1:2] >> 63
+    if (words[:, 2:] != signs).any() or (items.array.type.format == UINT128 and signs.any()):
         return None
-    return rescaled(low, scale - their_scale)
-
-
-def rescaled(integers: NDArray[Any], places: int) -> NDArray[np.int64] | None:
-    """Times 10 ** places, if int64 holds them all exactly."""
-    if abs(places) > 18 or magnitude(integers) * 10 ** max(places, 0) >= 2**63:
-        return None
-    integers = integers.astype(np.int64)
-    if places >= 0:
-        return np.asarray(integers * np.int64(10**places))
-    whole, rest = np.divmod(integers, np.int64(10**-places))
-    return None if rest.any() else np.asarray(whole)
-
-
-def magnitude(integers: NDArray[Any]) -> int:
-    return max(int(integers.max(initial=0)), -int(integers.min(initial=0)))
+    return rescaled(words[:, :2].view("V16")[:, 0], scale - their_scale, limit)
 
 
 # Lists

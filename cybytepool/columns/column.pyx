@@ -408,6 +408,9 @@ cdef class Progress:
             sources = sources or {}
             sources[source] = None
         if sources:
+            iterators = [id(column.unread) for column in columns if column.held is not None]
+            if len(set(iterators)) < len(iterators):
+                raise ValueError("one iterator was given twice: make a list of it first")
             self.unwritten = unwritten_from(list(sources))
             take_streams(columns)
         return read_columns(columns)

@@ -229,5 +229,5 @@ def fields_in(row: Any, names: list[str], subject: str) -> tuple[Any, ...]:
     if not isinstance(row, tuple):
         raise TypeError(f"{subject} must be a tuple or a dict of {names}, not {row!r:.40}")
     if len(row) != len(names):
-        raise ValueError(f"{subject} has {len(row)} items, for the {len(names)} fields {names}")
+        raise ValueError(f"{subject} has the length {len(row)}, but the fields are {names}")
     return tuple(row)

@@ -11,6 +11,7 @@ import numpy as np
 
 from cybytepool.arrow import arrays, decoding
 from cybytepool.arrow import columns as arrow
+from cybytepool.arrow.wide import rescaled
 from cybytepool.columns import arrow_layouts, arrow_objects, containers, dtypes
 from cybytepool.columns.layouts import Array, Piece
 
@@ -65,11 +66,15 @@ class Form:
 
 
 class Dates(Form):
-    bounds = -(2**31), 2**31 - 1
+    """Each is a count of days, though Arrow's date64 counts milliseconds."""
+
+    def __init__(self, least: int, most: int, declared: arrays.Type) -> None:
+        super().__init__(np.dtype("M8[D]"), declared)
+        self.bounds = least, most
 
 
 class Zoned(Form):
-    FAULT = "it must be a time with a zone"
+    FAULT = "it must be a time with a zone, such as pandas.to_datetime(times, utc=True) gives"
 
     def adapt(self, item: Any) -> Any:
         if not hasattr(item, "utcoffset") or item.utcoffset() is None:
@@ -147,7 +152,7 @@ class Decimals(Form):
 
     def __init__(self, precision: int, scale: int, declared: arrays.Type) -> None:
         super().__init__(bytes, declared)
-        self.precision, self.scale = precision, scale
+        self.precision, self.scale, self.limit = precision, scale, min(10**precision, 2**127)
         self.unit = decimal.Decimal(f"1E{-scale}")
         self.context = decimal.Context(precision, traps=[decimal.Inexact, decimal.InvalidOperation])
 
@@ -183,18 +188,13 @@ class Decimals(Form):
         if is_alike and type.decimal[0] <= self.precision:
             return chunk.chosen(chunk.array.items(1, "V16"))
         if type.format.startswith(decoding.WIDE):
-            return self.widened(decoding.unscaled(chunk, self.scale))
+            return decoding.unscaled(chunk, self.scale, self.limit)
         return self.from_integers(decoding.numbers(chunk))
 
     def from_integers(self, numbers: Array | None) -> Array | None:
         if numbers is None or numbers.dtype.kind not in "iu":
             return None
-        return self.widened(decoding.rescaled(numbers, self.scale))
-
-    def widened(self, unscaled: Array | None) -> Array | None:
-        if unscaled is None or decoding.magnitude(unscaled) >= 10**self.precision:
-            return None
-        return np.stack([unscaled, unscaled >> 63], 1).view("V16")[:, 0]
+        return rescaled(decoding.widened(numbers), self.scale, self.limit)
 
     def objects(self, items: Array) -> Array:
         assert self.declared is not None
@@ -209,7 +209,12 @@ def form_of(given: Any, name: str) -> Form:
         return _arrow_form(given, name)
     if given is str or given is bytes or (isinstance(given, str) and given in ("str", "bytes")):
         return Form(str if given in (str, "str") else bytes)
-    return Form(dtypes.number_type(given))
+    try:
+        return Form(dtypes.number_type(given))
+    except TypeError as error:
+        is_from_polars = type(given).__module__.startswith("polars")
+        hint = ". Polars' types come only as a whole polars.Schema" if is_from_polars else ""
+        raise TypeError(f"the type of {name}: {error}{hint}") from None
 
 
 def _arrow_form(declared: arrays.Type, name: str) -> Form:
@@ -219,12 +224,14 @@ def _arrow_form(declared: arrays.Type, name: str) -> Form:
         raise TypeError(f"{name} is a dictionary of a kind that Arrow does not have")
     if re.fullmatch(r"(?s)ts[smun]:.+", format):
         return Zoned(type.dtype, declared)
+    if format == arrays.DATE32:
+        return Dates(-(2**31), 2**31 - 1, declared)
+    if format == arrays.DATE64:
+        return Dates(-(most := 2**63 // 86_400_000), most, declared)
     if format in arrays.DTYPES or format == arrays.BOOL:
         return Form(type.dtype or np.dtype(bool), declared)
     if format in (*arrays.OFFSET_TYPES, *arrays.VIEWS):
         return Form(str if format in arrays.TEXTS else bytes, declared)
-    if format == arrays.DATE32:
-        return Dates(np.dtype("M8[D]"), declared)
     if format in arrays.TIMES_OF_DAY:
         return TimesOfDay(arrays.TIMES_OF_DAY[format], declared)
     if format == arrays.NULL:
@@ -259,14 +266,20 @@ def fixed_categories(declared: arrays.Type) -> list[str] | None:
     return categories
 
 
-def categories_in(container: Any, num_known: int) -> list[Any]:
-    """The entries of a column's dictionaries, in their order, if they are more than are known."""
+def categories_in(container: Any, num_known: int, num_rows: int) -> list[Any]:
+    """The entries of a column's dictionaries, in their order.
+
+    A large one is passed over unless it must bring new ones, or each slice would cost all of it.
+    """
+
+    def is_wanted(size: int) -> bool:
+        return size > max(num_known, len(found)) or len(found) + size <= max(num_rows, 256)
+
     found: list[Any] = []
     if isinstance(container, arrow.Column) and container.type.dictionary is not None:
         for chunk in container.chunks():
-            if chunk.places is not None and chunk.array.length > num_known:
+            if chunk.places is not None and is_wanted(chunk.array.length):
                 found += arrow_objects.objects(decoding.decode(chunk.array))
-                num_known = chunk.array.length
-    elif len(getattr(container, "categories", ())) > num_known:
+    elif hasattr(container, "categories") and is_wanted(len(container.categories)):
         found.extend(container.categories)
     return found

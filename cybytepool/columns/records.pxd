@@ -18,4 +18,3 @@ cdef class Record:  # the types of a key or of a value: a single one, or named f
     )
     cdef list read_sought(self, object given)  # call the first one's hide_absent afterwards
     cdef list forms(self)  # each with its name, or None
-    cdef object value_of(self, list columns)

@@ -7,6 +7,8 @@ from cybytepool.columns.column cimport Column, read_columns
 from cybytepool.columns.numbers cimport subject_of
 from cybytepool.columns.typed cimport Type
 
+import numpy as np
+
 from cybytepool.columns.containers import columns_in, fields_in
 
 
@@ -76,9 +78,6 @@ cdef class Record:
     cdef list forms(self):
         return list(zip(self.names or [None], [(<Type>each).form for each in self.types]))
 
-    cdef object value_of(self, list columns):
-        return columns[0] if self.names is None else dict(zip(self.names, columns))
-
 
 cdef tuple fields_of(Record record, object row, int64_t index):
     if type(row) is tuple and len(<tuple>row) == len(record.names):
@@ -93,10 +92,12 @@ cdef tuple fields_of(Record record, object row, int64_t index):
 
 
 cdef tuple sought_fields(Record record, object row):
-    """No key is null, so None stands for one of the wrong shape."""
+    """No key is null, so None stands for one of the wrong shape. A list raises, as in a dict."""
     try:
         return fields_of(record, row, -1)
     except (TypeError, ValueError):
+        if isinstance(row, (list, np.ndarray)):
+            raise
         return (None,) * len(record.names)
 
 

@@ -24,7 +24,7 @@ from cybytepool.columns.containers import objects_in, unwrap
 from cybytepool.columns.layouts import Unreadable
 from cybytepool.runtime.arguments import is_missing
 
-cdef frozenset NEVER_MISSING = frozenset([bool, date, datetime, time, timedelta, Decimal])
+cdef frozenset NEVER_MISSING = frozenset([bool, date, datetime, time, timedelta])
 cdef tuple FLOATS = (float, np.floating)
 cdef tuple TIMES = (np.datetime64, np.timedelta64, datetime)  # pandas' NaT is of the last
 
@@ -50,6 +50,9 @@ cdef class Type:
         self.is_strict = form.declared is not None or (is_key and is_time)
 
     cdef object to_cell(self, object item, Cell* cell):
+        if self.number is not None and not self.is_strict:  # the usual case, with no more ado
+            cell.bits = self.number.bits_of(item, self.name, -1)
+            return True
         return convert(self, item, cell, -1, self.adapt)
 
     cdef object find_cell(self, object item, Cell* cell):
@@ -97,6 +100,8 @@ cdef bint is_gap(Type field, object item) except -1:
         return True
     if isinstance(item, FLOATS):
         return (field.number is None or field.number.kind != b"f") and item != item
+    if isinstance(item, Decimal):
+        return item.is_nan()
     return item != item if isinstance(item, TIMES) else is_missing(item)
 
 
@@ -104,7 +109,7 @@ cdef object convert(Type field, object item, Cell* cell, int64_t index, object a
     cdef str name = field.name if index < 0 else field.plural
     if field.is_strict and type(item) is not int and type(item) is not str:
         if type(item) not in NEVER_MISSING and type(item) is not bytes:
-            item = item if item is None or type(item) is float else unwrap(item)
+            item = item if item is None or type(item) in (float, Decimal) else unwrap(item)
             if is_gap(field, item):
                 if not field.is_nullable:
                     raise TypeError(f"{subject_of(name, index)} is missing")

@@ -40,7 +40,7 @@ cdef class KeyedStore:
 
     # A subclass extends these.
     cdef int64_t bytes_used(self) noexcept
-    cdef object key_at(self, int64_t id)
+    cdef list keys_at(self, int64_t start, int64_t count)
     cdef int clear(self) except -1
     cdef int compact(self) except -1
     cdef int write_settings(self, Target target) except -1  # what is needed to make it again

@@ -21,6 +21,10 @@ import weakref
 import numpy as np
 
 
+cdef enum:
+    ITERATED_KEYS = 128  # read at a time
+
+
 @cython.no_gc_clear
 cdef class KeyedStore:
     def __dealloc__(self):
@@ -72,8 +76,8 @@ cdef class KeyedStore:
         size += pool_bytes_used(self.streams.pool) if self.uses_pool else 0
         return size + (0 if self.keys is None else self.keys.bytes_used())
 
-    cdef object key_at(self, int64_t id):
-        return self.keys.key_at(id)
+    cdef list keys_at(self, int64_t start, int64_t count):
+        return [self.keys.key_at(id) for id in range(start, start + count)]
 
     cdef int clear(self) except -1:
         """The last user of a pool that one of them made empties it."""
@@ -200,7 +204,7 @@ cdef Snapshot snapshot_of(KeyedStore store):
 cdef object key_with_id(KeyedStore store, int64_t id):
     lock_store(store, False)
     try:
-        return store.key_at(id)
+        return store.keys.key_at(id)
     finally:
         unlock(store.shared)
 
@@ -210,20 +214,33 @@ cdef object key_with_id(KeyedStore store, int64_t id):
 cdef class KeyIterator:
     cdef KeyedStore store
     cdef uint64_t num_clears
-    cdef object ids
+    cdef int64_t size
+    cdef bint backwards
+    cdef object starts  # of the steps that are left
+    cdef list ready     # keys that have been read, the next one last
     cdef object then
     cdef bint has_ended
 
     def __iter__(self) -> Self:
         return self
 
+    cdef int read_step(self, int64_t start) except -1:
+        lock_store(self.store, False)
+        try:
+            keys = self.store.keys_at(start, min(<int64_t>ITERATED_KEYS, self.size - start))
+        finally:
+            unlock(self.store.shared)
+        self.ready.extend(keys if self.backwards else keys[::-1])
+
     def __next__(self) -> object:
         if self.has_ended:
             raise StopIteration
         try:
-            id = next(self.ids, None)
-            if id is not None:
-                key = key_with_id(self.store, id)
+            if not self.ready and (start := next(self.starts, None)) is not None:
+                self.read_step(start)
+            with cython.critical_section(self):
+                key = self.ready.pop() if self.ready else None
+            if key is not None:
                 return key if self.then is None else self.then(key)
         finally:  # afterwards, as another thread may clear it at any moment
             if self.store.num_clears != self.num_clears:
@@ -235,5 +252,6 @@ cdef class KeyIterator:
 cdef object iterate_keys(KeyedStore store, bint backwards, object then=None):
     cdef KeyIterator made = KeyIterator.__new__(KeyIterator)
     made.store, made.then, made.num_clears = store, then, store.num_clears
-    made.ids = iter(range(store.size())[:: -1 if backwards else 1])
+    made.size, made.backwards, made.ready = store.size(), backwards, []
+    made.starts = iter(range(0, made.size, ITERATED_KEYS)[:: -1 if backwards else 1])
     return made

@@ -74,6 +74,8 @@ def _plain(column: Any, type: Type, form: Form) -> Array:
         buffers = _strings(column, type.format)
     elif isinstance(form, Decimals):
         buffers = [_decimals(column.items, scale_and_width(type)[1])]
+    elif type.format == arrays.DATE64:
+        buffers = [column.items.astype(type.dtype)]
     elif type.format in arrays.NARROW_TIMES:
         buffers = [column.items.view(np.int64).astype(np.int32)]
     else:

@@ -28,19 +28,21 @@ def _named(fields: Fields, lone_name: str) -> list[tuple[str, Form]]:
     ]
 
 
-def stream_of(owner: Any, reader: Any, key_fields: Fields, value_fields: Fields) -> object:
+def stream_of(owner: Any, new_reader: Any, key_fields: Fields, value_fields: Fields) -> object:
     key, value = _named(key_fields, "key"), _named(value_fields, "value")
     for name, count in Counter(name for name, _ in key + value).items():
         if count > 1 or b"\0" in name.encode():
             raise ValueError(f"a field named {name!r} cannot be a column beside the key in Arrow")
-    num_clears, size = owner._num_clears, len(owner)
+    num_clears, reader = owner._num_clears, new_reader(BATCH_KEYS, BATCH_BYTES)
 
-    def batch(start: int, count: int) -> Array:
+    def read(start: int) -> list[Array]:
         try:
-            keys, offsets, values = reader.read(start, count, BATCH_BYTES)
+            return [batch(*decoded) for decoded in reader.read(start)]
         finally:
             if owner._num_clears != num_clears:
                 raise RuntimeError("the MultiMap was cleared while it was being read")
+
+    def batch(keys: list[Any], offsets: Any, values: list[Any]) -> Array:
         count = len(offsets) - 1
         columns = [
             arrow_array(column, form, name) for column, (name, form) in zip(keys, key, strict=True)
@@ -52,11 +54,10 @@ def stream_of(owner: Any, reader: Any, key_fields: Fields, value_fields: Fields)
         return _nested(STRUCT, "", count, [None], *columns, *lists)
 
     def batches() -> Iterator[Array]:
-        done, count = 0, BATCH_KEYS
-        while done < size:
-            made = batch(done, min(count, size - done))
-            done += made.length
-            count = min(2 * made.length + 256, BATCH_KEYS)  # so that keys are not measured often
-            yield made
+        done = 0
+        while done < reader.size:
+            for made in read(done):
+                done += made.length
+                yield made
 
-    return stream_capsule(batch(0, 0).type, batches())
+    return stream_capsule(read(reader.size)[0].type, batches())

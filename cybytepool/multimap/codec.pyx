@@ -69,10 +69,12 @@ cdef class Codec(Record):
     cdef Table table_of(self, list columns):
         cdef Table table = new_table(columns)
         cdef Dictionary dictionary
+        cdef Column column
         for dictionary in self.dictionaries:
-            if dictionary.is_ordered and dictionary.fixed is None:
+            column = columns[dictionary.place]
+            if dictionary.is_ordered and dictionary.fixed is None and not column.is_sought:
                 num_known = self.fields.items[dictionary.place].num_codes
-                if found := categories_in((<Column>columns[dictionary.place]).source, num_known):
+                if found := categories_in(column.source, num_known, column.size):
                     table.orders.append((dictionary, dictionary.type.read_sought(found)))
         table.keys = table.columns[0]
         if self.is_key and self.fields.size > 1:
@@ -136,9 +138,13 @@ cdef class Codec(Record):
                 raise ValueError("a key is not encoded as it should be")
 
     cdef object arrays_of(self, list decoded):
-        return self.value_of([
-            (<Decoded>decoded[f]).as_array(<Type>self.types[f]) for f in range(len(decoded))
-        ])
+        cdef Py_ssize_t f
+        if self.names is None:
+            return (<Decoded>decoded[0]).as_array(<Type>self.types[0])
+        return {
+            self.names[f]: (<Decoded>decoded[f]).as_array(<Type>self.types[f])
+            for f in range(len(decoded))
+        }
 
     cdef int clear(self) except -1:
         cdef int64_t f

@@ -53,6 +53,9 @@ cdef class Decoder:
     cdef list finish(self, list types)  # a Decoded for each
 
 cdef Decoder new_decoder(Fields fields, int64_t expected)
+cdef int64_t gather_rows(  # take_streams, for a thread that does not have the GIL
+    void* decoder, const Selection* selection, int64_t start, int64_t count, int64_t* ends
+) except -1 nogil
 cdef int check_rows(Fields fields, const Streams* streams) except -1  # which were just loaded
 
 # A lone field's vints, as unsigned items of its own width, become its values.

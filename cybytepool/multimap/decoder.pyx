@@ -133,13 +133,13 @@ cdef int find_rows(Decoder self) except -1 nogil:
 
 # Storing them
 
-cdef struct Cells:  # of one field
+cdef struct Strip:  # the cells that were found of one field
     const Found* first
     int64_t stride
     int64_t count
 
 
-cdef inline void mark_nulls(const Field* field, Cells cells, uint8_t* missing) noexcept nogil:
+cdef inline void mark_nulls(const Field* field, Strip cells, uint8_t* missing) noexcept nogil:
     cdef const Found* cell = cells.first
     cdef int64_t itemsize = field.itemsize
     cdef int64_t i
@@ -153,7 +153,7 @@ cdef inline void mark_nulls(const Field* field, Cells cells, uint8_t* missing) n
             cell += cells.stride
 
 
-cdef inline uint64_t store_as(Kind kind, const Field* field, Cells cells, item* out) noexcept nogil:
+cdef inline uint64_t store_as(Kind kind, const Field* field, Strip cells, item* out) noexcept nogil:
     """Return the highest code. The compiler makes a loop for each kind."""
     cdef Field local = field[0]  # or each store might have changed it
     cdef uint64_t highest = 0
@@ -167,7 +167,7 @@ cdef inline uint64_t store_as(Kind kind, const Field* field, Cells cells, item* 
     return highest
 
 
-cdef uint64_t store_items(const Field* field, Cells cells, item* out) noexcept nogil:
+cdef uint64_t store_items(const Field* field, Strip cells, item* out) noexcept nogil:
     if field.kind == TIME:
         return store_as(TIME, field, cells, out)
     if field.kind == SIGNED:
@@ -176,7 +176,7 @@ cdef uint64_t store_items(const Field* field, Cells cells, item* out) noexcept n
 
 
 cdef int store_numbers(
-    const Field* field, Cells cells, uint8_t* out, const uint8_t* missing
+    const Field* field, Strip cells, uint8_t* out, const uint8_t* missing
 ) except -1 nogil:
     cdef uint64_t highest
     cdef int64_t i
@@ -196,7 +196,7 @@ cdef int store_numbers(
                 value_error(DAMAGED)
 
 
-cdef void store_wide(Cells cells, uint8_t* out) noexcept nogil:
+cdef void store_wide(Strip cells, uint8_t* out) noexcept nogil:
     cdef const Found* cell = cells.first
     cdef uint64_t low, high, sign
     cdef int64_t i, at
@@ -213,7 +213,7 @@ cdef void store_wide(Cells cells, uint8_t* out) noexcept nogil:
 
 
 cdef int store_strings(
-    Decoder self, const Field* field, Cells cells, Result* result, int64_t* ends,
+    Decoder self, const Field* field, Strip cells, Result* result, int64_t* ends,
     const uint8_t* missing,
 ) except -1 nogil:
     """A string ends where the next cell begins. A null of a fixed size is zeros."""
@@ -276,7 +276,7 @@ cdef int grow_results(Decoder self, int64_t needed) except -1 nogil:
 
 cdef int store_found(Decoder self) except -1 nogil:
     cdef int64_t row = 0 if self.only_checks else self.num_rows
-    cdef Cells cells = Cells(self.found, self.fields.size, self.num_found)
+    cdef Strip cells = Strip(self.found, self.fields.size, self.num_found)
     cdef const Field* field
     cdef Result* result
     cdef uint8_t* missing
@@ -335,14 +335,15 @@ cdef int copy_rows(void* decoder, const uint8_t* data, int64_t size) except -1 n
 
 
 cdef int64_t gather_rows(
-    void* decoder, const Selection* selection, int64_t start, int64_t count
+    void* decoder, const Selection* selection, int64_t start, int64_t count, int64_t* all_ends
 ) except -1 nogil:
     cdef Sink* sink = &(<Decoder>decoder).sink
     cdef Steps step = in_steps(0, count, 4 * PAGE_IDS)
     cdef int64_t* ends
     cdef int64_t i
+    (<Decoder>decoder).ends = all_ends
     while sink_size(sink) < selection.enough and next_step(&step):
-        ends = (<Decoder>decoder).ends + step.start
+        ends = all_ends + step.start
         for i in range(step.count):
             ends[i] = UNKNOWN
         (<Decoder>decoder).num_streams = step.start + step.count
@@ -370,8 +371,7 @@ cdef class Decoder:
         self, const Selection* selection, int64_t start, int64_t count, int64_t* ends
     ) except -1:
         cdef int64_t work = ITEM_WORK * count + self.expected
-        self.ends = ends
-        return run_native(work, gather_rows, <void*>self, selection, start, count)
+        return run_native(work, gather_rows, <void*>self, selection, start, count, ends)
 
     cdef int take_bytes(self, const uint8_t* data, int64_t count, int64_t* ends) except -1:
         cdef int64_t size = ends[count - 1] if count else 0

@@ -61,13 +61,13 @@ cdef class Dictionary:
         cdef Coding coding = Coding(<void*>self.keys, has_strings, self.most, column, NULL, 0)
         codes = new_array(count, np.int32, &coding.codes)
         add_fixed(self)
+        subject = "{}[{}]" if names_rows else "one of the categories of {}"
         try:
             run_native(ITEM_WORK * count, find_codes, &coding, count)
         except ValueError as error:
-            raise ValueError(f"{self.type.plural}[{coding.row}]: {error}") from None
+            raise ValueError(f"{subject.format(self.type.plural, coding.row)}: {error}") from None
         if self.keys.slots.num_keys > self.most:
-            plural = self.type.plural
-            refuse_newest(self, f"{plural}[{coding.row}]" if names_rows else f"one of {plural}")
+            refuse_newest(self, subject.format(self.type.plural, coding.row))
         return codes
 
     cdef Decoded entries(self):

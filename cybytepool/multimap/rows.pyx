@@ -20,8 +20,8 @@ cdef enum:
 # One cell. Each may write as far as room_for_cell allows, and returns the cell's end.
 
 cdef inline int64_t room_for_cell(const Field* field) noexcept nogil:
-    """Apart from a string's own bytes."""
-    return MAX_WIDE_SIZE if field.kind == WIDE else MAX_VINT_SIZE
+    """Apart from a string's own bytes. A vint of nine bytes writes ten."""
+    return MAX_WIDE_SIZE + 1 if field.kind == WIDE else MAX_VINT_SIZE
 
 
 cdef inline uint8_t* put_wide(uint8_t* out, const uint8_t* integer) noexcept nogil:
@@ -173,10 +173,10 @@ cdef int check_widths(const Field* field, Cells cells) except -1 nogil:
             value_error("another thread changed the batch while it was being read")
 
 
-cdef int make_room(
+cdef int place_rows(
     Encoder* encoder, Fields fields, const Input* columns, Steps* step, uint8_t** cursors
 ) except -1 nogil:
-    """It loads the strings, whose sizes it needs."""
+    """Give each its room. It loads the strings, whose sizes it needs."""
     cdef int64_t least = room_for_row(fields, NULL)
     cdef Span* rows = encoder.rows
     cdef int64_t total = 0
@@ -214,7 +214,7 @@ cdef int encode_rows(
         encoder.rows = <Span*>allocate((fields.size + 1) * encoder.most_rows, sizeof(Span))
         encoder.strings = encoder.rows + encoder.most_rows
     step.count = min(step.count, encoder.most_rows)
-    make_room(encoder, fields, columns, step, cursors)
+    place_rows(encoder, fields, columns, step, cursors)
     for f in range(fields.size):
         cells = Cells(NULL, NULL, NULL, step.count)
         if columns[f].missing:

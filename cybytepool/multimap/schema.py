@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from cybytepool.arrow import arrays
 from cybytepool.arrow.arrays import STRUCT, Type
 from cybytepool.arrow.capsules import schema_capsule, type_of
 from cybytepool.columns.forms import Form
@@ -14,6 +15,7 @@ from cybytepool.columns.forms import Form
 Fields: TypeAlias = list[tuple[str | None, Form]]  # a lone one has no name
 State: TypeAlias = dict[str, Any]  # what a field has learned from its rows
 
+MEANINGFUL = (b"ARROW:extension:", b"_PL_ENUM")  # keys of metadata that change a type
 TYPE_NAME = re.compile(r"[a-z]+[0-9]*(\[\w+\])?")
 
 
@@ -58,18 +60,50 @@ def shown(form: Form) -> Any:
 
 
 def _described(type: Type) -> str:
-    """All but its name."""
-    entries = f" of {_described(type.dictionary)}" if type.dictionary else ""
-    metadata = f" with {dict(type.metadata)}" if type.metadata else ""
-    order = ", ordered" * (type.flags & 1)
-    return f"{type.format!r}{entries}{order}{'' if type.flags & 2 else ', not null'}{metadata}"
+    """What it holds, whatever the layout."""
+    extension = [value for key, value in type.metadata if key.startswith(MEANINGFUL)]
+    if type.dictionary is not None:
+        order = "ordered " if type.flags & arrays.ORDERED else ""
+        name = f"{order}categories of {_described(type.dictionary)} in {type.dtype} codes"
+    elif type.format.startswith("d:"):
+        name = f"decimal{type.decimal[:2]}"
+    elif type.format.startswith("w:"):
+        name = f"{type.format[2:]} bytes"
+    elif type.format in arrays.TIMES_OF_DAY:
+        name = f"{type} in {arrays.TIMES_OF_DAY[type.format]}"
+    else:
+        name = "dates in ms" if type.format == arrays.DATE64 else str(type)
+    zone = f" in {type.format[4:]}" if type.has_zone else ""
+    return f"{name}{zone}{f' as {extension}' if extension else ''}"
 
 
-def described(form: Form) -> str:
-    """Two types are the same if this is."""
-    if form.declared is not None:
-        return f"Arrow's {_described(form.declared)}"
-    return str(form.dtype.__name__ if form.dtype in (str, bytes) else form.dtype.name)
+def described(form: Form, is_key: bool = False) -> str:
+    """Two types can be merged if this is the same."""
+    if form.declared is None:
+        return str(form.dtype.__name__ if form.dtype in (str, bytes) else form.dtype.name)
+    is_required = not is_key and not form.declared.flags & arrays.NULLABLE
+    return f"Arrow's {_described(form.declared)}{', never null' if is_required else ''}"
+
+
+def check_merge(ours: Fields, theirs: Fields, part: str) -> None:
+    """The order of a key's fields matters, and that of a value's does not."""
+    is_key = part == "key"
+    our_types, their_types = (
+        {name: described(form, is_key) for name, form in fields} for fields in (ours, theirs)
+    )
+    names = [list(types) if is_key else set(types) for types in (our_types, their_types)]
+    if names[0] != names[1]:
+        raise TypeError(
+            f"cannot merge a MultiMap of {part}s with the fields {[*filter(None, their_types)]} "
+            f"into one with {[*filter(None, our_types)]}"
+        )
+    for name, type in their_types.items():
+        if type != our_types[name]:
+            subject = part if name is None else f"{part}[{name!r}]"
+            raise TypeError(
+                f"cannot merge a MultiMap of another type: its {subject} is {type}, "
+                f"and not {our_types[name]}"
+            )
 
 
 # As JSON. docs/files.md has the format.

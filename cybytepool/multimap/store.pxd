@@ -16,6 +16,7 @@ cdef class RowStore(KeyedStore):
     cdef Codec key
     cdef Codec value
     cdef bint has_string_keys
+    cdef bint has_dictionaries
     cdef MappedFile file  # or None. Its rows are checked only as they are decoded
 
     # These take the lock. The key's items come before the row's, and may be changed.

@@ -4,7 +4,6 @@ cimport cython
 from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memset
 
-from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Cell, Input
 from cybytepool.inputs.integers cimport (
     ANY, Integers, as_narrow, as_wide, integers_of, load_integers,
@@ -69,20 +68,17 @@ cdef class RowStore(KeyedStore):
             keys = new_keys(self.key.types[0], shared.blocks)
         self.begin("MultiMap", shared, True, keys, True)
         self.has_string_keys = isinstance(keys, TermKeys)
+        self.has_dictionaries = self.key.dictionaries or self.value.dictionaries
 
-    cdef object key_at(self, int64_t id):
-        cdef Type type = self.key.types[0]
-        if self.key.names is None and type.number is None and type.width < 0:
-            key = self.keys.key_at(id)
-            return (<bytes>key).decode() if type.dtype is str else key
-        if self.key.names is None and type.number is not None and type.number.kind in b"iu":
-            return self.keys.key_at(id)
-        arrays = self.key.arrays_of(self.key.decode_keys(self.keys, id, 1))
-        items = [
-            array[0] if array.dtype.kind in "mM" else array.item()
+    cdef list keys_at(self, int64_t start, int64_t count):
+        if start + count > self.keys.slots.num_keys:
+            raise IndexError("the map no longer has these keys")
+        arrays = self.key.arrays_of(self.key.decode_keys(self.keys, start, count))
+        fields = [
+            list(array) if array.dtype.kind in "mM" else array.tolist()
             for array in ([arrays] if self.key.names is None else arrays.values())
         ]
-        return items[0] if self.key.names is None else tuple(items)
+        return fields[0] if self.key.names is None else list(zip(*fields))
 
     cdef int64_t bytes_used(self) noexcept:
         cdef int64_t size = KeyedStore.bytes_used(self)
@@ -111,7 +107,7 @@ cdef class RowStore(KeyedStore):
         """They were read to make it."""
 
     cdef int open(self, Source source) except -1:
-        if self.key.dictionaries or self.value.dictionaries:
+        if self.has_dictionaries:
             self.compact()
         KeyedStore.open(self, source)
         self.file = source.file
@@ -135,12 +131,13 @@ cdef class RowStore(KeyedStore):
         cdef Item* row = items + self.key.fields.size
         cdef bint has_written = False
         cdef Undo undo
-        cdef Cell key
-        _owner = self.key.key_of(items, &key)
+        cdef Cell key = items.cell
+        if self.key.fields.size > 1:
+            _owner = self.key.key_of(items, &key)
         lock_store(self, True)
         begin_adding(self, &undo)
         try:
-            if self.key.dictionaries or self.value.dictionaries:
+            if self.has_dictionaries:
                 self.key.code_items(items)
                 self.value.code_items(row)
             write_row(&self.streams, self.keys.add(key), self.value.fields, row)
@@ -186,7 +183,7 @@ cdef inline void end_adding(RowStore store, Undo* undo, bint has_written) noexce
 
     If that is all that happened, drop any new categories, and give back the bytes of both.
     """
-    if store.key.dictionaries or store.value.dictionaries:
+    if unlikely(store.has_dictionaries):
         store.settle(has_written)
     if unlikely(store.keys.slots.num_keys > store.streams.size):
         drop_keys(store.keys, store.streams.size)
