@@ -124,12 +124,12 @@ cdef list read_rows(BatchReader self, int64_t start):
     """(offsets, rows) for each batch."""
     cdef Codec codec = self.store.value
     cdef int64_t size = streams_num_bytes(&self.store.streams)
-    cdef int threads = min(threads_for(size, self.enough), <int>MOST_AT_ONCE)
+    cdef int64_t threads = run_native(size, threads_for, size, self.enough)  # 1, under the GIL
     cdef Part[MOST_AT_ONCE] parts
     cdef int64_t count = 1
     cdef int64_t i
     if threads > 1 and start < self.size and not is_all_vints(codec):
-        count = plan(self, start, threads, parts)
+        count = plan(self, start, min(threads, <int64_t>MOST_AT_ONCE), parts)
     else:
         parts[0] = part_of(self, start, self.likely_keys)
         parts[0].selection.trails = &self.trails
