@@ -35,7 +35,6 @@ import numpy as np
 
 cdef enum:
     SHORT = 15  # a term this long fits in two words with its size, and is compared as such
-    TERM_LAG = 24
 
 # For each size of short term, the bits of the two words that it fills.
 cdef uint64_t[SHORT + 1] LOW_MASK = [(1 << 8 * min(size, 8)) - 1 for size in range(16)]
@@ -89,14 +88,10 @@ cdef inline bint has_slack(TermKeys keys, int64_t id) noexcept nogil:
     return id < keys.runs.size or left_in_block(keys.addresses[id - keys.runs.size]) > WIDE_LOAD
 
 
-cdef inline int prefetch_term(TermKeys keys, int64_t id, int64_t size) except -1 nogil:
-    cdef Span term
-    if id < keys.runs.size:
-        runs_locate(&keys.runs, id, &term)
-    else:
-        term.data = pool_at(keys.view.pool, keys.addresses[id - keys.runs.size])
-    prefetch_far(term.data)
-    prefetch_far(term.data + max(size, <int64_t>WIDE_LOAD))  # it may end in the next cache line
+cdef inline void prefetch_term(const uint8_t* stored, const Probe* probe) noexcept nogil:
+    """It may end in the next cache line."""
+    prefetch_far(stored)
+    prefetch_far(stored + max(probe.string.size, <int64_t>WIDE_LOAD))
 
 
 cdef inline bint is_short(const uint8_t* data, int64_t size, const Probe* probe) noexcept nogil:
@@ -272,16 +267,23 @@ cdef class TermKeys(Keys):
             make_probe(self, term, has_slack(self, first + i), &out[i])
 
     cdef int resolve(self, Probe* probes, Search search) except -1 nogil:
-        """A slot leads to an address, and that to the term. Each is fetched well ahead."""
+        """Each pass fetches what the next will read: addresses, and then bytes."""
         cdef Slots slots = self.slots  # or each store might have changed it
         cdef int32_t* ids = search.ids
+        cdef int64_t num_runs = self.runs.size
         cdef int64_t i
-        for i in range(search.count + TERM_LAG):
-            if i < search.count:
-                ids[i] = first_candidate(&slots, probes, i, search.count)
-                prefetch_far(self.addresses + max(ids[i] - self.runs.size, 0))
-            if i >= TERM_LAG and ids[i - TERM_LAG] >= 0:
-                prefetch_term(self, ids[i - TERM_LAG], probes[i - TERM_LAG].string.size)
+        cdef Span term
+        for i in range(search.count):
+            ids[i] = first_candidate(&slots, probes, i, search.count)
+            prefetch_far(self.addresses + max(ids[i] - num_runs, 0))
+        if self.view.size > num_runs:
+            for i in range(search.count):
+                term.data = pool_at(self.view.pool, self.addresses[max(ids[i] - num_runs, 0)])
+                prefetch_term(term.data, &probes[i])
+        if num_runs:
+            for i in range(search.count):
+                runs_locate(&self.runs, max(ids[i], 0), &term)
+                prefetch_term(term.data, &probes[i])
         return confirm(self, probes, search, holds, append)
 
     cdef void drop_newest(self, const Probe* probe) noexcept nogil:

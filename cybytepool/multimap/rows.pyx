@@ -15,6 +15,8 @@ from cybytepool.runtime.vint cimport MAX_VINT_SIZE, put_vint
 cdef enum:
     MOST_CELLS = 1 << 16  # in a step
     MOST_BYTES = 1 << 24  # likewise, unless one row has more
+    FEW_VINTS = 4
+    VINT_STEP = 512
 
 
 # One cell. Each may write as far as room_for_cell allows, and returns the cell's end.
@@ -253,14 +255,41 @@ cdef int pack_step(Packed* packed, const Span* rows, int64_t count) except -1 no
     packed.count += count
 
 
+cdef int pack_vints(Packed* packed, Fields fields, const Input* columns, Steps step) except -1 nogil:
+    """Rows of a few vints each, as most keys are, are short enough to go straight to their place."""
+    cdef uint64_t[FEW_VINTS][VINT_STEP] codes
+    cdef const uint64_t* numbers
+    cdef int64_t f, i
+    for f in range(fields.size):
+        numbers = as_wide(&columns[f].numbers, step.start, step.count, codes[f])
+        encode_numbers(&fields.items[f], numbers, NULL, step.count, codes[f])
+    packed_reserve(packed, step.count, step.count * fields.size * MAX_VINT_SIZE)
+    cdef int64_t* ends = packed.offsets + packed.count + 1
+    cdef uint8_t* data = packed.data
+    cdef uint8_t* out = data + ends[-1]
+    for i in range(step.count):
+        for f in range(fields.size):
+            out = put_vint(out, codes[f][i])
+        ends[i] = out - data
+    packed.count += step.count
+
+
 cdef int pack_rows(
     Packed* rows, Fields fields, const Input* columns, int64_t count
 ) except -1 nogil:
     cdef Encoder encoder = Encoder(NULL, NULL, 0, NULL, 0)
     cdef Steps step = in_steps(0, count, LOAD_STEP)
+    cdef bint are_vints = fields.size <= FEW_VINTS
+    cdef int64_t f
+    for f in range(fields.size):
+        are_vints &= fields.items[f].kind <= CODE and not columns[f].missing
     packed_reserve(rows, count, count * fields.size)
     try:
         while next_step(&step):
+            if are_vints:
+                step.count = min(step.count, <int64_t>VINT_STEP)
+                pack_vints(rows, fields, columns, step)
+                continue
             encode_rows(&encoder, fields, columns, &step)
             pack_step(rows, encoder.rows, step.count)
     finally:
