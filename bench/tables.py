@@ -108,7 +108,7 @@ def through_parquet(settings: Settings, contender: str, engine: str = "") -> Ite
         writer.join()
 
     def ours() -> None:
-        file = pq.ParquetFile(source)
+        file = pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 16)
         multimap = filled(file.schema_arrow, file.iter_batches(BATCH, use_threads=False))
         reader = pa.RecordBatchReader.from_stream(multimap)
         with pq.ParquetWriter(target, reader.schema) as writer:

@@ -56,8 +56,9 @@ def stream_of(owner: Any, new_reader: Any, key_fields: Fields, value_fields: Fie
     def batches() -> Iterator[Array]:
         done = 0
         while done < reader.size:
-            for made in read(done):
-                done += made.length
-                yield made
+            made = read(done)[::-1]
+            done += sum(each.length for each in made)
+            while made:
+                yield made.pop()  # so that it is freed once its reader has done with it
 
     return stream_capsule(read(reader.size)[0].type, batches())

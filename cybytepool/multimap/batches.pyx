@@ -133,8 +133,7 @@ cdef list read_rows(BatchReader self, int64_t start):
     else:
         parts[0] = part_of(self, start, self.likely_keys)
         parts[0].selection.trails = &self.trails
-    # The last key may bring much more than enough, and room that is not used costs little.
-    size = min(size, 2 * self.enough)
+    size = min(size, self.enough + self.enough // 8)  # as the last key brings more
     if is_all_vints(codec):
         return [read_vints(codec, &parts[0], size)]
     decoders = [new_decoder(codec.fields, size) for _ in range(count)]

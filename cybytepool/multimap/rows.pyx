@@ -255,8 +255,10 @@ cdef int pack_step(Packed* packed, const Span* rows, int64_t count) except -1 no
     packed.count += count
 
 
-cdef int pack_vints(Packed* packed, Fields fields, const Input* columns, Steps step) except -1 nogil:
-    """Rows of a few vints each, as most keys are, are short enough to go straight to their place."""
+cdef int pack_vints(
+    Packed* packed, Fields fields, const Input* columns, Steps step
+) except -1 nogil:
+    """Rows of a few vints, as many keys are, go straight to their place."""
     cdef uint64_t[FEW_VINTS][VINT_STEP] codes
     cdef const uint64_t* numbers
     cdef int64_t f, i
