@@ -58,8 +58,8 @@ def filled(schema: Any, parts: Iterator[Any]) -> MultiMap:
     return multimap
 
 
-def digest(table: Any) -> list[tuple[Any, ...]]:
-    """Of rows, or of their lists: a hash of each row, summed."""
+def digest(table: Any) -> list[int]:
+    """Of rows, or of their lists: how many there are, and the sum of their hashes."""
     import polars as pl
 
     frame = pl.from_arrow(table)
@@ -74,6 +74,7 @@ def group(settings: Settings, name: str, contender: str, shape: str) -> Iterator
 
     keys, numbers = keyed(name, settings)
     table, runs = events(keys, numbers, shape), []
+    expected = [len(table["key"].unique()), *digest(table)]
 
     def ours() -> Any:
         return pa.table(filled(table.schema, (table[part] for part in batches(len(keys)))))
@@ -81,7 +82,7 @@ def group(settings: Settings, name: str, contender: str, shape: str) -> Iterator
     for way in [Way(ours)] if contender == US else with_polars(table):
         samples, result = time_runs(way.run, settings, len(keys))
         result = way.to_arrow(result)
-        check(contender, (len(result), digest(result)), (len(set(keys.tolist())), digest(table)))
+        check(contender, [len(result), *digest(result)], expected)
         runs.append(samples)
     yield Figure(name, shape, contender, "ns", min(runs, key=min))
 

@@ -16,6 +16,9 @@ from cybytepool.runtime.pacing cimport next_index
 from cybytepool.structs cimport PAGE_IDS
 
 
+cdef enum:
+    MOST_NOTED = 1 << 20  # slices, so that the memory does not grow with the streams
+
 cdef struct Trail:
     const uint8_t** slices  # from the second on
     int64_t size
@@ -43,6 +46,7 @@ cdef inline int survey(
     cdef int64_t[PAGE_IDS] places
     cdef int64_t count = trails.count
     cdef int64_t depth = -1
+    cdef int64_t num_noted = 0
     cdef int64_t kept, end, i
     cdef Trail* trail
     cdef Slice slice
@@ -50,7 +54,7 @@ cdef inline int survey(
         trails.items = <Trail*>allocate_zeros(PAGE_IDS, sizeof(Trail))
     for i in range(count):
         slices[i], places[i], trails.items[i].size = Slice(starts[i], FIRST_LEVEL_SIZE, 0), i, 0
-    while count > 1 and next_index(&depth, INT64_MAX):
+    while count > 1 and num_noted < MOST_NOTED and next_index(&depth, INT64_MAX):
         kept = 0
         for i in range(count):
             slice, trail = slices[i], &trails.items[places[i]]
@@ -67,3 +71,4 @@ cdef inline int survey(
             slices[kept], places[kept] = slice, places[i]
             kept += 1
         count = kept
+        num_noted += kept
