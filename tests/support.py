@@ -1,6 +1,7 @@
 """Plain models of the formats, and helpers that several test files share."""
 
 import contextlib
+import gc
 import itertools
 import os
 import signal
@@ -192,6 +193,8 @@ def ctrl_c_from_a_thread(after):
 @contextlib.contextmanager
 def ctrl_c(after=0.02):
     """Expect the body to be interrupted, by a signal that arrives while it runs."""
+    # Python drops what the collector's callbacks raise, and Hypothesis has left one there.
+    gc.callbacks[:] = [it for it in gc.callbacks if "hypothesis" not in str(it.__module__)]
     if not hasattr(signal, "setitimer"):
         yield from ctrl_c_from_a_thread(after)
         return
