@@ -1,7 +1,7 @@
 # Decoding rows as they are gathered, in one pass, into a growing array for each field.
 #
-# Finding where a cell ends must wait for the cell before, and nothing else need. So the cells of a
-# few hundred rows are found first, and then stored a field at a time. No byte is trusted.
+# Only finding a cell must wait for the cell before. So the cells of a few rows are found first, and
+# then stored a field at a time. No byte is trusted.
 
 cimport cython
 from libc.stdint cimport int64_t, uint64_t, uint8_t
