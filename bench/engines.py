@@ -3,6 +3,7 @@
 Each loads the table untimed, and offers one or more ways to group it. The fastest counts.
 """
 
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -39,15 +40,25 @@ def with_duckdb(table: Any) -> list[Way]:
 
 
 def with_clickhouse(table: Any) -> list[Way]:
-    """The timed query discards its result, so it is run again to be checked."""
+    """The timed query discards its result, so it is run again to be checked.
+
+    Its partitioning aggregator needs two threads, and is often the faster even if they must share
+    a core. So it is limited in cores, and may have a second thread.
+    """
+    cores = get_num_threads()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])  # before it starts threads
     from chdb.session import Session
 
     database = Session()
     database.query("create table rows engine = Memory as select * from Python(table)")
-    query = f"{query_for(table, 'groupArray')} settings max_threads = {get_num_threads()}"
-    return [
-        Way(lambda: database.query(query, "Null"), lambda _: database.query(query, "ArrowTable"))
-    ]
+
+    def on_threads(count: int) -> Way:
+        query = f"{query_for(table, 'groupArray')} settings max_threads = {count}"
+        return Way(
+            lambda: database.query(query, "Null"), lambda _: database.query(query, "ArrowTable")
+        )
+
+    return [on_threads(count) for count in {cores, max(cores, 2)}]
 
 
 def with_datafusion(table: Any) -> list[Way]:
