@@ -1,4 +1,4 @@
-"""Grouping by a column "key", in engines that are given the whole table at once.
+"""Grouping by the columns named "key...", in engines that are given the whole table at once.
 
 Each loads the table untimed, and offers one or more ways to group it. The fastest counts.
 """
@@ -17,8 +17,10 @@ class Way(NamedTuple):
 
 
 def query_for(table: Any, aggregate: str) -> str:
-    lists = [f'{aggregate}("{name}") as "{name}"' for name in table.column_names if name != "key"]
-    return f'select "key", {", ".join(lists)} from rows group by "key"'
+    names = [f'"{name}"' for name in table.column_names]
+    keys = [name for name in names if name.startswith('"key')]
+    lists = [f"{aggregate}({name}) as {name}" for name in names if name not in keys]
+    return f"select {', '.join(keys + lists)} from rows group by {', '.join(keys)}"
 
 
 def with_polars(table: Any) -> list[Way]:
@@ -50,7 +52,8 @@ def with_clickhouse(table: Any) -> list[Way]:
     from chdb.session import Session
 
     database = Session()
-    database.query("create table rows engine = Memory as select * from Python(table)")
+    columns = ", ".join(f'assumeNotNull("{name}") as "{name}"' for name in table.column_names)
+    database.query(f"create table rows engine = Memory as select {columns} from Python(table)")
 
     def on_threads(count: int) -> Way:
         query = f"{query_for(table, 'groupArray')} settings max_threads = {count}"

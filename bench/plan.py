@@ -4,7 +4,6 @@ import importlib.util
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any
 
 from bench import (
@@ -115,8 +114,10 @@ def jobs() -> Iterator[Job]:
             yield Job("maps", maps.group, (name, contender, maps.STRINGS), needs)
         for contender in US, maps.DICT:
             yield Job("maps", maps.against_a_dict, (name, contender), data)
-        for shape, contender in product((tables.FOUR, tables.SIX, tables.PAIRS), (US, "Polars")):
-            yield Job("tables", tables.group, (name, contender, shape), (*data, "polars"))
+        for shape, peers in tables.RACES.items():
+            for contender in US, *peers:
+                needs = data if contender == US else (*data, ENGINES[contender][0])
+                yield Job("tables", tables.group, (name, contender, shape), (*needs, "polars"))
     for arguments in (US,), *(("Polars", engine) for engine in tables.POLARS_ENGINES):
         yield Job("tables", tables.through_parquet, arguments, ("pyarrow", "polars"))
     for contender in US, maps.DICT:

@@ -9,7 +9,7 @@ from bench.measure import ALL_THREADS, US
 from bench.scripts import LANGUAGES
 from bench.storage import KINDS, MAPPED
 from bench.streams import COMPACT, MILLIONS, ONE_AT_A_TIME, PLAIN_VECTOR, VECTOR
-from bench.tables import FOUR, PAIRS, PARQUET, POLARS_ENGINES, SIX
+from bench.tables import PARQUET, POLARS_ENGINES, RACES
 from bench.terms import ARROW, LIST
 from bench.threads import BUSY, ONE_BATCH
 from bench.workloads import VINT_WORKLOADS
@@ -72,7 +72,11 @@ RATIOS = {
         *(Ratio("m[key]", (*WORKLOADS, SMALL), "one key", peer) for peer in (DICT, DICT_TO_ARRAY)),
     ],
     "Tables": [
-        *(Ratio(shape.capitalize(), WORKLOADS, shape, "Polars") for shape in (FOUR, SIX, PAIRS)),
+        *(
+            Ratio(shape.capitalize(), WORKLOADS, shape, peer)
+            for shape, peers in RACES.items()
+            for peer in peers
+        ),
         Ratio("String keys", WORKLOADS, STRINGS, "Polars"),
         *(
             Ratio("Peak memory, Parquet to Parquet", (PARQUET,), "through Parquet", f"Polars {it}")

@@ -1,4 +1,4 @@
-"""A MultiMap of real tables, filled in batches and read out as Arrow, beside Polars."""
+"""A MultiMap of real tables, filled in batches and read out as Arrow, beside query engines."""
 
 import multiprocessing
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.engines import Way, with_polars
+from bench.engines import ENGINES, Way
 from bench.maps import batches, keyed
 from bench.measure import US, Figure, Settings, check, resident_growth, time_runs
 from bench.workloads import BATCH, Array
@@ -16,6 +16,8 @@ from cybytepool import MultiMap
 FOUR, SIX, PAIRS = "four fields", "six fields", "keys of two integers"
 PARQUET = "10 M rows of six fields"
 POLARS_ENGINES = ("in-memory", "streaming")
+# ClickHouse's groupArray drops nulls, and is slower than Polars with them wrapped in tuples.
+RACES = {FOUR: ("Polars", "ClickHouse"), SIX: ("Polars",), PAIRS: ("Polars", "ClickHouse")}
 
 
 def events(keys: Array, numbers: Array, shape: str) -> Any:
@@ -79,7 +81,7 @@ def group(settings: Settings, name: str, contender: str, shape: str) -> Iterator
     def ours() -> Any:
         return pa.table(filled(table.schema, (table[part] for part in batches(len(keys)))))
 
-    for way in [Way(ours)] if contender == US else with_polars(table):
+    for way in [Way(ours)] if contender == US else ENGINES[contender][1](table):
         samples, result = time_runs(way.run, settings, len(keys))
         result = way.to_arrow(result)
         check(contender, [len(result), *digest(result)], expected)
