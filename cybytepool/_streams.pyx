@@ -20,7 +20,7 @@ from cybytepool.streams.batch cimport Batch, merge_streams, write_batch
 from cybytepool.streams.buffer cimport catch_up, prepare_for_undo
 from cybytepool.streams.export cimport (
     count_all_vints, decode_vints, export_all, export_all_vints, export_bytes, export_vints,
-    gather_vints, take_vints,
+    gather_vints, output_of, take_vints,
 )
 from cybytepool.streams.gather cimport (
     Selection, copy_streams, measure_streams, select, selection_of,
@@ -140,7 +140,7 @@ cdef class ByteStreams(Structure):
         dtype = as_integer_dtype(dtype)
         _data = as_bytes(self.read(id), &encoded)
         cdef int64_t[2] offsets = [0, encoded.size]
-        return decode_vints(encoded.data, offsets, 1, id, dtype)
+        return decode_vints(encoded.data, offsets, 1, id, dtype, output_of(dtype))
 
     def reader(self, id: int) -> ByteSliceReader:
         """A ByteSliceReader, which is a binary file, of one stream as it is now."""

@@ -67,7 +67,7 @@ cdef class BatchReader:
                 raise IndexError("the map no longer has these keys")
             catch_up(&store.streams)
             batches = []
-            for offsets, rows in read_rows(self, start):
+            for offsets, rows in read_parts(self, start):
                 keys = store.key.decode_keys(store.keys, start, len(offsets) - 1)
                 code_categories(store.key, keys)
                 batches.append((keys, offsets, rows))
@@ -120,7 +120,7 @@ cdef int decode_part(void* parts, int64_t task, int _thread) except -1 nogil:
     part.count = gather_rows(part.decoder, &part.selection, part.start, part.count, part.ends)
 
 
-cdef list read_rows(BatchReader self, int64_t start):
+cdef list read_parts(BatchReader self, int64_t start):
     """(offsets, rows) for each batch."""
     cdef Codec codec = self.store.value
     cdef int64_t size = streams_num_bytes(&self.store.streams)

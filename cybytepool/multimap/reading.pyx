@@ -10,8 +10,7 @@ from cybytepool.multimap.decoder cimport decode_in_place, new_decoder
 from cybytepool.multimap.dictionary cimport Dictionary
 from cybytepool.runtime.arrays cimport items_of, new_array
 from cybytepool.runtime.pacing cimport run_native
-from cybytepool.streams.decode cimport count_vints, decode_exported
-from cybytepool.streams.export cimport export_vints
+from cybytepool.streams.export cimport decode_vints, export_vints
 from cybytepool.streams.gather cimport Selection, select
 from cybytepool.streams.single cimport open_stream
 from cybytepool.structs cimport Output, int32s, streams_num_bytes
@@ -36,12 +35,9 @@ cdef list as_values(Codec codec, object vints):
 
 cdef list from_vints(Codec codec, const uint8_t* data, int64_t* offsets, int64_t count):
     cdef int itemsize = codec.fields.items.itemsize
-    cdef int64_t size = offsets[count]
     cdef Output out = Output(NULL, itemsize, UINT64_MAX >> (64 - 8 * itemsize), 0, 0)
-    out.capacity = run_native(size, count_vints, data, size)
-    vints = new_array(out.capacity, (<Type>codec.types[0]).dtype, &out.data)
-    run_native(size, decode_exported, data, offsets, count, 0, &out)
-    return as_values(codec, vints)
+    dtype = (<Type>codec.types[0]).dtype
+    return as_values(codec, decode_vints(data, offsets, count, 0, dtype, out))
 
 
 cdef list from_decoder(Codec codec, Decoder decoder, bint for_arrow):

@@ -26,8 +26,9 @@ cdef int64_t take_vints(  # returns how many there are
 cdef tuple export_bytes(const Streams* streams, const Integers* ids)
 cdef tuple export_vints(const Streams* streams, const Integers* ids, object dtype)
 
+cdef Output output_of(object dtype)  # its width and limit, with no room yet
 cdef object decode_vints(
-    const uint8_t* data, int64_t* offsets, int64_t count, int64_t first, object dtype
+    const uint8_t* data, int64_t* offsets, int64_t count, int64_t first, object dtype, Output out
 )
 
 

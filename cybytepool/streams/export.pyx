@@ -151,33 +151,34 @@ cdef int export_all_vints(const Streams* streams, int64_t* offsets, Output* valu
 cdef tuple export_vints(const Streams* streams, const Integers* ids, object dtype):
     cdef int64_t work = ITEM_WORK * streams.size + streams_num_bytes(streams)
     cdef int64_t* offsets
-    cdef Output out
+    cdef Output out = output_of(dtype)
     if ids:  # only their bytes tell how many values they have
         offset_array, data = export_bytes(streams, ids)
         offsets = <int64_t*>items_of(offset_array)
-        return offset_array, decode_vints(<uint8_t*>items_of(data), offsets, ids.size, 0, dtype)
+        values = decode_vints(<uint8_t*>items_of(data), offsets, ids.size, 0, dtype, out)
+        return offset_array, values
     offset_array = new_array(streams.size + 1, OFFSET_TYPE, &offsets)
-    values = new_output(run_native(work, count_all_vints, streams), dtype, &out)
+    out.capacity = run_native(work, count_all_vints, streams)
+    values = new_array(out.capacity, dtype, &out.data)
     run_native(work, export_all_vints, streams, offsets, &out)
     return offset_array, values
 
 
 cdef object decode_vints(
-    const uint8_t* data, int64_t* offsets, int64_t count, int64_t first, object dtype
+    const uint8_t* data, int64_t* offsets, int64_t count, int64_t first, object dtype, Output out
 ):
     """The values of streams that lie end to end. Their offsets then count values, not bytes."""
     cdef int64_t size = offsets[count]
-    cdef Output out
-    values = new_output(run_native(size, count_vints, data, size), dtype, &out)
+    out.capacity = run_native(size, count_vints, data, size)
+    values = new_array(out.capacity, dtype, &out.data)
     run_native(size, decode_exported, data, offsets, count, first, &out)
     return values
 
 
-cdef object new_output(int64_t count, object dtype, Output* out):
+cdef Output output_of(object dtype):
     cdef int itemsize = dtype.itemsize
     cdef int value_bits = 8 * itemsize - (dtype.kind == "i")
-    out[0] = Output(NULL, itemsize, UINT64_MAX >> (64 - value_bits), 0, count)
-    return new_array(count, dtype, &out.data)
+    return Output(NULL, itemsize, UINT64_MAX >> (64 - value_bits), 0, 0)
 
 
 # Runs, laid out with memory that does not grow with them
