@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from cybytepool._structure import Structure
 from cybytepool._tables import _Arrow
-from cybytepool.multimap.schema import ArrowField
+from cybytepool.rows.schema import ArrowField
 
 class _ArrowSchema(Protocol):
     def __arrow_c_schema__(self) -> object: ...

@@ -9,11 +9,11 @@ from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Cell, Item
 from cybytepool.inputs.integers cimport Integers, borrow_integers
 from cybytepool.keyed.store cimport id_of, iterate_keys, lock_store, look_up_input, open_store
-from cybytepool.multimap.codec cimport Codec, Table
 from cybytepool.multimap.merging cimport merge_rows
 from cybytepool.multimap.reading cimport read_one_key, read_rows
 from cybytepool.multimap.store cimport RowStore
 from cybytepool.pool.shared cimport unlock
+from cybytepool.rows.codec cimport Codec, Table
 from cybytepool.runtime.memory cimport Memory, new_memory
 from cybytepool.storage.sections cimport Source
 
@@ -23,8 +23,9 @@ from types import GenericAlias
 import numpy as np
 
 from cybytepool.columns.containers import columns_in
-from cybytepool.multimap import arrow_stream, schema, views
+from cybytepool.multimap import arrow_stream, views
 from cybytepool.multimap.batches import BatchReader
+from cybytepool.rows import schema
 from cybytepool.storage.classes import opens
 
 

@@ -19,7 +19,7 @@ from cybytepool import (
     TermTable,
 )
 from cybytepool.arrow.arrays import Type
-from cybytepool.multimap.schema import ArrowField
+from cybytepool.rows.schema import ArrowField
 
 
 def pool():

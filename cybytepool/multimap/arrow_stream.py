@@ -7,8 +7,8 @@ from typing import Any
 from cybytepool.arrow.arrays import STRUCT, Array, Type, array_of
 from cybytepool.arrow.capsules import stream_capsule
 from cybytepool.columns.forms import Form
-from cybytepool.multimap.arrow_columns import arrow_array
-from cybytepool.multimap.schema import Fields
+from cybytepool.rows.arrow_columns import arrow_array
+from cybytepool.rows.schema import Fields
 
 # A batch ends with the key that brings it to either. A key's values are never split.
 BATCH_KEYS = 1 << 16

@@ -5,13 +5,13 @@ from libc.stdint cimport int64_t
 
 from cybytepool.inputs.cells cimport Cell, Input
 from cybytepool.keyed.store cimport lock_store
-from cybytepool.multimap.codec cimport Codec, is_category
-from cybytepool.multimap.decoded cimport Decoded
-from cybytepool.multimap.decoder cimport gather_rows, new_decoder
-from cybytepool.multimap.dictionary cimport Dictionary
 from cybytepool.multimap.reading cimport from_decoder, from_vints, is_all_vints
 from cybytepool.multimap.store cimport RowStore
 from cybytepool.pool.shared cimport SharedPool, unlock
+from cybytepool.rows.codec cimport Codec, is_category
+from cybytepool.rows.decoded cimport Decoded
+from cybytepool.rows.decoder cimport gather_rows, new_decoder
+from cybytepool.rows.dictionary cimport Dictionary
 from cybytepool.runtime.arrays cimport items_of
 from cybytepool.runtime.pacing cimport ITEM_WORK, run_native
 from cybytepool.runtime.workers cimport run_tasks, threads_for

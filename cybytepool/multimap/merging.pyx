@@ -9,14 +9,14 @@ from cybytepool.inputs.integers cimport LOAD_STEP
 from cybytepool.inputs.strings cimport Strings, load_strings, strings_of
 from cybytepool.keyed.store cimport Snapshot, lock_store, snapshot_of
 from cybytepool.keys.table cimport Search, look_up, undo_note_keys
-from cybytepool.multimap.codec cimport Codec, Table, pack_table, table_of_decoded
-from cybytepool.multimap.decoded cimport Decoded
-from cybytepool.multimap.decoder cimport Decoder, new_decoder
-from cybytepool.multimap.dictionary cimport Dictionary
-from cybytepool.multimap.rows cimport TIME, Field, Fields
 from cybytepool.pool.calls cimport pool_reserve
 from cybytepool.pool.shared cimport unlock
 from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
+from cybytepool.rows.codec cimport Codec, Table, pack_table, table_of_decoded
+from cybytepool.rows.decoded cimport Decoded
+from cybytepool.rows.decoder cimport Decoder, new_decoder
+from cybytepool.rows.dictionary cimport Dictionary
+from cybytepool.rows.fields cimport TIME, Field, Fields
 from cybytepool.runtime.arrays cimport items_of
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.memory cimport allocate, deallocate

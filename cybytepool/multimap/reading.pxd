@@ -3,9 +3,9 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from cybytepool.inputs.integers cimport Integers
-from cybytepool.multimap.codec cimport Codec
-from cybytepool.multimap.decoder cimport Decoder
 from cybytepool.multimap.store cimport RowStore
+from cybytepool.rows.codec cimport Codec
+from cybytepool.rows.decoder cimport Decoder
 
 cdef tuple read_rows(RowStore store, const Integers* ids)  # NULL for all
 cdef list read_one_key(RowStore store, int32_t id)         # with no offsets

@@ -5,9 +5,9 @@ from libc.stdint cimport UINT64_MAX
 from cybytepool.columns.typed cimport Type
 from cybytepool.core.slices cimport SliceReader, read_bytes, reader_eof
 from cybytepool.inputs.integers cimport integers_of
-from cybytepool.multimap.decoded cimport Decoded
-from cybytepool.multimap.decoder cimport decode_in_place, new_decoder
-from cybytepool.multimap.dictionary cimport Dictionary
+from cybytepool.rows.decoded cimport Decoded
+from cybytepool.rows.decoder cimport decode_in_place, new_decoder
+from cybytepool.rows.dictionary cimport Dictionary
 from cybytepool.runtime.arrays cimport items_of, new_array
 from cybytepool.runtime.pacing cimport run_native
 from cybytepool.streams.export cimport decode_vints, export_vints

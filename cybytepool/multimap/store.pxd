@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t
 
 from cybytepool.inputs.cells cimport Item
 from cybytepool.keyed.store cimport KeyedStore
-from cybytepool.multimap.codec cimport Codec, Table
+from cybytepool.rows.codec cimport Codec, Table
 from cybytepool.storage.mapped cimport MappedFile
 
 

@@ -12,15 +12,15 @@ from cybytepool.inputs.strings cimport check_strings
 from cybytepool.keyed.store cimport lock_store
 from cybytepool.keys.table cimport Keys, Search, drop_keys, is_about_to_grow, look_up
 from cybytepool.keys.terms cimport TermKeys
-from cybytepool.multimap.decoder cimport check_rows
-from cybytepool.multimap.dictionary cimport Dictionary, new_keys
-from cybytepool.multimap.rows cimport (
-    STRING, Encoder, Field, Fields, code_for, encode, encode_numbers, encode_rows, encoder_free,
-    is_one_vint, put_row, room_for_row,
-)
 from cybytepool.pool.calls cimport pool_reserve
 from cybytepool.pool.shared cimport SharedPool, unlock
 from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
+from cybytepool.rows.decoder cimport check_rows
+from cybytepool.rows.dictionary cimport Dictionary, new_keys
+from cybytepool.rows.encoder cimport (
+    Encoder, encode_numbers, encode_rows, encoder_free, put_row, room_for_row,
+)
+from cybytepool.rows.fields cimport STRING, Field, Fields, code_for, encode, is_one_vint
 from cybytepool.runtime.machine cimport unlikely
 from cybytepool.runtime.memory cimport allocate, deallocate
 from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_step, run_native
@@ -32,7 +32,7 @@ from cybytepool.streams.single cimport write_stream, write_stream_vint
 from cybytepool.streams.steps cimport Step, write_step
 from cybytepool.structs cimport Ints, Streams, int32s, uint32s, uint64s
 
-from cybytepool.multimap import schema
+from cybytepool.rows import schema
 
 
 cdef enum:

@@ -1,10 +1,14 @@
 """Encoding rows. A batch goes a column at a time, so no loop asks what type a cell is of."""
 
-from libc.stdint cimport INT64_MAX
+from libc.stdint cimport INT64_MAX, INT64_MIN
 
 from cybytepool.inputs.integers cimport LOAD_STEP, as_wide
 from cybytepool.inputs.packed cimport packed_reserve
 from cybytepool.inputs.strings cimport load_strings
+from cybytepool.rows.fields cimport (
+    CODE, FLOAT, MAX_WIDE_SIZE, NULL_VINT, SIGNED, STRING, TIME, UNSIGNED, WIDE, Kind, code_for,
+    encode, has_strings, null_float,
+)
 from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.machine cimport copy_short, likely, load64, store32, store64, unlikely
 from cybytepool.runtime.memory cimport allocate, deallocate, with_capacity

@@ -1,20 +1,18 @@
 """Decoding rows."""
 
 cimport cython
-from libc.stdint cimport UINT64_MAX, uint16_t, uint32_t
+from libc.stdint cimport uint16_t, uint32_t
 from libc.string cimport memcpy, memmove, memset
 
 from cybytepool.columns.typed cimport Type
-from cybytepool.multimap.decoded cimport Decoded
-from cybytepool.multimap.rows cimport (
-    CODE, FLOAT, MAX_WIDE_SIZE, NULL_VINT, SIGNED, STRING, TIME, UNSIGNED, WIDE, Kind, decode,
-    is_one_vint, null_float,
+from cybytepool.rows.cells cimport Wide, find_row, is_null_cell, refuse_row, wide_in
+from cybytepool.rows.decoded cimport Decoded
+from cybytepool.rows.fields cimport (
+    CODE, SIGNED, STRING, TIME, UNSIGNED, WIDE, Kind, decode, is_one_vint,
 )
 from cybytepool.runtime.arrays cimport adopt_array
 from cybytepool.runtime.errors cimport value_error
-from cybytepool.runtime.machine cimport (
-    Span, leading_zeros, likely, load32, load64, store64, unlikely,
-)
+from cybytepool.runtime.machine cimport Span, likely, store64, unlikely
 from cybytepool.runtime.memory cimport (
     Memory, allocate, allocate_zeros, deallocate, in_huge_pages, new_memory, resized,
 )
@@ -43,64 +41,11 @@ cdef enum:
     MOST_FOUND = 1024  # cells
 
 cdef int64_t UNKNOWN = <int64_t>1 << 62  # the end of a stream that is still being gathered
-cdef const char* DAMAGED = "a row is cut off, or has a value that its field cannot hold"
 cdef object BYTES = np.dtype(np.uint8), FLAGS = np.dtype(bool), OFFSETS = np.dtype(np.int64)
 cdef object CODES = np.dtype(np.int32), DECIMALS = np.dtype("V16")
 
 
-# Finding cells
-
-cdef inline int64_t take_vint(const uint8_t* data, uint64_t* out) noexcept nogil:
-    """Return its size. Of one that has over 64 bits, that is too large to fit anywhere."""
-    cdef uint64_t value = load64(data)
-    cdef uint64_t ends = ~value & 0x8080808080808080ULL
-    cdef uint64_t mask = ends ^ (ends - 1)
-    value &= mask
-    value = (value & 0x007F007F007F007FULL) | (value & 0x7F007F007F007F00ULL) >> 1
-    value = (value & 0x00003FFF00003FFFULL) | (value & 0x3FFF00003FFF0000ULL) >> 2
-    out[0] = (value & 0xFFFFFFFULL) | (value >> 32 << 28)
-    if likely(ends != 0):
-        return 8 - (<uint64_t><uint32_t>leading_zeros(mask) >> 3)
-    cdef uint64_t has_tenth = data[8] >> 7
-    out[0] |= <uint64_t>(data[8] & 0x7F) << 56 | (has_tenth & data[9]) << 63
-    return UNKNOWN if has_tenth * data[9] > 1 else <int64_t>(9 + has_tenth)
-
-
-cdef int64_t size_of_wide(const uint8_t* data) noexcept nogil:
-    cdef int64_t size = 1
-    while size < MAX_WIDE_SIZE and data[size - 1] >= 0x80:
-        size += 1
-    return UNKNOWN if size == MAX_WIDE_SIZE and data[size - 1] > 3 else size
-
-
-cdef inline const uint8_t* find_row(
-    Fields fields, const uint8_t* data, const uint8_t* end, Found* cells
-) noexcept nogil:
-    """Return where the next begins, or NULL if this one does not end by `end`."""
-    cdef const Field* field
-    cdef uint64_t code, size
-    cdef int64_t f
-    for f in range(fields.size):
-        field = &fields.items[f]
-        if field.kind == FLOAT:
-            code, size = load64(data) & (UINT64_MAX >> (64 - 8 * field.itemsize)), field.itemsize
-            if unlikely(code == null_float(field.itemsize) and field.is_nullable):
-                size += 1
-        elif field.kind == STRING and likely(data[0] < 0x80):
-            code = data[0]
-            size = 1 + code
-        else:
-            size = take_vint(data, &code)
-            if field.kind == STRING:
-                size += min(code, <uint64_t>UNKNOWN)
-            elif unlikely(size > 8) and field.kind == WIDE:
-                size = size_of_wide(data)
-        if unlikely(size > <uint64_t>(end - data)):
-            return NULL
-        cells[f] = Found(data, code)
-        data += size
-    return data
-
+# Finding rows
 
 cdef int find_rows(Decoder self) except -1 nogil:
     """All that are whole in the buffer."""
@@ -125,7 +70,7 @@ cdef int find_rows(Decoder self) except -1 nogil:
                 store_found(self)
         if has_ended:
             if unlikely(next != end):
-                value_error(DAMAGED)
+                refuse_row()
             self.ends[self.stream] = self.num_rows + self.num_found
             self.stream += 1
     self.next = next
@@ -140,17 +85,10 @@ cdef struct Strip:  # the cells that were found of one field
 
 
 cdef inline void mark_nulls(const Field* field, Strip cells, uint8_t* missing) noexcept nogil:
-    cdef const Found* cell = cells.first
-    cdef int64_t itemsize = field.itemsize
+    cdef Field local = field[0]  # or each store might have changed it
     cdef int64_t i
-    if field.kind == FLOAT:
-        for i in range(cells.count):
-            missing[i] = (cell[1].start - cell.start > itemsize) & (cell.start[itemsize] == 0)
-            cell += cells.stride
-    else:
-        for i in range(cells.count):
-            missing[i] = <uint16_t>load32(cell.start) == NULL_VINT
-            cell += cells.stride
+    for i in range(cells.count):
+        missing[i] = is_null_cell(&local, cells.first + i * cells.stride)
 
 
 cdef inline uint64_t store_as(Kind kind, const Field* field, Strip cells, item* out) noexcept nogil:
@@ -189,27 +127,20 @@ cdef int store_numbers(
     else:
         highest = store_items(field, cells, out)
     if highest >> (8 * field.itemsize - 1) > 1:
-        value_error(DAMAGED)
+        refuse_row()
     if field.kind == CODE and highest >= <uint64_t>field.num_codes:
         for i in range(cells.count):  # with no entries, all must be null
             if highest or not missing or not missing[i]:
-                value_error(DAMAGED)
+                refuse_row()
 
 
 cdef void store_wide(Strip cells, uint8_t* out) noexcept nogil:
-    cdef const Found* cell = cells.first
-    cdef uint64_t low, high, sign
-    cdef int64_t i, at
+    cdef Wide wide
+    cdef int64_t i
     for i in range(cells.count):
-        low, high = cell.code, 0
-        if unlikely(cell[1].start - cell.start > 8):
-            low = 0
-            for at in reversed(range(cell[1].start - cell.start)):
-                low, high = low << 7 | (cell.start[at] & 0x7F), high << 7 | low >> 57
-        sign = -(low & 1)
-        store64(out + 16 * i, (low >> 1 | high << 63) ^ sign)
-        store64(out + 16 * i + 8, high >> 1 ^ sign)
-        cell += cells.stride
+        wide = wide_in(cells.first + i * cells.stride)
+        store64(out + 16 * i, wide.low)
+        store64(out + 16 * i + 8, wide.high)
 
 
 cdef int store_strings(
@@ -241,7 +172,7 @@ cdef int store_strings(
             size = width
             memset(data + end, 0, size)
         else:
-            value_error(DAMAGED)
+            refuse_row()
         end += size
         ends[i] = end
         cell += cells.stride

@@ -6,15 +6,12 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t, uint8_t
 
-from cybytepool.multimap.rows cimport Field, Fields
+from cybytepool.rows.cells cimport Found
+from cybytepool.rows.fields cimport Field, Fields
 from cybytepool.storage.sections cimport Sink
 from cybytepool.streams.gather cimport Selection
 from cybytepool.structs cimport Streams
 
-
-cdef struct Found:  # a cell
-    const uint8_t* start
-    uint64_t code  # its vint, or a float's bits
 
 cdef struct Result:   # of one field
     uint8_t* items    # for strings, their offsets

@@ -11,7 +11,7 @@ from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Cell, Input, Item
 from cybytepool.inputs.packed cimport Packed
 from cybytepool.keys.table cimport Keys
-from cybytepool.multimap.rows cimport Fields
+from cybytepool.rows.fields cimport Fields
 
 
 @cython.final

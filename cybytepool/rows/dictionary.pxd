@@ -6,8 +6,8 @@ from libc.stdint cimport int64_t
 from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Cell, Input
 from cybytepool.keys.table cimport Keys
-from cybytepool.multimap.decoded cimport Decoded
 from cybytepool.pool.blocks cimport Blocks
+from cybytepool.rows.decoded cimport Decoded
 
 
 @cython.final

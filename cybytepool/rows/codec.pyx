@@ -9,14 +9,14 @@ from cybytepool.inputs.cells cimport strings_input
 from cybytepool.inputs.integers cimport integers_of
 from cybytepool.inputs.packed cimport packed_free, packed_strings
 from cybytepool.keys.table cimport drop_keys
-from cybytepool.multimap.decoded cimport Decoded, decoded_keys
-from cybytepool.multimap.decoder cimport Decoder, new_decoder
-from cybytepool.multimap.dictionary cimport Dictionary, check_type
-from cybytepool.multimap.rows cimport (
-    CODE, FLOAT, SIGNED, STRING, TIME, UNSIGNED, WIDE, Field, is_one_vint, pack_rows, put_row,
-    room_for_row,
-)
 from cybytepool.pool.blocks cimport Blocks
+from cybytepool.rows.decoded cimport Decoded, decoded_keys
+from cybytepool.rows.decoder cimport Decoder, new_decoder
+from cybytepool.rows.dictionary cimport Dictionary, check_type
+from cybytepool.rows.encoder cimport pack_rows, put_row, room_for_row
+from cybytepool.rows.fields cimport (
+    CODE, FLOAT, SIGNED, STRING, TIME, UNSIGNED, WIDE, Field, is_one_vint,
+)
 from cybytepool.runtime.arguments cimport as_bytes
 from cybytepool.runtime.arrays cimport items_of, new_bytes
 from cybytepool.runtime.machine cimport Span
@@ -27,7 +27,7 @@ from cybytepool.structs cimport int32s
 import numpy as np
 
 from cybytepool.columns.forms import Decimals, categories_in
-from cybytepool.multimap import schema
+from cybytepool.rows import schema
 
 
 cdef enum:

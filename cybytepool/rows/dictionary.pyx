@@ -9,7 +9,7 @@ from cybytepool.inputs.strings cimport forget_ids, string_at
 from cybytepool.keys.integers cimport IntegerKeys
 from cybytepool.keys.table cimport MAX_KEYS, Search, look_up
 from cybytepool.keys.terms cimport TermKeys
-from cybytepool.multimap.decoded cimport decoded_as, decoded_keys
+from cybytepool.rows.decoded cimport decoded_as, decoded_keys
 from cybytepool.runtime.arrays cimport adopt_array, items_of, new_array
 from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.machine cimport copy_short, unlikely

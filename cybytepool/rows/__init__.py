@@ -1,0 +1,1 @@
+"""Typed rows as bytes: encoding, decoding, cutting and sorting them."""
