@@ -30,9 +30,10 @@ GCC_MODES = {
 # called get -O1, those with hot loops get -O3, and the rest get -O2.
 LEVELS = {
     "-O1": "_structure arrow core.allocator storage.mapped text.unicode "
-    "multimap.batches rows.codec multimap.merging",
+    "multimap.batches multimap.comparing multimap.merging rows.codec",
     "-O3": "core.slices pool.calls inputs columns.chunk streams keys rows.encoder "
-    "rows.decoder text.normalize text.words index.indexing index.matrices",
+    "rows.decoder rows.ordering runtime.sorting text.normalize text.words "
+    "index.indexing index.matrices",
 }
 MSVC_MODES = {"release": ["/O2"], "debug": ["/Od"]}
 MSVC_FLAGS = ["/utf-8"]  # the C quotes our source, which is not all ASCII

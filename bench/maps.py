@@ -16,7 +16,6 @@ from bench.workloads import BATCH, Array
 from cybytepool import ByteStreams, IntTable, MultiMap
 
 WORKLOADS = (*workloads.VINT_WORKLOADS, "unique")
-SMALL = "1,000 keys"
 DICT, DICT_TO_ARRAY = "defaultdict(list)", "np.array(d[key])"
 PLAIN, STRINGS = "group", "group by strings"
 
@@ -111,14 +110,6 @@ def against_a_dict(settings: Settings, name: str, contender: str) -> Iterator[Fi
     samples, built = time_runs(fill, settings, len(keys))
     yield Figure(name, "fill", contender, "ns", samples)
     yield from read_keys(settings, name, contender, built, keys)
-
-
-def small_map(settings: Settings, contender: str) -> Iterator[Figure]:
-    """Ten values under each of 1,000 keys, which stay in the cache."""
-    keys = np.tile(np.random.default_rng(2).integers(-(2**63), 2**63, 1000), 10)
-    values = np.arange(len(keys), dtype=np.uint32)
-    built = (as_lists if contender == DICT else filled)(keys, values)
-    yield from read_keys(settings, SMALL, contender, built, keys)
 
 
 def read_keys(

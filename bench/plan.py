@@ -1,6 +1,7 @@
 """Every benchmark to run, and what each needs installed."""
 
 import importlib.util
+import itertools
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from bench import (
     build,
     calls,
     columns,
+    lists,
     maps,
     scripts,
     storage,
@@ -29,6 +31,7 @@ SUITES = (
     "growth",
     "maps",
     "tables",
+    "lists",
     "storage",
     "terms",
     "columns",
@@ -118,10 +121,22 @@ def jobs() -> Iterator[Job]:
             for contender in US, *peers:
                 needs = data if contender == US else (*data, ENGINES[contender][0])
                 yield Job("tables", tables.group, (name, contender, shape), (*needs, "polars"))
+        for operation, contender in itertools.product(("sets", "last five"), (US, "Polars")):
+            yield Job("lists", lists.cut_down, (name, contender, operation), (*data, "polars"))
+    for contender in US, lists.SINGLY, maps.DICT:
+        yield Job("lists", lists.removal, (contender,))
+    for contender in US, lists.FRESH:
+        yield Job("lists", lists.churn_memory, (contender,))
+    for shape in lists.SHAPES:
+        yield Job("lists", lists.last_of_one_key, (shape,), ("pyarrow",))
+    for size, contender in itertools.product((lists.FEW, lists.MANY), (US, maps.DICT)):
+        yield Job("lists", lists.loop_over_values, (size, contender))
+        yield Job("lists", lists.read_ten, (size, contender))
+        yield Job("lists", lists.small_adds, (size, contender))
+    for size in lists.FEW, lists.MANY:
+        yield Job("lists", lists.small_adds, (size, lists.CIMPORT))
     for arguments in (US,), *(("Polars", engine) for engine in tables.POLARS_ENGINES):
         yield Job("tables", tables.through_parquet, arguments, ("pyarrow", "polars"))
-    for contender in US, maps.DICT:
-        yield Job("maps", maps.small_map, (contender,), ("pyarrow",))
     for contender in US, "pyarrow":
         yield Job("maps", maps.take, (contender,), ("pyarrow",))
     for kind in storage.KINDS:

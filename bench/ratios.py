@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from bench.calls import BUILT_IN, PYTHON
 from bench.engines import ENGINES
-from bench.maps import DICT, DICT_TO_ARRAY, PLAIN, SMALL, STRINGS, WORKLOADS
+from bench.lists import AGAIN, CIMPORT, FEW, FRESH, MANY, SHAPES, SINGLY, WHOLE
+from bench.maps import DICT, DICT_TO_ARRAY, PLAIN, STRINGS, WORKLOADS
 from bench.measure import ALL_THREADS, US
 from bench.scripts import LANGUAGES
 from bench.storage import KINDS, MAPPED
@@ -69,7 +70,7 @@ RATIOS = {
         Ratio("Group by strings", WORKLOADS, STRINGS, BEST),
         Ratio("Fill, a row", WORKLOADS, "fill", DICT),
         Ratio("Resident memory", WORKLOADS, "map memory", DICT),
-        *(Ratio("m[key]", (*WORKLOADS, SMALL), "one key", peer) for peer in (DICT, DICT_TO_ARRAY)),
+        *(Ratio("m[key]", WORKLOADS, "one key", peer) for peer in (DICT, DICT_TO_ARRAY)),
     ],
     "Tables": [
         *(
@@ -82,6 +83,20 @@ RATIOS = {
             Ratio("Peak memory, Parquet to Parquet", (PARQUET,), "through Parquet", f"Polars {it}")
             for it in POLARS_ENGINES
         ),
+    ],
+    "As a dict of lists": [
+        Ratio("remove_many, a key", (MANY,), "remove", DICT),
+        Ratio("del m[key]", (MANY,), "remove", DICT, SINGLY),
+        Ratio("Peak memory as keys come and go", (MANY,), "churn", FRESH),
+        Ratio("Sets, a row", WORKLOADS, "sets", "Polars"),
+        Ratio("Last five, a row", WORKLOADS, "last five", "Polars"),
+        Ratio("get(key, last=5), at first", tuple(SHAPES), "last of one key", WHOLE),
+        Ratio("The same, ten rows later", tuple(SHAPES), "last of one key", WHOLE, AGAIN),
+        Ratio("m[key] of ten values", (FEW, MANY), "ten values", DICT_TO_ARRAY),
+        Ratio("A step of values()", (FEW, MANY), "values", DICT),
+        Ratio("add of two fields", (FEW, MANY), "add a row", DICT),
+        Ratio("add_many of ten rows", (FEW, MANY), "add ten", DICT),
+        Ratio("Ten adds from cimport", (FEW, MANY), "add ten", DICT, CIMPORT),
     ],
     "Words": [
         Ratio("To ids, a word", (ARROW,), "add", "pyarrow"),

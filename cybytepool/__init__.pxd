@@ -8,6 +8,10 @@ from cybytepool._index cimport (
     InvertedIndex, Postings, index_add_text, index_add_texts, index_add_tokens, index_doc_length,
     postings_next, postings_next_position, postings_open,
 )
+from cybytepool._multimap cimport (
+    MapKey, MapValues, MultiMap, bytes_key, integer_key, map_add_float, map_add_integer, map_next,
+    map_open,
+)
 from cybytepool._pool cimport ByteBlockPool
 from cybytepool._streams cimport (
     ByteStreams, records_check, records_get, streams_bytes_used, streams_commit_vints,
@@ -38,6 +42,6 @@ from cybytepool.runtime.vint cimport (
     MAX_VINT_SIZE, unzigzag, vint_decode, vint_encode, vint_size, zigzag,
 )
 from cybytepool.structs cimport (
-    MAX_STREAM_ID, Index, IntKeys, Ints, Output, Records, Streams, Terms, csr, int32s, int64s,
+    MAX_STREAM_ID, Index, IntKeys, Ints, Map, Output, Records, Streams, Terms, csr, int32s, int64s,
     streams_num_bytes, uint32s, uint64s,
 )

@@ -228,16 +228,16 @@ cdef class Adder(DocumentReader):
 @cython.internal
 cdef class Counter(DocumentReader):
     cdef Counts counts
-    cdef uint64_t num_clears
+    cdef uint64_t num_removals
 
     def __cinit__(self):
-        self.num_clears = self.store.num_clears
+        self.num_removals = self.store.num_removals
 
     def __dealloc__(self):
         counts_free(&self.counts)
 
     cdef int check_not_cleared(self) except -1:
-        if self.store.num_clears != self.num_clears:
+        if self.store.num_removals != self.num_removals:
             raise RuntimeError("clear() was called during count()")
 
     cdef int use(self, const Documents* documents, int64_t work) except -1:

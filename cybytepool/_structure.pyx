@@ -1,9 +1,10 @@
 """What all five structures have."""
 
 cimport cython
+from libc.stdint cimport int64_t
 
 from cybytepool.keyed.store cimport KeyedStore, lock_store
-from cybytepool.pool.shared cimport SharedPool, unlock
+from cybytepool.pool.shared cimport SharedPool, lock_unless_held, unlock
 from cybytepool.runtime.lock cimport lock_acquire
 from cybytepool.storage.sections cimport Target
 
@@ -42,8 +43,11 @@ cdef class Structure:
         cdef KeyedStore store = self._store
         if store is None:  # it is of no subclass
             return 0
-        store.shared.wait_turn()
-        return store.bytes_used()
+        cdef bint has_locked = lock_unless_held(store.shared)
+        cdef int64_t size = store.bytes_used()
+        if has_locked:
+            unlock(store.shared)
+        return size
 
     def clear(self) -> None:
         """Forget everything, and free the memory. A pool that holds other data is left alone."""

@@ -10,12 +10,12 @@ from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Cell, Input, strings_input
 from cybytepool.inputs.integers cimport integers_of
 from cybytepool.inputs.strings cimport FIXED, check_strings, new_strings, strings_of
+from cybytepool.keyed.iterators cimport iterate_keys
 from cybytepool.keyed.store cimport (
-    KeyedStore, borrow_store, id_of, iterate_keys, key_with_id, lock_store, look_up_input,
-    open_store,
+    KeyedStore, borrow_store, id_of, key_with_id, lock_store, look_up_input, open_store,
 )
 from cybytepool.keys.integers cimport IntegerKeys
-from cybytepool.keys.table cimport Keys, Search, look_up_all, sort_ids
+from cybytepool.keys.table cimport Keys, Search, first_ids, look_up_all, sort_ids
 from cybytepool.keys.terms cimport TermKeys, copy_terms
 from cybytepool.pool.shared cimport SharedPool, unlock
 from cybytepool.runtime.arguments cimport as_index
@@ -299,7 +299,7 @@ cdef object sorted_ids(KeyedStore store):
 cdef object export_keys(KeyedStore store):
     lock_store(store, False)
     try:
-        return store.keys.export(0, store.keys.slots.num_keys, NULL)
+        return store.keys.export(first_ids(store.keys.slots.num_keys), NULL)
     finally:
         unlock(store.shared)
 
@@ -362,7 +362,7 @@ cdef int terms_sort(const Terms* terms, int32_t* ids) except -1 nogil:
 
 
 cdef int terms_export(const Terms* terms, int64_t* offsets, uint8_t* data) except -1 nogil:
-    return copy_terms(<TermKeys>terms.owner, 0, terms.size, offsets, data, terms.num_bytes)
+    return copy_terms(terms.owner, first_ids(terms.size), offsets, data, terms.num_bytes)
 
 
 cdef int64_t terms_bytes_used(const Terms* terms) noexcept nogil:

@@ -98,7 +98,7 @@ cdef struct Streams:
     uint64_t generation  # changes whenever readers of its streams stop being good
     const void* runs     # private
 
-# Tables, and the index
+# Tables, the map and the index
 
 cdef struct Terms:
     Pool* pool
@@ -112,6 +112,15 @@ cdef struct Terms:
 cdef struct IntKeys:
     int64_t size
     bint is_signed
+    void* owner
+
+cdef struct Bounds:      # of an integer type. Those of uint64 are int64's, as it is cast to that
+    int64_t least
+    int64_t most
+
+cdef struct Map:         # all private
+    Bounds key
+    Bounds value
     void* owner
 
 cdef struct Index:

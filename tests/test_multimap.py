@@ -354,7 +354,7 @@ def test_arrow_batches_are_bounded_and_made_as_they_are_read(monkeypatch):
     assert list(itertools.chain(*(batch["key"].to_pylist() for batch in batches))) == list(m)
     reader, kept = pa.RecordBatchReader.from_stream(m), copy.copy(m)
     m.clear()
-    with pytest.raises(Exception, match="cleared while it was being read"):
+    with pytest.raises(Exception, match="cleared, while it was being read"):
         reader.read_next_batch()
     assert pa.table(kept).schema.field("key").type == pa.uint16()
 

@@ -19,7 +19,6 @@ from cybytepool import (
     RecyclingAllocator,
     TermTable,
     get_num_threads,
-    load,
     set_num_threads,
 )
 from cybytepool.multimap import arrow_stream
@@ -119,20 +118,17 @@ def test_arrow_batches_even_if_rows_are_added_between_them(monkeypatch):
 
 
 @pytest.mark.parametrize("dtype", ["i8", "S"])
-def test_threads_that_grow_the_slots_place_each_key_just_where_one_would(tmp_path, dtype):
-    """Undoing relies on that. A file has the slots, and the seed of their hash."""
+def test_threads_that_grow_the_slots_leave_out_only_the_keys_that_were_removed(dtype):
     keys = np.arange(100_000).astype(dtype)
-    first = IntTable() if dtype == "i8" else TermTable()
-    first.add_many(keys[:9])
-    first.save(tmp_path / "first")
 
     def work():
-        table = load(tmp_path / "first")
-        table.add_many(keys)
-        table.save(tmp_path / "grown")
-        return (tmp_path / "grown").read_bytes()
+        m = MultiMap(int if dtype == "i8" else bytes, bool)
+        m.add_many(keys[:50_000], np.ones(50_000, bool))
+        m.remove_many(keys[:50_000:9])
+        m.add_many(keys[50_000:], np.ones(50_000, bool))
+        return np.flatnonzero(m.counts(keys) == 0).tolist()
 
-    on_any_number_of_threads(work)
+    assert on_any_number_of_threads(work) == list(range(0, 50_000, 9))
 
 
 def test_a_pool_that_fills_while_the_missing_keys_are_added():

@@ -153,3 +153,14 @@ def look_up(TermTable owner, bint add, const int64_t[::1] offsets, const uint8_t
 
 def copy(uint8_t[::1] out, Py_ssize_t offset, const uint8_t[::1] data) -> None:
     memcpy(&out[offset], &data[0], data.shape[0])
+
+
+def fill_map(cbp.MultiMap owner not None, const int64_t[::1] keys, const uint32_t[::1] values):
+    cdef Py_ssize_t i
+    cdef cbp.Map* map = owner.acquire()
+    try:
+        with nogil:
+            for i in range(keys.shape[0]):
+                cbp.map_add_integer(map, cbp.integer_key(keys[i]), values[i])
+    finally:
+        owner.release()

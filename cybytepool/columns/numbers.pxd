@@ -2,6 +2,13 @@ cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
 
+cdef union Real:
+    uint64_t bits
+    double wide
+    float narrow
+    char half[2]
+
+
 @cython.final
 cdef class NumberType:
     cdef readonly object dtype

@@ -29,12 +29,6 @@ cdef extern from "Python.h":
     int PyFloat_Pack2(double real, char* out, bint is_little_endian) except -1
     double PyFloat_Unpack2(const char* bits, bint is_little_endian) except? -1
 
-cdef union Real:
-    uint64_t bits
-    double wide
-    float narrow
-    char half[2]
-
 import_datetime()
 cnp.PyArray_ImportNumPyAPI()
 

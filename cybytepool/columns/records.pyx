@@ -6,6 +6,9 @@ from libc.stdint cimport int64_t
 from cybytepool.columns.column cimport Column, read_columns
 from cybytepool.columns.numbers cimport subject_of
 from cybytepool.columns.typed cimport Type
+from cybytepool.runtime.pacing cimport paced
+
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -16,6 +19,7 @@ cdef class Record:
     def __init__(self, given: object, name: str, is_key: bool):
         """`given` is one type, or a dict of them."""
         self.name, self.plural = name, f"{name}s"
+        self.places = list(range(len(given) if type(given) is dict else 1))
         if type(given) is not dict:
             self.types = [Type(given, name, self.plural, is_key)]
             return
@@ -29,6 +33,8 @@ cdef class Record:
 
     cdef object to_items(self, object given, Item* items):
         cdef Py_ssize_t f
+        if take_plain_row(self, given, items):
+            return given
         if self.names is None:
             owner = (<Type>self.types[0]).to_cell(given, &items.cell)
             items.is_null = owner is None
@@ -41,6 +47,8 @@ cdef class Record:
 
     cdef object find_items(self, object given, Item* items):
         cdef Py_ssize_t f
+        if take_plain_row(self, given, items):
+            return given
         cdef list owners = [given] if self.names is None else list(sought_fields(self, given))
         for f in range(len(owners)):
             owners[f] = (<Type>self.types[f]).find_cell(owners[f], &items[f].cell)
@@ -74,6 +82,22 @@ cdef class Record:
         if len(columns) > 1:
             Column.seal(first)
         return columns
+
+    cdef list places_of(self, object names, str argument):
+        if names is None:
+            return self.places
+        if self.names is None:
+            raise ValueError(f"{argument} is {names!r:.60}, but the {self.plural} have no fields")
+        if isinstance(names, (bytes, set, frozenset)) or not isinstance(names, Iterable):
+            raise TypeError(f"{argument} must be a name or a list of names, not {names!r:.60}")
+        known, places = dict(zip(self.names, self.places)), {}
+        for name in paced([names] if isinstance(names, str) else names):
+            if not isinstance(name, str) or name not in known:
+                raise ValueError(
+                    f"{argument} has {name!r:.60}, which is not among the fields {self.names!r:.200}"
+                )
+            places[known[name]] = None
+        return list(places)
 
     cdef list forms(self):
         return list(zip(self.names or [None], [(<Type>each).form for each in self.types]))

@@ -48,14 +48,22 @@ cdef class Type:
             self.is_nullable = form.declared.flags & NULLABLE and not is_key
         is_time = self.number is not None and self.number.kind in b"mM"
         self.is_strict = form.declared is not None or (is_key and is_time)
+        if self.adapt is None and self.width < 0 and not self.is_bounded:
+            self.plain = plain_of(self.dtype)
+        if self.plain == INT:
+            self.least, self.most = self.number.least, min(self.number.most, <uint64_t>INT64_MAX)
 
     cdef object to_cell(self, object item, Cell* cell):
-        if self.number is not None and not self.is_strict:  # the usual case, with no more ado
+        if take_plain(self, item, cell):
+            return item
+        if self.number is not None and not self.is_strict:
             cell.bits = self.number.bits_of(item, self.name, -1)
             return True
         return convert(self, item, cell, -1, self.adapt)
 
     cdef object find_cell(self, object item, Cell* cell):
+        if take_plain(self, item, cell):
+            return item
         adapt = self.adapt
         if type(item) is not int and type(item) is not str:
             item = unwrap(item)
@@ -90,6 +98,14 @@ cdef class Type:
         column.take(keys)
         read_columns((column,))
         return column
+
+
+cdef Plain plain_of(object dtype) except *:
+    if dtype is str or dtype is bytes:
+        return STR if dtype is str else BYTES
+    if dtype.kind == "f" and dtype.itemsize > 2:
+        return DOUBLE if dtype.itemsize == 8 else SINGLE
+    return INT if dtype.kind in "biu" else NOTHING
 
 
 # One item

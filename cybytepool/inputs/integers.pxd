@@ -31,6 +31,7 @@ cdef enum:
 cdef str noun_of(Role role)
 cdef uint64_t convert_unsigned(object value, Role role, int64_t index) except? 1
 cdef object borrow_integers(object array, Integers* ints)
+cdef const Integers* integers_or_all(object array, Integers* room) except? NULL  # None gives NULL
 cdef int refuse_integer(Role role, uint64_t item, bint is_signed, int64_t index) except -1 nogil
 cdef int check_integers(const Integers* ints, Role role) except -1 nogil
 cdef int load_ids(const Integers* ids, int64_t start, int64_t count, uint32_t* out) except -1 nogil

@@ -200,3 +200,11 @@ cdef object borrow_integers(object array, Integers* ints):
         <int>cnp.PyArray_ITEMSIZE(view), cnp.PyArray_ISSIGNED(view), 0, NULL,
     )
     return view
+
+
+cdef const Integers* integers_or_all(object array, Integers* room) except? NULL:
+    """Of ids of our own, which are read where they lie."""
+    if array is None:
+        return NULL
+    borrow_integers(array, room)
+    return room

@@ -9,7 +9,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 from cybytepool.inputs.cells cimport Cell, Input
 from cybytepool.inputs.strings cimport Strings
-from cybytepool.keys.table cimport Keys
+from cybytepool.keys.table cimport Ids, Keys
 from cybytepool.pool.shared cimport SharedPool, unlock
 from cybytepool.runtime.lock cimport lock_acquire
 from cybytepool.runtime.machine cimport unlikely
@@ -26,7 +26,7 @@ cdef class KeyedStore:
     cdef OwnedRuns runs       # of the streams; None if it has none
     cdef Source unchecked     # a mapped file, until its tables have been checked
     cdef uint64_t num_resets  # of the pool, when this was made or last cleared
-    cdef uint64_t num_clears  # which its iterators must notice
+    cdef uint64_t num_removals  # of keys, as by clear(), which its iterators must notice
     cdef bint uses_pool       # for more than its lock
     cdef bint made_pool
     cdef object user          # its entry among the pool's users, or None if it has no data there
@@ -40,7 +40,7 @@ cdef class KeyedStore:
 
     # A subclass extends these.
     cdef int64_t bytes_used(self) noexcept
-    cdef list keys_at(self, int64_t start, int64_t count)
+    cdef list keys_at(self, Ids ids)
     cdef int clear(self) except -1
     cdef int compact(self) except -1
     cdef int write_settings(self, Target target) except -1  # what is needed to make it again
@@ -60,12 +60,9 @@ cdef Snapshot snapshot_of(KeyedStore store)
 # The ids of a column of keys. Given `written` to count them in, new ones are added.
 cdef object look_up_input(KeyedStore store, const Input* keys, int64_t count, int64_t* written)
 cdef int prepare_or_unlock(KeyedStore store, bint writes) except -1
+cdef int give_back_blocks(KeyedStore store) except -1  # once it has no data in them
 cdef int open_store(KeyedStore store, Source source) except -1
-
-# These take the lock. An iterator gives the keys that there are now or, unless it is None, what
-# `then` makes of each. It raises once the store is cleared.
-cdef object key_with_id(KeyedStore store, int64_t id)
-cdef object iterate_keys(KeyedStore store, bint backwards, object then=*)
+cdef object key_with_id(KeyedStore store, int64_t id)  # It takes the lock.
 
 
 cdef inline int lock_store(KeyedStore store, bint writes) except -1:

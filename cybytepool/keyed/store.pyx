@@ -4,10 +4,10 @@ cimport cython
 from libc.stdint cimport INT64_MAX, uint8_t
 
 from cybytepool.inputs.strings cimport strings_of
-from cybytepool.keys.table cimport Search, look_up_all
+from cybytepool.keys.table cimport Search, first_ids, id_at, look_up_all, num_kept
 from cybytepool.pool.blocks cimport Blocks
 from cybytepool.pool.calls cimport pool_bytes_used
-from cybytepool.pool.shared cimport copy_blocks_after_fork
+from cybytepool.pool.shared cimport copy_blocks_after_fork, lock_unless_held
 from cybytepool.runtime.arrays cimport items_of, new_array
 from cybytepool.runtime.pacing cimport ITEM_WORK, run_native
 from cybytepool.storage.runs cimport NO_RUNS
@@ -19,10 +19,6 @@ from cybytepool.structs cimport Totals, csr
 import weakref
 
 import numpy as np
-
-
-cdef enum:
-    ITERATED_KEYS = 128  # read at a time
 
 
 @cython.no_gc_clear
@@ -67,17 +63,21 @@ cdef class KeyedStore:
 
     cdef int64_t size(self) except -1:
         """Its len(). It takes the lock."""
-        self.shared.wait_turn()
-        check_not_reset(self)
-        return self.streams.size if self.keys is None else self.keys.slots.num_keys
+        cdef bint has_locked = lock_unless_held(self.shared)
+        try:
+            check_not_reset(self)
+            return self.streams.size if self.keys is None else num_kept(self.keys)
+        finally:
+            if has_locked:
+                unlock(self.shared)
 
     cdef int64_t bytes_used(self) noexcept:
         cdef int64_t size = bytes_beside_pool(&self.streams)
         size += pool_bytes_used(self.streams.pool) if self.uses_pool else 0
         return size + (0 if self.keys is None else self.keys.bytes_used())
 
-    cdef list keys_at(self, int64_t start, int64_t count):
-        return [self.keys.key_at(id) for id in range(start, start + count)]
+    cdef list keys_at(self, Ids ids):
+        return [self.keys.key_at(id_at(ids, i)) for i in range(ids.count)]
 
     cdef int clear(self) except -1:
         """The last user of a pool that one of them made empties it."""
@@ -87,7 +87,7 @@ cdef class KeyedStore:
             shared.empty()
         leave_pool(self)
         self.num_resets = shared.num_resets
-        self.num_clears += 1
+        self.num_removals += 1
         self.unchecked = None
         if self.keys is not None:
             self.keys.clear()
@@ -102,9 +102,7 @@ cdef class KeyedStore:
             self.keys.compact()
         if self.streams.num_pages:
             self.runs = compact_streams(&self.streams)
-        if is_last_user(self) and self.streams.pool.stop and not self.shared.num_views:
-            self.shared.empty()
-        leave_pool(self)
+        return give_back_blocks(self)
 
     cdef int write_settings(self, Target target) except -1:
         target.numbers.append(self.shared.blocks.max_bytes)
@@ -170,6 +168,12 @@ cdef int join_pool(KeyedStore store) except -1:
     store.user = user
 
 
+cdef int give_back_blocks(KeyedStore store) except -1:
+    if is_last_user(store) and store.streams.pool.stop and not store.shared.num_views:
+        store.shared.empty()
+    return leave_pool(store)
+
+
 cdef int leave_pool(KeyedStore store) except -1:
     store.shared.users.discard(store.user)
     store.user = None
@@ -192,14 +196,12 @@ cdef class Snapshot:
 cdef Snapshot snapshot_of(KeyedStore store):
     cdef Snapshot made = Snapshot()
     offsets, data = export_bytes(&store.streams, NULL)
-    made.arrays = offsets, data, store.keys.export(0, store.keys.slots.num_keys, &made.keys)
+    made.arrays = offsets, data, store.keys.export(first_ids(num_kept(store.keys)), &made.keys)
     made.streams = strings_of(
         csr(<int64_t*>items_of(offsets), <uint8_t*>items_of(data), store.streams.size)
     )
     return made
 
-
-# Iterating
 
 cdef object key_with_id(KeyedStore store, int64_t id):
     lock_store(store, False)
@@ -207,51 +209,3 @@ cdef object key_with_id(KeyedStore store, int64_t id):
         return store.keys.key_at(id)
     finally:
         unlock(store.shared)
-
-
-@cython.final
-@cython.internal
-cdef class KeyIterator:
-    cdef KeyedStore store
-    cdef uint64_t num_clears
-    cdef int64_t size
-    cdef bint backwards
-    cdef object starts  # of the steps that are left
-    cdef list ready     # keys that have been read, the next one last
-    cdef object then
-    cdef bint has_ended
-
-    def __iter__(self) -> Self:
-        return self
-
-    cdef int read_step(self, int64_t start) except -1:
-        lock_store(self.store, False)
-        try:
-            keys = self.store.keys_at(start, min(<int64_t>ITERATED_KEYS, self.size - start))
-        finally:
-            unlock(self.store.shared)
-        self.ready.extend(keys if self.backwards else keys[::-1])
-
-    def __next__(self) -> object:
-        if self.has_ended:
-            raise StopIteration
-        try:
-            if not self.ready and (start := next(self.starts, None)) is not None:
-                self.read_step(start)
-            with cython.critical_section(self):
-                key = self.ready.pop() if self.ready else None
-            if key is not None:
-                return key if self.then is None else self.then(key)
-        finally:  # afterwards, as another thread may clear it at any moment
-            if self.store.num_clears != self.num_clears:
-                raise RuntimeError("clear() was called during iteration") from None
-        self.has_ended = True
-        raise StopIteration
-
-
-cdef object iterate_keys(KeyedStore store, bint backwards, object then=None):
-    cdef KeyIterator made = KeyIterator.__new__(KeyIterator)
-    made.store, made.then, made.num_clears = store, then, store.num_clears
-    made.size, made.backwards, made.ready = store.size(), backwards, []
-    made.starts = iter(range(0, made.size, ITERATED_KEYS)[:: -1 if backwards else 1])
-    return made

@@ -7,7 +7,7 @@ from cybytepool.inputs.cells cimport Cell, Input
 from cybytepool.inputs.integers cimport ANY, as_wide, integers_of, load_integers
 from cybytepool.keys.slots cimport Slots, prefetch_home, scatter
 from cybytepool.keys.table cimport (
-    KEY_STEP, MAX_KEYS, Probe, Search, confirm, first_candidate, probe_for,
+    KEY_STEP, MAX_KEYS, Ids, Probe, Search, confirm, first_candidate, grow_slots, id_at, probe_for,
 )
 from cybytepool.runtime.arrays cimport new_array
 from cybytepool.runtime.errors cimport index_error, overflow_error
@@ -44,6 +44,13 @@ cdef int resize(IntegerKeys keys, int64_t capacity) except -1 nogil:
         memcpy(items, keys.items, keys.view.size * sizeof(uint64_t))
     keys.items = <uint64_t*>items
     keys.capacity = capacity
+
+
+cdef void copy_items(IntegerKeys keys, Ids ids, uint64_t* out) noexcept:
+    cdef const uint64_t* items = keys.items
+    cdef int64_t i
+    for i in range(ids.count):
+        out[i] = items[id_at(ids, i)]
 
 
 cdef void free_items(IntegerKeys keys) noexcept:
@@ -123,14 +130,23 @@ cdef class IntegerKeys(Keys):
         self.get(id, &key)
         return <object><int64_t>key.bits if self.view.is_signed else <object>key.bits
 
-    cdef object export(self, int64_t start, int64_t count, Input* view):
+    cdef object export(self, Ids ids, Input* view):
         cdef uint64_t* items
-        array = new_array(count, np.int64 if self.view.is_signed else np.uint64, &items)
-        if count:
-            memcpy(items, self.items + start, count * sizeof(uint64_t))
+        array = new_array(ids.count, np.int64 if self.view.is_signed else np.uint64, &items)
+        copy_items(self, ids, items)
         if view:
-            view.numbers = integers_of(Ints(items, count, 8, self.view.is_signed))
+            view.numbers = integers_of(Ints(items, ids.count, 8, self.view.is_signed))
         return array
+
+    cdef Keys copy(self, Ids ids):
+        cdef IntegerKeys made = IntegerKeys(self.view.is_signed)
+        if ids.count:
+            resize(made, ids.count)
+            copy_items(self, ids, made.items)
+            made.view.size = made.slots.num_keys = ids.count
+            with nogil:
+                grow_slots(made, ids.count)
+        return made
 
     cdef int compact(self) except -1:
         return resize(self, self.view.size) if self.capacity > self.view.size > 0 else 0

@@ -1,8 +1,7 @@
 # The hash slots of a table whose keys have dense ids, in the order first seen. The table
 # keeps the keys; a slot has only an id, and above it as many bits of the hash as fit.
 #
-# Probing is linear. Keys are always placed in the order of their ids, so removing the
-# newest needs no repair. The hash is seeded, and ids never depend on the seed.
+# Probing is linear. The hash is seeded, and ids never depend on the seed.
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
@@ -14,7 +13,7 @@ cdef struct Slots:
     uint32_t* items    # hash & ~mask | id + 1, or 0 if empty
     uint32_t mask      # their number, a power of two, less one
     int shift          # a hash's home is `hash >> shift`
-    int64_t num_keys
+    int64_t num_keys   # the next id. Those of keys that were removed have no slot
     int64_t most_keys  # before they must grow. It is 0 while `items` is not ours to change or free
     uint64_t seed[3]
 
@@ -62,30 +61,12 @@ cdef inline void slots_add(Slots* slots, uint64_t hash, uint32_t index) noexcept
 
 
 cdef inline void slots_add_shared(Slots* slots, uint64_t hash) noexcept nogil:
-    """slots_add, while other threads place other ids. A lower id takes the slot of a higher one,
-    which moves on, so all end up just where they would if placed in order.
-    """
+    """slots_add, while other threads place other ids."""
     slots.num_keys += 1
     cdef uint32_t slot = (<uint32_t>hash & ~slots.mask) | <uint32_t>slots.num_keys
     cdef uint32_t index = home(slots, hash)
-    cdef uint32_t found
-    cdef uint32_t expected = 0
-    while slot:
-        found = atomic_swap32(&slots.items[index], expected, slot)
-        if found == expected:
-            slot = found
-        elif found & slots.mask > slot & slots.mask:
-            expected = found
-            continue
-        expected, index = 0, (index + 1) & slots.mask
-
-
-cdef inline void slots_remove_newest(Slots* slots, uint64_t hash) noexcept nogil:
-    cdef uint32_t index = home(slots, hash)
-    while slots.items[index] & slots.mask != slots.num_keys:
+    while atomic_swap32(&slots.items[index], 0, slot):
         index = (index + 1) & slots.mask
-    slots.items[index] = 0
-    slots.num_keys -= 1
 
 
 cdef inline int64_t slots_size(const Slots* slots) noexcept nogil:

@@ -4,7 +4,7 @@
 # undo, checking and sorting are here. A key that cannot be added changes nothing.
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
 
 from cybytepool.inputs.cells cimport Cell, Input
 from cybytepool.keys.slots cimport Slots, find_candidate, home, prefetch_probing, slots_add
@@ -33,12 +33,25 @@ cdef struct Search:  # some keys of a column, and where their ids go
     # If it is not NULL, new keys are added. It is set to the index of the first not yet dealt with.
     int64_t* progress
 
+cdef struct Ids:  # `count` of them: the numbers from `start` on, or else those places in `chosen`
+    const int32_t* chosen
+    int64_t start
+    int64_t count
+
+cdef struct Removed:  # all zeros has none. See removal.pxd
+    uint8_t* flags    # by id
+    int64_t size      # of those
+    int64_t count
+    int64_t leading   # ids, before the first that is kept
+
 
 @cython.no_gc
 cdef class Keys:
     cdef Slots slots
     cdef object lent_slots  # what keeps them valid, while they are not ours
     cdef bint mostly_new    # the keys of the last batch
+    cdef Removed removed
+    cdef object removed_array  # which holds its flags, or None
 
     # A subclass defines these.
     cdef int64_t find(self, Cell key) except -2 nogil  # its id, or -1
@@ -51,7 +64,8 @@ cdef class Keys:
     cdef void drop_newest(self, const Probe* probe) noexcept nogil
     cdef uint64_t sort_prefix(self, Cell key) noexcept nogil  # keys that tie in it are strings
     cdef object key_at(self, int64_t id)
-    cdef object export(self, int64_t start, int64_t count, Input* view)  # and point `view` there
+    cdef object export(self, Ids ids, Input* view)  # and point `view` there
+    cdef Keys copy(self, Ids ids)  # a compact table of only those. It adds nothing to the pool
     cdef int compact(self) except -1
 
     # A subclass extends these. Opening reads nothing, and check() must come before any other use.
@@ -66,12 +80,29 @@ cdef int grow_slots(Keys keys, int64_t num_keys) except -1 nogil
 cdef int look_up(Keys keys, Search search) except -1 nogil
 cdef int look_up_all(void* keys, Search search) except -1 nogil  # a whole column, checked first
 cdef int sort_ids(Keys keys, int32_t* ids) except -1 nogil  # all of them, by their keys
-cdef void drop_keys(Keys keys, int64_t num_kept) noexcept nogil  # the newest
+cdef void free_slot(Keys keys, int64_t id, uint64_t hash) noexcept nogil  # so that it is not found
+cdef void drop_keys(Keys keys, int64_t count) noexcept nogil  # the newest, until so many are left
 cdef void undo_note_keys(Undo* undo, Keys keys) noexcept nogil
 
 # A subclass passes its own functions to the two loops below, and the compiler inlines them.
 ctypedef int (*Holds)(Keys keys, int64_t id, const Probe* probe) except -1 nogil
 ctypedef int (*Append)(Keys keys, const Probe* probe) except -1 nogil
+
+
+cdef inline Ids first_ids(int64_t count) noexcept nogil:
+    return Ids(NULL, 0, count)
+
+
+cdef inline int64_t id_at(Ids ids, int64_t i) noexcept nogil:
+    return ids.chosen[ids.start + i] if ids.chosen else ids.start + i
+
+
+cdef inline bint is_removed(const Removed* removed, int64_t id) noexcept nogil:
+    return id < removed.size and removed.flags[id]
+
+
+cdef inline int64_t num_kept(Keys keys) noexcept nogil:
+    return keys.slots.num_keys - keys.removed.count
 
 
 cdef inline int64_t probe_from(

@@ -2,14 +2,15 @@
 
 cimport cython
 from libc.stdint cimport INT64_MAX, INT64_MIN
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memset
 
-from cybytepool.keys.slots cimport prefetch_home, slots_add_shared, slots_remove_newest, slots_size
+from cybytepool.keys.slots cimport prefetch_home, slots_add_shared, slots_size
 from cybytepool.pool.undo cimport undo_note
 from cybytepool.runtime.errors cimport overflow_error, value_error
 from cybytepool.runtime.machine cimport leading_zeros
 from cybytepool.runtime.memory cimport Memory, allocate, deallocate, return_to_system
 from cybytepool.runtime.pacing cimport COPY_STEP, Steps, in_steps, next_index, next_step, pace
+from cybytepool.runtime.sorting cimport Ranked, Ties, compare_strings, sort_ranked
 from cybytepool.runtime.workers cimport run_tasks, share_in_steps, tasks_for, threads_for
 
 import os
@@ -67,7 +68,10 @@ cdef class Keys:
     cdef object key_at(self, int64_t id):
         raise NotImplementedError
 
-    cdef object export(self, int64_t start, int64_t count, Input* view):
+    cdef object export(self, Ids ids, Input* view):
+        raise NotImplementedError
+
+    cdef Keys copy(self, Ids ids):
         raise NotImplementedError
 
     cdef int compact(self) except -1:
@@ -79,11 +83,12 @@ cdef class Keys:
         return self.resolve(probes, search)
 
     cdef int64_t bytes_used(self) noexcept nogil:
-        return slots_size(&self.slots) if self.slots.most_keys else 0
+        return self.removed.size + (slots_size(&self.slots) if self.slots.most_keys else 0)
 
     cdef int clear(self) except -1:
         free_slots(&self.slots)
         self.lent_slots = None
+        self.removed, self.removed_array = Removed(NULL, 0, 0, 0), None
 
     cdef int write_to(self, Target target) except -1:
         """Slots are only a cache. A file has them, so that a look-up need not wait for them."""
@@ -156,6 +161,7 @@ cdef int place_task(void* context, int64_t task, int _thread) except -1 nogil:
     cdef const Growth* growth = <const Growth*>context
     cdef Slots larger = growth.larger
     cdef Steps step = share_in_steps(larger.num_keys, task, growth.num_tasks, KEY_STEP)
+    cdef Removed removed = (<Keys>growth.keys).removed
     cdef Probe[KEY_STEP] probes
     cdef int64_t i
     larger.num_keys = step.start
@@ -165,7 +171,9 @@ cdef int place_task(void* context, int64_t task, int _thread) except -1 nogil:
             prefetch_home(&larger, probes[i].hash)
         for i in range(step.count):
             prefetch_home(&larger, probes[min(i + 2 * SLOT_AHEAD, step.count - 1)].hash)
-            if growth.num_tasks == 1:
+            if is_removed(&removed, step.start + i):
+                larger.num_keys += 1
+            elif growth.num_tasks == 1:
                 slots_add(&larger, probes[i].hash, home(&larger, probes[i].hash))
             else:
                 slots_add_shared(&larger, probes[i].hash)
@@ -194,12 +202,29 @@ cdef int grow_slots(Keys keys, int64_t num_keys) except -1 nogil:
             deallocate(larger.items)
 
 
-cdef void drop_keys(Keys keys, int64_t num_kept) noexcept nogil:
+cdef void free_slot(Keys keys, int64_t id, uint64_t hash) noexcept nogil:
+    """Later keys move back into the gap, where their probing would stop at it."""
+    cdef Slots* slots = &keys.slots
+    cdef uint32_t gap = home(slots, hash)
+    cdef Probe later
+    while slots.items[gap] & slots.mask != id + 1:
+        gap = (gap + 1) & slots.mask
+    cdef uint32_t index = (gap + 1) & slots.mask
+    while slots.items[index]:
+        keys.load_stored((slots.items[index] & slots.mask) - 1, 1, &later)
+        if (index - home(slots, later.hash)) & slots.mask >= (index - gap) & slots.mask:
+            slots.items[gap], gap = slots.items[index], index
+        index = (index + 1) & slots.mask
+    slots.items[gap] = 0
+
+
+cdef void drop_keys(Keys keys, int64_t count) noexcept nogil:
     cdef Probe probe
-    while keys.slots.num_keys > num_kept:
-        keys.load_stored(keys.slots.num_keys - 1, 1, &probe)
+    while keys.slots.num_keys > count:
+        keys.slots.num_keys -= 1
+        keys.load_stored(keys.slots.num_keys, 1, &probe)
+        free_slot(keys, keys.slots.num_keys, probe.hash)
         keys.drop_newest(&probe)
-        slots_remove_newest(&keys.slots, probe.hash)
 
 
 cdef void revert_keys(Undo* _undo, void* keys, uint64_t num_keys) noexcept nogil:
@@ -325,67 +350,27 @@ cdef int look_up_all(void* keys, Search search) except -1 nogil:
     return look_up(<Keys>keys, search)
 
 
-# A merge sort, which looks at keys again only when their first eight bytes tie
+# Sorting
 
-cdef struct Item:
-    uint64_t prefix
-    int64_t id
-
-
-cdef inline int precedes(Keys keys, Item a, Item b) except -1 nogil:
+cdef int precedes(void* keys, int64_t a, int64_t b) except -1 nogil:
     cdef Cell first, second
-    if a.prefix != b.prefix:
-        return a.prefix < b.prefix
-    keys.get(a.id, &first)
-    keys.get(b.id, &second)
-    cdef int64_t size = min(first.string.size, second.string.size)
-    cdef int order = memcmp(first.string.data, second.string.data, size)
-    return order < 0 if order else size < second.string.size
-
-
-cdef int merge(
-    Keys keys, const Item* items, int64_t middle, int64_t end, Item* out
-) except -1 nogil:
-    cdef int64_t left = 0
-    cdef int64_t right = middle
-    cdef int64_t i = -1
-    if middle == end or precedes(keys, items[middle - 1], items[middle]):  # in order already
-        memcpy(out, items, end * sizeof(Item))
-        return 0
-    while next_index(&i, end):
-        if left == middle or (right < end and precedes(keys, items[right], items[left])):
-            out[i] = items[right]
-            right += 1
-        else:
-            out[i] = items[left]
-            left += 1
-    return 0
+    (<Keys>keys).get(a, &first)
+    (<Keys>keys).get(b, &second)
+    return compare_strings(first.string, second.string) < 0
 
 
 cdef int sort_ids(Keys keys, int32_t* ids) except -1 nogil:
     cdef int64_t size = keys.slots.num_keys
-    cdef Item* memory = <Item*>allocate(2 * size, sizeof(Item))
-    cdef Item* items = memory
-    cdef Item* spare = memory + size
-    cdef int64_t width = 1
+    cdef Ranked* items = <Ranked*>allocate(2 * size, sizeof(Ranked))
+    cdef const Ranked* result
     cdef int64_t i = -1
-    cdef int64_t start
     cdef Cell key
     try:
         while next_index(&i, size):
             keys.get(i, &key)
-            items[i] = Item(keys.sort_prefix(key), i)
-        while width < size:
-            i = -1
-            while next_index(&i, (size + 2 * width - 1) // (2 * width)):
-                start = 2 * width * i
-                merge(
-                    keys, items + start, min(width, size - start), min(2 * width, size - start),
-                    spare + start,
-                )
-            items, spare = spare, items
-            width *= 2
+            items[i] = Ranked(keys.sort_prefix(key), i)
+        result = sort_ranked(items, items + size, size, Ties(precedes, <void*>keys))
         for i in range(size):
-            ids[i] = <int32_t>items[i].id
+            ids[i] = <int32_t>result[i].index
     finally:
-        deallocate(memory)
+        deallocate(items)

@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport int64_t, uint8_t
 
-from cybytepool.keys.table cimport Keys
+from cybytepool.keys.table cimport Ids, Keys
 from cybytepool.storage.runs cimport OwnedRuns, Runs
 from cybytepool.structs cimport Terms
 
@@ -18,5 +18,5 @@ cdef class TermKeys(Keys):
 
 # `offsets` has room for `count + 1` items, and `data` for the `size` bytes that these terms have.
 cdef int copy_terms(
-    TermKeys keys, int64_t start, int64_t count, int64_t* offsets, uint8_t* data, int64_t size
+    void* keys, Ids ids, int64_t* offsets, uint8_t* data, int64_t size
 ) except -1 nogil

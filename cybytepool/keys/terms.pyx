@@ -12,17 +12,17 @@ from cybytepool.inputs.strings cimport (
 )
 from cybytepool.keys.slots cimport Slots, prefetch_home, scatter
 from cybytepool.keys.table cimport (
-    KEY_STEP, MAX_KEYS, Probe, Search, confirm, first_candidate, probe_for,
+    KEY_STEP, MAX_KEYS, Probe, Search, confirm, first_candidate, first_ids, grow_slots, id_at,
+    probe_for,
 )
 from cybytepool.pool.blocks cimport Blocks
 from cybytepool.pool.calls cimport pool_reserve
 from cybytepool.runtime.arrays cimport new_array
 from cybytepool.runtime.errors cimport index_error, value_error
-from cybytepool.runtime.machine cimport (
-    Span, copy_short, likely, load64, prefetch_far, swap64, unlikely,
-)
+from cybytepool.runtime.machine cimport Span, copy_short, likely, load64, prefetch_far, unlikely
 from cybytepool.runtime.memory cimport deallocate, return_to_system, with_capacity
 from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_index, next_step, run_native
+from cybytepool.runtime.sorting cimport prefix_of
 from cybytepool.runtime.system cimport fold, load_under_eight
 from cybytepool.storage.runs cimport (
     NO_RUNS, RunsWriter, check_runs, open_runs, runs_locate, runs_written_to,
@@ -182,22 +182,34 @@ cdef int look_up_codes(TermKeys keys, const Strings* chunk, Search search) excep
 
 
 cdef int copy_terms(
-    TermKeys keys, int64_t start, int64_t count, int64_t* offsets, uint8_t* data, int64_t size
+    void* keys, Ids ids, int64_t* offsets, uint8_t* data, int64_t size
 ) except -1 nogil:
     cdef int64_t i = -1
     cdef Span term
     offsets[0] = 0
-    while next_index(&i, count):
-        term_at(keys, start + i, &term)
+    while next_index(&i, ids.count):
+        term_at(<TermKeys>keys, id_at(ids, i), &term)
         offsets[i + 1] = offsets[i] + term.size
         if offsets[i + 1] <= size:
             copy_short(data + offsets[i], term.data, term.size)
-    return value_error(OVERWRITTEN) if offsets[count] != size else 0
+    return value_error(OVERWRITTEN) if offsets[ids.count] != size else 0
 
 
-cdef int store_terms(TermKeys keys, Target target) except -1:
-    cdef RunsWriter writer = RunsWriter(target, keys.view.size)
-    cdef Steps page = in_steps(0, keys.view.size, PAGE_IDS)
+cdef int64_t size_of(TermKeys keys, Ids ids) except -1 nogil:
+    cdef int64_t size = 0
+    cdef int64_t i = -1
+    cdef Span term
+    if ids.count == keys.view.size and not ids.chosen:
+        return keys.view.num_bytes
+    while next_index(&i, ids.count):
+        term_at(keys, id_at(ids, i), &term)
+        size += term.size
+    return size
+
+
+cdef int store_terms(TermKeys keys, Ids ids, Target target) except -1:
+    cdef RunsWriter writer = RunsWriter(target, ids.count)
+    cdef Steps page = in_steps(0, ids.count, PAGE_IDS)
     cdef int64_t[PAGE_IDS + 1] offsets
     cdef int64_t i
     cdef Span term
@@ -205,18 +217,18 @@ cdef int store_terms(TermKeys keys, Target target) except -1:
     with nogil:
         while next_step(&page):
             for i in range(page.count):
-                term_at(keys, page.start + i, &term)
+                term_at(keys, id_at(ids, page.start + i), &term)
                 offsets[i + 1] = offsets[i] + term.size
             writer.describe(page.start, page.count, offsets)
             offsets[0] = offsets[page.count]
-    if offsets[0] != keys.view.num_bytes:
+    if offsets[0] != size_of(keys, ids):
         value_error(OVERWRITTEN)
     writer.finish()
-    target.begin(keys.view.num_bytes)
+    target.begin(offsets[0])
     i = -1
     with nogil:
-        while next_index(&i, keys.view.size):
-            term_at(keys, i, &term)
+        while next_index(&i, ids.count):
+            term_at(keys, id_at(ids, i), &term)
             sink_write(&target.sink, term.data, term.size)
     return target.end()
 
@@ -291,38 +303,38 @@ cdef class TermKeys(Keys):
         self.view.num_bytes -= probe.string.size
 
     cdef uint64_t sort_prefix(self, Cell key) noexcept nogil:
-        cdef Probe probe
-        load_exactly(key.string.data, min(key.string.size, 8), &probe)
-        return swap64(probe.low)
+        return prefix_of(key.string)
 
     cdef object key_at(self, int64_t id):
         cdef Cell key
         self.get(id, &key)
         return (<const char*>key.string.data)[: key.string.size]
 
-    cdef object export(self, int64_t start, int64_t count, Input* view):
-        cdef int64_t size = self.view.num_bytes
+    cdef object export(self, Ids ids, Input* view):
+        cdef int64_t size = size_of(self, ids)
         cdef int64_t* offsets
         cdef uint8_t* data
-        cdef int64_t id
-        cdef Span term
-        if count < self.view.size:
-            size = 0
-            for id in range(start, start + count):
-                term_at(self, id, &term)
-                size += term.size
-        arrays = new_array(count + 1, np.int64, &offsets), new_array(size, np.uint8, &data)
-        with nogil:
-            copy_terms(self, start, count, offsets, data, size)
+        arrays = new_array(ids.count + 1, np.int64, &offsets), new_array(size, np.uint8, &data)
+        run_native(ITEM_WORK * ids.count + size, copy_terms, <void*>self, ids, offsets, data, size)
         if view:
-            view.strings = strings_of(csr(offsets, data, count))
+            view.strings = strings_of(csr(offsets, data, ids.count))
         return arrays
+
+    cdef Keys copy(self, Ids ids):
+        cdef TermKeys made = TermKeys(<Blocks>self.view.pool.owner)
+        cdef Target memory = Target()
+        if ids.count:
+            store_terms(self, ids, memory)
+            adopt(made, runs_written_to(memory))
+            with nogil:
+                grow_slots(made, ids.count)
+        return made
 
     cdef int compact(self) except -1:
         cdef Target memory = Target()
         if self.view.size == self.runs.size:
             return 0
-        store_terms(self, memory)
+        store_terms(self, first_ids(self.view.size), memory)
         return adopt(self, runs_written_to(memory))
 
     cdef int look_up_step(self, Search search) except -1 nogil:
@@ -340,7 +352,7 @@ cdef class TermKeys(Keys):
         return Keys.clear(self)
 
     cdef int write_to(self, Target target) except -1:
-        store_terms(self, target)
+        store_terms(self, first_ids(self.view.size), target)
         return Keys.write_to(self, target)
 
     cdef int open(self, Source source) except -1:

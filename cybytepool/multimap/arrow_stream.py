@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
 from cybytepool.arrow.arrays import STRUCT, Array, Type, array_of
@@ -28,19 +29,15 @@ def _named(fields: Fields, lone_name: str) -> list[tuple[str, Form]]:
     ]
 
 
-def stream_of(owner: Any, new_reader: Any, key_fields: Fields, value_fields: Fields) -> object:
+def stream_of(new_reader: Any, key_fields: Fields, value_fields: Fields) -> object:
     key, value = _named(key_fields, "key"), _named(value_fields, "value")
     for name, count in Counter(name for name, _ in key + value).items():
         if count > 1 or b"\0" in name.encode():
             raise ValueError(f"a field named {name!r} cannot be a column beside the key in Arrow")
-    num_clears, reader = owner._num_clears, new_reader(BATCH_KEYS, BATCH_BYTES)
+    reader = new_reader(BATCH_KEYS, BATCH_BYTES)
 
     def read(start: int) -> list[Array]:
-        try:
-            return [batch(*decoded) for decoded in reader.read(start)]
-        finally:
-            if owner._num_clears != num_clears:
-                raise RuntimeError("the MultiMap was cleared while it was being read")
+        return [batch(*decoded) for decoded in reader.read(start)]
 
     def batch(keys: list[Any], offsets: Any, values: list[Any]) -> Array:
         count = len(offsets) - 1
@@ -62,3 +59,10 @@ def stream_of(owner: Any, new_reader: Any, key_fields: Fields, value_fields: Fie
                 yield made.pop()  # so that it is freed once its reader has done with it
 
     return stream_capsule(read(reader.size)[0].type, batches())
+
+
+def reader_of(capsule: object) -> Any:
+    import pyarrow
+
+    stream = SimpleNamespace(__arrow_c_stream__=lambda requested_schema=None: capsule)
+    return pyarrow.RecordBatchReader.from_stream(stream)

@@ -1,23 +1,27 @@
 """Reading a MultiMap a batch of keys at a time, for Arrow. Threads each decode a batch."""
 
 cimport cython
-from libc.stdint cimport int64_t
+from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
 from cybytepool.inputs.cells cimport Cell, Input
+from cybytepool.inputs.integers cimport Integers, integers_or_all
 from cybytepool.keyed.store cimport lock_store
-from cybytepool.multimap.reading cimport from_decoder, from_vints, is_all_vints
+from cybytepool.keys.removal cimport ids_in
+from cybytepool.keys.table cimport Ids, id_at
+from cybytepool.multimap.reading cimport (
+    Wanted, choose, decoder_for, from_decoder, ids_of, is_all_vints, read_vints,
+)
 from cybytepool.multimap.store cimport RowStore
 from cybytepool.pool.shared cimport SharedPool, unlock
-from cybytepool.rows.codec cimport Codec, is_category
+from cybytepool.rows.codec cimport Codec, Table, is_category
 from cybytepool.rows.decoded cimport Decoded
-from cybytepool.rows.decoder cimport gather_rows, new_decoder
+from cybytepool.rows.decoder cimport gather_rows
 from cybytepool.rows.dictionary cimport Dictionary
 from cybytepool.runtime.arrays cimport items_of
 from cybytepool.runtime.pacing cimport ITEM_WORK, run_native
 from cybytepool.runtime.workers cimport run_tasks, threads_for
-from cybytepool.storage.sections cimport Target
 from cybytepool.streams.buffer cimport catch_up
-from cybytepool.streams.gather cimport Selection, gather, measure_streams, selection_of
+from cybytepool.streams.gather cimport Selection, measure_streams, selection_of
 from cybytepool.streams.trails cimport Trails, trails_free
 from cybytepool.structs cimport streams_num_bytes
 
@@ -38,22 +42,39 @@ cdef struct Part:  # a batch that is being decoded
 
 @cython.final
 cdef class BatchReader:
-    """Of the first `size` keys. A batch ends at `most_keys`, or with the key that brings its keys
-    or its rows to `enough` bytes.
+    """Of the keys that are there now, or of those given. A batch ends at `most_keys`, or with the
+    key that brings its keys or its rows to `enough` bytes.
     """
 
     cdef RowStore store
+    cdef Wanted wanted
+    cdef object ids           # or None for the first `size`
+    cdef Integers chosen
+    cdef Selection selection  # of those
+    cdef object removed       # flags for the keys that a rewrite would drop, or None
+    cdef uint64_t num_removals
     cdef readonly int64_t size
     cdef int64_t most_keys
-    cdef int64_t enough
     cdef int64_t likely_keys  # in the next, at most: so that few are measured in vain
     cdef Trails trails
     cdef object offsets       # for threads: where some keys' rows began when they were measured
     cdef int64_t first        # of those keys
 
-    def __cinit__(self, RowStore store not None, int64_t most_keys, int64_t enough):
-        self.store, self.size, self.offsets = store, store.size(), np.zeros(1, np.int64)
-        self.most_keys, self.likely_keys, self.enough = most_keys, most_keys, enough
+    def __cinit__(
+        self, RowStore store not None, Table keys, Wanted wanted not None, int64_t min_count,
+        int64_t most_keys, int64_t enough,
+    ):
+        self.store, self.wanted, self.offsets = store, wanted, np.zeros(1, np.int64)
+        self.most_keys = self.likely_keys = most_keys
+        lock_store(store, False)
+        try:
+            self.ids = choose(store, None if keys is None else ids_of(store, keys), min_count)
+            self.selection = selection_of(&store.streams, integers_or_all(self.ids, &self.chosen))
+            self.removed = store.keys.removed_array if store.keys.removed.count else None
+            self.num_removals = store.num_removals
+        finally:
+            unlock(store.shared)
+        self.size, self.selection.enough = self.selection.size, enough
 
     def __dealloc__(self):
         trails_free(&self.trails)
@@ -63,14 +84,15 @@ cdef class BatchReader:
         cdef RowStore store = self.store
         lock_store(store, False)
         try:
-            if not 0 <= start <= self.size <= store.streams.size:
-                raise IndexError("the map no longer has these keys")
-            catch_up(&store.streams)
-            batches = []
+            follow_changes(self)
+            if not 0 <= start <= self.size:
+                raise IndexError(f"there is no key {start}")
+            batches, places = [], self.wanted.places
+            places = store.value.places if places is None else places
             for offsets, rows in read_parts(self, start):
-                keys = store.key.decode_keys(store.keys, start, len(offsets) - 1)
+                keys = store.key.decode_keys(store.keys, ids_in(self.ids, start, len(offsets) - 1))
                 code_categories(store.key, keys)
-                batches.append((keys, offsets, rows))
+                batches.append((keys, offsets, [rows[place] for place in places]))
                 start += len(offsets) - 1
                 if start < self.size:
                     self.likely_keys = min(2 * len(offsets) + 256, self.most_keys)
@@ -81,15 +103,25 @@ cdef class BatchReader:
             unlock(store.shared)
 
 
+cdef int follow_changes(BatchReader self) except -1:
+    if self.store.num_removals != self.num_removals:
+        raise RuntimeError("a key was removed, or the MultiMap cleared, while it was being read")
+    if self.removed is not None and not self.store.keys.removed.count:  # it was rewritten
+        self.ids -= np.flatnonzero(self.removed).searchsorted(self.ids).astype(np.int32)
+        self.removed = None
+    return catch_up(&self.store.streams)
+
+
 cdef Part part_of(BatchReader self, int64_t start, int64_t count) except *:
     """Of at most `count` keys, and fewer if they are long."""
-    cdef Part part = Part(selection_of(&self.store.streams, NULL), start, 0, NULL, NULL)
+    cdef Part part = Part(self.selection, start, 0, NULL, NULL)
     cdef int64_t size = 0
     cdef Cell key
-    part.selection.enough, count = self.enough, min(count, self.size - start)
+    count = min(count, self.size - start)
+    cdef Ids ids = ids_in(self.ids, start, count)
     part.count = 0 if self.store.has_string_keys else count
-    while part.count < count and size < self.enough:
-        self.store.keys.get(start + part.count, &key)
+    while part.count < count and size < part.selection.enough:
+        self.store.keys.get(id_at(ids, part.count), &key)
         size += key.string.size
         part.count += 1
     return part
@@ -97,16 +129,16 @@ cdef Part part_of(BatchReader self, int64_t start, int64_t count) except *:
 
 cdef int64_t plan(BatchReader self, int64_t start, int64_t most, Part* parts) except -1:
     """Cut up to so many batches by the sizes of their rows, and return how many."""
-    cdef Selection whole = selection_of(&self.store.streams, NULL)
+    cdef const Selection* whole = &self.selection
     cdef int64_t count = min(self.size - start, most * self.most_keys)
     cdef int64_t done = 0
     if not self.first <= start < self.first + len(self.offsets) - 1:
         offsets = np.zeros(count + 1, np.int64)
-        run_native(ITEM_WORK * count, measure_streams, &whole, start, count, items_of(offsets))
+        run_native(ITEM_WORK * count, measure_streams, whole, start, count, items_of(offsets))
         self.first, self.offsets = start, offsets
     offsets = self.offsets[start - self.first :]
     while done < most and len(offsets) > 1:
-        count = min(offsets.searchsorted(offsets[0] + self.enough), len(offsets) - 1)
+        count = min(offsets.searchsorted(offsets[0] + whole.enough), len(offsets) - 1)
         parts[done] = part_of(self, start, min(count, self.most_keys))
         count = parts[done].count
         if done and offsets[count] - offsets[0] > MOST_HELPED:
@@ -124,19 +156,21 @@ cdef list read_parts(BatchReader self, int64_t start):
     """(offsets, rows) for each batch."""
     cdef Codec codec = self.store.value
     cdef int64_t size = streams_num_bytes(&self.store.streams)
-    cdef int64_t threads = run_native(size, threads_for, size, self.enough)  # 1, under the GIL
+    cdef int64_t threads = run_native(size, threads_for, size, self.selection.enough)  # 1 with the GIL
+    cdef int64_t last = self.wanted.last
     cdef Part[MOST_AT_ONCE] parts
     cdef int64_t count = 1
     cdef int64_t i
-    if threads > 1 and start < self.size and not is_all_vints(codec):
+    if threads > 1 and start < self.size and not is_all_vints(codec) and last == INT64_MAX:
         count = plan(self, start, min(threads, <int64_t>MOST_AT_ONCE), parts)
     else:
         parts[0] = part_of(self, start, self.likely_keys)
         parts[0].selection.trails = &self.trails
-    size = min(size, self.enough + self.enough // 8)  # as the last key brings more
     if is_all_vints(codec):
-        return [read_vints(codec, &parts[0], size)]
-    decoders = [new_decoder(codec.fields, size) for _ in range(count)]
+        return [read_vints(codec, &parts[0].selection, start, parts[0].count, last)]
+    decoders = [
+        decoder_for(codec, &self.selection, parts[i].count, self.wanted) for i in range(count)
+    ]
     offsets = [np.zeros(parts[i].count + 1, np.int64) for i in range(count)]
     for i in range(count):
         parts[i].decoder, parts[i].ends = <void*>decoders[i], <int64_t*>items_of(offsets[i]) + 1
@@ -148,17 +182,6 @@ cdef list read_parts(BatchReader self, int64_t start):
             break
         batches.append((offsets[i][: parts[i].count + 1], from_decoder(codec, decoders[i], True)))
     return batches
-
-
-cdef tuple read_vints(Codec codec, const Part* part, int64_t size):
-    cdef Target memory = Target()
-    offset_array = np.zeros(part.count + 1, np.int64)
-    cdef int64_t* offsets = <int64_t*>items_of(offset_array)
-    memory.begin(size)
-    cdef int64_t count = run_native(
-        size, gather, &part.selection, part.start, part.count, &memory.sink, offsets + 1
-    )
-    return offset_array[: count + 1], from_vints(codec, memory.sink.start, offsets, count)
 
 
 cdef int code_categories(Codec codec, list keys) except -1:

@@ -66,6 +66,8 @@ cdef Merge copy_of(RowStore other):
     merge.fields = Fields(<Field*>allocate(fields.size, sizeof(Field)), fields.size)
     lock_store(other, False)
     try:
+        if other.keys.removed.count:
+            return None
         merge.snapshot = snapshot_of(other)
         memcpy(merge.fields.items, fields.items, fields.size * sizeof(Field))
         merge.key_entries, merge.value_entries = entries_of(other.key), entries_of(other.value)
@@ -150,8 +152,10 @@ cdef int append_copy(RowStore store, Merge merge, Undo* undo) except -1:
         write_translated(store.value, merge, bounds[: step.count + 1])
 
 
-cdef int merge_rows(RowStore store, RowStore other) except -1:
+cdef bint merge_rows(RowStore store, RowStore other) except -1:
     cdef Merge merge = copy_of(other)
+    if merge is None:
+        return False
     cdef const Strings* streams = &merge.snapshot.streams
     cdef bint has_merged = False
     cdef Undo undo
@@ -174,3 +178,4 @@ cdef int merge_rows(RowStore store, RowStore other) except -1:
         raise other.blame(error) from None
     finally:
         unlock(store.shared)
+    return True

@@ -1,17 +1,39 @@
-# A MultiMap's keys and rows, under its lock. Rows come as (offsets, a Decoded for each field).
+# A MultiMap's keys and rows, under its lock. Ids are an int32 array, or None for all.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t
+cimport cython
+from libc.stdint cimport int64_t, uint8_t
 
-from cybytepool.inputs.integers cimport Integers
+from cybytepool.keyed.store cimport KeyedStore
 from cybytepool.multimap.store cimport RowStore
-from cybytepool.rows.codec cimport Codec
+from cybytepool.rows.codec cimport Codec, Table
 from cybytepool.rows.decoder cimport Decoder
+from cybytepool.streams.gather cimport Selection
 
-cdef tuple read_rows(RowStore store, const Integers* ids)  # NULL for all
-cdef list read_one_key(RowStore store, int32_t id)         # with no offsets
 
-# Of `count` streams that lie end to end. Their offsets then count rows, not bytes.
-cdef list from_vints(Codec codec, const uint8_t* data, int64_t* offsets, int64_t count)
+@cython.final
+@cython.no_gc
+cdef class Wanted:    # how much of each key's values
+    cdef list places  # of the fields, or None for all
+    cdef int64_t last
+
+cdef Wanted EVERYTHING
+cdef Wanted wanted_of(Codec codec, object fields, object last)  # as the user gave them
+
+cdef object ids_of(RowStore store, Table keys)  # -1 for one that is absent
+cdef object choose(RowStore store, object ids, int64_t min_count)  # those that have so many rows
+cdef object count_values(RowStore store, object ids)
+
+# These give arrays for Python. The first gives their offsets too.
+cdef tuple read_many(RowStore store, object ids, Wanted wanted)
+cdef object read_one(RowStore store, int64_t id, Wanted wanted)
+cdef object read_next(KeyedStore store, int64_t id)  # all of one, in a scan
+
+# These give a Decoded for each field. The first is for a codec that is_all_vints: it takes as many
+# of `count` streams as gather would, and gives their offsets too.
+cdef tuple read_vints(
+    Codec codec, const Selection* selection, int64_t start, int64_t count, int64_t last
+)
+cdef Decoder decoder_for(Codec codec, const Selection* selection, int64_t count, Wanted wanted)
 cdef list from_decoder(Codec codec, Decoder decoder, bint for_arrow)
 
 

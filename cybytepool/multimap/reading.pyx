@@ -1,19 +1,29 @@
 """Reading a MultiMap's rows."""
 
-from libc.stdint cimport UINT64_MAX
+cimport cython
+from libc.stdint cimport INT64_MAX, UINT64_MAX, int32_t
 
+from cybytepool.columns.column cimport Column
 from cybytepool.columns.typed cimport Type
 from cybytepool.core.slices cimport SliceReader, read_bytes, reader_eof
-from cybytepool.inputs.integers cimport integers_of
+from cybytepool.inputs.integers cimport Integers, integers_or_all
+from cybytepool.keyed.store cimport look_up_input
+from cybytepool.keys.removal cimport kept_ids
+from cybytepool.multimap.bookmarks cimport read_tail
+from cybytepool.rows.cells cimport ROW_SLACK
 from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.decoder cimport decode_in_place, new_decoder
 from cybytepool.rows.dictionary cimport Dictionary
+from cybytepool.rows.tails cimport Tail, Tails, count_rows, find_tail, gather_last
+from cybytepool.runtime.arguments cimport as_size
 from cybytepool.runtime.arrays cimport items_of, new_array
-from cybytepool.runtime.pacing cimport run_native
+from cybytepool.runtime.machine cimport Span
+from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_step, run_native
+from cybytepool.storage.sections cimport Target, sink_size
 from cybytepool.streams.export cimport decode_vints, export_vints
-from cybytepool.streams.gather cimport Selection, select
-from cybytepool.streams.single cimport open_stream
-from cybytepool.structs cimport Output, int32s, streams_num_bytes
+from cybytepool.streams.gather cimport select
+from cybytepool.streams.single cimport fetch_next_streams, open_stream
+from cybytepool.structs cimport Output, streams_num_bytes
 
 import numpy as np
 
@@ -22,7 +32,71 @@ cdef object OFFSETS = np.dtype(np.int64)
 
 cdef enum:
     SHORT_STREAM = 2048  # bytes that are read with no more ado
+    COUNTED_KEYS = 1 << 16  # at a time
 
+
+@cython.final
+@cython.no_gc
+cdef class Wanted:
+    pass
+
+
+EVERYTHING = Wanted()
+EVERYTHING.last = INT64_MAX
+
+
+cdef Wanted wanted_of(Codec codec, object fields, object last):
+    if fields is None and last is None:
+        return EVERYTHING
+    cdef Wanted wanted = Wanted.__new__(Wanted)
+    wanted.places = codec.places_of(fields, "fields")
+    wanted.last = INT64_MAX if last is None else as_size(last, "last")
+    return wanted
+
+
+# Choosing keys
+
+cdef object ids_of(RowStore store, Table keys):
+    ids = look_up_input(store, &keys.keys, keys.size, NULL)
+    (<Column>keys.owners[0][0]).hide_absent(ids)
+    return ids
+
+
+cdef int64_t work_for(const Selection* selection, int64_t count) noexcept:
+    """About how many bytes so many of its streams have."""
+    cdef int64_t size = streams_num_bytes(selection.streams)
+    return <int64_t>(size * min(1.0, <double>count / max(selection.streams.size, 1)))
+
+
+cdef object count_values(RowStore store, object ids):
+    cdef Integers room
+    cdef Selection some
+    cdef int64_t* counts
+    select(&store.streams, integers_or_all(ids, &room), &some)
+    array = new_array(some.size, OFFSETS, &counts)
+    cdef int64_t work = ITEM_WORK * some.size + work_for(&some, some.size)
+    try:
+        run_native(work, count_rows, store.value.fields, &some, 0, some.size, counts)
+    except ValueError as error:
+        raise store.blame(error) from None
+    return array
+
+
+cdef object choose(RowStore store, object ids, int64_t min_count):
+    cdef Steps step = in_steps(0, store.streams.size if ids is None else len(ids), COUNTED_KEYS)
+    if min_count <= 1 and ids is not None:
+        return ids[ids >= 0]
+    if min_count <= 1:
+        return kept_ids(store.keys, 0, step.end) if store.keys.removed.count else None
+    parts = [np.empty(0, np.int32)]
+    while next_step(&step):
+        end = step.start + step.count
+        some = kept_ids(store.keys, step.start, end) if ids is None else ids[step.start : end]
+        parts.append(some[count_values(store, some) >= min_count])
+    return np.concatenate(parts)
+
+
+# Decoding
 
 cdef list as_values(Codec codec, object vints):
     """They become the field's own, in place."""
@@ -40,52 +114,107 @@ cdef list from_vints(Codec codec, const uint8_t* data, int64_t* offsets, int64_t
     return as_values(codec, decode_vints(data, offsets, count, 0, dtype, out))
 
 
+cdef tuple read_vints(
+    Codec codec, const Selection* selection, int64_t start, int64_t count, int64_t last
+):
+    cdef Target memory = Target()
+    cdef Tails tails = Tails(codec.fields, last)
+    cdef int64_t work = ITEM_WORK * count + work_for(selection, count)
+    cdef int64_t* offsets
+    offset_array = new_array(count + 1, OFFSETS, &offsets)
+    offsets[0] = 0
+    memory.begin(likely_size(tails, selection, count))
+    count = run_native(work, gather_last, tails, selection, start, count, &memory.sink, offsets + 1)
+    return offset_array[: count + 1], from_vints(codec, memory.sink.start, offsets, count)
+
+
+cdef int64_t likely_size(Tails tails, const Selection* selection, int64_t count) noexcept:
+    """Of the rows that are read. The key that brings them to enough brings more."""
+    cdef double most = min(4.0 * count * tails.last * tails.fields.size, 1.125 * selection.enough)
+    if selection.enough < INT64_MAX:  # the first keys may have nearly all
+        count = selection.streams.size
+    return <int64_t>min(most, work_for(selection, count))
+
+
+cdef Decoder decoder_for(Codec codec, const Selection* selection, int64_t count, Wanted wanted):
+    cdef int64_t size = likely_size(Tails(codec.fields, wanted.last), selection, count)
+    cdef Decoder decoder = new_decoder(codec.fields, size, wanted.places)
+    decoder.last = wanted.last
+    return decoder
+
+
 cdef list from_decoder(Codec codec, Decoder decoder, bint for_arrow):
     cdef list columns = decoder.finish(codec.types)
+    cdef Dictionary dictionary
     for dictionary in codec.dictionaries:
-        (<Dictionary>dictionary).attach(columns[(<Dictionary>dictionary).place], for_arrow)
+        if columns[dictionary.place] is not None:
+            dictionary.attach(columns[dictionary.place], for_arrow)
     return columns
 
 
-cdef tuple decode_rows(Codec codec, const Selection* selection):
-    cdef int64_t expected = streams_num_bytes(selection.streams)
+cdef tuple decode_many(RowStore store, const Integers* ids, Wanted wanted):
+    cdef Codec codec = store.value
+    cdef Selection selection
     cdef int64_t* offsets
-    if selection.ids:
-        expected = expected // max(selection.streams.size, selection.size, 1) * selection.size
-    cdef Decoder decoder = new_decoder(codec.fields, expected)
+    if is_all_vints(codec) and wanted.last == INT64_MAX:
+        offset_array, vints = export_vints(&store.streams, ids, codec.unsigned_type)
+        return offset_array, as_values(codec, vints.view((<Type>codec.types[0]).dtype))
+    select(&store.streams, ids, &selection)
+    if is_all_vints(codec):
+        return read_vints(codec, &selection, 0, selection.size, wanted.last)
+    cdef Decoder decoder = decoder_for(codec, &selection, selection.size, wanted)
     offset_array = new_array(selection.size + 1, OFFSETS, &offsets)
     offsets[0] = 0
-    decoder.take_streams(selection, 0, selection.size, offsets + 1)
+    decoder.take_streams(&selection, 0, selection.size, offsets + 1)
     return offset_array, from_decoder(codec, decoder, False)
 
 
-cdef tuple read_rows(RowStore store, const Integers* ids):
-    cdef Selection selection
+cdef tuple read_many(RowStore store, object ids, Wanted wanted):
+    cdef Integers room
     try:
-        if is_all_vints(store.value):
-            offsets, vints = export_vints(&store.streams, ids, store.value.unsigned_type)
-            return offsets, as_values(store.value, vints.view((<Type>store.value.types[0]).dtype))
-        select(&store.streams, ids, &selection)
-        return decode_rows(store.value, &selection)
+        offsets, columns = decode_many(store, integers_or_all(ids, &room), wanted)
     except (ValueError, OverflowError) as error:
         raise store.blame(error) from None
+    return offsets, store.value.arrays_of(columns, wanted.places)
 
 
-cdef list read_one_key(RowStore store, int32_t id):
-    cdef uint8_t[SHORT_STREAM] data
-    cdef int64_t[2] offsets = [0, 0]
-    cdef Integers ids = integers_of(int32s(&id, 1))
-    cdef SliceReader reader
+# One key
+
+cdef object arrays_in(Codec codec, Span rows, list places):
+    cdef int64_t[2] offsets = [0, rows.size]
     cdef Decoder decoder
-    open_stream(&store.streams, id, &reader)
-    offsets[1] = read_bytes(store.streams.pool, &reader, data, SHORT_STREAM)
-    if not reader_eof(&reader):
-        return read_rows(store, &ids)[1]
+    if is_all_vints(codec):
+        return codec.arrays_of(from_vints(codec, rows.data, offsets, 1), places)
+    decoder = new_decoder(codec.fields, rows.size, places)
+    decoder.take_bytes(rows.data, 1, &offsets[1])
+    return codec.arrays_of(from_decoder(codec, decoder, False), places)
+
+
+cdef object read_long(RowStore store, int64_t id, Wanted wanted):
+    if wanted.last == INT64_MAX:
+        return read_many(store, np.array([id], np.int32), wanted)[1]
+    cdef Target memory = Target()
+    read_tail(store, id, wanted.last, memory.begin(0))
+    return arrays_in(store.value, Span(memory.sink.start, sink_size(&memory.sink)), wanted.places)
+
+
+cdef object read_one(RowStore store, int64_t id, Wanted wanted):
+    cdef uint8_t[SHORT_STREAM + ROW_SLACK] data
+    cdef SliceReader reader
+    cdef Tail tail
     try:
-        if is_all_vints(store.value):
-            return from_vints(store.value, data, offsets, 1)
-        decoder = new_decoder(store.value.fields, offsets[1])
-        decoder.take_bytes(data, 1, &offsets[1])
-        return from_decoder(store.value, decoder, False)
+        open_stream(&store.streams, id, &reader)
+        tail.rows = Span(&data[0], read_bytes(store.streams.pool, &reader, data, SHORT_STREAM))
+        if not reader_eof(&reader):
+            return read_long(store, id, wanted)
+        if wanted.last < tail.rows.size:
+            find_tail(Tails(store.value.fields, wanted.last), tail.rows, &tail)
+        return arrays_in(store.value, tail.rows, wanted.places)
     except (ValueError, OverflowError) as error:
         raise store.blame(error) from None
+
+
+cdef object read_next(KeyedStore store, int64_t id):
+    values = read_one(<RowStore>store, id, EVERYTHING)
+    fetch_next_streams(&store.streams, id)
+    return values

@@ -42,10 +42,10 @@ class Values(ValuesView[Any]):
     _mapping: Any
 
     def __iter__(self) -> Any:
-        return self._mapping._iterate(self._mapping.__getitem__, False)
+        return self._mapping._iterate_values(False)
 
     def __reversed__(self) -> Any:
-        return self._mapping._iterate(self._mapping.__getitem__, True)
+        return self._mapping._iterate_values(True)
 
     def __contains__(self, other: object) -> bool:
         return any(is_same(values, other) for values in self)
@@ -54,14 +54,11 @@ class Values(ValuesView[Any]):
 class Items(ItemsView[Any, Any]):
     _mapping: Any
 
-    def _item(self, key: object) -> tuple[object, object]:
-        return key, self._mapping[key]
-
     def __iter__(self) -> Any:
-        return self._mapping._iterate(self._item, False)
+        return self._mapping._iterate_items(False)
 
     def __reversed__(self) -> Any:
-        return self._mapping._iterate(self._item, True)
+        return self._mapping._iterate_items(True)
 
     def __contains__(self, item: object) -> bool:
         if not isinstance(item, tuple) or len(item) != 2:

@@ -27,6 +27,7 @@ cdef class SharedPool:
     cdef int empty(self) except -1
     cdef int reset(self) except -1  # empty it, whoever has data there
 
+cdef bint lock_unless_held(SharedPool shared) except -1  # to read. It returns whether it did
 cdef int copy_blocks_after_fork(SharedPool shared) except -1
 cdef void settle_blocks(SharedPool shared) noexcept
 

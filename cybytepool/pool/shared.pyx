@@ -37,8 +37,7 @@ cdef class SharedPool:
 
     cdef int wait_turn(self) except -1:
         """Let another thread's write finish, before reading a single field."""
-        if not lock_is_mine(self.lock):
-            lock_to_read(self)
+        if lock_unless_held(self):
             unlock(self)
 
     cdef object cap(self):
@@ -63,6 +62,13 @@ cdef class SharedPool:
         self.num_resets += 1
         self.users.clear()
         self.blocks.settle()
+
+
+cdef bint lock_unless_held(SharedPool shared) except -1:
+    if lock_is_mine(shared.lock):
+        return False
+    lock_to_read(shared)
+    return True
 
 
 cdef void settle_blocks(SharedPool shared) noexcept:

@@ -10,7 +10,8 @@ from cybytepool.columns.records cimport Record
 from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Cell, Input, Item
 from cybytepool.inputs.packed cimport Packed
-from cybytepool.keys.table cimport Keys
+from cybytepool.keys.table cimport Ids, Keys
+from cybytepool.pool.blocks cimport Blocks
 from cybytepool.rows.fields cimport Fields
 
 
@@ -29,6 +30,7 @@ cdef class Table:      # a batch's keys or values
 @cython.no_gc
 cdef class Codec(Record):
     cdef bint is_key
+    cdef Blocks blocks
     cdef Fields fields
     cdef list dictionaries     # a key has one only to keep an order or a limit
     cdef object unsigned_type  # as wide as its one field, if that is a vint
@@ -42,10 +44,13 @@ cdef class Codec(Record):
     cdef int code_items(self, Item* items) except -1
     cdef void settle(self, bint keeps) noexcept
 
-    cdef list decode_keys(self, Keys keys, int64_t start, int64_t count)  # a Decoded for each field
+    cdef list decode_keys(self, Keys keys, Ids ids)  # a Decoded for each field
     cdef int check_keys(self, Keys keys) except -1
-    cdef object arrays_of(self, list decoded)
+    cdef object arrays_of(self, list decoded, list places=*)  # of all fields, or of those
 
+    cdef bint has_base(self, int64_t place) except -1  # one that it takes from its rows
+    cdef Codec copy(self)                               # which shares the dictionaries' tables
+    cdef void adopt(self, Codec other) noexcept         # what such a copy has learned
     cdef int clear(self) except -1
     cdef list state(self)  # each field and what it has learned, for JSON
     cdef int restore(self, list states) except -1

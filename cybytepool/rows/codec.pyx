@@ -2,14 +2,13 @@
 
 cimport cython
 from libc.stdint cimport INT64_MIN, int32_t, uint8_t
-from libc.string cimport memcmp
+from libc.string cimport memcmp, memmove
 
 from cybytepool.columns.column cimport Column
 from cybytepool.inputs.cells cimport strings_input
 from cybytepool.inputs.integers cimport integers_of
 from cybytepool.inputs.packed cimport packed_free, packed_strings
 from cybytepool.keys.table cimport drop_keys
-from cybytepool.pool.blocks cimport Blocks
 from cybytepool.rows.decoded cimport Decoded, decoded_keys
 from cybytepool.rows.decoder cimport Decoder, new_decoder
 from cybytepool.rows.dictionary cimport Dictionary, check_type
@@ -50,7 +49,7 @@ cdef class Codec(Record):
         cdef Dictionary dictionary
         cdef Type type
         Record.__init__(self, given, name, is_key)
-        self.is_key, self.dictionaries = is_key, []
+        self.is_key, self.blocks, self.dictionaries = is_key, blocks, []
         self.fields = Fields(<Field*>allocate(len(self.types), sizeof(Field)), len(self.types))
         for place, type in enumerate(self.types):
             if is_key and type.number is not None and type.number.kind == b"f":
@@ -116,10 +115,10 @@ cdef class Codec(Record):
                 drop_keys(dictionary.keys, self.fields.items[dictionary.place].num_codes)
             self.fields.items[dictionary.place].num_codes = dictionary.keys.slots.num_keys
 
-    cdef list decode_keys(self, Keys keys, int64_t start, int64_t count):
+    cdef list decode_keys(self, Keys keys, Ids ids):
         if self.fields.size == 1:
-            return [decoded_keys(keys, self.types[0], start, count)]
-        offsets, data = keys.export(start, count, NULL)
+            return [decoded_keys(keys, self.types[0], ids)]
+        offsets, data = keys.export(ids, NULL)
         return decode_key_rows(self, offsets, data)
 
     cdef int check_keys(self, Keys keys) except -1:
@@ -129,7 +128,7 @@ cdef class Codec(Record):
         if self.fields.size == 1:
             return check_type(keys, self.types[0])
         while next_step(&step):
-            offsets, data = keys.export(step.start, step.count, NULL)
+            offsets, data = keys.export(Ids(NULL, step.start, step.count), NULL)
             table = table_of_decoded(decode_key_rows(self, offsets.copy(), data))
             pack_table(table, self.fields)
             if memcmp(table.packed.offsets, items_of(offsets), offsets.nbytes) or (
@@ -137,14 +136,29 @@ cdef class Codec(Record):
             ):
                 raise ValueError("a key is not encoded as it should be")
 
-    cdef object arrays_of(self, list decoded):
+    cdef object arrays_of(self, list decoded, list places=None):
         cdef Py_ssize_t f
         if self.names is None:
             return (<Decoded>decoded[0]).as_array(<Type>self.types[0])
         return {
             self.names[f]: (<Decoded>decoded[f]).as_array(<Type>self.types[f])
-            for f in range(len(decoded))
+            for f in (self.places if places is None else places)
         }
+
+    cdef bint has_base(self, int64_t place) except -1:
+        return field_of(self.types[place]).base == INT64_MIN
+
+    cdef Codec copy(self):
+        given = {name: form.declared or form.dtype for name, form in self.forms()}
+        cdef Codec made = Codec(given.get(None, given), self.name, self.is_key, self.blocks)
+        made.adopt(self)
+        return made
+
+    cdef void adopt(self, Codec other) noexcept:
+        cdef Py_ssize_t i
+        memmove(self.fields.items, other.fields.items, self.fields.size * sizeof(Field))
+        for i in range(len(self.dictionaries)):
+            (<Dictionary>self.dictionaries[i]).keys = (<Dictionary>other.dictionaries[i]).keys
 
     cdef int clear(self) except -1:
         cdef int64_t f

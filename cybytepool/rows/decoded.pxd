@@ -3,7 +3,7 @@ from libc.stdint cimport int64_t
 
 from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Input
-from cybytepool.keys.table cimport Keys
+from cybytepool.keys.table cimport Ids, Keys
 
 
 @cython.final
@@ -18,5 +18,4 @@ cdef class Decoded:  # one field of some keys or rows
     cdef Input as_input(self) except *
     cdef object as_array(self, Type type)  # for Python
 
-cdef Decoded decoded_keys(Keys keys, Type type, int64_t start, int64_t count)
-cdef Decoded decoded_as(Type type, object exported)  # what Keys.export returns
+cdef Decoded decoded_keys(Keys keys, Type type, Ids ids)

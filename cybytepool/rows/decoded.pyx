@@ -94,8 +94,9 @@ cdef object plain_array(Decoded decoded, Type type):
     )
 
 
-cdef Decoded decoded_as(Type type, object exported):
+cdef Decoded decoded_keys(Keys keys, Type type, Ids ids):
     cdef Decoded decoded = Decoded.__new__(Decoded)
+    exported = keys.export(ids, NULL)
     if type.number is None and isinstance(type.form, Decimals):
         decoded.items = exported[1].view("V16")
     elif type.number is None:
@@ -105,10 +106,6 @@ cdef Decoded decoded_as(Type type, object exported):
     else:
         decoded.items = exported.astype(f"u{type.number.itemsize}", copy=False).view(type.dtype)
     return decoded
-
-
-cdef Decoded decoded_keys(Keys keys, Type type, int64_t start, int64_t count):
-    return decoded_as(type, keys.export(start, count, NULL))
 
 
 # Strings

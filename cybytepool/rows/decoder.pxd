@@ -14,6 +14,7 @@ from cybytepool.structs cimport Streams
 
 
 cdef struct Result:   # of one field
+    bint is_wanted
     uint8_t* items    # for strings, their offsets
     uint8_t* missing  # if it has nulls
     uint8_t* data     # of strings
@@ -26,6 +27,7 @@ cdef struct Result:   # of one field
 cdef class Decoder:
     cdef Fields fields
     cdef int64_t expected  # about how many bytes will come
+    cdef int64_t last      # rows that take_streams takes of each stream
     cdef bint only_checks  # and keeps nothing
 
     cdef Sink sink
@@ -47,9 +49,9 @@ cdef class Decoder:
         self, const Selection* selection, int64_t start, int64_t count, int64_t* ends
     ) except -1
     cdef int take_bytes(self, const uint8_t* data, int64_t count, int64_t* ends) except -1
-    cdef list finish(self, list types)  # a Decoded for each
+    cdef list finish(self, list types)  # a Decoded for each, or None if it is not wanted
 
-cdef Decoder new_decoder(Fields fields, int64_t expected)
+cdef Decoder new_decoder(Fields fields, int64_t expected, list places=*)  # of the wanted fields
 cdef int64_t gather_rows(  # take_streams, for a thread that does not have the GIL
     void* decoder, const Selection* selection, int64_t start, int64_t count, int64_t* ends
 ) except -1 nogil

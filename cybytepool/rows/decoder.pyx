@@ -1,7 +1,7 @@
 """Decoding rows."""
 
 cimport cython
-from libc.stdint cimport uint16_t, uint32_t
+from libc.stdint cimport INT64_MAX, uint16_t, uint32_t
 from libc.string cimport memcpy, memmove, memset
 
 from cybytepool.columns.typed cimport Type
@@ -10,6 +10,7 @@ from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.fields cimport (
     CODE, SIGNED, STRING, TIME, UNSIGNED, WIDE, Kind, decode, is_one_vint,
 )
+from cybytepool.rows.tails cimport Tails, gather_last
 from cybytepool.runtime.arrays cimport adopt_array
 from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.machine cimport Span, likely, store64, unlikely
@@ -22,7 +23,7 @@ from cybytepool.runtime.pacing cimport (
 from cybytepool.runtime.utf8 cimport is_ascii, is_utf8
 from cybytepool.storage.runs cimport Runs, runs_get
 from cybytepool.storage.sections cimport sink_size, sink_write
-from cybytepool.streams.gather cimport gather, select
+from cybytepool.streams.gather cimport select
 from cybytepool.streams.pages cimport runs_of
 from cybytepool.structs cimport PAGE_IDS
 
@@ -186,7 +187,7 @@ cdef int store_strings(
 cdef int64_t room_for(Decoder self, int64_t needed, int64_t capacity) noexcept nogil:
     """How much a result will need in the end, at a guess, if it has needed this so far."""
     cdef int64_t done = self.sink.passed + (self.next - self.sink.start)
-    if self.only_checks or done >= self.expected > 0 and capacity == 0:
+    if self.only_checks or done >= self.expected and capacity <= 0:
         return needed
     return <int64_t>(needed * max(1.5, min(1.125 * self.expected / done, 4096.0)))
 
@@ -196,6 +197,8 @@ cdef int grow_results(Decoder self, int64_t needed) except -1 nogil:
     cdef Result* result
     cdef int64_t size, f
     for f in range(self.fields.size):
+        if not self.results[f].is_wanted:
+            continue
         result, size = &self.results[f], (count + 1) * self.fields.items[f].itemsize
         result.items = <uint8_t*>in_huge_pages(resized(result.items, size, 1), size)
         if self.fields.items[f].has_nulls:
@@ -213,11 +216,13 @@ cdef int store_found(Decoder self) except -1 nogil:
     cdef uint8_t* missing
     cdef uint8_t* out
     cdef int64_t f
-    if row + cells.count > self.most_rows or not self.results.items:
+    if row + cells.count > self.most_rows:
         grow_results(self, row + cells.count)
     self.found[cells.count * cells.stride].start = self.next
     for f in range(self.fields.size):
         field, result = &self.fields.items[f], &self.results[f]
+        if not result.is_wanted:
+            continue
         cells.first, out = self.found + f, result.items + row * field.itemsize
         missing = result.missing + row if field.has_nulls else NULL
         if missing:
@@ -269,6 +274,7 @@ cdef int64_t gather_rows(
     void* decoder, const Selection* selection, int64_t start, int64_t count, int64_t* all_ends
 ) except -1 nogil:
     cdef Sink* sink = &(<Decoder>decoder).sink
+    cdef Tails tails = Tails((<Decoder>decoder).fields, (<Decoder>decoder).last)
     cdef Steps step = in_steps(0, count, 4 * PAGE_IDS)
     cdef int64_t* ends
     cdef int64_t i
@@ -278,7 +284,7 @@ cdef int64_t gather_rows(
         for i in range(step.count):
             ends[i] = UNKNOWN
         (<Decoder>decoder).num_streams = step.start + step.count
-        step.count = gather(selection, start + step.start, step.count, sink, ends)
+        step.count = gather_last(tails, selection, start + step.start, step.count, sink, ends)
         (<Decoder>decoder).num_streams = step.start + step.count
     take_rest(<Decoder>decoder)
     return (<Decoder>decoder).num_streams
@@ -318,6 +324,9 @@ cdef class Decoder:
         cdef int64_t f
         for f in range(self.fields.size):
             kind, result = self.fields.items[f].kind, &self.results[f]
+            if not result.is_wanted:
+                columns.append(None)
+                continue
             decoded = Decoded.__new__(Decoded)
             if kind == STRING:
                 decoded.offsets = adopt_array(<void**>&result.items, count + 1, OFFSETS)
@@ -332,10 +341,13 @@ cdef class Decoder:
         return columns
 
 
-cdef Decoder new_decoder(Fields fields, int64_t expected):
+cdef Decoder new_decoder(Fields fields, int64_t expected, list places=None):
     cdef Decoder self = Decoder.__new__(Decoder)
-    self.fields, self.expected = fields, expected
+    cdef int64_t f
+    self.fields, self.expected, self.last, self.most_rows = fields, expected, INT64_MAX, -1
     self.results = <Result*>allocate_zeros(fields.size, sizeof(Result))
+    for f in range(fields.size) if places is None else places:
+        self.results[f].is_wanted = True
     self.most_found = 1 + MOST_FOUND // fields.size
     self.found = <Found*>allocate(self.most_found * fields.size + 1, sizeof(Found))
     cdef uint8_t* buffer = <uint8_t*>allocate(BUFFER_SIZE + SLACK, 1)

@@ -4,15 +4,15 @@ cimport cython
 from libc.stdint cimport int32_t, uint64_t
 
 from cybytepool.inputs.integers cimport ANY, load_integers
-from cybytepool.inputs.packed cimport Packed, packed_append, packed_free, packed_reserve
 from cybytepool.inputs.strings cimport forget_ids, string_at
 from cybytepool.keys.integers cimport IntegerKeys
-from cybytepool.keys.table cimport MAX_KEYS, Search, look_up
+from cybytepool.keys.removal cimport ids_in
+from cybytepool.keys.table cimport MAX_KEYS, Ids, Search, first_ids, look_up
 from cybytepool.keys.terms cimport TermKeys
-from cybytepool.rows.decoded cimport decoded_as, decoded_keys
-from cybytepool.runtime.arrays cimport adopt_array, items_of, new_array
+from cybytepool.rows.decoded cimport decoded_keys
+from cybytepool.runtime.arrays cimport new_array
 from cybytepool.runtime.errors cimport value_error
-from cybytepool.runtime.machine cimport copy_short, unlikely
+from cybytepool.runtime.machine cimport unlikely
 from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_index, next_step, run_native
 from cybytepool.runtime.utf8 cimport is_utf8
 
@@ -40,9 +40,9 @@ cdef class Dictionary:
     def __cinit__(self, Type type not None, Blocks blocks not None, int64_t place):
         declared = type.form.declared
         self.type, self.place, self.keys = type, place, new_keys(type, blocks)
-        self.is_ordered = declared.flags & ORDERED
         self.most = min(np.iinfo(declared.dtype).max + 1, MAX_KEYS)
         self.fixed = fixed_categories(declared) if type.dtype is str else None
+        self.is_ordered = declared.flags & ORDERED or self.fixed is not None
         if self.fixed is not None:
             self.most = min(self.most, len(self.fixed))
 
@@ -71,7 +71,7 @@ cdef class Dictionary:
         return codes
 
     cdef Decoded entries(self):
-        return decoded_keys(self.keys, self.type, 0, self.keys.slots.num_keys)
+        return decoded_keys(self.keys, self.type, first_ids(self.keys.slots.num_keys))
 
     cdef int attach(self, Decoded codes, bint for_arrow) except -1:
         """Of a large one, only those that are used, so that the cost follows the codes."""
@@ -83,7 +83,14 @@ cdef class Dictionary:
             used, codes.items = np.unique(codes.items, return_inverse=True)
         else:
             used, codes.items = codes.items, np.arange(codes.size())
-        codes.entries = chosen_entries(self, <const int32_t*>items_of(used), len(used))
+        codes.entries = decoded_keys(self.keys, self.type, ids_in(used, 0, len(used)))
+
+    cdef object ranks(self):
+        cdef int64_t size = self.keys.slots.num_keys
+        if self.is_ordered:
+            return np.arange(size, dtype=np.int64)
+        entries = np.asarray(self.entries().as_array(self.type))
+        return np.unique(entries, return_inverse=True)[1].astype(np.int64)
 
 
 cdef int add_fixed(Dictionary self) except -1:
@@ -95,7 +102,7 @@ cdef int add_fixed(Dictionary self) except -1:
 
 
 cdef int refuse_newest(Dictionary self, str subject) except -1:
-    entry = decoded_keys(self.keys, self.type, self.most, 1).as_array(self.type)[0]
+    entry = decoded_keys(self.keys, self.type, Ids(NULL, self.most, 1)).as_array(self.type)[0]
     if self.fixed is not None:
         raise ValueError(f"{subject} is {entry!r:.60}, which is not among its categories")
     raise OverflowError(
@@ -130,31 +137,6 @@ cdef int find_codes(Coding* coding, int64_t count) except -1 nogil:
             forget_ids(&column.strings)
         step.size *= 2  # as that takes time
     forget_ids(&column.strings)  # since another table may be asked next
-
-
-cdef Decoded chosen_entries(Dictionary self, const int32_t* codes, int64_t count):
-    cdef Packed packed = Packed(NULL, NULL, 0, 0, 0)
-    cdef uint64_t* numbers
-    cdef int64_t i = -1
-    cdef Cell entry
-    if self.type.number is not None:
-        exported = new_array(count, np.uint64, &numbers)
-        while next_index(&i, count):
-            self.keys.get(codes[i], &entry)
-            numbers[i] = entry.bits
-        return decoded_as(self.type, exported)
-    try:
-        packed_reserve(&packed, count, 0)
-        while next_index(&i, count):
-            self.keys.get(codes[i], &entry)
-            copy_short(
-                packed_append(&packed, entry.string.size), entry.string.data, entry.string.size
-            )
-        data = adopt_array(<void**>&packed.data, packed.offsets[count], np.uint8)
-        offsets = adopt_array(<void**>&packed.offsets, count + 1, np.int64)
-        return decoded_as(self.type, (offsets, data))
-    finally:
-        packed_free(&packed)
 
 
 # Tables of one type

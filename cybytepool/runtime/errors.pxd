@@ -16,6 +16,7 @@ ctypedef long long Number
 cdef int value_error(const char* text, Number a=*, Number b=*, Number c=*) except -1 nogil
 cdef int index_error(const char* text, Number a=*, Number b=*, Number c=*) except -1 nogil
 cdef int overflow_error(const char* text, Number a=*, Number b=*, Number c=*) except -1 nogil
+cdef int type_error(const char* text) except -1 nogil
 cdef int eof_error(const char* text) except -1 nogil
 cdef int pool_full_error(const char* text, Number a, Number b) except -1 nogil
 cdef int memory_error(int64_t size) except -1 nogil

@@ -9,6 +9,7 @@ cdef extern from "Python.h":
     PyObject* PyExc_IndexError
     PyObject* PyExc_MemoryError
     PyObject* PyExc_OverflowError
+    PyObject* PyExc_TypeError
     PyObject* PyExc_ValueError
 
 from cybytepool.runtime.exceptions import PoolFullError
@@ -32,6 +33,10 @@ cdef int index_error(const char* text, Number a=0, Number b=0, Number c=0) excep
 
 cdef int overflow_error(const char* text, Number a=0, Number b=0, Number c=0) except -1 nogil:
     return fail(PyExc_OverflowError, text, a, b, c)
+
+
+cdef int type_error(const char* text) except -1 nogil:
+    return fail(PyExc_TypeError, text, 0, 0, 0)
 
 
 cdef int eof_error(const char* text) except -1 nogil:

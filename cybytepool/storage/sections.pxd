@@ -2,7 +2,9 @@
 
 cimport cython
 from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memcpy
 
+from cybytepool.runtime.machine cimport unlikely
 from cybytepool.runtime.memory cimport Memory
 from cybytepool.storage.mapped cimport MappedFile
 
@@ -35,6 +37,14 @@ cdef int sink_write(Sink* sink, const void* data, int64_t size) except -1 nogil
 
 cdef inline int64_t sink_size(const Sink* sink) noexcept nogil:
     return sink.passed + (sink.next - sink.start)
+
+
+cdef inline int sink_put(Sink* sink, const uint8_t* data, int64_t size) except -1 nogil:
+    """sink_write, for what is mostly short. Sixteen bytes can be read at `data`."""
+    if unlikely(size > 16 or sink.limit - sink.next < 16):
+        return sink_write(sink, data, size)
+    memcpy(sink.next, data, 16)
+    sink.next += size
 
 
 # What a Target was given, to be taken back in the same order. None of it is trusted.

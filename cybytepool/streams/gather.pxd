@@ -28,6 +28,7 @@ cdef int select(const Streams* streams, const Integers* ids, Selection* out) exc
 cdef int64_t measure_streams(
     const Selection* selection, int64_t start, int64_t count, int64_t* offsets
 ) except -1 nogil
+cdef int64_t size_of_all(const Selection* selection) except -1 nogil
 cdef int copy_streams(
     const Selection* selection, int64_t start, int64_t count, const int64_t* offsets, uint8_t* data
 ) except -1 nogil

@@ -108,12 +108,11 @@ cdef int find_chosen(const Selection* selection, int64_t start, Group* group) ex
             runs_locate(runs_of(streams), min(ids[i], <uint64_t>streams.size), &group.runs[i])
 
 
-cdef inline bint next_group(const Selection* selection, Steps* step, Group* group) except -1 nogil:
-    """next_step. Neighbours are taken a page at a time."""
+cdef inline bint next_group(Steps* step, Group* group) except -1 nogil:
+    """next_step, a page at a time. So one that goes on where it stopped finds its trails again."""
     if not next_step(step):
         return False
-    if not selection.ids:
-        step.count = min(step.count, PAGE_IDS - (step.start & (PAGE_IDS - 1)))
+    step.count = min(step.count, PAGE_IDS - (step.start & (PAGE_IDS - 1)))
     group.size = step.count
     return True
 
@@ -181,7 +180,7 @@ cdef int measure_task(void* context, int64_t task, int _thread) except -1 nogil:
     cdef int64_t end = share(job.count, (task + 1) * (task + 1) * (task + 1), cube)
     cdef Steps step = in_steps(job.start + first, job.start + end, PAGE_IDS)
     cdef Group group
-    while next_group(job.selection, &step, &group):
+    while next_group(&step, &group):
         find_group(job.selection, step.start, &group)
         measure_group(job.selection.streams.pool, &group, job.offsets + step.start - job.start + 1)
 
@@ -197,6 +196,20 @@ cdef int64_t measure_streams(
     for i in range(count):
         total += offsets[i + 1]
         offsets[i + 1] = total
+    return total
+
+
+cdef int64_t size_of_all(const Selection* selection) except -1 nogil:
+    cdef Steps step = in_steps(0, selection.size, PAGE_IDS)
+    cdef int64_t[PAGE_IDS] sizes
+    cdef int64_t total = 0
+    cdef int64_t i
+    cdef Group group
+    while next_group(&step, &group):
+        find_group(selection, step.start, &group)
+        measure_group(selection.streams.pool, &group, sizes)
+        for i in range(group.size):
+            total += sizes[i]
     return total
 
 
@@ -362,7 +375,7 @@ cdef int64_t gather(
     cdef const Trail* trails
     cdef Group group
     try:
-        while sink_size(sink) < selection.enough and next_group(selection, &step, &group):
+        while sink_size(sink) < selection.enough and next_group(&step, &group):
             if not selection.ids and streams.pages[step.start >> PAGE_BITS].start < 0:
                 step.count = copy_neighbouring_runs(selection, step.start, group.size, sink, ends)
             else:

@@ -1,0 +1,74 @@
+"""Removing a map's keys, and taking their room back once they hold a third of it.
+
+A rewrite then copies at most twice what was removed since the last one, so its cost is constant
+for each key and each byte.
+"""
+
+from libc.stdint cimport INT64_MAX
+
+from cybytepool.inputs.cells cimport Cell
+from cybytepool.inputs.integers cimport Integers, integers_of
+from cybytepool.keys.removal cimport flag_removed, free_slots_of, unflag_removed
+from cybytepool.keys.terms cimport TermKeys
+from cybytepool.runtime.pacing cimport ITEM_WORK, run_native
+from cybytepool.storage.runs cimport NO_RUNS
+from cybytepool.streams.buffer cimport catch_up
+from cybytepool.streams.gather cimport Selection, selection_of, size_of_all
+from cybytepool.streams.pages cimport runs_of
+from cybytepool.structs cimport Streams, int32s, streams_num_bytes
+
+
+cdef enum:
+    KEY_SIZE = 32          # about what a key takes beside its bytes and its rows
+    LEAST_WASTE = 1 << 15  # a pool holds a block anyway
+
+
+cdef int64_t size_of_keys(RowStore store, const int32_t* ids, int64_t count) except -1:
+    """Rows that lie in a mapped file take no memory, and so are no reason to copy the rest."""
+    cdef Integers chosen = integers_of(int32s(ids, count))
+    cdef int64_t size = KEY_SIZE * count
+    cdef int64_t i
+    cdef Cell key
+    catch_up(&store.streams)
+    cdef Streams in_memory = store.streams
+    cdef Selection selection = selection_of(&in_memory, &chosen)
+    if runs_of(&in_memory).mapped:
+        in_memory.runs = &NO_RUNS.runs
+    if store.has_string_keys:
+        for i in range(count):
+            store.keys.get(ids[i], &key)
+            size += key.string.size
+    return size + run_native(ITEM_WORK * count, size_of_all, &selection)
+
+
+cdef int64_t size_of_map(RowStore store) noexcept:
+    cdef int64_t size = KEY_SIZE * store.streams.size + streams_num_bytes(&store.streams)
+    return size + ((<TermKeys>store.keys).view.num_bytes if store.has_string_keys else 0)
+
+
+cdef bint has_reclaimed(RowStore store, int64_t more_waste) except -1:
+    """A lack of memory is no reason to refuse a removal. It tries again later."""
+    cdef int64_t waste = store.waste + more_waste
+    if waste >= LEAST_WASTE and 3 * waste >= size_of_map(store):
+        try:
+            store.rewrite(INT64_MAX, None)
+            return True
+        except MemoryError:
+            waste -= waste >> 3
+    store.waste = waste
+    return False
+
+
+cdef int64_t remove_ids(RowStore store, int32_t* ids, int64_t count) except -1:
+    count = flag_removed(store.keys, ids, count)
+    if count == 0:
+        return 0
+    try:
+        is_done = has_reclaimed(store, size_of_keys(store, ids, count))
+    except BaseException:
+        unflag_removed(store.keys, ids, count)
+        raise
+    store.num_removals += 1
+    if not is_done:
+        run_native(ITEM_WORK * count, free_slots_of, <void*>store.keys, ids, count)
+    return count

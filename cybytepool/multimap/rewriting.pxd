@@ -1,0 +1,43 @@
+# Writing a map's rows out afresh, a window of keys at a time: the one way in which any are dropped
+# or moved. Keys that were removed are always left out.
+#
+# Making a Rewrite changes nothing, so it may be made for a file under a shared lock.
+
+cimport cython
+from libc.stdint cimport int64_t
+
+from cybytepool.inputs.integers cimport Integers
+from cybytepool.keyed.store cimport KeyedStore
+from cybytepool.keys.table cimport Keys
+from cybytepool.rows.codec cimport Codec
+from cybytepool.rows.ordering cimport Sorter
+from cybytepool.rows.recoding cimport Recoder
+from cybytepool.rows.tails cimport Tails
+from cybytepool.storage.sections cimport Target
+from cybytepool.streams.gather cimport Selection
+from cybytepool.streams.trails cimport Trails
+
+
+@cython.final
+cdef class Rewrite:
+    cdef object ids         # that are kept, or None for all
+    cdef Integers chosen
+    cdef Selection selection
+    cdef Trails trails
+    cdef Tails tails
+    cdef Sorter sorter      # or None
+    cdef Recoder recoder    # likewise
+    cdef Target gathered    # a window's rows, for those two
+    cdef Target in_order    # and one key's, between them
+
+    # What it makes
+    cdef Codec key
+    cdef Codec value
+    cdef Keys keys
+    cdef Target runs        # with no data, if it is for a file
+
+    cdef int write_streams(self, Target target) except -1  # as store_streams does
+
+cdef Rewrite new_rewrite(
+    KeyedStore store, Codec key, Codec value, int64_t last, Sorter sorter, bint is_for_file
+)

@@ -1,0 +1,40 @@
+# Sorting a stream's rows as they are stored, without decoding them.
+
+cimport cython
+from libc.stdint cimport int64_t, uint8_t
+
+from cybytepool.rows.cells cimport Found
+from cybytepool.rows.codec cimport Codec
+from cybytepool.rows.fields cimport Fields
+from cybytepool.runtime.sorting cimport Ranked
+from cybytepool.storage.sections cimport Sink, Target
+
+
+cdef struct Criterion:
+    int64_t place         # of a field
+    const int64_t* ranks  # of its categories, if it has those
+
+cdef struct Order:
+    Fields fields
+    Criterion* criteria
+    int64_t num_criteria
+    bint has_ties         # a row's prefix is not all that it is sorted by
+    bint is_unique
+    Found* cells          # room for those of two rows
+    const uint8_t* end    # of the stream
+    const uint8_t** rows  # where some of its rows begin, and then where the last ends
+    Ranked* items
+    int64_t capacity      # rows
+
+
+@cython.final
+@cython.no_gc
+cdef class Sorter:
+    cdef Order order
+    cdef list ranks
+    cdef Target chunk
+
+    # It may overwrite the stream, which has the slack that cells.pxd asks for.
+    cdef int sort(self, uint8_t* stream, int64_t size, Sink* out) except -1 nogil
+
+cdef Sorter new_sorter(Codec codec, list places, bint is_unique)  # under the map's lock

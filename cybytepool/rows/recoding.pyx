@@ -1,0 +1,111 @@
+"""Encoding rows again, a cell at a time."""
+
+cimport cython
+from libc.stdint cimport INT64_MIN, int64_t, uint64_t, uint8_t
+
+from cybytepool.inputs.cells cimport Input
+from cybytepool.keys.removal cimport ids_in
+from cybytepool.keys.table cimport Ids, Search, look_up
+from cybytepool.rows.cells cimport find_row, is_null_cell, refuse_row
+from cybytepool.rows.decoded cimport Decoded
+from cybytepool.rows.dictionary cimport Dictionary
+from cybytepool.rows.fields cimport TIME, Field, Fields, decode, encode
+from cybytepool.runtime.arrays cimport items_of, new_array
+from cybytepool.runtime.machine cimport unlikely
+from cybytepool.runtime.memory cimport allocate, allocate_zeros, deallocate
+from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step
+from cybytepool.runtime.vint cimport put_vint
+from cybytepool.storage.sections cimport sink_put
+
+import numpy as np
+
+
+@cython.final
+@cython.no_gc
+cdef class Recoder:
+    def __dealloc__(self):
+        deallocate(self.codes)
+        deallocate(self.cells)
+
+    cdef int recode(self, Span rows, Sink* out) except -1 nogil:
+        cdef Fields fields = self.old.fields
+        cdef Found* cells = self.cells
+        cdef const uint8_t* end = rows.data + rows.size
+        cdef const uint8_t* row = rows.data
+        cdef const uint8_t* copied = row  # up to here
+        cdef uint8_t[16] vint
+        cdef int64_t count = -1
+        cdef int64_t f
+        while row < end and next_index(&count, rows.size):
+            row = cells[fields.size].start = find_row(fields, row, end, cells)
+            if unlikely(row == NULL):
+                refuse_row()
+            for f in range(fields.size):
+                if fields.items[f].kind != TIME and not self.codes[f]:
+                    continue
+                if not is_null_cell(&fields.items[f], &cells[f]):
+                    sink_put(out, copied, cells[f].start - copied)
+                    sink_put(out, vint, put_vint(vint, new_code(self, f, cells[f].code)) - &vint[0])
+                    copied = cells[f + 1].start
+        return sink_put(out, copied, end - copied)
+
+    cdef int note_keys(self, Keys keys) except -1:
+        cdef Steps step = in_steps(0, keys.slots.num_keys, 1 << 16)
+        cdef Dictionary dictionary
+        cdef Input column
+        cdef Search search
+        while next_step(&step):
+            columns = self.old.decode_keys(keys, Ids(NULL, step.start, step.count))
+            for dictionary in self.old.dictionaries:
+                if dictionary.place in self.arrays:
+                    column = (<Decoded>columns[dictionary.place]).as_input()
+                    search = Search(&column, 0, step.count, NULL, NULL)
+                    found = new_array(step.count, np.int32, &search.ids)
+                    look_up(dictionary.keys, search)
+                    self.arrays[dictionary.place][found[found >= 0]] = 0
+
+    cdef Codec finish(self):
+        cdef Dictionary dictionary
+        for dictionary in self.renewed.dictionaries:
+            if (codes := self.arrays.get(dictionary.place)) is not None:
+                used = np.flatnonzero(codes >= 0)
+                used = used[np.argsort(codes[used], kind="stable")].astype(np.int32)
+                dictionary.keys = dictionary.keys.copy(ids_in(used, 0, len(used)))
+        self.renewed.settle(True)
+        return self.renewed
+
+
+cdef inline uint64_t new_code(Recoder self, int64_t f, uint64_t code) except? 1 nogil:
+    cdef const Field* old = &self.old.fields.items[f]
+    cdef Field* renewed = &self.renewed.fields.items[f]
+    if old.kind == TIME:
+        return encode(renewed, decode(old, code))
+    if unlikely(code >= <uint64_t>old.num_codes):
+        refuse_row()
+    if self.codes[f][code] < 0:
+        self.codes[f][code] = <int32_t>renewed.num_codes
+        renewed.num_codes += 1
+    return self.codes[f][code]
+
+
+cdef Recoder recoder_for(Codec codec, bint forgets_bases):
+    cdef Dictionary dictionary
+    cdef int64_t f
+    dates = [f for f in range(codec.fields.size) if forgets_bases and codec.has_base(f)]
+    arrays = {
+        dictionary.place: np.full(dictionary.keys.slots.num_keys, -1, np.int32)
+        for dictionary in codec.dictionaries
+        if not dictionary.is_ordered
+    }
+    if not dates and not arrays:
+        return None
+    cdef Recoder recoder = Recoder.__new__(Recoder)
+    recoder.old, recoder.renewed, recoder.arrays = codec, codec.copy(), arrays
+    recoder.codes = <int32_t**>allocate_zeros(codec.fields.size, sizeof(void*))
+    recoder.cells = <Found*>allocate(codec.fields.size + 1, sizeof(Found))
+    for f in dates:
+        recoder.renewed.fields.items[f].base = INT64_MIN
+    for f in arrays:
+        recoder.codes[f] = <int32_t*>items_of(arrays[f])
+        recoder.renewed.fields.items[f].num_codes = 0
+    return recoder

@@ -1,0 +1,160 @@
+"""Random histories of a MultiMap, against a dict of lists."""
+
+import copy
+import pickle
+
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from map_model import (
+    FIELDS,
+    KEYS,
+    assert_same,
+    exported,
+    in_order,
+    last_of,
+    lists_in,
+    new_map,
+    rows_in,
+)
+
+from cybytepool import load
+
+numbers = st.integers(0, 12)
+some_keys = st.lists(numbers, max_size=8)
+some_rows = st.lists(st.tuples(numbers, st.integers(0, 10**6)), max_size=40)
+lasts = st.none() | st.integers(0, 4)
+choices = st.none() | st.lists(st.integers(0, 2), min_size=1, max_size=3)
+
+
+class MapAndDict(RuleBasedStateMachine):
+    @initialize(
+        key=st.sampled_from(list(KEYS)),
+        names=st.lists(st.sampled_from(list(FIELDS)), min_size=1, max_size=3, unique=True),
+        rows=some_rows,
+    )
+    def begin(self, key, names, rows):
+        self.kind, self.names, self.key = key, names, KEYS[key][1]
+        self.map, self.dict = new_map(key, names), {}
+        self.add_many(rows)
+
+    def row(self, seed):
+        pools = [FIELDS[name][1] for name in self.names]
+        return tuple(pool[seed // 11**place % len(pool)] for place, pool in enumerate(pools))
+
+    def chosen(self, choice):
+        """The names to pass, and their places."""
+        if choice is None:
+            return None, range(len(self.names))
+        places = list(dict.fromkeys(place % len(self.names) for place in choice))
+        return [self.names[place] for place in places], places
+
+    def part(self, key, places, last):
+        rows = last_of(self.dict.get(key, []), last)
+        return [tuple(row[place] for place in places) for row in rows]
+
+    def add_to(self, target, rows):
+        keys, rows = [self.key(number) for number, _ in rows], [self.row(seed) for _, seed in rows]
+        target.add_many(keys, rows)
+        for key, row in zip(keys, rows, strict=True):
+            self.dict.setdefault(key, []).append(row)
+
+    @rule(number=numbers, seed=st.integers(0, 10**6))
+    def add(self, number, seed):
+        self.map.add(self.key(number), self.row(seed))
+        self.dict.setdefault(self.key(number), []).append(self.row(seed))
+
+    @rule(rows=some_rows)
+    def add_many(self, rows):
+        self.add_to(self.map, rows)
+
+    @rule()
+    def come_and_go(self):
+        """So many that their room is taken back."""
+        keys = [self.key(number) for number in range(100, 1200)]
+        self.map.add_many(keys, [self.row(0)] * len(keys))
+        assert self.map.remove_many(keys) == len(keys)
+
+    @rule(number=numbers)
+    def delete(self, number):
+        if self.dict.pop(self.key(number), None):
+            del self.map[self.key(number)]
+        with pytest.raises(KeyError):
+            del self.map[self.key(number)]
+
+    @rule(number=numbers)
+    def pop(self, number):
+        values = self.map.pop(self.key(number), None)
+        assert_same(values and rows_in(values), self.dict.pop(self.key(number), None))
+
+    @rule(chosen=some_keys)
+    def remove_many(self, chosen):
+        keys = list(map(self.key, chosen))
+        assert self.map.remove_many(keys) == sum(bool(self.dict.pop(key, None)) for key in keys)
+
+    @rule(last=st.integers(1, 6))
+    def trim(self, last):
+        self.map.trim(last)
+        self.dict = {key: rows[-last:] for key, rows in self.dict.items()}
+
+    @rule(choice=choices, unique=st.booleans())
+    def sort(self, choice, unique):
+        names, places = self.chosen(choice)
+        self.map.sort(names, unique=unique)
+        self.dict = {key: in_order(rows, places, unique) for key, rows in self.dict.items()}
+
+    @rule()
+    def compact(self):
+        self.map.compact()
+
+    @rule(way=st.sampled_from(["read", "map", "pickle"]))
+    def store(self, way):
+        self.map.save("map")
+        stored = pickle.dumps(self.map)
+        again = pickle.loads(stored) if way == "pickle" else load("map", mmap=way == "map")
+        assert again == self.map
+        self.map = again
+
+    @rule(rows=some_rows)
+    def merge(self, rows):
+        other = new_map(self.kind, self.names)
+        other.add(self.key(99), self.row(1))
+        self.add_to(other, rows)
+        del other[self.key(99)]
+        self.map.merge(other)
+
+    @rule(number=numbers)
+    def compare(self, number):
+        other = copy.copy(self.map)
+        assert other == self.map
+        other.add(self.key(number), self.row(0))
+        assert other != self.map
+
+    @rule(chosen=some_keys, choice=choices, last=lasts, least=st.integers(0, 4))
+    def read_in_part(self, chosen, choice, last, least):
+        (names, places), keys = self.chosen(choice), list(map(self.key, chosen))
+        expected = [self.part(key, places, last) for key in keys]
+        singly = [self.map.get(key, {}, fields=names, last=last) for key in keys]
+        assert_same(list(map(rows_in, singly)), expected)
+        assert_same(lists_in(*self.map.get_many(keys, fields=names, last=last)), expected)
+        assert self.map.counts(keys).tolist() == [len(self.dict.get(key, [])) for key in keys]
+        long = [key for key, rows in self.dict.items() if len(rows) >= least]
+        assert_same(
+            exported(self.map, fields=names, last=last, min_count=least),
+            {key: self.part(key, places, last) for key in long},
+        )
+
+    @invariant()
+    def everything_reads_back(self):
+        assert_same(exported(self.map), self.dict)
+        assert (len(self.map), list(self.map)) == (len(self.dict), list(self.dict))
+        assert list(reversed(self.map)) == list(reversed(self.dict))
+        assert_same(list(map(rows_in, self.map.values())), list(self.dict.values()))
+        assert self.map.counts().tolist() == list(map(len, self.dict.values()))
+        for key in map(self.key, range(13)):
+            assert (key in self.map) == (key in self.dict)
+
+
+TestMapAndDict = MapAndDict.TestCase
+TestMapAndDict.settings = settings(max_examples=40, stateful_step_count=25)

@@ -1,0 +1,148 @@
+"""counts, fields, last, min_count, to_arrow and ==."""
+
+import copy
+import random
+import tracemalloc
+from datetime import datetime
+
+import numpy as np
+import pytest
+from map_model import FIELDS, assert_same, exported, last_of, lists_in, new_map, rows_in
+from samples import arrow_field, events
+from support import library
+
+from cybytepool import MultiMap, load
+from cybytepool.multimap import arrow_stream
+
+SHAPES = [["uint64"], ["time", "decimal"], ["null float"], ["category", "bytes", "float16"]]
+
+
+def random_rows(rng, names, count):
+    return [tuple(rng.choice(FIELDS[name][1]) for name in names) for _ in range(count)]
+
+
+@pytest.mark.parametrize("names", SHAPES)
+def test_the_last_rows_of_a_long_key_as_it_grows_and_is_rewritten(names, tmp_path):
+    rng, m, rows = random.Random(0), new_map("integers", names), []
+    for turn, size in enumerate([3000, 1, 0, 40, 2, 900, 1, 1, 70, 3, 1, 50]):
+        rows += (new := random_rows(rng, names, size))
+        m.add_many([1] * size, new)
+        m.add(2, rows[0])
+        if turn == 4:
+            m.compact()
+        elif turn == 7:
+            m.trim(3500)
+            rows = rows[-3500:]
+        elif turn == 9:
+            m.save(tmp_path / "m")
+            m = load(tmp_path / "m", mmap=True)
+        for last in 5, 2, 0, 5, *[300] * (turn % 3 == 2):
+            assert_same(rows_in(m.get(1, last=last)), last_of(rows, last))
+    assert_same(rows_in(m.get(1, last=10**9)), rows)
+    assert_same(lists_in(*m.get_many([3, 1, 1], last=600)), [[], rows[-600:], rows[-600:]])
+    assert m.counts().tolist() == [len(rows), 12]
+
+
+@pytest.mark.parametrize("names", SHAPES)
+@pytest.mark.parametrize("is_compact", [False, True])
+def test_many_keys_are_counted_and_cut(names, is_compact):
+    rng, m, model = random.Random(0), new_map("strings", names), {}
+    keys, rows = [str(rng.randrange(1500)) for _ in range(4000)], random_rows(rng, names, 4000)
+    m.add_many(keys, rows)
+    for key, row in zip(keys, rows, strict=True):
+        model.setdefault(key, []).append(row)
+    if is_compact:
+        m.compact()
+    assert m.counts().tolist() == list(map(len, model.values()))
+    assert_same(exported(m, last=2), {key: rows[-2:] for key, rows in model.items()})
+    assert_same(exported(m, min_count=5), {k: rows for k, rows in model.items() if len(rows) > 4})
+
+
+def test_fields_come_in_the_order_asked_for():
+    m = events()
+    assert list(m.get("é", fields=["page", "at"])) == ["page", "at"]
+    assert m.get("é", fields="page")["page"].tolist() == ["/", "x\0"]
+    _, offsets, nothing = m.export(fields=[])
+    assert (offsets.tolist(), nothing) == ([0, 2, 3], {})
+
+
+@pytest.mark.parametrize("read", [MultiMap.export, lambda m, **options: m.get("z", **options)])
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"fields": ["cost", "z"]}, ValueError, "fields has 'z'"),
+        ({"fields": 3}, TypeError, "a list of names"),
+        ({"last": -1}, ValueError, "last is -1"),
+        ({"last": "5"}, TypeError, "last must be an integer"),
+    ],
+)
+def test_a_wrong_option_is_refused_even_for_an_absent_key(read, options, error, message):
+    with pytest.raises(error, match=message):
+        read(events(), **options)
+
+
+def test_what_is_not_asked_for_takes_no_memory():
+    m = MultiMap(int, {"n": "uint8", "text": bytes})
+    m.add_many(np.arange(20_000) % 2, [(1, bytes(500))] * 20_000)
+    tracemalloc.start()
+    try:
+        m.export(fields=["n"]), m.export(last=3), m.export(min_count=10_001), m.counts()
+        m.get(0, last=3), m.get_many([1], fields="n")
+        assert tracemalloc.get_traced_memory()[1] < 1_000_000  # of 10 MB
+    finally:
+        tracemalloc.stop()
+
+
+def test_to_arrow_gives_what_export_does_a_batch_at_a_time(monkeypatch):
+    pa = library("pyarrow")
+    monkeypatch.setattr(arrow_stream, "BATCH_KEYS", 7)
+    m = MultiMap(str, {"n": int, "text": str})
+    m.add_many([str(n % 100) for n in range(250)], [(n, f"t{n}") for n in range(250)])
+    del m["3"]
+    assert m.to_arrow().read_all().equals(pa.table(m))
+    batches = list(m.to_arrow(fields=["text"], last=1, min_count=3))
+    assert pa.Table.from_batches(batches).to_pydict() == {
+        "key": [str(n) for n in range(50) if n != 3],
+        "text": [[f"t{200 + n}"] for n in range(50) if n != 3],
+    }
+    assert len(batches) == 7
+    chosen = m.to_arrow(["60", "3", None, "2", "60"], fields="n").read_all()
+    assert chosen.to_pydict() == {
+        "key": ["60", "2", "60"],
+        "n": [[60, 160], [2, 102, 202], [60, 160]],
+    }
+    assert m.to_arrow([], fields=[]).read_all().to_pydict() == {"key": []}
+    with pytest.raises(ValueError, match="get_many"):
+        m.to_arrow(["3"], min_count=0)
+
+
+def test_equal_maps_may_differ_in_order_and_in_what_they_learned():
+    kinds = {"at": "M8[s]", "kind": arrow_field("c", "u")}
+    rows = {1: (datetime(2030, 1, 1), "tea"), 2: (datetime(1999, 1, 1), None), 3: (None, "jam")}
+    a, b = MultiMap(int, kinds), MultiMap(int, dict(reversed(kinds.items())))
+    a.add_many(list(rows), list(rows.values()))
+    b.add_many(list(rows)[::-1], [row[::-1] for row in rows.values()][::-1])
+    assert a == b
+    a.add(3, (None, "tea")), b.add(3, ("jam", None))
+    assert a != b
+
+
+def test_maps_differ_in_any_type_key_or_value():
+    def made(keys, values, kinds=(int, float)):
+        m = MultiMap(*kinds)
+        m.add_many(keys, values)
+        return m
+
+    m = made([1, 1, 2], [np.nan, 0.0, 3])
+    assert m == m == copy.copy(m) == made([2, 1, 1], [3, np.nan, -0.0])
+    for other in (
+        made([1, 1, 2], [0.0, np.nan, 3]),
+        made([1, 2, 2], [np.nan, 0.0, 3]),
+        made([1, 1, 3], [np.nan, 0.0, 3]),
+        made([1, 1], [np.nan, 0.0]),
+        made([1, 1, 2], [np.nan, 0.0, 3], (int, "float32")),
+        dict(m.items()),
+    ):
+        assert (m != other, other != m, m == other) == (True, True, False)
+    with pytest.raises(TypeError, match="unhashable"):
+        hash(m)

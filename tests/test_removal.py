@@ -1,0 +1,164 @@
+"""Removing a map's keys, and getting their room back."""
+
+import pickle
+import random
+from datetime import datetime
+
+import numpy as np
+import pytest
+from samples import arrow_field
+from support import library
+
+from cybytepool import MultiMap, load
+
+
+def numbered(count, kind=int):
+    m = MultiMap(kind, int)
+    m.add_many([*map(kind, range(count))], range(count))
+    return m
+
+
+def test_keys_go_as_a_dicts_do():
+    m = numbered(4, str)
+    del m["1"]
+    assert (m.pop("0").tolist(), m.pop("0", "none"), m.pop(7, None)) == ([0], "none", None)
+    for remove in m.pop, m.__delitem__:
+        with pytest.raises(KeyError, match="'1'"):
+            remove("1")
+    m.add("1", 9)
+    assert [(key, values.tolist()) for key, values in m.items()] == [
+        ("2", [2]),
+        ("3", [3]),
+        ("1", [9]),
+    ]
+    assert m.remove_many(["3", None, "3", "x", 5, "2"]) == 2
+    assert (m.remove_many([]), m.remove_many(m.keys()), len(m), bool(m)) == (0, 1, 0, False)
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_every_other_key_is_still_found_as_the_table_grows_and_shrinks(kind):
+    rng, m, model = random.Random(0), MultiMap(kind, int), {}
+    for turn in range(12):
+        new = [kind(rng.randrange(9000)) for _ in range(1500)]
+        m.add_many(new, [turn] * len(new))
+        model.update(dict.fromkeys(new))
+        for key in rng.sample(list(model), 700):
+            del m[key], model[key]
+        assert list(m) == list(model)
+        assert np.count_nonzero(m.counts([*map(kind, range(9000))])) == len(model)
+
+
+@pytest.mark.parametrize("value", [int, arrow_field("i", "u")])
+def test_a_map_whose_keys_come_and_go_stays_bounded(value):
+    def add(m, keys):
+        m.add_many(keys.astype(str), keys if value is int else keys.astype(str))
+
+    m, keys, sizes = MultiMap(str, value), np.arange(10**6, 10**6 + 10_000), []
+    add(m, keys)
+    fresh = m.bytes_used
+    for _ in range(40):
+        m.remove_many(keys[:1000].astype(str))
+        keys = keys + 1000
+        add(m, keys[-1000:])
+        sizes.append(m.bytes_used)
+    assert (len(m), max(sizes) < 2 * fresh) == (10_000, True)
+
+
+def test_one_large_key_gives_its_room_back():
+    m = MultiMap(int, bytes)
+    m.add_many(range(1000), [b""] * 999 + [bytes(5_000_000)])
+    del m[999]
+    assert m.bytes_used < 50_000
+
+
+def test_one_key_that_keeps_coming_back_leaves_nothing_behind():
+    m = numbered(3)
+    for turn in range(20_000):
+        m.add(9, turn)
+        assert m.pop(9)[0] == turn
+    assert m.bytes_used < 150_000
+
+
+def test_a_mapped_files_rows_stay_in_it(tmp_path):
+    m = MultiMap(int, bytes)
+    m.add_many(range(100), [bytes(50_000)] * 100)
+    m.save(tmp_path / "m")
+    m = load(tmp_path / "m", mmap=True)
+    assert (m.remove_many(range(90)), m.bytes_used < 10_000) == (90, True)
+    m.save(tmp_path / "m")
+    assert (m.bytes_used < 10_000, (tmp_path / "m").stat().st_size < 510_000) == (True, True)
+    assert load(tmp_path / "m") == m
+
+
+@pytest.mark.parametrize("compacts", [False, True])
+def test_what_is_stored_holds_nothing_of_a_removed_key(tmp_path, compacts):
+    category = arrow_field("c", "u")
+    m = MultiMap({"name": str, "team": category}, {"text": str, "tag": category, "at": "M8[s]"})
+    m.add(
+        ("secret name", "secret team"), ("secret text", "secret tag", np.datetime64(123456789, "s"))
+    )
+    m.add(("ann", "red"), ("hello", "new", datetime(2030, 1, 1)))
+    assert pickle.dumps(m).count(b"secret") == 5 and b"123456789" in pickle.dumps(m)
+    del m["secret name", "secret team"]
+    if compacts:
+        m.compact()
+    m.save(tmp_path / "m")
+    merged = MultiMap(m.key_type, m.value_type)
+    merged.merge(m)
+    for stored in (tmp_path / "m").read_bytes(), pickle.dumps(m), pickle.dumps(merged):
+        assert b"secret" not in stored and b"123456789" not in stored
+    values = load(tmp_path / "m")["ann", "red"]
+    assert [array[0] for array in values.values()] == ["hello", "new", datetime(2030, 1, 1)]
+
+
+@pytest.mark.parametrize("in_a_batch", [False, True])
+def test_the_categories_of_removed_keys_do_not_count_toward_the_limit(in_a_batch):
+    m, names = MultiMap(arrow_field("c", "u"), arrow_field("c", "l")), [*map(str, range(128))]
+    add = (lambda key, value: m.add_many([key], [value])) if in_a_batch else m.add
+    m.add_many(names, range(128))
+    m.remove_many(["5"])
+    add("new", -1)
+    del m["new"]
+    add("6", -2)
+    with pytest.raises(OverflowError, match="only 128"):
+        add("6", -3)
+    assert (len(m), m["6"].tolist()) == (127, [6, -2])
+
+
+VIEWS = [iter, reversed, lambda m: iter(m.values()), lambda m: reversed(m.items())]
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_removing_during_iteration_is_an_error(view):
+    m = numbered(300)
+    iterator = view(m)
+    assert m.remove_many([-1]) == 0
+    next(iterator)
+    del m[150]
+    with pytest.raises(RuntimeError, match="removed"):
+        next(iterator)
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("rewrite", [MultiMap.compact, MultiMap.sort, lambda m: m.trim(1)])
+def test_an_iterator_goes_on_after_a_rewrite(view, rewrite):
+    m = numbered(600)
+    m.remove_many([0, 1, 300, 302, 599])
+    expected, iterator = repr(list(view(m))), view(m)
+    first = [next(iterator) for _ in range(9)]
+    m.add(-1, -1)
+    rewrite(m)
+    assert repr(first + list(iterator)) == expected
+
+
+def test_an_arrow_stream_goes_on_after_a_rewrite_but_not_after_a_removal():
+    library("pyarrow")
+    m = numbered(9)
+    m.remove_many([0, 4])
+    whole, some, late = m.to_arrow(), m.to_arrow([8, 4, 2]), m.to_arrow()
+    m.compact()
+    assert whole.read_all()["key"].to_pylist() == [1, 2, 3, 5, 6, 7, 8]
+    assert some.read_all().to_pydict() == {"key": [8, 2], "value": [[8], [2]]}
+    del m[1]
+    with pytest.raises(Exception, match="removed"):
+        late.read_all()
