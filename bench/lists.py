@@ -19,7 +19,8 @@ FEW, MANY = "1,000 keys", "1 M keys"
 SINGLY, FRESH, CIMPORT = f"{US}, del", "freshly filled", f"{US}, cimport"
 ONE_FIELD, TWO_FIELDS = "one field", "two fields"
 SHAPES = {ONE_FIELD: ["n"], TWO_FIELDS: ["at", "cost"], FOUR: ["n", "at", "cost", "page"]}
-WHOLE, AGAIN = "m[key]", f"{US}, again"
+WHOLE = "m[key]"
+OF_ONE, OF_COMPACT = "last of one key", "last of one compact key"
 ROUNDS = 100
 
 
@@ -149,7 +150,7 @@ def cut_down(settings: Settings, name: str, contender: str, operation: str) -> I
     yield Figure(name, operation, contender, "ns", min(runs, key=min))
 
 
-def last_of_one_key(settings: Settings, shape: str) -> Iterator[Figure]:
+def last_of_one_key(settings: Settings, shape: str, operation: str) -> Iterator[Figure]:
     """Twenty keys have 100,000 rows each. Every run reads each of them once, in a new map."""
     import pyarrow as pa
 
@@ -158,12 +159,11 @@ def last_of_one_key(settings: Settings, shape: str) -> Iterator[Figure]:
     table = events(keys, numbers, FOUR).select(SHAPES[shape])
     schema = pa.schema([field.with_nullable(False) for field in table.schema])
 
-    def new_map(is_read: bool) -> tuple[MultiMap]:
+    def new_map() -> tuple[MultiMap]:
         multimap = MultiMap(int, schema)
         multimap.add_many(keys, table)
-        if is_read:
-            last_five(multimap)
-        multimap.add_many(keys[:200], table[:200])
+        if operation == OF_COMPACT:
+            multimap.compact()
         return (multimap,)
 
     def last_five(multimap: MultiMap) -> Any:
@@ -174,11 +174,11 @@ def last_of_one_key(settings: Settings, shape: str) -> Iterator[Figure]:
             values = multimap[key]
         return values
 
-    for contender, read in (WHOLE, whole), (US, last_five), (AGAIN, last_five):
-        samples, values = time_runs(read, settings, 20_000, partial(new_map, contender == AGAIN))
+    for contender, read in (WHOLE, whole), (US, last_five):
+        samples, values = time_runs(read, settings, 20_000, new_map)
         for name in values:
-            check(contender, values[name][-5:].tolist(), table[name][119:200:20].to_pylist())
-        yield Figure(shape, "last of one key", contender, "µs", samples)
+            check(contender, values[name][-5:].tolist(), table[name][-81::20].to_pylist())
+        yield Figure(shape, operation, contender, "µs", samples)
 
 
 # Small calls

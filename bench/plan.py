@@ -127,8 +127,8 @@ def jobs() -> Iterator[Job]:
         yield Job("lists", lists.removal, (contender,))
     for contender in US, lists.FRESH:
         yield Job("lists", lists.churn_memory, (contender,))
-    for shape in lists.SHAPES:
-        yield Job("lists", lists.last_of_one_key, (shape,), ("pyarrow",))
+    for arguments in itertools.product(lists.SHAPES, (lists.OF_ONE, lists.OF_COMPACT)):
+        yield Job("lists", lists.last_of_one_key, arguments, ("pyarrow",))
     for size, contender in itertools.product((lists.FEW, lists.MANY), (US, maps.DICT)):
         yield Job("lists", lists.loop_over_values, (size, contender))
         yield Job("lists", lists.read_ten, (size, contender))

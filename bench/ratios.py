@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from bench.calls import BUILT_IN, PYTHON
 from bench.engines import ENGINES
-from bench.lists import AGAIN, CIMPORT, FEW, FRESH, MANY, SHAPES, SINGLY, WHOLE
+from bench.lists import CIMPORT, FEW, FRESH, MANY, OF_COMPACT, OF_ONE, SHAPES, SINGLY, WHOLE
 from bench.maps import DICT, DICT_TO_ARRAY, PLAIN, STRINGS, WORKLOADS
 from bench.measure import ALL_THREADS, US
 from bench.scripts import LANGUAGES
@@ -90,8 +90,8 @@ RATIOS = {
         Ratio("Peak memory as keys come and go", (MANY,), "churn", FRESH),
         Ratio("Sets, a row", WORKLOADS, "sets", "Polars"),
         Ratio("Last five, a row", WORKLOADS, "last five", "Polars"),
-        Ratio("get(key, last=5), at first", tuple(SHAPES), "last of one key", WHOLE),
-        Ratio("The same, ten rows later", tuple(SHAPES), "last of one key", WHOLE, AGAIN),
+        Ratio("get(key, last=5)", tuple(SHAPES), OF_ONE, WHOLE),
+        Ratio("The first such after compact()", tuple(SHAPES), OF_COMPACT, WHOLE),
         Ratio("m[key] of ten values", (FEW, MANY), "ten values", DICT_TO_ARRAY),
         Ratio("A step of values()", (FEW, MANY), "values", DICT),
         Ratio("add of two fields", (FEW, MANY), "add a row", DICT),

@@ -9,14 +9,14 @@ from cybytepool.columns.numbers cimport Real
 from cybytepool.columns.typed cimport BYTES, DOUBLE, INT, SINGLE, STR, Type
 from cybytepool.core.slices cimport read_bytes
 from cybytepool.inputs.cells cimport Cell, Item
-from cybytepool.keyed.iterators cimport iterate_keys, iterate_values
+from cybytepool.keyed.iterators cimport iterate_keys
 from cybytepool.keyed.store cimport id_of, lock_store, open_store
 from cybytepool.keys.removal cimport ids_in
 from cybytepool.multimap.adding cimport add_batch, add_one, add_row
 from cybytepool.multimap.comparing cimport have_equal_rows
 from cybytepool.multimap.merging cimport merge_rows
 from cybytepool.multimap.reading cimport (
-    EVERYTHING, Wanted, choose, count_values, ids_of, read_many, read_next, read_one, wanted_of,
+    EVERYTHING, Wanted, choose, count_values, ids_of, read_many, read_one, wanted_of,
 )
 from cybytepool.multimap.removing cimport remove_ids
 from cybytepool.multimap.store cimport RowStore
@@ -42,6 +42,7 @@ import numpy as np
 
 from cybytepool.multimap import arrow_stream, views
 from cybytepool.multimap.batches import BatchReader
+from cybytepool.multimap.values import ValueIterator
 from cybytepool.rows import schema
 from cybytepool.storage.classes import opens
 
@@ -104,7 +105,7 @@ cdef class MultiMap(Structure):
         return iterate_keys(<RowStore>self._store, True)
 
     def _iterate_values(self, bint backwards) -> Iterator[object]:
-        return iterate_values(<RowStore>self._store, backwards, read_next)
+        return ValueIterator(self._store, backwards)
 
     def _iterate_items(self, bint backwards) -> Iterator[object]:
         return iterate_keys(<RowStore>self._store, backwards, self._item)

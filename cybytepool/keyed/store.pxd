@@ -27,6 +27,7 @@ cdef class KeyedStore:
     cdef Source unchecked     # a mapped file, until its tables have been checked
     cdef uint64_t num_resets  # of the pool, when this was made or last cleared
     cdef uint64_t num_removals  # of keys, as by clear(), which its iterators must notice
+    cdef uint64_t num_writes  # times that it was locked for one
     cdef bint uses_pool       # for more than its lock
     cdef bint made_pool
     cdef object user          # its entry among the pool's users, or None if it has no data there
@@ -68,6 +69,8 @@ cdef object key_with_id(KeyedStore store, int64_t id)  # It takes the lock.
 cdef inline int lock_store(KeyedStore store, bint writes) except -1:
     """Every use begins here, and ends with unlock(store.shared)."""
     lock_acquire(store.shared.lock, not writes)
+    if writes:
+        store.num_writes += 1
     if unlikely(
         store.num_resets != store.shared.num_resets
         or store.unchecked is not None

@@ -77,9 +77,14 @@ cdef inline int write_row(
 cdef int add_row(RowStore store, Cell key, const Item* row) except -1 nogil:
     cdef bint has_written = False
     cdef Undo undo
+    cdef int64_t id
     begin_adding(store, &undo)
     try:
-        write_row(&store.streams, store.keys.add(key), store.value.fields, row)
+        id = store.keys.add(key)
+        store.bookmarks.countdown -= 1
+        if unlikely(store.bookmarks.countdown < 0):
+            store.bookmarks.note(&store.streams, id)
+        write_row(&store.streams, id, store.value.fields, row)
         has_written = True
     finally:
         if unlikely(not has_written):

@@ -9,7 +9,7 @@ from cybytepool.keyed.store cimport lock_store
 from cybytepool.keys.removal cimport ids_in
 from cybytepool.keys.table cimport Ids, id_at
 from cybytepool.multimap.reading cimport (
-    Wanted, choose, decoder_for, from_decoder, ids_of, is_all_vints, read_vints,
+    Wanted, choose, decode_some, decoder_for, from_decoder, ids_of, is_all_vints,
 )
 from cybytepool.multimap.store cimport RowStore
 from cybytepool.pool.shared cimport SharedPool, unlock
@@ -167,7 +167,7 @@ cdef list read_parts(BatchReader self, int64_t start):
         parts[0] = part_of(self, start, self.likely_keys)
         parts[0].selection.trails = &self.trails
     if is_all_vints(codec):
-        return [read_vints(codec, &parts[0].selection, start, parts[0].count, last)]
+        return [decode_some(self.store, &parts[0].selection, start, parts[0].count, self.wanted)]
     decoders = [
         decoder_for(codec, &self.selection, parts[i].count, self.wanted) for i in range(count)
     ]

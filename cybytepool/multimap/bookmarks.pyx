@@ -2,48 +2,100 @@
 
 cimport cython
 
-from cybytepool.core.pool cimport Pool
-from cybytepool.core.slices cimport LAST_LEVEL_SIZE, SliceReader, reader_tell
-from cybytepool.pool.calls cimport reader_read
-from cybytepool.rows.tails cimport Tails, read_last
-from cybytepool.storage.sections cimport sink_size
+from cybytepool.core.slices cimport (
+    LAST_LEVEL, LAST_LEVEL_SIZE, Slice, SliceReader, read_bytes, reader_init, writer_address,
+    writer_level, writer_room,
+)
+from cybytepool.rows.tails cimport Tail, find_tail, read_last
+from cybytepool.runtime.machine cimport Span
+from cybytepool.runtime.memory cimport allocate_zeros, deallocate
+from cybytepool.runtime.pacing cimport run_native
+from cybytepool.storage.runs cimport runs_get
+from cybytepool.streams.pages cimport runs_of
 from cybytepool.streams.single cimport open_stream
+from cybytepool.structs cimport cursor_of, has_page, streams_num_bytes
 
 
 cdef enum:
-    LEAST_PASSED = 1 << 13  # bytes that are worth a bookmark
+    GAP_BITS = 10         # of the rows between two that are noted
+    BYTES_EACH = 1 << 13  # of rows, for each bookmark
 
 
 @cython.final
-@cython.internal
 @cython.no_gc
-cdef class Bookmark:
-    cdef int64_t position    # of a row
-    cdef SliceReader before  # some way before it, and so in a slice that will not change
+cdef class Bookmarks:
+    def __cinit__(self):
+        self.in_runs = {}
+
+    def __dealloc__(self):
+        deallocate(self.items)
+
+    cdef int note(self, const Streams* streams, int64_t id) except -1 nogil:
+        self.random = self.random * 6364136223846793005ULL + 1
+        self.countdown += 1 + (self.random >> (64 - GAP_BITS))
+        if not has_page(streams, id) or writer_level(cursor_of(streams, id)[0]) < LAST_LEVEL:
+            return 0
+        while self.capacity * BYTES_EACH < streams_num_bytes(streams):
+            grow(self)
+        cdef SliceWriter cursor = cursor_of(streams, id)[0]
+        cdef Bookmark* mark = &self.items[id & (self.capacity - 1)]
+        if mark.id != id:
+            mark.id, mark.cursors[0].bits = id, 0
+        if mark.cursors[0].bits != cursor.bits:  # which stays put while writes are buffered
+            mark.cursors[1], mark.cursors[0] = mark.cursors[0], cursor
+
+    cdef int read_last(self, const Streams* streams, int64_t id, Tails tails, Sink* out) except -1:
+        cdef SliceReader whole, reader
+        cdef SliceWriter cursor
+        open_stream(streams, id, &whole)
+        if self.items and self.items[id & (self.capacity - 1)].id == id:
+            for cursor in self.items[id & (self.capacity - 1)].cursors:
+                if cursor.bits:
+                    open_at(streams, id, cursor, &reader)
+                    if read_last(tails, streams.pool, &reader, out) == tails.last:
+                        return 0
+                    out.next = out.start
+        read_bytes(streams.pool, &whole, NULL, tail_of_run(self, streams, id, tails))
+        read_last(tails, streams.pool, &whole, out)
+
+    cdef int clear(self) except -1:
+        deallocate(self.items)
+        self.items, self.capacity = NULL, 0
+        self.in_runs.clear()
 
 
-cdef int go_to(const Pool* pool, SliceReader* reader, int64_t position) except -1:
-    reader_read(pool, reader, NULL, position - reader_tell(reader))
+cdef int grow(Bookmarks self) except -1 nogil:
+    cdef int64_t capacity = max(2 * self.capacity, 16)
+    cdef Bookmark* items = <Bookmark*>allocate_zeros(capacity, sizeof(Bookmark))
+    cdef int64_t i
+    for i in range(self.capacity):
+        if self.items[i].cursors[0].bits:
+            items[self.items[i].id & (capacity - 1)] = self.items[i]
+    deallocate(self.items)
+    self.items, self.capacity = items, capacity
 
 
-cdef int read_tail(RowStore store, int64_t id, int64_t last, Sink* out) except -1:
-    cdef Bookmark mark = store.bookmarks.get(id)
-    cdef const Pool* pool = store.streams.pool
-    cdef Tails tails = Tails(store.value.fields, last)
-    cdef SliceReader start, reader
-    open_stream(&store.streams, id, &start)
-    if mark is not None and mark.before.following.size:  # or it is in a run, which has no links
-        start.next, start.stop = mark.before.next, mark.before.stop
-        start.passed, start.following = mark.before.passed, mark.before.following
-    reader = start
-    go_to(pool, &reader, 0 if mark is None else mark.position)
-    if read_last(tails, pool, &reader, out) < last and mark is not None:
-        store.bookmarks.pop(id, None)  # more rows are wanted than before
-        out.next = out.start
-        return read_tail(store, id, last, out)
-    cdef int64_t position = reader_tell(&reader) - sink_size(out)
-    if position >= (LEAST_PASSED if mark is None else mark.position + 1):
-        go_to(pool, &start, position - 2 * LAST_LEVEL_SIZE)
-        mark = Bookmark.__new__(Bookmark)
-        mark.position, mark.before = position, start
-        store.bookmarks[id] = mark
+cdef int open_at(
+    const Streams* streams, int64_t id, SliceWriter cursor, SliceReader* reader
+) except -1:
+    """From the start of the cursor's slice, as the bytes just before it may have moved on."""
+    cdef int64_t passed = LAST_LEVEL_SIZE - 1 - writer_room(cursor)
+    cdef Slice slice = Slice(writer_address(cursor) - passed, LAST_LEVEL_SIZE, LAST_LEVEL)
+    cdef SliceWriter end = cursor_of(streams, id)[0]
+    reader_init(streams.pool, reader, Span(NULL, 0), slice, writer_address(end), writer_room(end))
+    read_bytes(streams.pool, reader, NULL, passed)
+
+
+cdef int64_t tail_of_run(Bookmarks self, const Streams* streams, int64_t id, Tails tails) except -1:
+    """Where to begin, in order to have enough of its last rows."""
+    cdef Span run
+    cdef Tail tail
+    last, position = self.in_runs.get(id, (-1, 0))
+    if last < tails.last:
+        runs_get(runs_of(streams), id, &run)
+        if run.size < BYTES_EACH:
+            return 0
+        run_native(run.size, find_tail, tails, run, &tail)
+        position = tail.rows.data - run.data
+        self.in_runs[id] = tails.last, position
+    return position

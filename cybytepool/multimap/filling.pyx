@@ -71,6 +71,15 @@ cdef int find_keys(Workspace* workspace) except -1 nogil:
     return look_up((<RowStore>workspace.store).keys, search)
 
 
+cdef int note_some(Workspace* workspace, const int32_t* ids, int64_t count) except -1 nogil:
+    cdef int64_t* countdown = &(<RowStore>workspace.store).bookmarks.countdown
+    countdown[0] -= count
+    while countdown[0] < 0:
+        (<RowStore>workspace.store).bookmarks.note(
+            &(<RowStore>workspace.store).streams, ids[count + countdown[0]]
+        )
+
+
 cdef int write_rows(Workspace* workspace) except -1 nogil:
     cdef Streams* streams = &(<RowStore>workspace.store).streams
     cdef Fields fields = (<RowStore>workspace.store).value.fields
@@ -93,6 +102,7 @@ cdef int write_rows(Workspace* workspace) except -1 nogil:
                 some.start, some.count = step.start - first, step.count
                 some.records = workspace.encoder.rows
                 write_step(streams, some, &done)
+            note_some(workspace, workspace.found_ids + (step.start - first), step.count)
     finally:
         workspace.written[0] += done
 

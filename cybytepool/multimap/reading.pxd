@@ -3,7 +3,6 @@
 cimport cython
 from libc.stdint cimport int64_t, uint8_t
 
-from cybytepool.keyed.store cimport KeyedStore
 from cybytepool.multimap.store cimport RowStore
 from cybytepool.rows.codec cimport Codec, Table
 from cybytepool.rows.decoder cimport Decoder
@@ -26,12 +25,10 @@ cdef object count_values(RowStore store, object ids)
 # These give arrays for Python. The first gives their offsets too.
 cdef tuple read_many(RowStore store, object ids, Wanted wanted)
 cdef object read_one(RowStore store, int64_t id, Wanted wanted)
-cdef object read_next(KeyedStore store, int64_t id)  # all of one, in a scan
 
-# These give a Decoded for each field. The first is for a codec that is_all_vints: it takes as many
-# of `count` streams as gather would, and gives their offsets too.
-cdef tuple read_vints(
-    Codec codec, const Selection* selection, int64_t start, int64_t count, int64_t last
+# (offsets, a Decoded for each field), of as many of `count` streams as gather would take
+cdef tuple decode_some(
+    RowStore store, const Selection* selection, int64_t start, int64_t count, Wanted wanted
 )
 cdef Decoder decoder_for(Codec codec, const Selection* selection, int64_t count, Wanted wanted)
 cdef list from_decoder(Codec codec, Decoder decoder, bint for_arrow)

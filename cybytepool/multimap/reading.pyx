@@ -9,20 +9,20 @@ from cybytepool.core.slices cimport SliceReader, read_bytes, reader_eof
 from cybytepool.inputs.integers cimport Integers, integers_or_all
 from cybytepool.keyed.store cimport look_up_input
 from cybytepool.keys.removal cimport kept_ids
-from cybytepool.multimap.bookmarks cimport read_tail
 from cybytepool.rows.cells cimport ROW_SLACK
 from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.decoder cimport decode_in_place, new_decoder
 from cybytepool.rows.dictionary cimport Dictionary
+from cybytepool.rows.short cimport decode_short
 from cybytepool.rows.tails cimport Tail, Tails, count_rows, find_tail, gather_last
 from cybytepool.runtime.arguments cimport as_size
 from cybytepool.runtime.arrays cimport items_of, new_array
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_step, run_native
-from cybytepool.storage.sections cimport Target, sink_size
+from cybytepool.storage.sections cimport Sink, Target, sink_size
 from cybytepool.streams.export cimport decode_vints, export_vints
 from cybytepool.streams.gather cimport select
-from cybytepool.streams.single cimport fetch_next_streams, open_stream
+from cybytepool.streams.single cimport open_stream
 from cybytepool.structs cimport Output, streams_num_bytes
 
 import numpy as np
@@ -114,18 +114,16 @@ cdef list from_vints(Codec codec, const uint8_t* data, int64_t* offsets, int64_t
     return as_values(codec, decode_vints(data, offsets, count, 0, dtype, out))
 
 
-cdef tuple read_vints(
-    Codec codec, const Selection* selection, int64_t start, int64_t count, int64_t last
+cdef list read_vints(
+    Codec codec, const Selection* selection, int64_t start, int64_t* count, int64_t last,
+    int64_t* offsets,
 ):
     cdef Target memory = Target()
     cdef Tails tails = Tails(codec.fields, last)
-    cdef int64_t work = ITEM_WORK * count + work_for(selection, count)
-    cdef int64_t* offsets
-    offset_array = new_array(count + 1, OFFSETS, &offsets)
-    offsets[0] = 0
-    memory.begin(likely_size(tails, selection, count))
-    count = run_native(work, gather_last, tails, selection, start, count, &memory.sink, offsets + 1)
-    return offset_array[: count + 1], from_vints(codec, memory.sink.start, offsets, count)
+    cdef Sink* sink = memory.begin(likely_size(tails, selection, count[0]))
+    cdef int64_t work = ITEM_WORK * count[0] + min(work_for(selection, count[0]), selection.enough)
+    count[0] = run_native(work, gather_last, tails, selection, start, count[0], sink, offsets + 1)
+    return from_vints(codec, sink.start, offsets, count[0])
 
 
 cdef int64_t likely_size(Tails tails, const Selection* selection, int64_t count) noexcept:
@@ -152,30 +150,40 @@ cdef list from_decoder(Codec codec, Decoder decoder, bint for_arrow):
     return columns
 
 
-cdef tuple decode_many(RowStore store, const Integers* ids, Wanted wanted):
-    cdef Codec codec = store.value
-    cdef Selection selection
+cdef tuple decode_some(
+    RowStore store, const Selection* selection, int64_t start, int64_t count, Wanted wanted
+):
+    cdef Decoder decoder
     cdef int64_t* offsets
-    if is_all_vints(codec) and wanted.last == INT64_MAX:
-        offset_array, vints = export_vints(&store.streams, ids, codec.unsigned_type)
-        return offset_array, as_values(codec, vints.view((<Type>codec.types[0]).dtype))
-    select(&store.streams, ids, &selection)
-    if is_all_vints(codec):
-        return read_vints(codec, &selection, 0, selection.size, wanted.last)
-    cdef Decoder decoder = decoder_for(codec, &selection, selection.size, wanted)
-    offset_array = new_array(selection.size + 1, OFFSETS, &offsets)
+    offset_array = new_array(count + 1, OFFSETS, &offsets)
     offsets[0] = 0
-    decoder.take_streams(&selection, 0, selection.size, offsets + 1)
-    return offset_array, from_decoder(codec, decoder, False)
+    try:
+        if is_all_vints(store.value):
+            columns = read_vints(store.value, selection, start, &count, wanted.last, offsets)
+        else:
+            decoder = decoder_for(store.value, selection, count, wanted)
+            count = decoder.take_streams(selection, start, count, offsets + 1)
+            columns = from_decoder(store.value, decoder, False)
+    except (ValueError, OverflowError) as error:
+        raise store.blame(error) from None
+    return offset_array[: count + 1] if count + 1 < len(offset_array) else offset_array, columns
 
 
 cdef tuple read_many(RowStore store, object ids, Wanted wanted):
+    cdef Codec codec = store.value
     cdef Integers room
+    cdef const Integers* chosen = integers_or_all(ids, &room)
+    cdef Selection selection
+    if not is_all_vints(codec) or wanted.last < INT64_MAX:
+        select(&store.streams, chosen, &selection)
+        offsets, columns = decode_some(store, &selection, 0, selection.size, wanted)
+        return offsets, codec.arrays_of(columns, wanted.places)
     try:
-        offsets, columns = decode_many(store, integers_or_all(ids, &room), wanted)
+        offsets, vints = export_vints(&store.streams, chosen, codec.unsigned_type)
     except (ValueError, OverflowError) as error:
         raise store.blame(error) from None
-    return offsets, store.value.arrays_of(columns, wanted.places)
+    columns = as_values(codec, vints.view((<Type>codec.types[0]).dtype))
+    return offsets, codec.arrays_of(columns, wanted.places)
 
 
 # One key
@@ -183,6 +191,8 @@ cdef tuple read_many(RowStore store, object ids, Wanted wanted):
 cdef object arrays_in(Codec codec, Span rows, list places):
     cdef int64_t[2] offsets = [0, rows.size]
     cdef Decoder decoder
+    if (arrays := decode_short(codec, rows, places)) is not None:
+        return arrays
     if is_all_vints(codec):
         return codec.arrays_of(from_vints(codec, rows.data, offsets, 1), places)
     decoder = new_decoder(codec.fields, rows.size, places)
@@ -194,7 +204,8 @@ cdef object read_long(RowStore store, int64_t id, Wanted wanted):
     if wanted.last == INT64_MAX:
         return read_many(store, np.array([id], np.int32), wanted)[1]
     cdef Target memory = Target()
-    read_tail(store, id, wanted.last, memory.begin(0))
+    cdef Tails tails = Tails(store.value.fields, wanted.last)
+    store.bookmarks.read_last(&store.streams, id, tails, memory.begin(0))
     return arrays_in(store.value, Span(memory.sink.start, sink_size(&memory.sink)), wanted.places)
 
 
@@ -212,9 +223,3 @@ cdef object read_one(RowStore store, int64_t id, Wanted wanted):
         return arrays_in(store.value, tail.rows, wanted.places)
     except (ValueError, OverflowError) as error:
         raise store.blame(error) from None
-
-
-cdef object read_next(KeyedStore store, int64_t id):
-    values = read_one(<RowStore>store, id, EVERYTHING)
-    fetch_next_streams(&store.streams, id)
-    return values

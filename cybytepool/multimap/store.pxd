@@ -7,6 +7,7 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from cybytepool.keyed.store cimport KeyedStore
+from cybytepool.multimap.bookmarks cimport Bookmarks
 from cybytepool.rows.codec cimport Codec
 from cybytepool.rows.ordering cimport Sorter
 from cybytepool.storage.mapped cimport MappedFile
@@ -22,7 +23,7 @@ cdef class RowStore(KeyedStore):
     cdef bint has_dictionaries
     cdef MappedFile file  # or None. Its rows are checked only as they are decoded
     cdef int64_t waste    # about how much memory its removed keys hold
-    cdef dict bookmarks   # by id: see bookmarks.pxd
+    cdef Bookmarks bookmarks
 
     cdef int rewrite(self, int64_t last, Sorter sorter) except -1  # all or nothing
     cdef void settle(self, bint keeps) noexcept  # both codecs

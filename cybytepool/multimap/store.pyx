@@ -6,6 +6,7 @@ from libc.stdint cimport INT64_MAX
 from cybytepool.keyed.store cimport give_back_blocks
 from cybytepool.keys.table cimport Ids, Keys
 from cybytepool.keys.terms cimport TermKeys
+from cybytepool.multimap.bookmarks cimport Bookmark
 from cybytepool.multimap.rewriting cimport Rewrite, new_rewrite
 from cybytepool.pool.shared cimport SharedPool
 from cybytepool.rows.decoder cimport check_rows
@@ -39,7 +40,7 @@ cdef class RowStore(KeyedStore):
         self.begin("MultiMap", shared, True, keys, True)
         self.has_string_keys = isinstance(keys, TermKeys)
         self.has_dictionaries = self.key.dictionaries or self.value.dictionaries
-        self.bookmarks = {}
+        self.bookmarks = Bookmarks()
 
     cdef list keys_at(self, Ids ids):
         arrays = self.key.arrays_of(self.key.decode_keys(self.keys, ids))
@@ -50,7 +51,7 @@ cdef class RowStore(KeyedStore):
         return fields[0] if self.key.names is None else list(zip(*fields))
 
     cdef int64_t bytes_used(self) noexcept:
-        cdef int64_t size = KeyedStore.bytes_used(self)
+        cdef int64_t size = KeyedStore.bytes_used(self) + self.bookmarks.capacity * sizeof(Bookmark)
         for dictionary in self.key.dictionaries:
             size += (<Dictionary>dictionary).keys.bytes_used()
         for dictionary in self.value.dictionaries:

@@ -6,7 +6,7 @@ from cybytepool.rows.fields cimport (
     FLOAT, MAX_WIDE_SIZE, NULL_VINT, STRING, WIDE, Field, Fields, null_float,
 )
 from cybytepool.runtime.errors cimport value_error
-from cybytepool.runtime.machine cimport leading_zeros, likely, load32, load64, unlikely
+from cybytepool.runtime.machine cimport Span, leading_zeros, likely, load32, load64, unlikely
 
 
 cdef enum:
@@ -86,6 +86,10 @@ cdef inline bint is_null_cell(const Field* field, const Found* cell) noexcept no
     if field.kind == FLOAT:
         return (cell[1].start - cell.start > field.itemsize) & (cell.start[field.itemsize] == 0)
     return <uint16_t>load32(cell.start) == NULL_VINT
+
+
+cdef inline Span string_in(const Found* cell) noexcept nogil:
+    return Span(cell[1].start - cell.code, cell.code)
 
 
 cdef inline Wide wide_in(const Found* cell) noexcept nogil:

@@ -30,6 +30,8 @@ cdef class Table:      # a batch's keys or values
 @cython.no_gc
 cdef class Codec(Record):
     cdef bint is_key
+    cdef bint is_plain         # each field is a number, or a string of any size, and never null
+    cdef list spares           # for each field, if it is plain
     cdef Blocks blocks
     cdef Fields fields
     cdef list dictionaries     # a key has one only to keep an order or a limit

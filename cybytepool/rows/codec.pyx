@@ -16,6 +16,7 @@ from cybytepool.rows.encoder cimport pack_rows, put_row, room_for_row
 from cybytepool.rows.fields cimport (
     CODE, FLOAT, SIGNED, STRING, TIME, UNSIGNED, WIDE, Field, is_one_vint,
 )
+from cybytepool.rows.spares cimport Spares
 from cybytepool.runtime.arguments cimport as_bytes
 from cybytepool.runtime.arrays cimport items_of, new_bytes
 from cybytepool.runtime.machine cimport Span
@@ -59,6 +60,11 @@ cdef class Codec(Record):
                 if not is_key or dictionary.is_ordered or dictionary.most <= NARROW_CODES:
                     self.dictionaries.append(dictionary)
         self.clear()
+        self.is_plain = not self.dictionaries and all(
+            [not type.is_nullable and type.width < 0 for type in self.types]
+        )
+        if self.is_plain and not is_key:
+            self.spares = [Spares(type.dtype) for type in self.types]
         if is_one_vint(self.fields):
             self.unsigned_type = np.dtype(f"u{self.fields.items.itemsize}")
 

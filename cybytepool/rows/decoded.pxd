@@ -1,9 +1,13 @@
 cimport cython
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
+from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport int64_t
 
 from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Input
 from cybytepool.keys.table cimport Ids, Keys
+from cybytepool.runtime.machine cimport Span
 
 
 @cython.final
@@ -19,3 +23,16 @@ cdef class Decoded:  # one field of some keys or rows
     cdef object as_array(self, Type type)  # for Python
 
 cdef Decoded decoded_keys(Keys keys, Type type, Ids ids)
+
+
+cdef inline object make_string(Type type, Span span):
+    if type.dtype is str:
+        return PyUnicode_DecodeUTF8(<const char*>span.data, span.size, NULL)
+    return PyBytes_FromStringAndSize(<const char*>span.data, span.size)
+
+
+cdef inline void set_item(PyObject** place, object item) noexcept:
+    """In a new array of objects."""
+    Py_INCREF(item)
+    Py_XDECREF(place[0])
+    place[0] = <PyObject*>item

@@ -1,9 +1,6 @@
 """A field's items once they are decoded, and the arrays that Python gets for them."""
 
 cimport cython
-from cpython.bytes cimport PyBytes_FromStringAndSize
-from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
-from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport uint64_t, uint8_t
 from libc.string cimport memcmp, memset
 
@@ -110,12 +107,6 @@ cdef Decoded decoded_keys(Keys keys, Type type, Ids ids):
 
 # Strings
 
-cdef inline object make_string(Type type, Span span):
-    if type.dtype is str:
-        return PyUnicode_DecodeUTF8(<const char*>span.data, span.size, NULL)
-    return PyBytes_FromStringAndSize(<const char*>span.data, span.size)
-
-
 cdef object make_strings(Type type, const int64_t* offsets, const uint8_t* data, int64_t count):
     """An array of objects, which is the one kind that keeps any string as it is."""
     cdef int64_t[1 << CACHE_BITS] latest  # for each hash, the index of a string that has it
@@ -142,7 +133,5 @@ cdef object make_strings(Type type, const int64_t* offsets, const uint8_t* data,
             place[0] = i
         if string is None:
             string = make_string(type, span)
-        Py_INCREF(string)
-        Py_XDECREF(items[i])
-        items[i] = <PyObject*>string
+        set_item(&items[i], string)
     return strings

@@ -13,6 +13,11 @@ from cybytepool.streams.gather cimport Selection
 from cybytepool.structs cimport Streams
 
 
+cdef struct Strip:  # the cells that were found of one field
+    const Found* first
+    int64_t stride
+    int64_t count
+
 cdef struct Result:   # of one field
     bint is_wanted
     uint8_t* items    # for strings, their offsets
@@ -56,6 +61,10 @@ cdef int64_t gather_rows(  # take_streams, for a thread that does not have the G
     void* decoder, const Selection* selection, int64_t start, int64_t count, int64_t* ends
 ) except -1 nogil
 cdef int check_rows(Fields fields, const Streams* streams) except -1  # which were just loaded
+
+cdef int store_numbers(
+    const Field* field, Strip cells, uint8_t* out, const uint8_t* missing
+) except -1 nogil
 
 # A lone field's vints, as unsigned items of its own width, become its values.
 cdef int decode_in_place(const Field* field, void* items, int64_t count) noexcept nogil

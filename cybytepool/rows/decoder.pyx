@@ -79,12 +79,6 @@ cdef int find_rows(Decoder self) except -1 nogil:
 
 # Storing them
 
-cdef struct Strip:  # the cells that were found of one field
-    const Found* first
-    int64_t stride
-    int64_t count
-
-
 cdef inline void mark_nulls(const Field* field, Strip cells, uint8_t* missing) noexcept nogil:
     cdef Field local = field[0]  # or each store might have changed it
     cdef int64_t i

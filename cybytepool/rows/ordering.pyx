@@ -4,13 +4,13 @@ cimport cython
 from libc.stdint cimport INT64_MAX, INT64_MIN, UINT64_MAX, uint64_t
 from libc.string cimport memcpy
 
-from cybytepool.rows.cells cimport Wide, find_row, is_null_cell, refuse_row, wide_in
+from cybytepool.rows.cells cimport Wide, find_row, is_null_cell, refuse_row, string_in, wide_in
 from cybytepool.rows.dictionary cimport Dictionary
 from cybytepool.rows.fields cimport (
     CODE, FLOAT, SIGNED, STRING, TIME, UNSIGNED, WIDE, Field, decode, has_strings,
 )
 from cybytepool.runtime.arrays cimport items_of
-from cybytepool.runtime.machine cimport Span, unlikely
+from cybytepool.runtime.machine cimport unlikely
 from cybytepool.runtime.memory cimport allocate, allocate_zeros, deallocate, resized
 from cybytepool.runtime.pacing cimport next_index, pace
 from cybytepool.runtime.sorting cimport Ties, compare_strings, prefix_of, sort_ranked
@@ -44,10 +44,6 @@ cdef inline uint64_t float_prefix(uint64_t bits, int itemsize) noexcept nogil:
     if unlikely(magnitude > infinity):
         return sign + infinity + 1
     return sign - magnitude if bits & sign else sign + magnitude
-
-
-cdef inline Span string_in(const Found* cell) noexcept nogil:
-    return Span(cell[1].start - cell.code, cell.code)
 
 
 cdef inline uint64_t prefix_in(

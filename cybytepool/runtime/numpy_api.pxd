@@ -24,7 +24,9 @@ cdef extern from "numpy/arrayobject.h":
     )
     int PyArray_SetBaseObject(ndarray array, object base) except -1
 
-    const int NPY_ARRAY_WRITEABLE
+    const int NPY_ARRAY_WRITEABLE, NPY_ARRAY_CARRAY
+    bint PyArray_CHKFLAGS(ndarray array, int flags)
+    void* PyArray_DESCR(ndarray array)
     void PyArray_ENABLEFLAGS(ndarray array, int flags)
     char* PyArray_BYTES(ndarray array)
     int PyArray_NDIM(ndarray array)
