@@ -34,7 +34,7 @@ from cybytepool.storage.sections cimport Source
 from cybytepool.streams.single cimport open_stream
 from cybytepool.structs cimport Bounds
 
-import copy
+import copy as copying
 from functools import partial
 from types import GenericAlias
 
@@ -261,7 +261,7 @@ cdef class MultiMap(Structure):
             raise TypeError(f"other must be a MultiMap, not {other!r:.40}")
         check_types(self, other)
         if not merge_rows(<RowStore>self._store, <RowStore>(<MultiMap>other)._store):
-            self.merge(copy.copy(other))
+            self.merge(copying.copy(other))
 
     def pop(self, key: object, default: object = ABSENT) -> object:
         """Remove a key and return its values. If it is absent: `default`, or else a KeyError."""

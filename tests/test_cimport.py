@@ -7,6 +7,7 @@ import sysconfig
 
 import numpy as np
 import pytest
+from samples import arrow_field
 from support import BLOCK, ROOT, image, pattern, run, split, vint
 
 from cybytepool import (
@@ -14,6 +15,7 @@ from cybytepool import (
     ByteSliceReader,
     ByteStreams,
     InvertedIndex,
+    MultiMap,
     PoolFullError,
     TermTable,
 )
@@ -219,3 +221,59 @@ def test_merging_and_taking_chosen_streams(native):
     assert split(*arrays[2:]) == [[8], [], [300, 7], []]
     with pytest.raises(ValueError, match="into themselves"):
         native.merge_and_take(streams, streams, np.array([0], "i8"))
+
+
+@pytest.mark.parametrize(("key_type", "key"), [("int16", -7), (str, "é"), (bytes, b"\xff")])
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [
+        ("int64", [-(2**63), 5]),
+        ("uint8", [255, 0]),
+        ("float32", [0.5, np.inf]),
+        (float, [0.1, -2.0]),
+    ],
+)
+def test_a_map_reads_the_same_from_both_sides(native, key_type, key, kind, values):
+    m, spelled = MultiMap(key_type, kind), key.encode() if key_type is str else key
+    m.add(key, 1)
+    del m[key]
+    assert native.walk_map(m, spelled) == (False, [], [])
+    m.add_many([key] * 2, values)
+    m.compact()
+    for value in values * 99:
+        native.add_to_map(m, spelled, value)
+    is_there, *found = native.walk_map(m, spelled)
+    assert is_there and found[isinstance(values[0], float)] == m[key].tolist() == values * 100
+
+
+def test_a_uint64_is_cast_in_a_map(native):
+    m = MultiMap("uint64", "uint64")
+    native.add_to_map(m, -1, -2)
+    assert (m[2**64 - 1].tolist(), native.walk_map(m, -1)[1]) == ([2**64 - 2], [-2])
+
+
+@pytest.mark.parametrize(
+    ("types", "key", "value", "error"),
+    [
+        (("uint8", int), 256, 0, OverflowError),
+        ((int, "int8"), 0, -129, OverflowError),
+        ((int, bool), 0, 2, OverflowError),
+        ((int, "float32"), 0, 1e39, OverflowError),
+        ((str, int), b"\xff", 0, ValueError),
+        ((bytes, int), bytes(40_000), 0, ValueError),
+        ((int, int), b"", 0, TypeError),
+        ((bytes, int), 0, 0, TypeError),
+        ((int, int), 0, 0.0, TypeError),
+        ((int, float), 0, 5, TypeError),
+        ((int, str), 0, 0, TypeError),
+        ((int, arrow_field("l")), 0, 0, TypeError),
+        ((int, {"a": int, "b": int}), 0, 0, TypeError),
+        (("M8[s]", int), 0, 0, TypeError),
+    ],
+    ids=lambda it: f"{it!r:.20}",
+)
+def test_a_map_refuses_from_cython_what_its_types_cannot_hold(native, types, key, value, error):
+    m = MultiMap(*types)
+    with pytest.raises(error):
+        native.add_to_map(m, key, value)
+    assert list(m) == []

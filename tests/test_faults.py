@@ -10,7 +10,7 @@ import types
 
 import numpy as np
 import pytest
-from samples import sales
+from samples import arrow_field, sales
 from support import BLOCK, ROOT, DirtyAllocator, contents, pattern, split
 
 from cybytepool import (
@@ -162,6 +162,34 @@ def add_sales(world, part):
     world.map.add_many([(0, "new"), (1, "newer"), (0, "new")][part], rows[part])
 
 
+class Churned:
+    """A map with a key that was removed, and one so large that removing it rewrites the map."""
+
+    def __init__(self):
+        self.map = MultiMap(bytes, {"kind": arrow_field("c", "l"), "text": bytes})
+        self.map.add_many([b"gone", b"a", b"b", b"a"], [(3, b""), (2, b"x"), (1, b""), (1, b"y")])
+        self.map.add_many([b"large"] * 3, [(1, pattern(BLOCK, salt)) for salt in (5, 2, 2)])
+        del self.map[b"gone"]
+
+    def state(self):
+        return self.map.__reduce_ex__(4)
+
+
+def twins():
+    world = World()
+    world.twin = copy.copy(world.graph)
+    return world
+
+
+def add_a_few(world, part):
+    world.events.add_many(WORDS[:4][part], [(1.0, bytes(BLOCK))] * len(WORDS[:4][part]))
+
+
+def read_less(world, _):
+    m = world.map
+    return m.counts(), m.export(fields="text", last=1, min_count=2), m.get(b"large", last=1)
+
+
 def count(world):
     assert world.other.count(DOCUMENTS[-2:])[2][-1] == 840
 
@@ -204,6 +232,15 @@ CALLS = {
         Sales,
         lambda world, _: [Producer(world.map).read_all(), world.map[-1, "tea"]],
     ),
+    "add a few rows": (World, add_a_few),
+    "pop": (Churned, lambda world, _: world.map.pop(b"a")),
+    "remove, and take the room back": (Churned, lambda world, _: world.map.remove_many([b"large"])),
+    "remove from what was loaded": (loaded_world, lambda world, _: world.graph.__delitem__(0)),
+    "trim": (Churned, lambda world, _: world.map.trim(1)),
+    "sort": (Churned, lambda world, _: world.map.sort("text", unique=True)),
+    "read less": (Churned, read_less),
+    "save without removed keys": (Churned, lambda world, _: world.map.save("it")),
+    "compare": (twins, lambda world, _: world.graph == world.twin),
     "merge streams": (full_world, lambda world, _: world.streams.merge(world.streams)),
     "read maps": (full_world, read_maps),
     "compact": (full_world, lambda world, _: [it.compact() for it in stored(world)]),

@@ -25,6 +25,7 @@ from cybytepool import (
     ByteSliceReader,
     ByteSliceWriter,
     ByteStreams,
+    MultiMap,
     PoolFullError,
     TermTable,
     load,
@@ -179,6 +180,9 @@ def use_all_of(name, loaded, excused=()):
     """What was damaged behind a right checksum may read as something else, but must be sound."""
     _, see, extend = PICKLED[name]
     calls = [see, extend, see, copy.copy, lambda it: it.compact(), extend, see]
+    if isinstance(loaded, MultiMap):
+        calls += [lambda it: (it.counts(), it.export(last=1)), lambda it: it.sort(unique=True), see]
+        calls += [lambda it: it.remove_many(list(it)[:1]), copy.copy, lambda it: it.trim(1), see]
     if name == "index":
         calls = [check_postings, *calls[1:], check_postings, lambda it: it.merge(it)]
     if getattr(loaded, "num_docs", 0) > 9999 or (name == "streams" and len(loaded) > 9999):

@@ -1,6 +1,8 @@
 """Iterating over a table or a map, its views, and clearing it meanwhile."""
 
 import copy
+import warnings
+import weakref
 
 import numpy as np
 import pytest
@@ -109,3 +111,32 @@ for _ in range(50):
 print(found, m["k"]["a"], m["k"]["b"].astype(int))
 """
     assert run_script(script, PYTHONMALLOC="debug") == "(None, False, [0, 0]) ['x'] [5]\n"
+
+
+@pytest.mark.parametrize("kind", [int, {"n": float, "text": str}])
+def test_values_are_read_as_they_are_at_each_step(kind):
+    def row(number):
+        return number if kind is int else (number, str(number))
+
+    m, found = MultiMap(int, kind), []
+    m.add_many(np.arange(3000) // 3, [row(number) for number in range(3000)])
+    for key, values in enumerate(m.values()):
+        found.append((values if kind is int else values["text"].astype(int)).tolist())
+        if key % 100 == 50:
+            m.add(key + 1, row(-1))
+    assert found == [[*range(3 * k, 3 * k + 3), *[-1] * (k % 100 == 51)] for k in range(1000)]
+
+
+def test_an_array_that_is_still_in_use_or_was_changed_is_never_filled_again():
+    m = MultiMap(int, "int32")
+    m.add_many([0, 0, 1, 1], [1, 2, 3, 4])
+    holders = [m[0], m[0][:], memoryview(m[0]), weakref.ref(m[0])]
+    for name, value in ("shape", (2, 1)), ("dtype", np.dtype("f4")), ("shape", (2,)):
+        with warnings.catch_warnings(action="ignore"):
+            setattr(m[1], name, value)
+        m[1].flags.writeable = False
+        for array in m[1], m[1]:
+            assert (array.tolist(), array.dtype, array.flags.writeable) == ([3, 4], "int32", True)
+    del array
+    weak = holders.pop()()
+    assert [it.tolist() for it in holders] == [[1, 2]] * 3 and (weak is None or weak[0] == 1)

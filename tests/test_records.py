@@ -137,3 +137,26 @@ def test_many_keys_are_iterated_in_either_direction():
     m = MultiMap({"n": int, "s": str}, int)
     m.add_many(keys, range(300))
     assert (list(m), list(reversed(m))) == (keys, keys[::-1])
+
+
+@pytest.mark.parametrize("form", [list, tuple, np.array])
+def test_a_few_rows_give_what_many_do_and_are_refused_alike(form):
+    keys, table = (
+        [5, 2**40, 5],
+        {"n": [0, 255, 7], "x": [0.1, np.inf, 1e30], "text": ["a", "", "é"]},
+    )
+    few, many = (MultiMap(int, {"n": "uint8", "x": "float32", "text": str}) for _ in range(2))
+    many.add_many(keys * 40, {name: column * 40 for name, column in table.items()})
+    for _ in range(40):
+        few.add_many(form(keys[:2]), {name: form(column[:2]) for name, column in table.items()})
+        few.add_many(form(keys[2:]), [tuple(column[2] for column in table.values())])
+    for name, item in ("n", 256), ("x", 1e39):
+        columns = {"n": [0, 0], "x": [0.0, 0.0], "text": ["", ""]}
+        columns[name][1] = item
+        with pytest.raises(OverflowError, match=rf"values\['{name}'\]\[1\]"):
+            few.add_many(form([1, 1]), {name: form(column) for name, column in columns.items()})
+    assert few == many
+    strings = MultiMap(str, int)
+    with pytest.raises(ValueError, match="32766"):
+        strings.add_many(["a", "x" * 40_000], [1, 2])
+    assert len(strings) == 0

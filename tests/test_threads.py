@@ -232,3 +232,31 @@ def test_threads_may_read_a_maps_arrow_stream_while_others_add():
             assert names[0]["key"].tolist() == list("abc")
 
     in_threads(work)
+
+
+def test_threads_may_remove_trim_and_sort_while_others_read():
+    m, steady = MultiMap(str, {"n": int, "text": str}), [str(number) for number in range(99)]
+    m.add_many(steady, [(1, key) for key in steady])
+
+    def work(number):
+        own = [f"{number} {turn}" for turn in range(400)]
+        for turn in range(8):
+            m.add_many(own * 2, [(turn, "x" * 30)] * 800)
+            [m.sort, m.compact, lambda: m.trim(2), lambda: m == copy.copy(m)][number]()
+            assert m.get_many(steady, last=1)[1]["text"].tolist() == steady
+            assert m.pop(own[0])["n"].tolist() == [turn, turn]
+            assert (m.remove_many(own), m.counts(own).any()) == (399, False)
+            assert len(m) >= 99 and m.bytes_used > 0
+            with contextlib.suppress(RuntimeError):
+                assert all(len(values["n"]) in (1, 2) for values in m.values())
+
+    in_threads(work)
+    assert list(m) == steady
+
+
+def test_threads_that_share_an_iterator_get_each_keys_values_once():
+    m = MultiMap(int, int)
+    m.add_many(range(5000), range(5000))
+    values = iter(m.values())
+    found = in_threads(lambda _: [int(array[0]) for array in values])
+    assert sorted(number for numbers in found for number in numbers) == list(range(5000))

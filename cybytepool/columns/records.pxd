@@ -37,7 +37,9 @@ cdef inline bint take_plain_row(Record record, object given, Item* items) noexce
     for f in range(PyTuple_GET_SIZE(given)):
         items[f].is_null = False
         if not take_plain(
-            <Type>PyList_GET_ITEM(record.types, f), <object>PyTuple_GET_ITEM(given, f), &items[f].cell
+            <Type>PyList_GET_ITEM(record.types, f),
+            <object>PyTuple_GET_ITEM(given, f),
+            &items[f].cell,
         ):
             return False
     return True

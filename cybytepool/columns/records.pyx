@@ -94,7 +94,7 @@ cdef class Record:
         for name in paced([names] if isinstance(names, str) else names):
             if not isinstance(name, str) or name not in known:
                 raise ValueError(
-                    f"{argument} has {name!r:.60}, which is not among the fields {self.names!r:.200}"
+                    f"{argument} has {name!r:.60}, which is none of the fields {self.names!r:.200}"
                 )
             places[known[name]] = None
         return list(places)

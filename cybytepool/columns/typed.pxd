@@ -50,7 +50,7 @@ cdef class Type:  # of a key, or of one field of a value
 
 
 cdef inline bint take_plain(Type field, object item, Cell* cell) noexcept:
-    """to_cell for the usual items, which keep their own cells valid. It returns False for others."""
+    """to_cell for the usual items, which keep their own cells valid. False for others."""
     cdef int overflow
     cdef Real real
     if field.plain == INT and type(item) is int:

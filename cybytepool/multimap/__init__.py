@@ -1,1 +1,1 @@
-"""A MultiMap's types and rows."""
+"""A MultiMap's store: adding to it, reading it, and removing from it."""

@@ -156,7 +156,8 @@ cdef list read_parts(BatchReader self, int64_t start):
     """(offsets, rows) for each batch."""
     cdef Codec codec = self.store.value
     cdef int64_t size = streams_num_bytes(&self.store.streams)
-    cdef int64_t threads = run_native(size, threads_for, size, self.selection.enough)  # 1 with the GIL
+    cdef int64_t enough = self.selection.enough
+    cdef int64_t threads = run_native(size, threads_for, size, enough)  # 1, under the GIL
     cdef int64_t last = self.wanted.last
     cdef Part[MOST_AT_ONCE] parts
     cdef int64_t count = 1

@@ -28,5 +28,5 @@ cdef class Bookmarks:
     cdef dict in_runs       # by id: a count of rows, and where so many last ones of its run begin
 
     cdef int note(self, const Streams* streams, int64_t id) except -1 nogil  # when it is due
-    cdef int read_last(self, const Streams* streams, int64_t id, Tails tails, Sink* out) except -1
+    cdef int read_tail(self, const Streams* streams, int64_t id, Tails tails, Sink* out) except -1
     cdef int clear(self) except -1  # whenever the streams get new runs

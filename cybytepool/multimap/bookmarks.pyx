@@ -44,7 +44,7 @@ cdef class Bookmarks:
         if mark.cursors[0].bits != cursor.bits:  # which stays put while writes are buffered
             mark.cursors[1], mark.cursors[0] = mark.cursors[0], cursor
 
-    cdef int read_last(self, const Streams* streams, int64_t id, Tails tails, Sink* out) except -1:
+    cdef int read_tail(self, const Streams* streams, int64_t id, Tails tails, Sink* out) except -1:
         cdef SliceReader whole, reader
         cdef SliceWriter cursor
         open_stream(streams, id, &whole)

@@ -1,3 +1,4 @@
 from cybytepool.multimap.store cimport RowStore
 
-cdef bint have_equal_rows(RowStore a, RowStore b) except -1  # of the same types. It takes both locks
+# Their types are the same. It takes both locks.
+cdef bint have_equal_rows(RowStore a, RowStore b) except -1

@@ -3,13 +3,15 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
+from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Input
 from cybytepool.inputs.integers cimport Integers, integers_or_all
 from cybytepool.keyed.store cimport lock_store, look_up_input
 from cybytepool.keys.removal cimport ids_in, kept_ids
 from cybytepool.keys.table cimport num_kept
-from cybytepool.multimap.reading cimport EVERYTHING, read_many
+from cybytepool.multimap.reading cimport EVERYTHING, decode_some
 from cybytepool.pool.shared cimport unlock
+from cybytepool.rows.decoded cimport Decoded
 from cybytepool.runtime.arrays cimport items_of
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 from cybytepool.streams.gather cimport Selection, measure_streams, select
@@ -30,16 +32,46 @@ cdef list windows_of(RowStore store, object ids):
     offsets = np.zeros(len(ids) + 1, np.int64)
     select(&store.streams, integers_or_all(ids, &room), &selection)
     measure_streams(&selection, 0, selection.size, <int64_t*>items_of(offsets))
-    return np.split(ids, np.flatnonzero(np.diff(offsets[:-1] // WINDOW_BYTES)) + 1)
+    windows, start = [], 0
+    while start < len(ids):
+        end = offsets.searchsorted(offsets[start] + WINDOW_BYTES)
+        windows.append(ids[start:end])
+        start = end
+    return windows
+
+
+cdef tuple rows_of(RowStore store, object ids):
+    cdef Integers room
+    cdef Selection selection
+    select(&store.streams, integers_or_all(ids, &room), &selection)
+    offsets, columns = decode_some(store, &selection, 0, selection.size, EVERYTHING)
+    return offsets.tobytes(), dict(zip(store.value.names or [None], columns))
+
+
+cdef list bytes_in(Decoded column):
+    arrays = column.items, column.offsets, column.missing
+    return [None if array is None else array.tobytes() for array in arrays]
+
+
+cdef bint are_equal(Type type, Decoded a, Decoded b) except -1:
+    """Equal values mostly have the same bytes, which spares making objects."""
+    if a.entries is None and bytes_in(a) == bytes_in(b):
+        return True
+    return is_same(a.as_array(type), b.as_array(type))
 
 
 cdef bint agree_on(RowStore a, RowStore b, object ids) except -1:
     cdef Input keys
     memset(&keys, 0, sizeof(Input))
     _owner = a.keys.export(ids_in(ids, 0, len(ids)), &keys)
-    offsets, values = read_many(a, ids, EVERYTHING)
-    their_offsets, theirs = read_many(b, look_up_input(b, &keys, len(ids), NULL), EVERYTHING)
-    return np.array_equal(offsets, their_offsets) and is_same(values, theirs)
+    offsets, ours = rows_of(a, ids)
+    their_offsets, theirs = rows_of(b, look_up_input(b, &keys, len(ids), NULL))
+    if offsets != their_offsets:
+        return False
+    for name, type in zip(ours, a.value.types):
+        if not are_equal(type, ours[name], theirs[name]):
+            return False
+    return True
 
 
 cdef bint agree(RowStore a, RowStore b) except -1:

@@ -1,7 +1,7 @@
 """Reading a MultiMap's rows."""
 
 cimport cython
-from libc.stdint cimport INT64_MAX, UINT64_MAX, int32_t
+from libc.stdint cimport INT64_MAX, UINT64_MAX
 
 from cybytepool.columns.column cimport Column
 from cybytepool.columns.typed cimport Type
@@ -205,7 +205,7 @@ cdef object read_long(RowStore store, int64_t id, Wanted wanted):
         return read_many(store, np.array([id], np.int32), wanted)[1]
     cdef Target memory = Target()
     cdef Tails tails = Tails(store.value.fields, wanted.last)
-    store.bookmarks.read_last(&store.streams, id, tails, memory.begin(0))
+    store.bookmarks.read_tail(&store.streams, id, tails, memory.begin(0))
     return arrays_in(store.value, Span(memory.sink.start, sink_size(&memory.sink)), wanted.places)
 
 

@@ -1,7 +1,7 @@
-"""Removing a map's keys, and taking their room back once they hold a third of it.
+"""Removing a map's keys, and taking their room back once they hold a quarter of it.
 
-A rewrite then copies at most twice what was removed since the last one, so its cost is constant
-for each key and each byte.
+A rewrite then copies at most three times what was removed since the last one, so its cost is
+constant for each key and each byte.
 """
 
 from libc.stdint cimport INT64_MAX
@@ -49,7 +49,7 @@ cdef int64_t size_of_map(RowStore store) noexcept:
 cdef bint has_reclaimed(RowStore store, int64_t more_waste) except -1:
     """A lack of memory is no reason to refuse a removal. It tries again later."""
     cdef int64_t waste = store.waste + more_waste
-    if waste >= LEAST_WASTE and 3 * waste >= size_of_map(store):
+    if waste >= LEAST_WASTE and 4 * waste >= size_of_map(store):
         try:
             store.rewrite(INT64_MAX, None)
             return True

@@ -7,6 +7,7 @@ are good only until the next write, so the fewer keys there were between writes,
 cimport cython
 from cpython.list cimport PyList_GET_ITEM
 from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t
+from libc.string cimport memcpy
 
 from cybytepool.inputs.integers cimport Integers, integers_of
 from cybytepool.keyed.iterators cimport StoreIterator, check_unchanged, take_ids
@@ -18,16 +19,18 @@ from cybytepool.pool.shared cimport unlock
 from cybytepool.rows.codec cimport Codec
 from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.fields cimport STRING, Field
-from cybytepool.rows.spares cimport Spares
+from cybytepool.rows.spares cimport Spares, take_array
 from cybytepool.runtime.arrays cimport items_of
-from cybytepool.runtime.machine cimport copy_short, likely
+from cybytepool.runtime.machine cimport likely
+from cybytepool.runtime.memory cimport Memory, new_memory
 from cybytepool.streams.buffer cimport catch_up
 from cybytepool.streams.gather cimport Selection, selection_of
 from cybytepool.structs cimport int32s
 
 
 cdef enum:
-    LEAST_KEYS = 16  # that are worth decoding at once
+    LEAST_KEYS = 32  # that are worth decoding at once
+    GROWTH = 8       # keys decoded, for each that was taken with no write in between
     MOST_KEYS = 1024
     MOST_BYTES = 1 << 15
 
@@ -39,6 +42,7 @@ cdef class Ahead:
     """The values of the keys at an iterator's place and after it."""
 
     cdef list arrays  # one for each field
+    cdef Memory items  # a pointer to each one's
     cdef object offset_array
     cdef const int64_t* offsets
     cdef int64_t size
@@ -53,9 +57,9 @@ cdef inline object copy_of(Codec codec, Ahead ahead, Py_ssize_t place, int64_t k
     cdef uint8_t* out
     if field.kind == STRING:
         return ahead.arrays[place][start : start + count].copy()
-    cdef const uint8_t* items = <uint8_t*>items_of(<object>PyList_GET_ITEM(ahead.arrays, place))
-    array = (<Spares>PyList_GET_ITEM(codec.spares, place)).take(count, &out)
-    copy_short(out, items + start * field.itemsize, count * field.itemsize)
+    cdef const uint8_t* items = (<uint8_t**>ahead.items.data)[place]
+    array = take_array(<Spares>PyList_GET_ITEM(codec.spares, place), count, &out)
+    memcpy(out, items + start * field.itemsize, count * field.itemsize)
     return array
 
 
@@ -77,6 +81,9 @@ cdef Ahead read_ahead(RowStore store, const int32_t* ids, int64_t count):
     catch_up(&store.streams)
     ahead.offset_array, columns = decode_some(store, &selection, start, count, EVERYTHING)
     ahead.arrays = [(<Decoded>it).as_array(type) for it, type in zip(columns, store.value.types)]
+    ahead.items = new_memory(len(columns) * sizeof(void*))
+    for place, array in enumerate(ahead.arrays):
+        (<void**>ahead.items.data)[place] = items_of(array)
     ahead.offsets, ahead.num_writes = <int64_t*>items_of(ahead.offset_array), store.num_writes
     ahead.size = len(ahead.offset_array) - 1
     return ahead
@@ -122,17 +129,18 @@ cdef class ValueIterator(StoreIterator):
             take_ids(self, 0 if self.ahead is None else self.ahead.num_given, ids)
             if self.num_writes != store.num_writes:
                 self.num_writes, self.written_at = store.num_writes, self.num_taken
-            count = min(self.num_taken - self.written_at, self.size - self.num_taken - 1)
-            if count < LEAST_KEYS or not store.value.is_plain:
-                count = 0
-            self.ahead, count = None, min(count, <int64_t>MOST_KEYS)
+            self.ahead = None
             if not take_ids(self, 1, ids):
                 return None
             place, num_taken = self.place, self.num_taken
+            count = min(GROWTH * (num_taken - self.written_at), self.size - num_taken)
         values = read_one(store, ids[0], EVERYTHING)
+        if count < LEAST_KEYS or not store.value.is_plain:
+            return values
+        count = min(count, <int64_t>MOST_KEYS)
         for i in range(count):
             ids[i] = <int32_t>next_kept(&store.keys.removed, &place, self.direction)
-        ahead = read_ahead(store, ids, count) if count else None
+        ahead = read_ahead(store, ids, count)
         with cython.critical_section(self):
             if self.num_taken == num_taken:  # or another thread has taken a step meanwhile
                 self.ahead = ahead

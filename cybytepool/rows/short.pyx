@@ -9,7 +9,7 @@ from cybytepool.rows.cells cimport Found, find_row, refuse_row, string_in
 from cybytepool.rows.decoded cimport make_string, set_item
 from cybytepool.rows.decoder cimport Strip, store_numbers
 from cybytepool.rows.fields cimport STRING, Field, Fields
-from cybytepool.rows.spares cimport Spares
+from cybytepool.rows.spares cimport Spares, take_array
 from cybytepool.runtime.arrays cimport new_array
 from cybytepool.runtime.machine cimport unlikely
 
@@ -37,7 +37,7 @@ cdef inline object array_of(Codec codec, Py_ssize_t place, Strip cells):
     cells.first += place
     if field.kind == STRING:
         return strings_in(<Type>PyList_GET_ITEM(codec.types, place), cells)
-    array = (<Spares>PyList_GET_ITEM(codec.spares, place)).take(cells.count, &items)
+    array = take_array(<Spares>PyList_GET_ITEM(codec.spares, place), cells.count, &items)
     store_numbers(field, cells, items, NULL)
     return array
 

@@ -1,6 +1,6 @@
 # Counting a stream's rows, and finding its last ones, without decoding any.
 #
-# Rows that have only vints are counted by those, and walked backwards. Any others can only be walked
+# Rows that have only vints are counted by those, and walked backwards. Any others must be walked
 # from the first. Streams pass through a buffer that keeps just the rows that may be the last.
 
 from libc.stdint cimport int64_t
@@ -26,7 +26,9 @@ cdef int find_tail(Tails tails, Span stream, Tail* tail) except -1 nogil  # see 
 
 # These write to a sink. The first returns how many rows, and the second is as `gather` is, but
 # may go on to twice `enough`.
-cdef int64_t read_last(Tails tails, const Pool* pool, SliceReader* reader, Sink* out) except -1 nogil
+cdef int64_t read_last(
+    Tails tails, const Pool* pool, SliceReader* reader, Sink* out
+) except -1 nogil
 cdef int64_t gather_last(
     Tails tails, const Selection* selection, int64_t start, int64_t count, Sink* out, int64_t* ends
 ) except -1 nogil

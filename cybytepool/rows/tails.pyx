@@ -28,7 +28,7 @@ cdef struct Cutter:
     int64_t num_streams
     int64_t num_done
     Sink* out             # or NULL
-    int64_t* results      # its size after each stream or, if there is none, each one's count of rows
+    int64_t* results      # its size after each stream or, if there is none, each one's rows
 
 
 # Rows that lie together
@@ -209,7 +209,9 @@ cdef int64_t cut_streams(
             cutter.num_streams, cutter.num_done = step.count, 0
             cutter.sink.next, cutter.sink.passed = cutter.sink.start, 0
             cutter.results = results + step.start
-            step.count = gather(selection, start + step.start, step.count, &cutter.sink, cutter.ends)
+            step.count = gather(
+                selection, start + step.start, step.count, &cutter.sink, cutter.ends
+            )
             finish_streams(&cutter)
     finally:
         deallocate(cutter.sink.start)

@@ -20,13 +20,14 @@ from cybytepool.storage.sections cimport sink_size, sink_write
 from cybytepool.streams.buffer cimport catch_up
 from cybytepool.streams.pages cimport first_slice, refuse_streams, runs_of
 from cybytepool.streams.trails cimport Trail, survey, trails_free
-from cybytepool.structs cimport PAGE_BITS, PAGE_IDS, Page, cursor_of
+from cybytepool.structs cimport PAGE_BITS, PAGE_IDS, Page, cursor_of, streams_num_bytes
 
 
 cdef enum:
     WIDE_COPY = 32  # slices are copied in pieces of this size: one for the first four levels
     SLACK = LAST_LEVEL_SIZE + WIDE_COPY  # the most that copying one slice reads and writes
     PREFETCHED_BYTES = 1 << 18      # for one group: they must stay in the second-level cache
+    STREAM_SIZE = 16                # about what one takes beside its bytes
     TRAIL_AHEAD = 24                # slices
     LEAST_STREAMS = 1 << 13         # for each thread
 
@@ -370,6 +371,7 @@ cdef int64_t gather(
 ) except -1 nogil:
     cdef const Streams* streams = selection.streams
     cdef Steps step = in_steps(start, start + count, PAGE_IDS)
+    cdef bint is_large = streams_num_bytes(streams) + streams.size * STREAM_SIZE > PREFETCHED_BYTES
     cdef Trails own = Trails(NULL, 0, 0)
     cdef Trails* all_trails = selection.trails if selection.trails else &own
     cdef const Trail* trails
@@ -381,7 +383,7 @@ cdef int64_t gather(
             else:
                 find_group(selection, step.start, &group)
                 trails = NULL
-                if prefetch_group(streams.pool, &group, selection.ids != NULL):
+                if is_large and prefetch_group(streams.pool, &group, selection.ids != NULL):
                     trails = trails_of(all_trails, streams.pool, &group, step.start)
                 step.count = copy_group(selection, &group, trails, sink, ends)
             ends = ends + step.count if ends else NULL

@@ -404,3 +404,40 @@ def write_then_read_on_threads(
     finally:
         table.release()
     return places, [sum([helpers[i].total for i in range(which, 6, 2)]) for which in (0, 1)]
+
+
+cdef cbp.MapKey key_of(object key):
+    if isinstance(key, bytes):
+        return cbp.bytes_key(<bytes>key, len(key))
+    return cbp.integer_key(key)
+
+
+def add_to_map(cbp.MultiMap owner not None, key, value):
+    cdef cbp.MapKey made = key_of(key)
+    cdef bint is_float = isinstance(value, float)
+    cdef double real = value
+    cdef int64_t integer = 0 if is_float else value
+    cdef cbp.Map* map = owner.acquire()
+    try:
+        with nogil:
+            if is_float:
+                cbp.map_add_float(map, made, real)
+            else:
+                cbp.map_add_integer(map, made, integer)
+    finally:
+        owner.release()
+
+
+def walk_map(cbp.MultiMap owner not None, key):
+    """Whether it is there, and its values as integers and as floats."""
+    cdef cbp.MapValues values
+    cdef const cbp.Map* map = owner.acquire_shared()
+    integers, reals = [], []
+    try:
+        is_there = cbp.map_open(map, key_of(key), &values)
+        while cbp.map_next(&values):
+            integers.append(values.integer)
+            reals.append(values.real)
+    finally:
+        owner.release()
+    return is_there, integers, reals
