@@ -15,7 +15,7 @@ from bench.tables import FOUR, events
 from bench.workloads import Array
 from cybytepool import MultiMap
 
-FEW, MANY = "1,000 keys", "1 M keys"
+FEW, MANY, KEPT = "1,000 keys", "1 M keys", ", kept"
 SINGLY, FRESH, CIMPORT = f"{US}, del", "freshly filled", f"{US}, cimport"
 ONE_FIELD, TWO_FIELDS = "one field", "two fields"
 SHAPES = {ONE_FIELD: ["n"], TWO_FIELDS: ["at", "cost"], FOUR: ["n", "at", "cost", "page"]}
@@ -195,9 +195,12 @@ def loop_over_values(settings: Settings, size: str, contender: str) -> Iterator[
             for _values in built.values():
                 pass
 
-    samples, _ = time_runs(run, settings, repeats * count)
+    def keep() -> list[Any]:
+        return [list(built.values()) for _ in range(repeats)]
+
     check(contender, sum(int(sum(values)) for values in built.values()), int(numbers.sum()))
-    yield Figure(size, "values", contender, "ns", samples)
+    for case, loop in (size, run), (size + KEPT, keep):
+        yield Figure(case, "values", contender, "ns", time_runs(loop, settings, repeats * count)[0])
 
 
 def read_ten(settings: Settings, size: str, contender: str) -> Iterator[Figure]:
@@ -216,9 +219,16 @@ def read_ten(settings: Settings, size: str, contender: str) -> Iterator[Figure]:
             values = array(built[key])
         return values
 
-    samples, values = time_runs(theirs if contender == DICT else ours, settings, len(sought))
-    check(contender, values.tolist(), numbers[keys == sought[-1]].tolist())
-    yield Figure(size, "ten values", DICT_TO_ARRAY if contender == DICT else US, "ns", samples)
+    def keep() -> list[Array]:
+        array = np.array
+        return [array(built[key]) if contender == DICT else built[key] for key in sought]
+
+    name = DICT_TO_ARRAY if contender == DICT else US
+    for case, run in (size, theirs if contender == DICT else ours), (size + KEPT, keep):
+        samples, values = time_runs(run, settings, len(sought))
+        last = values[-1] if run is keep else values
+        check(contender, last.tolist(), numbers[keys == sought[-1]].tolist())
+        yield Figure(case, "ten values", name, "ns", samples)
 
 
 def small_adds(settings: Settings, size: str, contender: str) -> Iterator[Figure]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from bench.calls import BUILT_IN, PYTHON
 from bench.engines import ENGINES
-from bench.lists import CIMPORT, FEW, FRESH, MANY, OF_COMPACT, OF_ONE, SHAPES, SINGLY, WHOLE
+from bench.lists import CIMPORT, FEW, FRESH, KEPT, MANY, OF_COMPACT, OF_ONE, SHAPES, SINGLY, WHOLE
 from bench.maps import DICT, DICT_TO_ARRAY, PLAIN, STRINGS, WORKLOADS
 from bench.measure import ALL_THREADS, US
 from bench.scripts import LANGUAGES
@@ -17,6 +17,7 @@ from bench.workloads import VINT_WORKLOADS
 
 STREAMS = (*VINT_WORKLOADS, "runs", "records")
 MATRIX, POSITIONS = ("paragraphs to a matrix",), ("paragraphs with positions",)
+READS = (FEW, MANY, FEW + KEPT, MANY + KEPT)
 EVERY_CORE = US + ALL_THREADS
 BEST = "the best engine"
 PEERS = (*ENGINES, BEST)
@@ -92,8 +93,8 @@ RATIOS = {
         Ratio("Last five, a row", WORKLOADS, "last five", "Polars"),
         Ratio("get(key, last=5)", tuple(SHAPES), OF_ONE, WHOLE),
         Ratio("The first such after compact()", tuple(SHAPES), OF_COMPACT, WHOLE),
-        Ratio("m[key] of ten values", (FEW, MANY), "ten values", DICT_TO_ARRAY),
-        Ratio("A step of values()", (FEW, MANY), "values", DICT),
+        Ratio("m[key] of ten values", READS, "ten values", DICT_TO_ARRAY),
+        Ratio("A step of values()", READS, "values", DICT),
         Ratio("add of two fields", (FEW, MANY), "add a row", DICT),
         Ratio("add_many of ten rows", (FEW, MANY), "add ten", DICT),
         Ratio("Ten adds from cimport", (FEW, MANY), "add ten", DICT, CIMPORT),

@@ -8,10 +8,7 @@ from cybytepool._index cimport (
     InvertedIndex, Postings, index_add_text, index_add_texts, index_add_tokens, index_doc_length,
     postings_next, postings_next_position, postings_open,
 )
-from cybytepool._multimap cimport (
-    MapKey, MapValues, MultiMap, bytes_key, integer_key, map_add_float, map_add_integer, map_next,
-    map_open,
-)
+from cybytepool._multimap cimport MultiMap
 from cybytepool._pool cimport ByteBlockPool
 from cybytepool._streams cimport (
     ByteStreams, records_check, records_get, streams_bytes_used, streams_commit_vints,
@@ -31,6 +28,9 @@ from cybytepool.core.pool cimport (
 from cybytepool.core.slices cimport (
     FIRST_LEVEL_SIZE, SliceReader, SliceWriter, reader_eof, reader_read_byte, reader_read_vint,
     reader_read_zint, reader_take, reader_tell, writer_address,
+)
+from cybytepool.multimap.numbers cimport (
+    MapKey, MapValues, bytes_key, integer_key, map_add_float, map_add_integer, map_next, map_open,
 )
 from cybytepool.pool.calls cimport (
     pool_alloc_slice, pool_append, pool_append_term, pool_bytes_used, pool_new_slice,

@@ -1,20 +1,17 @@
 """MultiMap."""
 
 cimport cython
-from libc.math cimport isinf
-from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t
-from libc.string cimport memset
+from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
-from cybytepool.columns.numbers cimport Real
-from cybytepool.columns.typed cimport BYTES, DOUBLE, INT, SINGLE, STR, Type
-from cybytepool.core.slices cimport read_bytes
+from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Cell, Item
 from cybytepool.keyed.iterators cimport iterate_keys
 from cybytepool.keyed.store cimport id_of, lock_store, open_store
 from cybytepool.keys.removal cimport ids_in
-from cybytepool.multimap.adding cimport add_batch, add_one, add_row
+from cybytepool.multimap.adding cimport add_batch, add_one
 from cybytepool.multimap.comparing cimport have_equal_rows
 from cybytepool.multimap.merging cimport merge_rows
+from cybytepool.multimap.numbers cimport view_of
 from cybytepool.multimap.reading cimport (
     EVERYTHING, Wanted, choose, count_values, ids_of, read_many, read_one, wanted_of,
 )
@@ -22,19 +19,14 @@ from cybytepool.multimap.removing cimport remove_ids
 from cybytepool.multimap.store cimport RowStore
 from cybytepool.pool.shared cimport unlock
 from cybytepool.rows.codec cimport Codec, Table
-from cybytepool.rows.fields cimport FLOAT, SIGNED, Field
 from cybytepool.rows.ordering cimport new_sorter
 from cybytepool.runtime.arguments cimport as_size
 from cybytepool.runtime.arrays cimport items_of
-from cybytepool.runtime.errors cimport eof_error, overflow_error, type_error, value_error
-from cybytepool.runtime.machine cimport Span, load64, unlikely
 from cybytepool.runtime.memory cimport Memory, new_memory
-from cybytepool.runtime.utf8 cimport is_utf8
 from cybytepool.storage.sections cimport Source
-from cybytepool.streams.single cimport open_stream
-from cybytepool.structs cimport Bounds
 
 import copy as copying
+from collections.abc import Set
 from functools import partial
 from types import GenericAlias
 
@@ -45,8 +37,6 @@ from cybytepool.multimap.batches import BatchReader
 from cybytepool.multimap.values import ValueIterator
 from cybytepool.rows import schema
 from cybytepool.storage.classes import opens
-
-cdef object ABSENT = object()
 
 
 @cython.final
@@ -78,10 +68,10 @@ cdef class MultiMap(Structure):
         self._store = RowStore(key, value)
 
     cdef Map* acquire(self) except NULL:
-        return view_of(<RowStore>self._store, True)
+        return view_of(self._store, True)
 
     cdef const Map* acquire_shared(self) except NULL:
-        return view_of(<RowStore>self._store, False)
+        return view_of(self._store, False)
 
     @classmethod
     def __class_getitem__(cls, values: object) -> GenericAlias:
@@ -136,6 +126,9 @@ cdef class MultiMap(Structure):
         if values is None:
             raise KeyError(key)
         return values
+
+    def __setitem__(self, key: object, values: object) -> None:
+        raise TypeError("a key's values cannot be assigned: pop() it, and then add_many() them")
 
     def __delitem__(self, key: object) -> None:
         if remove(self, key, False) is None:
@@ -263,17 +256,21 @@ cdef class MultiMap(Structure):
         if not merge_rows(<RowStore>self._store, <RowStore>(<MultiMap>other)._store):
             self.merge(copying.copy(other))
 
-    def pop(self, key: object, default: object = ABSENT) -> object:
+    def pop(self, key: object, /, *default: object) -> object:
         """Remove a key and return its values. If it is absent: `default`, or else a KeyError."""
+        if len(default) > 1:
+            raise TypeError(f"pop() takes a key and at most one default, not {len(default)}")
         values = remove(self, key, True)
-        if values is None and default is ABSENT:
+        if values is None and not default:
             raise KeyError(key)
-        return default if values is None else values
+        return default[0] if values is None else values
 
     def remove_many(self, keys: ArrayLike) -> int:
         """Remove those keys, and return how many were there. Their room comes back by itself."""
         cdef RowStore store = self._store
-        cdef Table table = sought(store.key, keys)
+        if getattr(keys, "dtype", None) == bool and (<Type>store.key.types[0]).dtype != bool:
+            raise TypeError("keys are booleans: pass the keys that this mask picks")
+        cdef Table table = sought(store.key, list(keys) if isinstance(keys, Set) else keys)
         lock_store(store, True)
         try:
             ids = ids_of(store, table)
@@ -401,100 +398,3 @@ cdef object stream_of(MultiMap owner, object keys, object fields, object last, o
         store.key.forms(),
         forms if wanted.places is None else [forms[place] for place in wanted.places],
     )
-
-
-# The native interface
-
-cdef Bounds bounds_of(Type type) noexcept:
-    if type.plain == INT and type.number.most > <uint64_t>INT64_MAX:
-        return Bounds(INT64_MIN, INT64_MAX)
-    return Bounds(type.least, type.most)
-
-
-cdef Map* view_of(RowStore store, bint writes) except NULL:
-    cdef Type key = store.key.types[0], value = store.value.types[0]
-    if (
-        len(store.key.types) + len(store.value.types) > 2
-        or store.has_dictionaries
-        or key.plain not in (INT, STR, BYTES)
-        or value.plain not in (INT, DOUBLE, SINGLE)
-        or value.is_nullable
-    ):
-        raise TypeError(
-            "from Cython, a MultiMap's key must be one integer, str or bytes, and its value one "
-            "integer, float32 or float64 that is never null"
-        )
-    lock_store(store, writes)
-    with cython.critical_section(store):  # two readers may both be here
-        if not store.view.owner:
-            store.view.key, store.view.value = bounds_of(key), bounds_of(value)
-            store.view.owner = <void*>store
-    return &store.view
-
-
-cdef inline bint to_cell(const Map* map, MapKey key, Cell* cell) except -1 nogil:
-    """Return whether the map's type can hold it."""
-    if unlikely(key.is_integer == (<RowStore>map.owner).has_string_keys):
-        type_error("the map's keys are of the other kind: use integer_key or bytes_key to match")
-    if key.is_integer:
-        cell.bits = key.number
-        return map.key.least <= key.number <= map.key.most
-    cell.string = Span(key.data, key.number)
-    return not (<RowStore>map.owner).key.fields.items.is_text or is_utf8(key.data, key.number)
-
-
-cdef inline int add_number(Map* map, MapKey key, uint64_t bits, bint is_float) except -1 nogil:
-    cdef Cell cell
-    cdef Item row
-    if unlikely(is_float != ((<RowStore>map.owner).value.fields.items.kind == FLOAT)):
-        type_error("the map's values are of the other kind: use map_add_integer or map_add_float")
-    if unlikely(not to_cell(map, key, &cell)):
-        if not key.is_integer:
-            value_error("the key is not valid UTF-8")
-        overflow_error(
-            "key is %lld; its type holds %lld to %lld", key.number, map.key.least, map.key.most
-        )
-    row.cell.bits, row.is_null = bits, False
-    return add_row(<RowStore>map.owner, cell, &row)
-
-
-cdef int map_add_integer(Map* map, MapKey key, int64_t value) except -1 nogil:
-    cdef Bounds bounds = map.value
-    if unlikely(not bounds.least <= value <= bounds.most) and bounds.most:
-        overflow_error(
-            "value is %lld; its type holds %lld to %lld", value, bounds.least, bounds.most
-        )
-    return add_number(map, key, value, False)
-
-
-cdef int map_add_float(Map* map, MapKey key, double value) except -1 nogil:
-    cdef Real real
-    real.wide = value
-    if (<RowStore>map.owner).value.fields.items.itemsize == 4:
-        real.bits = 0
-        real.narrow = <float>value
-        if unlikely(isinf(real.narrow) and not isinf(value)):
-            overflow_error("the value is too large for float32")
-    return add_number(map, key, real.bits, True)
-
-
-cdef bint map_open(const Map* map, MapKey key, MapValues* values) except -1 nogil:
-    cdef const Field* field = (<RowStore>map.owner).value.fields.items
-    cdef Cell cell
-    cdef int64_t id = (<RowStore>map.owner).keys.find(cell) if to_cell(map, key, &cell) else -1
-    memset(values, 0, sizeof(MapValues))
-    if id < 0:
-        return False
-    values.pool, values.is_signed = (<RowStore>map.owner).streams.pool, field.kind == SIGNED
-    values.float_size = field.itemsize if field.kind == FLOAT else 0
-    open_stream(&(<RowStore>map.owner).streams, id, &values.reader)
-    return True
-
-
-cdef int read_float(MapValues* values) except -1 nogil:
-    cdef uint8_t[8] data = [0, 0, 0, 0, 0, 0, 0, 0]
-    cdef Real real
-    if read_bytes(values.pool, &values.reader, data, values.float_size) < values.float_size:
-        eof_error("the key's values end inside a float")
-    real.bits = load64(data)
-    values.real = real.wide if values.float_size == 8 else real.narrow

@@ -301,10 +301,13 @@ def assert_loses_and_leaks_nothing(memory, make, call):
     gc.disable()  # nothing should need it, and on some builds it keeps memory of its own
     tracemalloc.start()
     try:
-        assert fail_each_allocation(memory, make, call) > 0
-        before = held()
-        fail_each_allocation(memory, make, call)
-        assert not held() - before
+        call(make(), slice(None))
+        for _ in range(2):  # the first round may fill a cache, but a leak grows in both
+            before = held()
+            assert fail_each_allocation(memory, make, call) > 0
+            if not (growth := held() - before):
+                break
+        assert not growth
     finally:
         tracemalloc.stop()
         gc.enable()

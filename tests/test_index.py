@@ -56,7 +56,9 @@ def test_it_agrees_with_a_model_between_any_two_adds(documents, positions):
         assert contents(index) == model(documents[: number + 1], positions)
 
 
-@pytest.mark.parametrize("highest", [0x7F, 0xFF, 0xFFFF, sys.maxunicode])
+@pytest.mark.parametrize(
+    "highest", [0x7F, 0xFF, 0xFFFF, pytest.param(sys.maxunicode, marks=pytest.mark.slow)]
+)
 def test_every_character_splits_as_the_reference_does(highest):
     characters = "".join(map(chr, range(highest + 1)))
     documents = [characters[start : start + 5000] for start in range(0, len(characters), 5000)]

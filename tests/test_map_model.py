@@ -16,6 +16,7 @@ from map_model import (
     last_of,
     lists_in,
     new_map,
+    rank,
     rows_in,
 )
 
@@ -124,12 +125,14 @@ class MapAndDict(RuleBasedStateMachine):
         del other[self.key(99)]
         self.map.merge(other)
 
-    @rule(number=numbers)
-    def compare(self, number):
-        other = copy.copy(self.map)
-        assert other == self.map
-        other.add(self.key(number), self.row(0))
-        assert other != self.map
+    @rule(number=numbers, seeds=st.tuples(numbers, numbers))
+    def compare(self, number, seeds):
+        a, b = copy.copy(self.map), copy.copy(self.map)
+        assert a == self.map
+        rows = [self.row(seed) for seed in seeds]
+        a.add(self.key(number), rows[0]), b.add(self.key(number), rows[1])
+        assert a != self.map
+        assert (a == b) == ([*map(rank, rows[0])] == [*map(rank, rows[1])])
 
     @rule(chosen=some_keys, choice=choices, last=lasts, least=st.integers(0, 4))
     def read_in_part(self, chosen, choice, last, least):

@@ -36,7 +36,7 @@ def test_the_last_rows_of_a_long_key_as_it_grows_and_is_rewritten(names, tmp_pat
         elif turn == 9:
             m.save(tmp_path / "m")
             m = load(tmp_path / "m", mmap=True)
-        for last in 5, 2, 0, 5, *[300] * (turn % 3 == 2):
+        for last in 5, 2, 0, 5, *[300, 2000] * (turn % 3 == 2):
             assert_same(rows_in(m.get(1, last=last)), last_of(rows, last))
     assert_same(rows_in(m.get(1, last=10**9)), rows)
     assert_same(lists_in(*m.get_many([3, 1, 1], last=600)), [[], rows[-600:], rows[-600:]])

@@ -162,3 +162,49 @@ def test_an_arrow_stream_goes_on_after_a_rewrite_but_not_after_a_removal():
     del m[1]
     with pytest.raises(Exception, match="removed"):
         late.read_all()
+
+
+def test_iteration_crosses_any_stretch_of_removed_keys_in_either_direction():
+    rng, m, model = random.Random(0), MultiMap(int, bytes), dict.fromkeys(range(700))
+    m.add_many(range(700), [b""] * 700)
+    while model:
+        start = rng.choice(list(model))
+        gone = {key for key in range(start, start + rng.randrange(1, 70)) if key in model}
+        assert m.remove_many(gone) == len(gone)
+        model = {key: None for key in model if key not in gone}
+        assert (list(m), list(reversed(m))) == (list(model), list(reversed(model)))
+
+
+def test_so_many_keys_that_the_slots_are_made_afresh():
+    m, keys = MultiMap(int, bool), np.arange(1_200_000)
+    m.add_many(keys, keys < 0)
+    assert m.remove_many(keys[:270_000] * 2) == 270_000
+    assert np.array_equal(m.counts(keys), (keys % 2 == 1) | (keys >= 540_000))
+
+
+def test_long_categories_of_removed_keys_do_not_pile_up():
+    m = MultiMap(int, arrow_field("i", "u"))
+    m.add_many(range(5000), ["short"] * 5000)
+    fresh = m.bytes_used
+    for turn in range(600):
+        m.add(-1, f"{turn:2000}")
+        del m[-1]
+        assert m.bytes_used < 2 * fresh
+
+
+def test_a_time_that_stands_for_never_does_not_become_the_base():
+    m, times = MultiMap(int, "M8[ns]"), np.datetime64("2030", "ns") + np.arange(9000)
+    times[0] = 0
+    m.add_many(np.arange(9000) // 100, times)
+    del m[5]
+    m.compact()
+    assert m.bytes_used < 3 * 9000
+
+
+def test_a_mask_is_not_taken_for_keys_and_assignment_names_the_way():
+    m = numbered(3)
+    with pytest.raises(TypeError, match="mask"):
+        m.remove_many(m.counts() > 1)
+    with pytest.raises(TypeError, match="add_many"):
+        m[0] = [1]
+    assert len(m) == 3

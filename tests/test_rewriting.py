@@ -125,6 +125,7 @@ def test_it_takes_about_the_memory_that_compacting_does(num_keys):
     most = peak_of(MultiMap.compact, num_keys) + 2_500_000
     assert peak_of(MultiMap.sort, num_keys) < most
     assert peak_of(lambda m: m.trim(50_000), num_keys) < most
+    assert peak_of(lambda m: m.trim(500_000), 1) < most
 
 
 @pytest.mark.slow

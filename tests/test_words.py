@@ -117,6 +117,7 @@ def test_any_text_splits_as_the_reference_does(text):
     assert split_words(text) == reference_words(text)
 
 
+@pytest.mark.slow
 def test_every_code_point_has_the_right_role():
     text = "a".join(ASSIGNED) + " ".join(ASSIGNED)
     assert split_words(text) == reference_words(text)

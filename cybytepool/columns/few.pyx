@@ -2,7 +2,7 @@
 
 cimport cybytepool.runtime.numpy_api as cnp
 from cybytepool.columns.records cimport take_plain_row
-from cybytepool.columns.typed cimport DOUBLE, Type, take_plain
+from cybytepool.columns.typed cimport DOUBLE, SINGLE, Type, take_plain
 
 cnp.PyArray_ImportNumPyAPI()
 
@@ -11,7 +11,7 @@ cdef tuple few_items(object column, Type field):
     """In a tuple, which no other thread can change. None, if they are not few."""
     if type(column) is cnp.ndarray and cnp.PyArray_NDIM(column) == 1:
         is_exact = cnp.PyArray_ISINTEGER(column) or (
-            field.plain == DOUBLE and column.dtype is field.dtype
+            field.plain in (DOUBLE, SINGLE) and column.dtype is field.dtype
         )
         column = column.tolist() if is_exact and len(column) <= FEW_ROWS else None
     if (type(column) is not list and type(column) is not tuple) or len(column) > FEW_ROWS:

@@ -10,12 +10,16 @@ from cybytepool.runtime.arrays cimport new_array
 import numpy as np
 
 
-cdef int make_room(Keys keys) except -1:
-    """For a flag for each key, and for changes to slots that lie in a file."""
+cdef enum:
+    MANY = 1 << 18  # keys, whose slots take too long to free with no look for Ctrl-C
+
+
+cdef int prepare_removal(Keys keys) except -1:
+    """Make a flag for each key, and slots of its own in place of any that lie in a file."""
     if not keys.slots.most_keys:
         with nogil:
             grow_slots(keys, keys.slots.num_keys)
-    flags = np.zeros(keys.slots.most_keys, bool)
+    flags = np.zeros(keys.slots.most_keys, np.uint8)
     if keys.removed.size:
         memcpy(items_of(flags), keys.removed.flags, keys.removed.size)
     keys.removed_array = flags
@@ -29,7 +33,7 @@ cdef int64_t flag_removed(Keys keys, int32_t* ids, int64_t count) except -1:
         if id < 0 or is_removed(&keys.removed, id):
             continue
         if num_new == 0 and keys.removed.size < keys.slots.num_keys:
-            make_room(keys)
+            prepare_removal(keys)
         keys.removed.flags[id], ids[num_new] = True, id
         num_new += 1
     keys.removed.count += num_new
@@ -43,21 +47,36 @@ cdef void unflag_removed(Keys keys, const int32_t* ids, int64_t count) noexcept:
     keys.removed.count -= count
 
 
-cdef int free_slots_of(void* keys, const int32_t* ids, int64_t count) noexcept nogil:
-    cdef Removed* removed = &(<Keys>keys).removed
+cdef void free_slots_of(Keys keys, const int32_t* ids, int64_t count) noexcept nogil:
     cdef Probe[KEY_STEP] probes
     cdef int64_t step, i
     while count:
         step = min(count, <int64_t>KEY_STEP)
         for i in range(step):
-            (<Keys>keys).load_stored(ids[i], 1, &probes[i])
-            prefetch_probing(&(<Keys>keys).slots, probes[i].hash)
+            keys.load_stored(ids[i], 1, &probes[i])
+            prefetch_probing(&keys.slots, probes[i].hash)
         for i in range(step):
-            free_slot(<Keys>keys, ids[i], probes[i].hash)
+            free_slot(keys, ids[i], probes[i].hash)
         ids, count = ids + step, count - step
-    while is_removed(removed, removed.leading):
-        removed.leading += 1
-    return 0
+
+
+cdef void join_blocks(Removed* removed, int64_t id) noexcept nogil:
+    cdef int64_t size = 1
+    cdef uint8_t flag = 1
+    while id ^ size < removed.size and removed.flags[id ^ size] >= flag:
+        id, size, flag = id & ~size, 2 * size, flag + 1
+        removed.flags[id] = max(removed.flags[id], flag)
+        removed.flags[id + size - 1] = max(removed.flags[id + size - 1], flag)
+
+
+cdef int finish_removal(void* keys, const int32_t* ids, int64_t count) except -1 nogil:
+    cdef int64_t i
+    if count > MANY and count > (<Keys>keys).slots.num_keys >> 5:  # new ones leave them out
+        grow_slots(<Keys>keys, (<Keys>keys).slots.most_keys)
+    else:
+        free_slots_of(<Keys>keys, ids, count)
+    for i in range(count):
+        join_blocks(&(<Keys>keys).removed, ids[i])
 
 
 cdef object kept_ids(Keys keys, int64_t start, int64_t end):

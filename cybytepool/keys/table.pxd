@@ -42,7 +42,6 @@ cdef struct Removed:  # all zeros has none. See removal.pxd
     uint8_t* flags    # by id
     int64_t size      # of those
     int64_t count
-    int64_t leading   # ids, before the first that is kept
 
 
 @cython.no_gc

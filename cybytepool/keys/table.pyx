@@ -88,7 +88,7 @@ cdef class Keys:
     cdef int clear(self) except -1:
         free_slots(&self.slots)
         self.lent_slots = None
-        self.removed, self.removed_array = Removed(NULL, 0, 0, 0), None
+        self.removed, self.removed_array = Removed(NULL, 0, 0), None
 
     cdef int write_to(self, Target target) except -1:
         """Slots are only a cache. A file has them, so that a look-up need not wait for them."""

@@ -45,7 +45,7 @@ cdef void end_adding(RowStore store, Undo* undo, bint has_written) noexcept nogi
         undo_end(undo)
 
 
-cdef bint has_freed_categories(RowStore store) except -1:
+cdef bint try_freeing_categories(RowStore store) except -1:
     """For when a field has too many. Some may be only those of keys that were removed."""
     lock_store(store, True)
     try:
@@ -121,22 +121,22 @@ cdef int convert_and_add(RowStore store, object key, object value) except -1:
     try:
         return add_items(store, items)
     except OverflowError:
-        if not has_freed_categories(store):
+        if not try_freeing_categories(store):
             raise
     return convert_and_add(store, key, value)
 
 
 cdef inline bint is_simple(RowStore store) noexcept:
-    """Whether a key and a row are stored just as their items are."""
-    if store.has_dictionaries:
-        return False
-    return store.key.fields.size == 1 and store.value.fields.size < FEW_FIELDS
+    """Whether its items need no codes, and a row's fit on the stack."""
+    cdef int64_t count = store.key.fields.size + store.value.fields.size
+    return not store.has_dictionaries and count <= FEW_FIELDS
 
 
 cdef int add_one(RowStore store, object key, object value) except -1:
     cdef Item[FEW_FIELDS] items
     if not (
         is_simple(store)
+        and store.key.fields.size == 1
         and take_plain_row(store.key, key, items)
         and take_plain_row(store.value, value, &items[1])
     ):
@@ -153,19 +153,24 @@ cdef int add_one(RowStore store, object key, object value) except -1:
 cdef bint add_few(RowStore store, object keys, object values, int64_t* written) except -1:
     """Return False if they must be read as columns."""
     cdef Item[FEW_ROWS * FEW_FIELDS] items
-    cdef Py_ssize_t width = 1 + store.value.fields.size
+    cdef Cell[FEW_ROWS] cells
+    cdef Item* rows = &items[store.key.fields.size]
+    cdef Py_ssize_t width = store.key.fields.size + store.value.fields.size
     cdef list owners = []
     cdef Py_ssize_t count = take_few(store.key, keys, items, width, owners)
     cdef Py_ssize_t i
-    if count == 0 or take_few(store.value, values, &items[1], width, owners) != count:
+    if count == 0 or take_few(store.value, values, rows, width, owners) != count:
         return False
     for i in range(count):
-        if store.has_string_keys and items[i * width].cell.string.size > MAX_TERM_LENGTH:
+        cells[i] = items[i * width].cell
+        if store.key.fields.size > 1:
+            owners.append(store.key.key_of(&items[i * width], &cells[i]))
+        if store.has_string_keys and cells[i].string.size > MAX_TERM_LENGTH:
             return False
     lock_store(store, True)
     try:
         for i in range(count):
-            add_row(store, items[i * width].cell, &items[i * width + 1])
+            add_row(store, cells[i], rows + i * width)
             written[0] += 1
         return True
     finally:
@@ -191,7 +196,7 @@ cdef int add_columns(RowStore store, list keys, list values, int64_t* written) e
     try:
         return add_tables(store, store.key.table_of(keys), store.value.table_of(values), written)
     except OverflowError:
-        if written[0] or not has_freed_categories(store):
+        if written[0] or not try_freeing_categories(store):
             raise
     return add_columns(store, keys, values, written)
 

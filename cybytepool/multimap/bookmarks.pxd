@@ -13,9 +13,13 @@ from cybytepool.storage.sections cimport Sink
 from cybytepool.structs cimport Streams
 
 
+cdef enum:
+    NUM_CURSORS = 8
+
 cdef struct Bookmark:
     int64_t id
-    SliceWriter cursors[2]  # the newer first. Zero, if there is none
+    int64_t num_noted
+    SliceWriter cursors[NUM_CURSORS]  # each about four times as far back as the one before, or zero
 
 
 @cython.final

@@ -1,6 +1,7 @@
 """Bookmarks in long streams."""
 
 cimport cython
+from libc.string cimport memset
 
 from cybytepool.core.slices cimport (
     LAST_LEVEL, LAST_LEVEL_SIZE, Slice, SliceReader, read_bytes, reader_init, writer_address,
@@ -18,7 +19,7 @@ from cybytepool.structs cimport cursor_of, has_page, streams_num_bytes
 
 cdef enum:
     GAP_BITS = 10         # of the rows between two that are noted
-    BYTES_EACH = 1 << 13  # of rows, for each bookmark
+    BYTES_EACH = 1 << 14  # of rows, for each bookmark
 
 
 @cython.final
@@ -39,10 +40,16 @@ cdef class Bookmarks:
             grow(self)
         cdef SliceWriter cursor = cursor_of(streams, id)[0]
         cdef Bookmark* mark = &self.items[id & (self.capacity - 1)]
+        cdef int i
         if mark.id != id:
-            mark.id, mark.cursors[0].bits = id, 0
-        if mark.cursors[0].bits != cursor.bits:  # which stays put while writes are buffered
-            mark.cursors[1], mark.cursors[0] = mark.cursors[0], cursor
+            memset(mark, 0, sizeof(Bookmark))
+        if mark.cursors[0].bits == cursor.bits:  # as it stays put while writes are buffered
+            return 0
+        mark.id, mark.num_noted = id, mark.num_noted + 1
+        for i in reversed(range(NUM_CURSORS - 1)):
+            if mark.num_noted & ((1 << 2 * i) - 1) == 0:
+                mark.cursors[i + 1] = mark.cursors[i]
+        mark.cursors[0] = cursor
 
     cdef int read_tail(self, const Streams* streams, int64_t id, Tails tails, Sink* out) except -1:
         cdef SliceReader whole, reader
@@ -65,7 +72,7 @@ cdef class Bookmarks:
 
 
 cdef int grow(Bookmarks self) except -1 nogil:
-    cdef int64_t capacity = max(2 * self.capacity, 16)
+    cdef int64_t capacity = max(2 * self.capacity, 8)
     cdef Bookmark* items = <Bookmark*>allocate_zeros(capacity, sizeof(Bookmark))
     cdef int64_t i
     for i in range(self.capacity):

@@ -1,7 +1,7 @@
 """Whether two maps hold the same, a window of keys at a time."""
 
 from libc.stdint cimport int64_t
-from libc.string cimport memset
+from libc.string cimport memcmp, memset
 
 from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Input
@@ -45,18 +45,20 @@ cdef tuple rows_of(RowStore store, object ids):
     cdef Selection selection
     select(&store.streams, integers_or_all(ids, &room), &selection)
     offsets, columns = decode_some(store, &selection, 0, selection.size, EVERYTHING)
-    return offsets.tobytes(), dict(zip(store.value.names or [None], columns))
+    return offsets, dict(zip(store.value.names or [None], columns))
 
 
-cdef list bytes_in(Decoded column):
-    arrays = column.items, column.offsets, column.missing
-    return [None if array is None else array.tobytes() for array in arrays]
+cdef bint have_same_bytes(object a, object b) except -1:
+    if a is None or b is None:
+        return a is b
+    return a.nbytes == b.nbytes and memcmp(items_of(a), items_of(b), a.nbytes) == 0
 
 
 cdef bint are_equal(Type type, Decoded a, Decoded b) except -1:
     """Equal values mostly have the same bytes, which spares making objects."""
-    if a.entries is None and bytes_in(a) == bytes_in(b):
-        return True
+    if a.entries is None and have_same_bytes(a.items, b.items):
+        if have_same_bytes(a.offsets, b.offsets) and have_same_bytes(a.missing, b.missing):
+            return True
     return is_same(a.as_array(type), b.as_array(type))
 
 
@@ -66,7 +68,7 @@ cdef bint agree_on(RowStore a, RowStore b, object ids) except -1:
     _owner = a.keys.export(ids_in(ids, 0, len(ids)), &keys)
     offsets, ours = rows_of(a, ids)
     their_offsets, theirs = rows_of(b, look_up_input(b, &keys, len(ids), NULL))
-    if offsets != their_offsets:
+    if not have_same_bytes(offsets, their_offsets):
         return False
     for name, type in zip(ours, a.value.types):
         if not are_equal(type, ours[name], theirs[name]):

@@ -11,7 +11,7 @@ from cybytepool.inputs.strings cimport check_strings
 from cybytepool.keys.table cimport Search, is_about_to_grow, look_up
 from cybytepool.pool.calls cimport pool_reserve
 from cybytepool.rows.encoder cimport Encoder, encode_numbers, encode_rows, encoder_free
-from cybytepool.rows.fields cimport STRING, Field, Fields, code_for, is_one_vint
+from cybytepool.rows.fields cimport STRING, Field, Fields, base_for, code_for, is_one_vint, sampled
 from cybytepool.runtime.memory cimport allocate, deallocate
 from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_step, run_native
 from cybytepool.runtime.workers cimport run_tasks, threads_for
@@ -53,15 +53,14 @@ cdef Ints load_vints(Field* field, const Integers* column, Steps step, void* roo
 
 
 cdef int choose_base(Field* field, const Input* times, int64_t count) except -1 nogil:
-    """The median of three, so that a first time that only stands for "never" does no harm."""
     cdef int64_t[3] sample
     cdef int64_t i, row
     for i in range(3):
-        row = (2 * i + 1) * count // 6
+        row = sampled(i, count)
         load_integers(&times.numbers, ANY, row, 1, <uint64_t*>&sample[i])
         if times.missing and times.missing[row]:
             sample[i] = INT64_MIN
-    field.base = max(min(sample[0], sample[1]), min(max(sample[0], sample[1]), sample[2]))
+    field.base = base_for(sample)
 
 
 cdef int find_keys(Workspace* workspace) except -1 nogil:

@@ -8,8 +8,8 @@ from libc.stdint cimport INT64_MAX
 
 from cybytepool.inputs.cells cimport Cell
 from cybytepool.inputs.integers cimport Integers, integers_of
-from cybytepool.keys.removal cimport flag_removed, free_slots_of, unflag_removed
-from cybytepool.keys.terms cimport TermKeys
+from cybytepool.keys.removal cimport finish_removal, flag_removed, unflag_removed
+from cybytepool.multimap.store cimport KEY_SIZE, size_of_table
 from cybytepool.runtime.pacing cimport ITEM_WORK, run_native
 from cybytepool.storage.runs cimport NO_RUNS
 from cybytepool.streams.buffer cimport catch_up
@@ -19,7 +19,6 @@ from cybytepool.structs cimport Streams, int32s, streams_num_bytes
 
 
 cdef enum:
-    KEY_SIZE = 32          # about what a key takes beside its bytes and its rows
     LEAST_WASTE = 1 << 15  # a pool holds a block anyway
 
 
@@ -41,22 +40,24 @@ cdef int64_t size_of_keys(RowStore store, const int32_t* ids, int64_t count) exc
     return size + run_native(ITEM_WORK * count, size_of_all, &selection)
 
 
-cdef int64_t size_of_map(RowStore store) noexcept:
-    cdef int64_t size = KEY_SIZE * store.streams.size + streams_num_bytes(&store.streams)
-    return size + ((<TermKeys>store.keys).view.num_bytes if store.has_string_keys else 0)
+cdef bint is_due(RowStore store, int64_t waste) noexcept:
+    """Which categories are still in use is not known, so all that are new count as waste."""
+    cdef int64_t categories = store.size_of_categories()
+    cdef int64_t size = size_of_table(store.keys) + streams_num_bytes(&store.streams) + categories
+    waste += categories - store.old_categories
+    return waste >= LEAST_WASTE and 4 * waste >= size
 
 
-cdef bint has_reclaimed(RowStore store, int64_t more_waste) except -1:
-    """A lack of memory is no reason to refuse a removal. It tries again later."""
-    cdef int64_t waste = store.waste + more_waste
-    if waste >= LEAST_WASTE and 4 * waste >= size_of_map(store):
+cdef int take_out(RowStore store, const int32_t* ids, int64_t count) except -1:
+    """A lack of memory for a rewrite is no reason to refuse. It tries again later."""
+    cdef int64_t waste = store.waste + size_of_keys(store, ids, count)
+    if is_due(store, waste):
         try:
-            store.rewrite(INT64_MAX, None)
-            return True
+            return store.rewrite(INT64_MAX, None)
         except MemoryError:
-            waste -= waste >> 3
+            waste, store.old_categories = waste - (waste >> 3), store.size_of_categories()
+    run_native(ITEM_WORK * count, finish_removal, <void*>store.keys, ids, count)
     store.waste = waste
-    return False
 
 
 cdef int64_t remove_ids(RowStore store, int32_t* ids, int64_t count) except -1:
@@ -64,11 +65,9 @@ cdef int64_t remove_ids(RowStore store, int32_t* ids, int64_t count) except -1:
     if count == 0:
         return 0
     try:
-        is_done = has_reclaimed(store, size_of_keys(store, ids, count))
+        take_out(store, ids, count)
     except BaseException:
         unflag_removed(store.keys, ids, count)
         raise
     store.num_removals += 1
-    if not is_done:
-        run_native(ITEM_WORK * count, free_slots_of, <void*>store.keys, ids, count)
     return count

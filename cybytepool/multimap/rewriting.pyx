@@ -2,17 +2,19 @@
 
 cimport cython
 from libc.stdint cimport INT64_MAX, uint8_t
+from libc.string cimport memmove
 
 from cybytepool.inputs.integers cimport integers_or_all
 from cybytepool.keys.removal cimport ids_in, kept_ids
+from cybytepool.rows.fields cimport sampled
 from cybytepool.rows.recoding cimport recoder_for
-from cybytepool.rows.tails cimport gather_last
+from cybytepool.rows.tails cimport Tail, find_tail, gather_last
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.memory cimport Memory, new_memory
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step
 from cybytepool.storage.runs cimport RunsWriter
 from cybytepool.storage.sections cimport Sink, sink_size
-from cybytepool.streams.gather cimport measure_streams, select, size_of_all
+from cybytepool.streams.gather cimport gather, measure_streams, select, size_of_all
 from cybytepool.streams.trails cimport trails_free
 from cybytepool.structs cimport streams_num_bytes
 
@@ -20,6 +22,7 @@ from cybytepool.structs cimport streams_num_bytes
 cdef enum:
     WINDOW_KEYS = 1 << 13
     WINDOW_BYTES = 1 << 19  # it ends with the key that brings it to these
+    SLACK = 512             # or gathering the last slice would enlarge the output
 
 
 @cython.final
@@ -39,27 +42,40 @@ cdef class Rewrite:
         target.numbers += [self.selection.size, 0, 0]
 
 
-cdef int change_stream(Rewrite self, uint8_t* data, int64_t size, Sink* out) except -1 nogil:
+cdef inline bint only_trims(Rewrite self) noexcept nogil:
+    return self.sorter is None and self.recoder is None
+
+
+cdef int change_stream(Rewrite self, Span rows, Sink* out) except -1 nogil:
     cdef Sink* between = &self.in_order.sink
+    cdef Tail tail
+    if self.tails.last < rows.size:
+        find_tail(self.tails, rows, &tail)
+        rows = tail.rows
+    if only_trims(self):
+        out.next = <uint8_t*>memmove(out.next, rows.data, rows.size) + rows.size
+        return 0
     if self.sorter is None:
-        return self.recoder.recode(Span(data, size), out)
+        return self.recoder.recode(rows, out)
     if self.recoder is None:
-        return self.sorter.sort(data, size, out)
+        return self.sorter.sort(<uint8_t*>rows.data, rows.size, out)
     between.next = between.start
-    self.sorter.sort(data, size, between)
+    self.sorter.sort(<uint8_t*>rows.data, rows.size, between)
     return self.recoder.recode(Span(between.start, sink_size(between)), out)
 
 
 cdef int change_window(Rewrite self, Steps window, int64_t* ends, Sink* out) except -1 nogil:
-    cdef Sink* gathered = &self.gathered.sink
+    """Rows that are only trimmed are gathered where they will stay, and so take no more memory."""
+    cdef Sink* gathered = out if only_trims(self) else &self.gathered.sink
     cdef Selection some = self.selection
     cdef int64_t start, count, i
-    some.enough = WINDOW_BYTES
     while window.count:
-        gathered.next, start, i = gathered.start, 0, -1
-        count = gather_last(self.tails, &some, window.start, window.count, gathered, ends)
+        start, i = sink_size(gathered), -1
+        some.enough = start + WINDOW_BYTES
+        count = gather(&some, window.start, window.count, gathered, ends)
+        gathered.next = gathered.start + start
         while next_index(&i, count):
-            change_stream(self, gathered.start + start, ends[i] - start, out)
+            change_stream(self, Span(gathered.start + start, ends[i] - start), out)
             start, ends[i] = ends[i], sink_size(out)
         window.start, window.count, ends = window.start + count, window.count - count, ends + count
 
@@ -78,12 +94,10 @@ cdef int make_pass(Rewrite self, RunsWriter writer, Sink* out) except -1:
     offsets[0] = 0
     with nogil:
         while next_step(&window):
-            if self.sorter is not None or self.recoder is not None:
+            if not only_trims(self) or self.tails.last < INT64_MAX:
                 change_window(self, window, offsets + 1, out if out else &nowhere)
             elif out:
-                gather_last(
-                    self.tails, &self.selection, window.start, window.count, out, offsets + 1
-                )
+                gather(&self.selection, window.start, window.count, out, offsets + 1)
             else:
                 measure_streams(&self.selection, window.start, window.count, offsets)
             if writer is not None:
@@ -101,12 +115,22 @@ cdef int write_runs(Rewrite self, bint is_for_file) except -1:
     if self.ids is not None:
         with nogil:
             size = size_of_all(&self.selection)
-    if self.tails.last < size // max(self.selection.size, 1):  # it grows, if this is too little
-        size = self.tails.last * self.selection.size
-    make_pass(self, writer, data.begin(size))
+    make_pass(self, writer, data.begin(size + SLACK))
     data.end()
     writer.finish()
     self.runs.sections += data.sections
+
+
+cdef int choose_bases(Rewrite self) except -1:
+    """From the last rows of three keys."""
+    cdef Tails one = Tails(self.tails.fields, 1)
+    cdef Sink* rows = &self.gathered.sink
+    cdef int64_t end, i
+    with nogil:
+        for i in range(3):
+            gather_last(one, &self.selection, sampled(i, self.selection.size), 1, rows, &end)
+    self.recoder.choose_bases(Span(rows.start, end))
+    rows.next = rows.start
 
 
 cdef Rewrite new_rewrite(
@@ -130,6 +154,8 @@ cdef Rewrite new_rewrite(
         self.recoder = recoder_for(value, drops_keys)
     select(&store.streams, integers_or_all(self.ids, &self.chosen), &self.selection)
     self.selection.trails = &self.trails
+    if self.recoder is not None and self.selection.size:
+        choose_bases(self)
     write_runs(self, is_for_file)
     if self.recoder is not None:
         self.value = self.recoder.finish()

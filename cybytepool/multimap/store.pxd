@@ -7,11 +7,16 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from cybytepool.keyed.store cimport KeyedStore
+from cybytepool.keys.table cimport Keys
 from cybytepool.multimap.bookmarks cimport Bookmarks
 from cybytepool.rows.codec cimport Codec
 from cybytepool.rows.ordering cimport Sorter
 from cybytepool.storage.mapped cimport MappedFile
 from cybytepool.structs cimport Map
+
+
+cdef enum:
+    KEY_SIZE = 32  # about what a key takes beside its bytes and its rows
 
 
 @cython.final
@@ -23,8 +28,12 @@ cdef class RowStore(KeyedStore):
     cdef bint has_dictionaries
     cdef MappedFile file  # or None. Its rows are checked only as they are decoded
     cdef int64_t waste    # about how much memory its removed keys hold
+    cdef int64_t old_categories  # their size, at the last rewrite or when it was loaded
     cdef Bookmarks bookmarks
 
     cdef int rewrite(self, int64_t last, Sorter sorter) except -1  # all or nothing
+    cdef int64_t size_of_categories(self) noexcept
     cdef void settle(self, bint keeps) noexcept  # both codecs
     cdef object blame(self, object error)
+
+cdef int64_t size_of_table(Keys keys) noexcept  # about, wherever it lies

@@ -62,7 +62,7 @@ cdef class RowStore(KeyedStore):
         KeyedStore.clear(self)
         self.key.clear()
         self.value.clear()
-        self.file, self.waste = None, 0
+        self.file, self.waste, self.old_categories = None, 0, 0
         self.bookmarks.clear()
 
     cdef int compact(self) except -1:
@@ -73,19 +73,21 @@ cdef class RowStore(KeyedStore):
         return KeyedStore.compact(self)
 
     cdef int rewrite(self, int64_t last, Sorter sorter) except -1:
+        if not self.keys.removed.count:
+            self.keys.compact()
         cdef Rewrite made = rewrite_of(self, last, sorter, False)
         cdef OwnedRuns runs = runs_written_to(made.runs)
         cdef Span data = runs.runs.data
         cdef Totals totals = Totals(0, 0, data.size)
         if is_one_vint(self.value.fields):
             totals = Totals(run_native(data.size, count_vints, data.data, data.size), data.size, 0)
-        made.keys.compact()
         compact_dictionaries(made.key, made.value)
         streams_adopt(&self.streams, &runs.runs, totals)  # Nothing can fail from here on.
         drop_buffer(&self.streams)
         self.runs, self.keys, self.waste = runs, made.keys, 0
         self.key.adopt(made.key)
         self.value.adopt(made.value)
+        self.old_categories = self.size_of_categories()
         self.bookmarks.clear()
         return give_back_blocks(self)
 
@@ -107,7 +109,7 @@ cdef class RowStore(KeyedStore):
         if self.has_dictionaries:
             self.compact()
         KeyedStore.open(self, source)
-        self.file = source.file
+        self.file, self.old_categories = source.file, self.size_of_categories()
         if self.streams.size != self.keys.slots.num_keys:
             raise ValueError("it has not as many streams as keys")
 
@@ -116,6 +118,13 @@ cdef class RowStore(KeyedStore):
         self.key.check_keys(self.keys)
         return check_rows(self.value.fields, &self.streams) if self.file is None else 0
 
+    cdef int64_t size_of_categories(self) noexcept:
+        """A key's are few, and no larger than the keys."""
+        cdef int64_t size = 0
+        for dictionary in self.value.dictionaries:
+            size += size_of_table((<Dictionary>dictionary).keys)
+        return size
+
     cdef void settle(self, bint keeps) noexcept:
         self.key.settle(keeps)
         self.value.settle(keeps)
@@ -123,6 +132,11 @@ cdef class RowStore(KeyedStore):
     cdef object blame(self, object error):
         """What to raise for rows that make no sense."""
         return error if self.file is None else self.file.damaged(error)
+
+
+cdef int64_t size_of_table(Keys keys) noexcept:
+    cdef int64_t size = KEY_SIZE * keys.slots.num_keys
+    return size + ((<TermKeys>keys).view.num_bytes if isinstance(keys, TermKeys) else 0)
 
 
 cdef Rewrite rewrite_of(RowStore store, int64_t last, Sorter sorter, bint is_for_file):

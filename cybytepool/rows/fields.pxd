@@ -50,6 +50,16 @@ cdef inline uint64_t null_float(int itemsize) noexcept nogil:
     return 0x7FF5A5A5A5A5A5A5ULL >> (64 - 8 * itemsize)
 
 
+cdef inline int64_t sampled(int64_t i, int64_t count) noexcept nogil:
+    """The place of one of three samples."""
+    return (2 * i + 1) * count // 6
+
+
+cdef inline int64_t base_for(const int64_t* three) noexcept nogil:
+    """Their median, so that a time that only stands for "never" does no harm."""
+    return max(min(three[0], three[1]), min(max(three[0], three[1]), three[2]))
+
+
 cdef inline uint64_t encode(Field* field, uint64_t bits) noexcept nogil:
     """The vint for an integer, a time or a code. A field's first date becomes its base."""
     if field.base == INT64_MIN:

@@ -20,6 +20,8 @@ cdef class Recoder:
     cdef dict arrays      # that hold those, by place
     cdef Found* cells
 
+    cdef int choose_bases(self, Span three_rows) except -1  # or each is the first time that it sees
+
     # Show it all the rows that stay, or all the keys, and finish. Rows may then be shown again.
     cdef int recode(self, Span rows, Sink* out) except -1 nogil
     cdef int note_keys(self, Keys keys) except -1

@@ -9,10 +9,10 @@ from cybytepool.keys.table cimport Ids, Search, look_up
 from cybytepool.rows.cells cimport find_row, is_null_cell, refuse_row
 from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.dictionary cimport Dictionary
-from cybytepool.rows.fields cimport TIME, Field, Fields, decode, encode
+from cybytepool.rows.fields cimport TIME, Field, Fields, base_for, decode, encode
 from cybytepool.runtime.arrays cimport items_of, new_array
 from cybytepool.runtime.machine cimport unlikely
-from cybytepool.runtime.memory cimport allocate, allocate_zeros, deallocate
+from cybytepool.runtime.memory cimport Memory, allocate, allocate_zeros, deallocate, new_memory
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step
 from cybytepool.runtime.vint cimport put_vint
 from cybytepool.storage.sections cimport sink_put
@@ -26,6 +26,22 @@ cdef class Recoder:
     def __dealloc__(self):
         deallocate(self.codes)
         deallocate(self.cells)
+
+    cdef int choose_bases(self, Span three_rows) except -1:
+        cdef Fields fields = self.old.fields
+        cdef const uint8_t* row = three_rows.data
+        cdef Memory memory = new_memory(3 * fields.size * sizeof(int64_t))
+        cdef int64_t* times = <int64_t*>memory.data
+        cdef int64_t f, i
+        for i in range(3):
+            row = find_row(fields, row, three_rows.data + three_rows.size, self.cells)
+            if row == NULL:
+                refuse_row()
+            for f in range(fields.size):
+                times[3 * f + i] = decode(&fields.items[f], self.cells[f].code)
+        for f in range(fields.size):
+            if self.renewed.fields.items[f].base == INT64_MIN:
+                self.renewed.fields.items[f].base = base_for(times + 3 * f)
 
     cdef int recode(self, Span rows, Sink* out) except -1 nogil:
         cdef Fields fields = self.old.fields

@@ -70,16 +70,16 @@ cdef Ranked* sort_prefixes(Ranked* items, Ranked* spare, int64_t count) except N
     return items
 
 
-cdef int settle(Ranked* items, Ranked* spare, int64_t count, Ties ties) except -1 nogil:
-    """A merge sort of items that tie."""
+cdef int sort_ties(Ranked* items, Ranked* spare, int64_t count, Ties ties) except -1 nogil:
+    """A merge sort."""
     cdef int64_t middle = count >> 1
     cdef int64_t left = 0
     cdef int64_t right = middle
     cdef int64_t i = -1
     if count < 2:
         return 0
-    settle(items, spare, middle, ties)
-    settle(items + middle, spare, count - middle, ties)
+    sort_ties(items, spare, middle, ties)
+    sort_ties(items + middle, spare, count - middle, ties)
     if count >> 8:
         pace()
     if not ties.precedes(ties.context, items[middle].index, items[middle - 1].index):
@@ -100,6 +100,6 @@ cdef Ranked* sort_ranked(Ranked* items, Ranked* spare, int64_t count, Ties ties)
     cdef int64_t end = 0
     while ties.precedes and next_index(&end, count + 1):
         if end == count or result[end].prefix != result[start].prefix:
-            settle(result + start, spare if result == items else items, end - start, ties)
+            sort_ties(result + start, spare if result == items else items, end - start, ties)
             start = end
     return result
