@@ -71,11 +71,12 @@ cdef int find_keys(Workspace* workspace) except -1 nogil:
 
 
 cdef int note_some(Workspace* workspace, const int32_t* ids, int64_t count) except -1 nogil:
+    """Those that are due, of rows just written. An earlier failure may have left some overdue."""
     cdef int64_t* countdown = &(<RowStore>workspace.store).bookmarks.countdown
     countdown[0] -= count
     while countdown[0] < 0:
         (<RowStore>workspace.store).bookmarks.note(
-            &(<RowStore>workspace.store).streams, ids[count + countdown[0]]
+            &(<RowStore>workspace.store).streams, ids[max(count + countdown[0], 0)]
         )
 
 

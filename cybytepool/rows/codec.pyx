@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.stdint cimport INT64_MIN, int32_t, uint8_t
-from libc.string cimport memcmp, memmove
+from libc.string cimport memcmp, memcpy
 
 from cybytepool.columns.column cimport Column
 from cybytepool.inputs.cells cimport strings_input
@@ -162,7 +162,9 @@ cdef class Codec(Record):
 
     cdef void adopt(self, Codec other) noexcept:
         cdef Py_ssize_t i
-        memmove(self.fields.items, other.fields.items, self.fields.size * sizeof(Field))
+        if other is self:
+            return
+        memcpy(self.fields.items, other.fields.items, self.fields.size * sizeof(Field))
         for i in range(len(self.dictionaries)):
             (<Dictionary>self.dictionaries[i]).keys = (<Dictionary>other.dictionaries[i]).keys
 

@@ -28,7 +28,8 @@ cdef struct Cutter:
     int64_t num_streams
     int64_t num_done
     Sink* out             # or NULL
-    int64_t* results      # its size after each stream or, if there is none, each one's rows
+    int64_t* out_ends     # its size after each stream
+    int64_t* counts       # each stream's rows, if there is no `out`
 
 
 # Rows that lie together
@@ -149,9 +150,9 @@ cdef const uint8_t* finish_streams(Cutter* cutter) except NULL nogil:
         find_tail(cutter.tails, Span(start, end - start), &tail)
         if cutter.out:
             sink_put(cutter.out, tail.rows.data, tail.rows.size)
-            cutter.results[cutter.num_done] = sink_size(cutter.out)
+            cutter.out_ends[cutter.num_done] = sink_size(cutter.out)
         else:
-            cutter.results[cutter.num_done] = cutter.num_dropped + tail.num_before
+            cutter.counts[cutter.num_done] = cutter.num_dropped + tail.num_before
         start, cutter.num_dropped = end, 0
         cutter.num_done += 1
     return start
@@ -208,7 +209,7 @@ cdef int64_t cut_streams(
                 cutter.ends[i] = INT64_MAX
             cutter.num_streams, cutter.num_done = step.count, 0
             cutter.sink.next, cutter.sink.passed = cutter.sink.start, 0
-            cutter.results = results + step.start
+            cutter.out_ends = cutter.counts = results + step.start
             step.count = gather(
                 selection, start + step.start, step.count, &cutter.sink, cutter.ends
             )
