@@ -14,6 +14,13 @@ from bench import build, plan, report
 from bench.measure import Figure, Settings
 
 
+def groups_of(jobs: list[plan.Job], only_checks: bool) -> list[list[plan.Job]]:
+    """The jobs of each process. One that is timed has its own."""
+    if not only_checks:
+        return [[job] for job in jobs]
+    return [[job for job in jobs if job.all_threads == kind] for kind in (False, True)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="tiny inputs: checks, not figures")
@@ -34,10 +41,11 @@ def main() -> None:
     build.compile_all()
 
     figures: list[Figure] = []
-    for done, job in enumerate(jobs):
-        print(f"[{done + 1}/{len(jobs)}] {job}", file=sys.stderr)
+    for group in groups_of(jobs, options.quick):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-            figures += fresh.submit(job.run, settings).result()
+            for job in group:
+                print(f"[{jobs.index(job) + 1}/{len(jobs)}] {job}", file=sys.stderr)
+                figures += fresh.submit(job.run, settings).result()
 
     print(*report.details(figures), *report.summary(figures), sep="\n")
     machine = f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"

@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import functools
 import gc
 import itertools
 import sys
@@ -10,7 +11,7 @@ import types
 
 import numpy as np
 import pytest
-from samples import arrow_field, sales
+from samples import SAVED, arrow_field, sales
 from support import BLOCK, ROOT, DirtyAllocator, contents, pattern, split
 
 from cybytepool import (
@@ -47,6 +48,11 @@ def without_scipy(monkeypatch):
     # SciPy does not survive every failure, so its matrices are left as their parts.
     parts = types.SimpleNamespace(csr_array=lambda parts, shape: parts)
     monkeypatch.setitem(sys.modules, "scipy.sparse", parts)
+
+
+@pytest.fixture(autouse=True)
+def without_waiting_for_the_disk(monkeypatch):
+    monkeypatch.setattr("os.fsync", lambda _: None)
 
 
 @pytest.fixture(autouse=True)
@@ -175,6 +181,19 @@ class Churned:
         return self.map.__reduce_ex__(4)
 
 
+class Stored:
+    def __init__(self, name):
+        self.it = SAVED[name][0]()
+
+    def state(self):
+        return self.it.__reduce_ex__(4)
+
+
+def save_and_load(world, _):
+    world.it.save("it")
+    load("it"), load("it", mmap=True)
+
+
 def twins():
     world = World()
     world.twin = copy.copy(world.graph)
@@ -244,13 +263,10 @@ CALLS = {
     "merge streams": (full_world, lambda world, _: world.streams.merge(world.streams)),
     "read maps": (full_world, read_maps),
     "compact": (full_world, lambda world, _: [it.compact() for it in stored(world)]),
-    "save and load": (
-        full_world,
-        lambda world, _: [
-            it.save("it") or [load("it", mmap=mapped) for mapped in (False, True)]
-            for it in stored(world)
-        ],
-    ),
+    **{
+        f"save and load {name}": (functools.partial(Stored, name), save_and_load)
+        for name in ("streams", "table", "index", "numbers", "graph", "events")
+    },
     "write to what was loaded": (loaded_world, lambda world, _: world.index.add(DOCUMENTS[-1])),
     "add keys to what was loaded": (loaded_world, lambda world, _: world.graph.add(-1, 1)),
     "count": (World, lambda world, _: count(world)),
@@ -268,11 +284,11 @@ CALLS = {
 }
 
 
-def fail_each_allocation(memory, make, call):
+def fail_each_allocation(memory, make, call, step=1):
     """Return the number of allocations that were failed."""
     finished = make()
     call(finished, slice(None))
-    for successes in itertools.count():
+    for successes in itertools.count(0, step):
         world = make()
         try:
             if not memory.call(lambda world=world: call(world, slice(None)), successes):
@@ -301,8 +317,9 @@ def assert_loses_and_leaks_nothing(memory, make, call):
     gc.disable()  # nothing should need it, and on some builds it keeps memory of its own
     tracemalloc.start()
     try:
-        call(make(), slice(None))
-        for _ in range(2):  # the first round may fill a cache, but a leak grows in both
+        fail_each_allocation(memory, make, call, step=16)
+        before = held()  # which itself takes memory
+        for _ in range(2):  # the first round may still fill a cache, but a leak grows in both
             before = held()
             assert fail_each_allocation(memory, make, call) > 0
             if not (growth := held() - before):
