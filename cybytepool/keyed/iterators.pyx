@@ -1,4 +1,4 @@
-"""Iterating over a store's keys, or its values."""
+"""Iterating over a store's keys."""
 
 cimport cython
 

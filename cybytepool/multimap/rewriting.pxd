@@ -13,6 +13,7 @@ from cybytepool.rows.codec cimport Codec
 from cybytepool.rows.ordering cimport Sorter
 from cybytepool.rows.recoding cimport Recoder
 from cybytepool.rows.tails cimport Tails
+from cybytepool.storage.overwriting cimport Overwriter
 from cybytepool.storage.sections cimport Target
 from cybytepool.streams.gather cimport Selection
 from cybytepool.streams.trails cimport Trails
@@ -21,14 +22,15 @@ from cybytepool.streams.trails cimport Trails
 @cython.final
 cdef class Rewrite:
     cdef object ids         # that are kept, or None for all
+    cdef bint is_for_file
     cdef Integers chosen
     cdef Selection selection
     cdef Trails trails
     cdef Tails tails
     cdef Sorter sorter      # or None
     cdef Recoder recoder    # likewise
-    cdef Target gathered    # a window's rows, for those two
-    cdef Target in_order    # and one key's, between them
+    cdef Overwriter overwriter
+    cdef Target gathered    # rows that will not stay in memory, while they are changed
 
     # What it makes
     cdef Codec key

@@ -13,7 +13,7 @@ from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.memory cimport Memory, new_memory
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step
 from cybytepool.storage.runs cimport RunsWriter
-from cybytepool.storage.sections cimport Sink, sink_size
+from cybytepool.storage.sections cimport Sink, sink_size, sink_write
 from cybytepool.streams.gather cimport gather, measure_streams, select, size_of_all
 from cybytepool.streams.trails cimport trails_free
 from cybytepool.structs cimport streams_num_bytes
@@ -42,74 +42,99 @@ cdef class Rewrite:
         target.numbers += [self.selection.size, 0, 0]
 
 
-cdef inline bint only_trims(Rewrite self) noexcept nogil:
-    return self.sorter is None and self.recoder is None
+cdef struct Window:  # some streams that lie together at the end of a section
+    Sink* section
+    int64_t start
+    int64_t* ends
+    int64_t count
 
 
-cdef int change_stream(Rewrite self, Span rows, Sink* out) except -1 nogil:
-    cdef Sink* between = &self.in_order.sink
+cdef int trim(Tails tails, Window window) except -1 nogil:
+    cdef Sink* section = window.section
+    cdef int64_t start = window.start
+    cdef int64_t i = -1
     cdef Tail tail
-    if self.tails.last < rows.size:
-        find_tail(self.tails, rows, &tail)
-        rows = tail.rows
-    if only_trims(self):
-        out.next = <uint8_t*>memmove(out.next, rows.data, rows.size) + rows.size
-        return 0
-    if self.sorter is None:
-        return self.recoder.recode(rows, out)
-    if self.recoder is None:
-        return self.sorter.sort(<uint8_t*>rows.data, rows.size, out)
-    between.next = between.start
-    self.sorter.sort(<uint8_t*>rows.data, rows.size, between)
-    return self.recoder.recode(Span(between.start, sink_size(between)), out)
+    section.next = section.start + start
+    while next_index(&i, window.count):
+        tail.rows = Span(section.start + start, window.ends[i] - start)
+        if tails.last < tail.rows.size:
+            find_tail(tails, tail.rows, &tail)
+        memmove(section.next, tail.rows.data, tail.rows.size)
+        section.next += tail.rows.size
+        start, window.ends[i] = window.ends[i], sink_size(section)
 
 
-cdef int change_window(Rewrite self, Steps window, int64_t* ends, Sink* out) except -1 nogil:
-    """Rows that are only trimmed are gathered where they will stay, and so take no more memory."""
-    cdef Sink* gathered = out if only_trims(self) else &self.gathered.sink
+ctypedef fused Changer:
+    Sorter
+    Recoder
+
+
+cdef int overwrite(Changer changer, Window window, Overwriter out) except -1 nogil:
+    cdef int64_t start = window.start
+    cdef int64_t i = -1
+    out.begin(window.section, start)
+    while next_index(&i, window.count):
+        changer.change(Span(window.section.start + start, window.ends[i] - start), out)
+        start, window.ends[i] = window.ends[i], sink_size(&out.sink)
+    return out.finish()
+
+
+cdef int pass_on(Window window, Sink* file) except -1 nogil:
+    """Make its ends follow the one before them, and empty its section."""
+    cdef int64_t i
+    for i in range(window.count):
+        window.ends[i] += window.ends[-1]
+    if file:
+        sink_write(file, window.section.start, sink_size(window.section))
+    window.section.next = window.section.start
+
+
+cdef int change_rows(Rewrite self, Steps keys, int64_t* ends, Sink* out) except -1 nogil:
+    """They are gathered where they will stay, and changed there."""
+    cdef Window window = Window(out, 0, ends, 0)
     cdef Selection some = self.selection
-    cdef int64_t start, count, i
-    while window.count:
-        start, i = sink_size(gathered), -1
-        some.enough = start + WINDOW_BYTES
-        count = gather(&some, window.start, window.count, gathered, ends)
-        gathered.next = gathered.start + start
-        while next_index(&i, count):
-            change_stream(self, Span(gathered.start + start, ends[i] - start), out)
-            start, ends[i] = ends[i], sink_size(out)
-        window.start, window.count, ends = window.start + count, window.count - count, ends + count
-
-
-cdef int discard(Sink* sink) except -1 nogil:
-    sink.passed, sink.next = sink_size(sink), sink.start
+    if self.is_for_file:
+        window.section = &self.gathered.sink
+    while keys.count:
+        window.start = sink_size(window.section)
+        some.enough = window.start + WINDOW_BYTES
+        window.count = gather(&some, keys.start, keys.count, window.section, window.ends)
+        if self.tails.last < INT64_MAX:
+            trim(self.tails, window)
+        if self.sorter is not None:
+            overwrite(self.sorter, window, self.overwriter)
+        if self.recoder is not None:
+            overwrite(self.recoder, window, self.overwriter)
+        if self.is_for_file:
+            pass_on(window, out)
+        keys.start, keys.count = keys.start + window.count, keys.count - window.count
+        window.ends += window.count
 
 
 cdef int make_pass(Rewrite self, RunsWriter writer, Sink* out) except -1:
     """Without a sink it only measures, and without a writer it only writes the data."""
-    cdef Steps window = in_steps(0, self.selection.size, WINDOW_KEYS)
-    cdef Memory memory = new_memory((min(window.end, window.size) + 1) * sizeof(int64_t))
+    cdef Steps keys = in_steps(0, self.selection.size, WINDOW_KEYS)
+    cdef Memory memory = new_memory((min(keys.end, keys.size) + 1) * sizeof(int64_t))
     cdef int64_t* offsets = <int64_t*>memory.data
-    cdef uint8_t[4096] buffer
-    cdef Sink nowhere = Sink(&buffer[0], &buffer[0], &buffer[0] + 4096, 0, discard, NULL, False)
     offsets[0] = 0
     with nogil:
-        while next_step(&window):
-            if not only_trims(self) or self.tails.last < INT64_MAX:
-                change_window(self, window, offsets + 1, out if out else &nowhere)
+        while next_step(&keys):
+            if self.recoder is not None or not self.is_for_file:
+                change_rows(self, keys, offsets + 1, out)
             elif out:
-                gather(&self.selection, window.start, window.count, out, offsets + 1)
+                gather(&self.selection, keys.start, keys.count, out, offsets + 1)
             else:
-                measure_streams(&self.selection, window.start, window.count, offsets)
+                measure_streams(&self.selection, keys.start, keys.count, offsets)
             if writer is not None:
-                writer.describe(window.start, window.count, offsets)
-            offsets[0] = offsets[window.count]
+                writer.describe(keys.start, keys.count, offsets)
+            offsets[0] = offsets[keys.count]
 
 
-cdef int write_runs(Rewrite self, bint is_for_file) except -1:
+cdef int write_runs(Rewrite self) except -1:
     cdef int64_t size = streams_num_bytes(self.selection.streams)
     cdef RunsWriter writer = RunsWriter(self.runs, self.selection.size)
     cdef Target data = Target()
-    if is_for_file:
+    if self.is_for_file:
         make_pass(self, writer, NULL)
         return writer.finish()
     if self.ids is not None:
@@ -140,10 +165,9 @@ cdef Rewrite new_rewrite(
     cdef bint drops_keys = store.keys.removed.count != 0
     cdef Recoder of_keys
     self.key, self.value, self.keys = key, value, store.keys
-    self.tails, self.sorter = Tails(value.fields, last), sorter
-    self.runs, self.gathered, self.in_order = Target(), Target(), Target()
+    self.tails, self.sorter, self.is_for_file = Tails(value.fields, last), sorter, is_for_file
+    self.runs, self.gathered, self.overwriter = Target(), Target(), Overwriter()
     self.gathered.begin(0)
-    self.in_order.begin(0)
     if drops_keys:
         self.ids = kept_ids(store.keys, 0, store.keys.slots.num_keys)
         self.keys = store.keys.copy(ids_in(self.ids, 0, len(self.ids)))
@@ -156,7 +180,7 @@ cdef Rewrite new_rewrite(
     self.selection.trails = &self.trails
     if self.recoder is not None and self.selection.size:
         choose_bases(self)
-    write_runs(self, is_for_file)
+    write_runs(self)
     if self.recoder is not None:
         self.value = self.recoder.finish()
     return self

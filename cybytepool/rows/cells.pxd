@@ -82,6 +82,17 @@ cdef inline const uint8_t* find_row(
     return data
 
 
+cdef inline const uint8_t* find_cells(
+    Fields fields, const uint8_t* row, const uint8_t* end, Found* cells
+) except NULL nogil:
+    """find_row, for one that must be whole. One more of `cells` begins at its end."""
+    row = find_row(fields, row, end, cells)
+    if unlikely(row == NULL):
+        refuse_row()
+    cells[fields.size].start = row
+    return row
+
+
 cdef inline bint is_null_cell(const Field* field, const Found* cell) noexcept nogil:
     if field.kind == FLOAT:
         return (cell[1].start - cell.start > field.itemsize) & (cell.start[field.itemsize] == 0)

@@ -6,8 +6,10 @@ from libc.stdint cimport int64_t, uint8_t
 from cybytepool.rows.cells cimport Found
 from cybytepool.rows.codec cimport Codec
 from cybytepool.rows.fields cimport Fields
+from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.sorting cimport Ranked
-from cybytepool.storage.sections cimport Sink, Target
+from cybytepool.storage.overwriting cimport Overwriter
+from cybytepool.storage.sections cimport Target
 
 
 cdef struct Criterion:
@@ -34,7 +36,6 @@ cdef class Sorter:
     cdef list ranks
     cdef Target chunk
 
-    # It may overwrite the stream, which has the slack that cells.pxd asks for.
-    cdef int sort(self, uint8_t* stream, int64_t size, Sink* out) except -1 nogil
+    cdef int change(self, Span rows, Overwriter out) except -1 nogil
 
 cdef Sorter new_sorter(Codec codec, list places, bint is_unique)  # under the map's lock

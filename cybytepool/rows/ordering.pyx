@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport INT64_MAX, INT64_MIN, UINT64_MAX, uint64_t
 from libc.string cimport memcpy
 
-from cybytepool.rows.cells cimport Wide, find_row, is_null_cell, refuse_row, string_in, wide_in
+from cybytepool.rows.cells cimport Wide, find_cells, is_null_cell, string_in, wide_in
 from cybytepool.rows.dictionary cimport Dictionary
 from cybytepool.rows.fields cimport (
     CODE, FLOAT, SIGNED, STRING, TIME, UNSIGNED, WIDE, Field, decode, has_strings,
@@ -15,7 +15,8 @@ from cybytepool.runtime.memory cimport allocate, allocate_zeros, deallocate, res
 from cybytepool.runtime.pacing cimport next_index, pace
 from cybytepool.runtime.sorting cimport Ties, compare_strings, prefix_of, sort_ranked
 from cybytepool.runtime.vint cimport unzigzag
-from cybytepool.storage.sections cimport sink_put, sink_size
+from cybytepool.storage.overwriting cimport give_up
+from cybytepool.storage.sections cimport Sink, sink_put, sink_size
 
 
 cdef enum:
@@ -27,6 +28,7 @@ cdef struct Head:  # what is left of a chunk
     const uint8_t* row
     const uint8_t* next
     const uint8_t* end
+    const uint8_t* kept  # see give_up
 
 
 # Comparing
@@ -89,23 +91,13 @@ cdef int compare_cells(
     return compare_numbers(as_unsigned(first.high), as_unsigned(second.high))
 
 
-cdef inline const uint8_t* find_cells(
-    const Order* order, const uint8_t* row, Found* cells
-) except NULL nogil:
-    cdef const uint8_t* end = find_row(order.fields, row, order.end, cells)
-    if unlikely(end == NULL):
-        refuse_row()
-    cells[order.fields.size].start = end
-    return end
-
-
 cdef int compare_rows(const Order* order, const uint8_t* a, const uint8_t* b) except? -2 nogil:
     cdef Found* first = order.cells
     cdef Found* second = order.cells + order.fields.size + 1
     cdef Criterion by
     cdef int result
-    find_cells(order, a, first)
-    find_cells(order, b, second)
+    find_cells(order.fields, a, order.end, first)
+    find_cells(order.fields, b, order.end, second)
     for by in order.criteria[: order.num_criteria]:
         result = compare_cells(
             &order.fields.items[by.place], first + by.place, second + by.place, by.ranks
@@ -123,7 +115,7 @@ cdef inline const uint8_t* take_row(
     const Order* order, const uint8_t* row, uint64_t* prefix
 ) except NULL nogil:
     """Return its end."""
-    cdef const uint8_t* end = find_cells(order, row, order.cells)
+    cdef const uint8_t* end = find_cells(order.fields, row, order.end, order.cells)
     cdef Criterion by = order.criteria[0]
     prefix[0] = prefix_in(&order.fields.items[by.place], order.cells + by.place, by.ranks)
     return end
@@ -168,12 +160,14 @@ cdef int sort_chunk(Order* order, int64_t count, Sink* out) except -1 nogil:
         ties.precedes = precedes
     cdef const Ranked* items = sort_ranked(order.items, order.items + count, count, ties)
     cdef Order local = order[0]  # or each store might have changed it
-    cdef Head latest = Head(0, NULL, NULL, NULL)
+    cdef Head latest = Head(0, NULL, NULL, NULL, NULL)
+    cdef Head head = latest
     cdef const uint8_t** row
     cdef int64_t i
     for i in range(count):
         row = local.rows + items[i].index
-        put_unless_repeated(&local, Head(items[i].prefix, row[0], row[1], NULL), &latest, out)
+        head.prefix, head.row, head.next = items[i].prefix, row[0], row[1]
+        put_unless_repeated(&local, head, &latest, out)
 
 
 # Merging chunks, by a heap
@@ -196,14 +190,16 @@ cdef int sift(const Order* order, Head* heap, int64_t size, int64_t place) excep
         place, child = child, 2 * child + 1
 
 
-cdef int merge_chunks(const Order* order, Head* heap, int64_t size, Sink* out) except -1 nogil:
-    cdef Head latest = Head(0, NULL, NULL, NULL)
+cdef int merge_chunks(const Order* order, Head* heap, int64_t size, Overwriter out) except -1 nogil:
+    """The latest row is given up, but nothing overwrites it until there is a later one."""
+    cdef Head latest = Head(0, NULL, NULL, NULL, NULL)
     cdef int64_t i
     for i in reversed(range(size)):
         heap[i].next = take_row(order, heap[i].row, &heap[i].prefix)
         sift(order, heap, size, i)
     while size and next_index(&i, INT64_MAX):
-        put_unless_repeated(order, heap[0], &latest, out)
+        put_unless_repeated(order, heap[0], &latest, &out.sink)
+        give_up(out, &heap.kept, heap.next)
         if heap.next < heap.end:
             heap.row, heap.next = heap.next, take_row(order, heap.next, &heap.prefix)
         else:
@@ -212,7 +208,7 @@ cdef int merge_chunks(const Order* order, Head* heap, int64_t size, Sink* out) e
         sift(order, heap, size, 0)
 
 
-cdef int sort_long(Order* order, uint8_t* stream, Sink* chunk, Sink* out) except -1 nogil:
+cdef int sort_long(Order* order, uint8_t* stream, Sink* chunk, Overwriter out) except -1 nogil:
     cdef Head* heap = <Head*>allocate((order.end - stream) // CHUNK_ROWS + 1, sizeof(Head))
     cdef int64_t size = 0
     cdef int64_t count
@@ -221,7 +217,7 @@ cdef int sort_long(Order* order, uint8_t* stream, Sink* chunk, Sink* out) except
             count, chunk.next = find_chunk(order, stream), chunk.start
             sort_chunk(order, count, chunk)
             memcpy(stream, chunk.start, sink_size(chunk))
-            heap[size] = Head(0, stream, NULL, stream + sink_size(chunk))
+            heap[size] = Head(0, stream, NULL, stream + sink_size(chunk), stream)
             stream, size = <uint8_t*>order.rows[count], size + 1
             pace()
         return merge_chunks(order, heap, size, out)
@@ -238,12 +234,12 @@ cdef class Sorter:
         deallocate(self.order.rows)
         deallocate(self.order.items)
 
-    cdef int sort(self, uint8_t* stream, int64_t size, Sink* out) except -1 nogil:
-        self.order.end = stream + size
-        cdef int64_t count = find_chunk(&self.order, stream)
+    cdef int change(self, Span rows, Overwriter out) except -1 nogil:
+        self.order.end = rows.data + rows.size
+        cdef int64_t count = find_chunk(&self.order, rows.data)
         if self.order.rows[count] == self.order.end:
-            return sort_chunk(&self.order, count, out)
-        return sort_long(&self.order, stream, &self.chunk.sink, out)
+            return sort_chunk(&self.order, count, &out.sink)
+        return sort_long(&self.order, <uint8_t*>rows.data, &self.chunk.sink, out)
 
 
 cdef Sorter new_sorter(Codec codec, list places, bint is_unique):

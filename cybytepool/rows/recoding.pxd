@@ -8,7 +8,7 @@ from cybytepool.keys.table cimport Keys
 from cybytepool.rows.cells cimport Found
 from cybytepool.rows.codec cimport Codec
 from cybytepool.runtime.machine cimport Span
-from cybytepool.storage.sections cimport Sink
+from cybytepool.storage.overwriting cimport Overwriter
 
 
 @cython.final
@@ -23,7 +23,7 @@ cdef class Recoder:
     cdef int choose_bases(self, Span three_rows) except -1  # or each is the first time that it sees
 
     # Show it all the rows that stay, or all the keys, and finish. Rows may then be shown again.
-    cdef int recode(self, Span rows, Sink* out) except -1 nogil
+    cdef int change(self, Span rows, Overwriter out) except -1 nogil
     cdef int note_keys(self, Keys keys) except -1
     cdef Codec finish(self)
 

@@ -6,7 +6,7 @@ from libc.stdint cimport INT64_MIN, int64_t, uint64_t, uint8_t
 from cybytepool.inputs.cells cimport Input
 from cybytepool.keys.removal cimport ids_in
 from cybytepool.keys.table cimport Ids, Search, look_up
-from cybytepool.rows.cells cimport find_row, is_null_cell, refuse_row
+from cybytepool.rows.cells cimport find_cells, is_null_cell, refuse_row
 from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.dictionary cimport Dictionary
 from cybytepool.rows.fields cimport TIME, Field, Fields, base_for, decode, encode
@@ -15,7 +15,8 @@ from cybytepool.runtime.machine cimport unlikely
 from cybytepool.runtime.memory cimport Memory, allocate, allocate_zeros, deallocate, new_memory
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step
 from cybytepool.runtime.vint cimport put_vint
-from cybytepool.storage.sections cimport sink_put
+from cybytepool.storage.overwriting cimport give_up
+from cybytepool.storage.sections cimport Sink, sink_put
 
 import numpy as np
 
@@ -34,36 +35,22 @@ cdef class Recoder:
         cdef int64_t* times = <int64_t*>memory.data
         cdef int64_t f, i
         for i in range(3):
-            row = find_row(fields, row, three_rows.data + three_rows.size, self.cells)
-            if row == NULL:
-                refuse_row()
+            row = find_cells(fields, row, three_rows.data + three_rows.size, self.cells)
             for f in range(fields.size):
                 times[3 * f + i] = decode(&fields.items[f], self.cells[f].code)
         for f in range(fields.size):
             if self.renewed.fields.items[f].base == INT64_MIN:
                 self.renewed.fields.items[f].base = base_for(times + 3 * f)
 
-    cdef int recode(self, Span rows, Sink* out) except -1 nogil:
-        cdef Fields fields = self.old.fields
-        cdef Found* cells = self.cells
+    cdef int change(self, Span rows, Overwriter out) except -1 nogil:
         cdef const uint8_t* end = rows.data + rows.size
         cdef const uint8_t* row = rows.data
-        cdef const uint8_t* copied = row  # up to here
-        cdef uint8_t[16] vint
+        cdef const uint8_t* kept = row
         cdef int64_t count = -1
-        cdef int64_t f
         while row < end and next_index(&count, rows.size):
-            row = cells[fields.size].start = find_row(fields, row, end, cells)
-            if unlikely(row == NULL):
-                refuse_row()
-            for f in range(fields.size):
-                if fields.items[f].kind != TIME and not self.codes[f]:
-                    continue
-                if not is_null_cell(&fields.items[f], &cells[f]):
-                    sink_put(out, copied, cells[f].start - copied)
-                    sink_put(out, vint, put_vint(vint, new_code(self, f, cells[f].code)) - &vint[0])
-                    copied = cells[f + 1].start
-        return sink_put(out, copied, end - copied)
+            row = find_cells(self.old.fields, row, end, self.cells)
+            put_row(self, &out.sink)
+            give_up(out, &kept, row)
 
     cdef int note_keys(self, Keys keys) except -1:
         cdef Steps step = in_steps(0, keys.slots.num_keys, 1 << 16)
@@ -102,6 +89,22 @@ cdef inline uint64_t new_code(Recoder self, int64_t f, uint64_t code) except? 1 
         self.codes[f][code] = <int32_t>renewed.num_codes
         renewed.num_codes += 1
     return self.codes[f][code]
+
+
+cdef inline int put_row(Recoder self, Sink* out) except -1 nogil:
+    cdef Fields fields = self.old.fields
+    cdef const Found* cells = self.cells
+    cdef const uint8_t* copied = cells.start  # up to here
+    cdef uint8_t[16] vint
+    cdef int64_t f
+    for f in range(fields.size):
+        if fields.items[f].kind != TIME and not self.codes[f]:
+            continue
+        if not is_null_cell(&fields.items[f], &cells[f]):
+            sink_put(out, copied, cells[f].start - copied)
+            sink_put(out, vint, put_vint(vint, new_code(self, f, cells[f].code)) - &vint[0])
+            copied = cells[f + 1].start
+    return sink_put(out, copied, cells[fields.size].start - copied)
 
 
 cdef Recoder recoder_for(Codec codec, bint forgets_bases):

@@ -5,7 +5,7 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint8_t
 
 from cybytepool.columns.typed cimport Type
-from cybytepool.rows.cells cimport Found, find_row, refuse_row, string_in
+from cybytepool.rows.cells cimport Found, find_cells, string_in
 from cybytepool.rows.decoded cimport make_string, set_item
 from cybytepool.rows.decoder cimport Strip, store_numbers
 from cybytepool.rows.fields cimport STRING, Field, Fields
@@ -54,11 +54,8 @@ cdef object decode_short(Codec codec, Span rows, list places):
     while row < end:
         if unlikely((cells.count + 1) * fields.size > MOST_CELLS):
             return None
-        row = find_row(fields, row, end, &found[cells.count * fields.size])
-        if unlikely(row == NULL):
-            refuse_row()
+        row = find_cells(fields, row, end, &found[cells.count * fields.size])
         cells.count += 1
-    found[cells.count * fields.size].start = end
     if codec.names is None:
         return array_of(codec, 0, cells)
     return {

@@ -1,0 +1,40 @@
+# Replacing the end of a section in memory by something made from it, without room for both.
+#
+# Whoever reads the old bytes gives them up as it goes, in any order. The new ones are written to
+# whichever tiles that has freed, or else to spare ones. At the end the tiles are put in order.
+
+cimport cython
+from libc.stdint cimport int64_t, uint8_t
+
+from cybytepool.storage.sections cimport Sink
+
+
+cdef enum:
+    TILE_BITS = 9
+    TILE_SIZE = 1 << TILE_BITS
+
+
+@cython.final
+@cython.no_gc
+cdef class Overwriter:
+    cdef Sink sink         # for sink_put and sink_write. Its size is what the section's will be
+    cdef Sink* section
+    cdef uint8_t* old
+    cdef int64_t num_old   # whole tiles. The spare ones are numbered on from those
+    cdef uint8_t* spares
+    cdef int64_t num_spares
+    cdef int64_t spare_capacity
+    cdef int64_t* places   # of each tile among the new ones; negative if it is none of them
+    cdef int64_t free      # a tile, or -1. Its place is -2 less the next that is free
+
+    cdef int begin(self, Sink* section, int64_t start) except -1 nogil
+    cdef int finish(self) except -1 nogil
+
+
+cdef inline void give_up(Overwriter self, const uint8_t** kept, const uint8_t* end) noexcept nogil:
+    """The old bytes from `kept` to `end`. It moves `kept` on, past the whole tiles among them."""
+    cdef int64_t tile = (kept[0] - self.old + TILE_SIZE - 1) >> TILE_BITS
+    while tile < (end - self.old) >> TILE_BITS:
+        self.places[tile], self.free = -2 - self.free, tile
+        tile += 1
+        kept[0] = self.old + tile * TILE_SIZE
