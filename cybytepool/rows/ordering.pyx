@@ -19,9 +19,11 @@ from cybytepool.storage.overwriting cimport give_up
 from cybytepool.storage.sections cimport Sink, sink_put, sink_size
 
 
+# A chunk ends with the row that brings it to either. They are not powers of two, or the rows that
+# are being merged would all fall in the same few sets of the cache.
 cdef enum:
-    CHUNK_SIZE = 1 << 17  # a chunk ends with the row that brings it to so many bytes
-    CHUNK_ROWS = 1 << 14
+    CHUNK_SIZE = 125_000
+    CHUNK_ROWS = 15_625
 
 cdef struct Head:  # what is left of a chunk
     uint64_t prefix
