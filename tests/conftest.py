@@ -6,6 +6,7 @@ import sys
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ from hypothesis import HealthCheck, settings
 from support import ROOT, at_once, run
 
 import cybytepool
+from cybytepool.arrow.capsules import Producer
+from cybytepool.multimap import arrow_stream
 
 settings.register_profile(
     "seeded",
@@ -67,6 +70,16 @@ def eager(native):
     usual = native.swap_thresholds(at_once(least_size=2000))
     yield native.waiting_in
     native.swap_thresholds(usual)
+
+
+@pytest.fixture
+def without_pyarrow(monkeypatch):
+    """to_arrow() then gives a list of our own arrays, so it is tested where pyarrow is absent."""
+
+    def read(capsule):
+        return Producer(SimpleNamespace(__arrow_c_stream__=lambda _: capsule)).read_all()
+
+    monkeypatch.setattr(arrow_stream, "reader_of", read)
 
 
 @pytest.fixture

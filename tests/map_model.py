@@ -85,6 +85,20 @@ def exported(multimap, **options):
     return dict(zip(keys, lists_in(offsets, values), strict=True))
 
 
+def arrow_rows(table):
+    """Each key and its rows, from what to_arrow() gave."""
+    keys, lists = [], []
+    for column in table.columns:
+        is_list = str(column.type).startswith("large_list")
+        if "halffloat" in str(column.type):  # which some releases give as NumPy's
+            lists.append([list(map(float, items)) for items in column.to_pylist()])
+        else:
+            (lists if is_list else keys).append(column.to_pylist())
+    keys = keys[0] if len(keys) == 1 else zip(*keys, strict=True)
+    rows = [list(zip(*fields, strict=True)) for fields in zip(*lists, strict=True)]
+    return list(zip(keys, rows, strict=True))
+
+
 def assert_same(found, expected):
     """In order too. NaN is itself, and the two zeros differ."""
     found, expected = repr(found), repr(expected)

@@ -152,15 +152,17 @@ def add_from_arrow(world, part):
     world.names.add_many(range(900)[part], rows)
 
 
-class Sales:
+class OneMap:
+    def state(self):
+        return self.map.__reduce_ex__(4)
+
+
+class Sales(OneMap):
     """A map that has a little of every type."""
 
     def __init__(self):
         self.map, self.other = sales(), sales("other")
         self.other.add((5, "new"), (None,) * 5)
-
-    def state(self):
-        return self.map.__reduce_ex__(4)
 
 
 def add_sales(world, part):
@@ -168,7 +170,7 @@ def add_sales(world, part):
     world.map.add_many([(0, "new"), (1, "newer"), (0, "new")][part], rows[part])
 
 
-class Churned:
+class Churned(OneMap):
     """A map with a key that was removed, and one so large that removing it rewrites the map."""
 
     def __init__(self):
@@ -176,9 +178,6 @@ class Churned:
         self.map.add_many([b"gone", b"a", b"b", b"a"], [(3, b""), (2, b"x"), (1, b""), (1, b"y")])
         self.map.add_many([b"large"] * 3, [(1, pattern(BLOCK, salt)) for salt in (5, 2, 2)])
         del self.map[b"gone"]
-
-    def state(self):
-        return self.map.__reduce_ex__(4)
 
 
 class Stored:
@@ -207,6 +206,14 @@ def add_a_few(world, part):
 def read_less(world, _):
     m = world.map
     return m.counts(), m.export(fields="text", last=1, min_count=2), m.get(b"large", last=1)
+
+
+class LongKey(OneMap):
+    """Sorting it takes a merge, and leaves a category unused."""
+
+    def __init__(self):
+        self.map, rows = MultiMap(int, {"text": bytes, "kind": arrow_field("c", "l")}), (3, 1, 3, 2)
+        self.map.add_many([0] * 4, [(bytes([n]) * 70_000, kind) for kind, n in enumerate(rows)])
 
 
 def count(world):
@@ -257,7 +264,9 @@ CALLS = {
     "remove from what was loaded": (loaded_world, lambda world, _: world.graph.__delitem__(0)),
     "trim": (Churned, lambda world, _: world.map.trim(1)),
     "sort": (Churned, lambda world, _: world.map.sort("text", unique=True)),
+    "sort a long key": (LongKey, lambda world, _: world.map.sort("text", unique=True)),
     "read less": (Churned, read_less),
+    "to_arrow": (Churned, lambda world, _: world.map.to_arrow([b"a"], fields="text", min_count=2)),
     "save without removed keys": (Churned, lambda world, _: world.map.save("it")),
     "compare": (twins, lambda world, _: world.graph == world.twin),
     "merge streams": (full_world, lambda world, _: world.streams.merge(world.streams)),
@@ -330,9 +339,27 @@ def assert_loses_and_leaks_nothing(memory, make, call):
         gc.enable()
 
 
+@pytest.mark.usefixtures("without_pyarrow")
 @pytest.mark.parametrize(("make", "call"), CALLS.values(), ids=CALLS)
 def test_a_failed_allocation_loses_nothing_and_leaks_nothing(memory, make, call):
     assert_loses_and_leaks_nothing(memory, make, call)
+
+
+class NoRoomForAKey(OneMap):
+    def __init__(self):
+        self.map = MultiMap(bytes, float)
+        self.map.add_many([bytes([n]) * 4000 for n in range(8)], FLOATS[:8])
+
+
+def test_nor_does_it_in_a_map_that_is_used_from_cython(memory, native):
+    def add(world, _):
+        native.add_to_map(world.map, bytes(9000), 0.5)
+
+    def walk(world, _):
+        assert native.walk_map(world.map, bytes([7]) * 4000) == (True, [0], [7.0])
+
+    assert_loses_and_leaks_nothing(memory, NoRoomForAKey, add)
+    assert_loses_and_leaks_nothing(memory, NoRoomForAKey, walk)
 
 
 SCATTERED = np.arange(1500) % 2 * 8200 + np.arange(1500) // 3

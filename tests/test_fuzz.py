@@ -12,6 +12,7 @@ import struct
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import ANY
 
 import numpy as np
 import pytest
@@ -176,13 +177,34 @@ def terms(rng):
             assert end < min(pool.position, (address // BLOCK + 1) * BLOCK)
 
 
-def use_all_of(name, loaded, excused=()):
+READS = [
+    lambda it: (it.counts(), it.export(last=1)),
+    lambda it: [it.get(key, last=1) for key in it],
+    lambda it: it.to_arrow(last=2, min_count=2),
+    lambda it: it == copy.copy(it),
+]
+CHANGES = [
+    lambda it: it.sort(unique=True),
+    lambda it: it.remove_many(list(it)[:1]),
+    copy.copy,
+    lambda it: [it.pop(key) for key in list(it)[:1]],
+    lambda it: it.trim(1),
+]
+
+
+def walk_each_key(multimap, native):
+    if (multimap.key_type, multimap.value_type) == ("uint32", "int16"):
+        native.add_to_map(multimap, 4, 1)
+        for key in multimap:
+            assert native.walk_map(multimap, key) == (True, multimap[key].tolist(), ANY)
+
+
+def use_all_of(name, loaded, native, excused=()):
     """What was damaged behind a right checksum may read as something else, but must be sound."""
     _, see, extend = PICKLED[name]
     calls = [see, extend, see, copy.copy, lambda it: it.compact(), extend, see]
     if isinstance(loaded, MultiMap):
-        calls += [lambda it: (it.counts(), it.export(last=1)), lambda it: it.sort(unique=True), see]
-        calls += [lambda it: it.remove_many(list(it)[:1]), copy.copy, lambda it: it.trim(1), see]
+        calls = [*READS, lambda it: walk_each_key(it, native), *calls, *CHANGES, see]
     if name == "index":
         calls = [check_postings, *calls[1:], check_postings, lambda it: it.merge(it)]
     if getattr(loaded, "num_docs", 0) > 9999 or (name == "streams" and len(loaded) > 9999):
@@ -212,7 +234,7 @@ def mutate(rng, buffer, may_resize):
 NUMBERS = [-2, 0, 1, 2, 3, 64, 257, 2**24, 2**62]
 
 
-def pickles(rng):
+def pickles(rng, native):
     """The checksum is made right again, so the damage reaches the checks behind it."""
     name = rng.choice(list(PICKLED))
     _, (version, kind, fields, _, *buffers) = PICKLED[name][0]().__reduce_ex__(4)
@@ -227,10 +249,10 @@ def pickles(rng):
         loaded = envelope.restore(version, kind, fields, checksum, *buffers)
     except BadPickleError:
         return
-    use_all_of(name, loaded)
+    use_all_of(name, loaded, native)
 
 
-def files(rng, mapped=False):
+def files(rng, native, mapped=False):
     """Likewise. Once a file has been read, no call may find fault with it."""
     file = rng.choice(sorted(ROOT.glob("tests/saved/*")))
     name, data = file.stem.split("-")[0], bytearray(file.read_bytes())
@@ -245,11 +267,11 @@ def files(rng, mapped=False):
             loaded = load(Path(folder, "file"), mmap=mapped)
         except BadFileError:
             return
-        use_all_of(name, loaded, REFUSALS if mapped else ())
+        use_all_of(name, loaded, native, REFUSALS if mapped else ())
 
 
-def mapped_files(rng):
-    files(rng, mapped=True)
+def mapped_files(rng, native):
+    files(rng, native, mapped=True)
 
 
 def test_a_pickle_that_claims_millions_of_empty_terms_is_refused():
@@ -276,9 +298,15 @@ def with_each_seed(target, *arguments):
             raise
 
 
-@pytest.mark.parametrize("target", [chains, streams, vints, terms, pickles, files, mapped_files])
+@pytest.mark.parametrize("target", [chains, streams, vints, terms])
 def test_damage_gives_a_result_or_a_refusal(target):
     with_each_seed(target)
+
+
+@pytest.mark.usefixtures("without_pyarrow")
+@pytest.mark.parametrize("target", [pickles, files, mapped_files])
+def test_so_does_damage_to_what_was_stored(target, native):
+    with_each_seed(target, native)
 
 
 def test_so_does_damage_while_writes_are_buffered(eager):

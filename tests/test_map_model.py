@@ -2,14 +2,23 @@
 
 import copy
 import pickle
+from importlib.util import find_spec
 
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 from map_model import (
     FIELDS,
     KEYS,
+    arrow_rows,
     assert_same,
     exported,
     in_order,
@@ -69,6 +78,15 @@ class MapAndDict(RuleBasedStateMachine):
     @rule(rows=some_rows)
     def add_many(self, rows):
         self.add_to(self.map, rows)
+
+    @precondition(lambda self: len(self.dict) < 20)
+    @rule(number=numbers, last=st.integers(0, 300))
+    def grow(self, number, last):
+        """Enough rows for a key to get a bookmark, and enough keys for values() to read ahead."""
+        self.add_many([(more, more) for more in range(20, 60)])
+        for start in 0, 600:
+            self.add_many([(number, seed) for seed in range(start, start + 600)])
+        self.read_in_part([number], None, last, 2)
 
     @rule()
     def come_and_go(self):
@@ -148,6 +166,15 @@ class MapAndDict(RuleBasedStateMachine):
             {key: self.part(key, places, last) for key in long},
         )
 
+    @precondition(lambda _: find_spec("pyarrow"))
+    @rule(chosen=st.none() | some_keys, choice=choices, last=lasts, least=st.integers(1, 4))
+    def read_as_arrow(self, chosen, choice, last, least):
+        (names, places), keys = self.chosen(choice), chosen and list(map(self.key, chosen))
+        table = self.map.to_arrow(keys, fields=names, last=last, min_count=least).read_all()
+        sought = self.dict if keys is None else keys
+        long = [key for key in sought if len(self.dict.get(key, [])) >= least]
+        assert_same(arrow_rows(table), [(key, self.part(key, places, last)) for key in long])
+
     @invariant()
     def everything_reads_back(self):
         assert_same(exported(self.map), self.dict)
@@ -161,3 +188,34 @@ class MapAndDict(RuleBasedStateMachine):
 
 TestMapAndDict = MapAndDict.TestCase
 TestMapAndDict.settings = settings(max_examples=40, stateful_step_count=25)
+
+
+def test_histories_with_calls_from_cython(native):
+    class FromCython(MapAndDict):
+        @initialize(
+            key=st.sampled_from(["integers", "strings"]),
+            name=st.sampled_from(["int8", "int64", "float32", "float64"]),
+        )
+        def begin(self, key, name):
+            super().begin(key, [name], [])
+            self.add_from_cython(0, [0])
+
+        def spelled(self, number):
+            return self.key(number) if self.kind == "integers" else self.key(number).encode()
+
+        @rule(number=numbers, seeds=st.lists(numbers, min_size=1))
+        def add_from_cython(self, number, seeds):
+            for row in map(self.row, seeds):
+                native.add_to_map(self.map, self.spelled(number), *row)
+                self.dict.setdefault(self.key(number), []).append(row)
+
+        @invariant()
+        def each_key_can_be_walked(self):
+            for number in range(13):
+                is_there, *found = native.walk_map(self.map, self.spelled(number))
+                rows = list(zip(found["float" in self.names[0]]))
+                assert_same(rows if is_there else None, self.dict.get(self.key(number)))
+
+    run_state_machine_as_test(
+        FromCython, settings=settings(max_examples=15, stateful_step_count=20)
+    )

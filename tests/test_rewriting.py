@@ -6,6 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from map_model import FIELDS, assert_same, exported, in_order, new_map
+from samples import arrow_field
 from support import ctrl_c, library
 
 from cybytepool import MultiMap, load
@@ -107,10 +108,37 @@ def test_a_wrong_argument_changes_nothing(call, error, message):
     assert_same(exported(m), model)
 
 
+def test_rows_longer_than_a_chunk_are_sorted_among_short_ones():
+    rng, m = random.Random(0), MultiMap(int, bytes)
+    sizes = [300_000, 511, 512, 513, 130_000] * 2 + [40] * 9000
+    values = [rng.randbytes(2) + bytes(size) for size in rng.sample(sizes, len(sizes))] * 2
+    m.add_many([0, *[1] * len(values), 2], [b"first", *values, b"last"])
+    m.sort(unique=True)
+    assert m.export()[2].tolist() == [b"first", *sorted(set(values)), b"last"]
+
+
+def test_rows_may_outgrow_their_place_when_they_are_recoded(tmp_path):
+    """Each key ends with a late time, which becomes the base."""
+    times, m = np.r_[np.arange(20_000) % 50, 2**60].view("M8[s]"), MultiMap(int, "M8[s]")
+    for key in range(3):
+        m.add_many(np.full(len(times) - 1, key), times[:-1])
+        m.add(key, times[-1])
+    m.compact()
+    before = m.bytes_used
+    del m[1]
+    m.save(tmp_path / "m")
+    m.compact()
+    assert m.bytes_used > 4 * before
+    for each in m, load(tmp_path / "m"):
+        assert np.array_equal(each.export()[2], np.tile(times, 2))
+
+
 def peak_of(call, num_keys):
-    m, count = MultiMap(int, {"n": "uint32", "x": float}), 600_000
-    rng = np.random.default_rng(0)
-    m.add_many(np.arange(count) % num_keys, {"n": rng.permutation(count), "x": rng.random(count)})
+    kinds = {"n": "uint32", "x": float, "at": "M8[s]", "kind": arrow_field("c", "l")}
+    m, numbers = MultiMap(int, kinds), np.random.default_rng(0).permutation(400_000)
+    columns = numbers, numbers / 2, numbers.view("M8[s]"), numbers % 99
+    m.add_many(numbers % num_keys, dict(zip(kinds, columns, strict=True)))
+    m.add(-1, (0, 0, None, None))
     m.get(0, last=0)  # which drains the buffer
     tracemalloc.start()
     try:
@@ -120,12 +148,12 @@ def peak_of(call, num_keys):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("num_keys", [10, 100_000])
-def test_it_takes_about_the_memory_that_compacting_does(num_keys):
-    most = peak_of(MultiMap.compact, num_keys) + 2_500_000
-    assert peak_of(MultiMap.sort, num_keys) < most
-    assert peak_of(lambda m: m.trim(50_000), num_keys) < most
-    assert peak_of(lambda m: m.trim(500_000), 1) < most
+@pytest.mark.parametrize("num_keys", [1, 10, 20_000])
+def test_it_takes_the_memory_that_compacting_does_and_a_window(num_keys):
+    most = peak_of(MultiMap.compact, num_keys) + 1_500_000
+    assert peak_of(lambda m: m.sort(unique=True), num_keys) < most
+    assert peak_of(lambda m: m.trim(300_000), num_keys) < most
+    assert peak_of(lambda m: (m.pop(-1), m.compact()), num_keys) < most
 
 
 @pytest.mark.slow

@@ -254,6 +254,27 @@ def test_threads_may_remove_trim_and_sort_while_others_read():
     assert list(m) == steady
 
 
+@pytest.mark.usefixtures("without_pyarrow")
+def test_threads_may_add_and_walk_from_cython_while_others_rewrite_and_read_arrow(native):
+    m = MultiMap(int, int)
+    m.add_many([0, 1, 2], [0, 0, 0])
+
+    def work(thread):
+        for number in range(1, 300):
+            if thread < 2:
+                native.add_to_map(m, thread, number)
+                assert native.walk_map(m, thread)[1] == list(range(number + 1))
+            elif thread == 2:
+                m.sort(unique=True) if number % 2 else m.trim(300)
+            else:
+                (batch,) = m.to_arrow([1, 2], last=2)
+                *last, steady = batch.children[1].children[0].items(1, "i8").tolist()
+                assert (last, steady) == (list(range(max(last[-1] - 1, 0), last[-1] + 1)), 0)
+
+    in_threads(work)
+    assert m.counts().tolist() == [300, 300, 1]
+
+
 def test_threads_that_share_an_iterator_get_each_keys_values_once():
     m = MultiMap(int, int)
     m.add_many(range(5000), range(5000))

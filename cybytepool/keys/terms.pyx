@@ -221,7 +221,7 @@ cdef int store_terms(TermKeys keys, Ids ids, Target target) except -1:
                 offsets[i + 1] = offsets[i] + term.size
             writer.describe(page.start, page.count, offsets)
             offsets[0] = offsets[page.count]
-    if offsets[0] != size_of(keys, ids):
+    if not ids.chosen and offsets[0] != size_of(keys, ids):
         value_error(OVERWRITTEN)
     writer.finish()
     target.begin(offsets[0])
