@@ -6,6 +6,7 @@ from libc.string cimport memcpy
 from cybytepool.keys.slots cimport prefetch_probing
 from cybytepool.keys.table cimport KEY_STEP, Probe, free_slot, grow_slots
 from cybytepool.runtime.arrays cimport new_array
+from cybytepool.runtime.pacing cimport next_index
 
 import numpy as np
 
@@ -26,18 +27,16 @@ cdef int prepare_removal(Keys keys) except -1:
     keys.removed.flags, keys.removed.size = <uint8_t*>items_of(flags), keys.slots.most_keys
 
 
-cdef int64_t flag_removed(Keys keys, int32_t* ids, int64_t count) except -1:
-    cdef int64_t num_new = 0
-    cdef int32_t id
-    for id in ids[:count]:
-        if id < 0 or is_removed(&keys.removed, id):
+cdef int flag_removed(Keys keys, int32_t* ids, int64_t count, int64_t* num_flagged) except -1:
+    cdef int64_t i = -1
+    while next_index(&i, count):
+        if ids[i] < 0 or is_removed(&keys.removed, ids[i]):
             continue
-        if num_new == 0 and keys.removed.size < keys.slots.num_keys:
+        if keys.removed.size < keys.slots.num_keys:
             prepare_removal(keys)
-        keys.removed.flags[id], ids[num_new] = True, id
-        num_new += 1
-    keys.removed.count += num_new
-    return num_new
+        keys.removed.flags[ids[i]], ids[num_flagged[0]] = True, ids[i]
+        keys.removed.count += 1
+        num_flagged[0] += 1
 
 
 cdef void unflag_removed(Keys keys, const int32_t* ids, int64_t count) noexcept:

@@ -16,6 +16,7 @@ cdef class TermKeys(Keys):
     cdef int64_t* addresses  # of the rest
     cdef int64_t capacity    # of `addresses`
 
+cdef int64_t size_of_terms(void* keys, Ids ids) except -1 nogil
 # `offsets` has room for `count + 1` items, and `data` for the `size` bytes that these terms have.
 cdef int copy_terms(
     void* keys, Ids ids, int64_t* offsets, uint8_t* data, int64_t size

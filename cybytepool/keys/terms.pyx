@@ -195,14 +195,14 @@ cdef int copy_terms(
     return value_error(OVERWRITTEN) if offsets[ids.count] != size else 0
 
 
-cdef int64_t size_of(TermKeys keys, Ids ids) except -1 nogil:
+cdef int64_t size_of_terms(void* keys, Ids ids) except -1 nogil:
     cdef int64_t size = 0
     cdef int64_t i = -1
     cdef Span term
-    if ids.count == keys.view.size and not ids.chosen:
-        return keys.view.num_bytes
+    if ids.count == (<TermKeys>keys).view.size and not ids.chosen:
+        return (<TermKeys>keys).view.num_bytes
     while next_index(&i, ids.count):
-        term_at(keys, id_at(ids, i), &term)
+        term_at(<TermKeys>keys, id_at(ids, i), &term)
         size += term.size
     return size
 
@@ -221,7 +221,7 @@ cdef int store_terms(TermKeys keys, Ids ids, Target target) except -1:
                 offsets[i + 1] = offsets[i] + term.size
             writer.describe(page.start, page.count, offsets)
             offsets[0] = offsets[page.count]
-    if not ids.chosen and offsets[0] != size_of(keys, ids):
+    if not ids.chosen and offsets[0] != size_of_terms(<void*>keys, ids):
         value_error(OVERWRITTEN)
     writer.finish()
     target.begin(offsets[0])
@@ -311,7 +311,7 @@ cdef class TermKeys(Keys):
         return (<const char*>key.string.data)[: key.string.size]
 
     cdef object export(self, Ids ids, Input* view):
-        cdef int64_t size = size_of(self, ids)
+        cdef int64_t size = size_of_terms(<void*>self, ids)
         cdef int64_t* offsets
         cdef uint8_t* data
         arrays = new_array(ids.count + 1, np.int64, &offsets), new_array(size, np.uint8, &data)

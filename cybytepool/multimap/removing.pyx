@@ -6,9 +6,10 @@ constant for each key and each byte.
 
 from libc.stdint cimport INT64_MAX
 
-from cybytepool.inputs.cells cimport Cell
 from cybytepool.inputs.integers cimport Integers, integers_of
 from cybytepool.keys.removal cimport finish_removal, flag_removed, unflag_removed
+from cybytepool.keys.table cimport Ids
+from cybytepool.keys.terms cimport size_of_terms
 from cybytepool.multimap.store cimport KEY_SIZE, size_of_table
 from cybytepool.runtime.pacing cimport ITEM_WORK, run_native
 from cybytepool.storage.runs cimport NO_RUNS
@@ -26,17 +27,13 @@ cdef int64_t size_of_keys(RowStore store, const int32_t* ids, int64_t count) exc
     """Rows that lie in a mapped file take no memory, and so are no reason to copy the rest."""
     cdef Integers chosen = integers_of(int32s(ids, count))
     cdef int64_t size = KEY_SIZE * count
-    cdef int64_t i
-    cdef Cell key
     catch_up(&store.streams)
     cdef Streams in_memory = store.streams
     cdef Selection selection = selection_of(&in_memory, &chosen)
     if runs_of(&in_memory).mapped:
         in_memory.runs = &NO_RUNS.runs
     if store.has_string_keys:
-        for i in range(count):
-            store.keys.get(ids[i], &key)
-            size += key.string.size
+        size += run_native(ITEM_WORK * count, size_of_terms, <void*>store.keys, Ids(ids, 0, count))
     return size + run_native(ITEM_WORK * count, size_of_all, &selection)
 
 
@@ -61,13 +58,13 @@ cdef int take_out(RowStore store, const int32_t* ids, int64_t count) except -1:
 
 
 cdef int64_t remove_ids(RowStore store, int32_t* ids, int64_t count) except -1:
-    count = flag_removed(store.keys, ids, count)
-    if count == 0:
-        return 0
+    cdef int64_t num_flagged = 0
     try:
-        take_out(store, ids, count)
+        flag_removed(store.keys, ids, count, &num_flagged)
+        if num_flagged:
+            take_out(store, ids, num_flagged)
+            store.num_removals += 1
     except BaseException:
-        unflag_removed(store.keys, ids, count)
+        unflag_removed(store.keys, ids, num_flagged)
         raise
-    store.num_removals += 1
-    return count
+    return num_flagged
