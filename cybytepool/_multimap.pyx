@@ -101,7 +101,7 @@ cdef class MultiMap(Structure):
         return iterate_keys(<RowStore>self._store, backwards, self._item)
 
     def _item(self, key: object) -> tuple[object, object]:
-        return key, values_of(self, key, EVERYTHING)
+        return key, values_of(self, key, EVERYTHING, removes=False)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, MultiMap):
@@ -122,7 +122,7 @@ cdef class MultiMap(Structure):
         )
 
     def __getitem__(self, key: object) -> np.ndarray | dict[str, np.ndarray]:
-        values = values_of(self, key, EVERYTHING)
+        values = values_of(self, key, EVERYTHING, removes=False)
         if values is None:
             raise KeyError(key)
         return values
@@ -131,7 +131,7 @@ cdef class MultiMap(Structure):
         raise TypeError("a key's values cannot be assigned: pop() it, and then add_many() them")
 
     def __delitem__(self, key: object) -> None:
-        if remove(self, key, False) is None:
+        if values_of(self, key, wanted=None, removes=True) is None:
             raise KeyError(key)
 
     @property
@@ -155,7 +155,8 @@ cdef class MultiMap(Structure):
         >>> orders.get(7, fields=["price"], last=2)
         {'price': array([4., 1.])}
         """
-        values = values_of(self, key, wanted_of((<RowStore>self._store).value, fields, last))
+        cdef Wanted wanted = wanted_of((<RowStore>self._store).value, fields, last)
+        values = values_of(self, key, wanted, removes=False)
         return default if values is None else values
 
     def keys(self) -> KeysView:
@@ -260,7 +261,7 @@ cdef class MultiMap(Structure):
         """Remove a key and return its values. If it is absent: `default`, or else a KeyError."""
         if len(default) > 1:
             raise TypeError(f"pop() takes a key and at most one default, not {len(default)}")
-        values = remove(self, key, True)
+        values = values_of(self, key, EVERYTHING, removes=True)
         if values is None and not default:
             raise KeyError(key)
         return default[0] if values is None else values
@@ -344,37 +345,22 @@ cdef Table sought(Codec codec, object keys):
     return codec.table_of(codec.read_sought(keys))
 
 
-cdef object values_of(MultiMap owner, object key, Wanted wanted):
-    """A key's values, or None."""
-    cdef RowStore store = <RowStore>owner._store
-    cdef int64_t id
-    cdef Cell cell
-    key = find_key(store.key, key, &cell)
-    if key is None:
-        return None
-    lock_store(store, False)
-    try:
-        id = store.keys.find(cell)
-        return None if id < 0 else read_one(store, id, wanted)
-    finally:
-        unlock(store.shared)
-
-
-cdef object remove(MultiMap owner, object key, bint reads):
-    """Return its values if it `reads` them, or else True. None, if it is absent."""
+cdef object values_of(MultiMap owner, object key, Wanted wanted, bint removes):
+    """None if the key is absent. Otherwise its values, or True if none are wanted."""
     cdef RowStore store = <RowStore>owner._store
     cdef int32_t id
     cdef Cell cell
     key = find_key(store.key, key, &cell)
     if key is None:
         return None
-    lock_store(store, True)
+    lock_store(store, removes)
     try:
         id = <int32_t>store.keys.find(cell)
         if id < 0:
             return None
-        values = read_one(store, id, EVERYTHING) if reads else True
-        remove_ids(store, &id, 1)
+        values = True if wanted is None else read_one(store, id, wanted)
+        if removes:
+            remove_ids(store, &id, 1)
         return values
     finally:
         unlock(store.shared)

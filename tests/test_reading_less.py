@@ -146,3 +146,13 @@ def test_maps_differ_in_any_type_key_or_value():
         assert (m != other, other != m, m == other) == (True, True, False)
     with pytest.raises(TypeError, match="unhashable"):
         hash(m)
+
+
+@pytest.mark.parametrize("key", [0, 1, 2, 4095, 4096, 4999])
+def test_a_difference_is_seen_in_any_window(key):
+    a = MultiMap(int, bytes)
+    a.add_many(range(5000), [bytes(600_000)] * 3 + [b""] * 4997)
+    b = copy.copy(a)
+    assert a == b
+    a.add(key, b"a"), b.add(key, b"b")
+    assert a != b

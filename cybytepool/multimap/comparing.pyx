@@ -1,6 +1,6 @@
 """Whether two maps hold the same, a window of keys at a time."""
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport INT64_MAX, int64_t
 from libc.string cimport memcmp, memset
 
 from cybytepool.columns.typed cimport Type
@@ -14,9 +14,7 @@ from cybytepool.pool.shared cimport unlock
 from cybytepool.rows.decoded cimport Decoded
 from cybytepool.runtime.arrays cimport items_of
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
-from cybytepool.streams.gather cimport Selection, measure_streams, select
-
-import numpy as np
+from cybytepool.streams.gather cimport Selection, select
 
 from cybytepool.multimap.views import is_same
 
@@ -26,24 +24,11 @@ cdef enum:
     WINDOW_BYTES = 1 << 20
 
 
-cdef list windows_of(RowStore store, object ids):
-    cdef Integers room
-    cdef Selection selection
-    offsets = np.zeros(len(ids) + 1, np.int64)
-    select(&store.streams, integers_or_all(ids, &room), &selection)
-    measure_streams(&selection, 0, selection.size, <int64_t*>items_of(offsets))
-    windows, start = [], 0
-    while start < len(ids):
-        end = offsets.searchsorted(offsets[start] + WINDOW_BYTES)
-        windows.append(ids[start:end])
-        start = end
-    return windows
-
-
-cdef tuple rows_of(RowStore store, object ids):
+cdef tuple rows_of(RowStore store, object ids, int64_t enough):
     cdef Integers room
     cdef Selection selection
     select(&store.streams, integers_or_all(ids, &room), &selection)
+    selection.enough = enough
     offsets, columns = decode_some(store, &selection, 0, selection.size, EVERYTHING)
     return offsets, dict(zip(store.value.names or [None], columns))
 
@@ -62,18 +47,20 @@ cdef bint are_equal(Type type, Decoded a, Decoded b) except -1:
     return is_same(a.as_array(type), b.as_array(type))
 
 
-cdef bint agree_on(RowStore a, RowStore b, object ids) except -1:
+cdef int64_t num_agreeing(RowStore a, RowStore b, object ids) except -1:
+    """How many of the first ids it compared, or 0 if any of those differs."""
     cdef Input keys
+    offsets, ours = rows_of(a, ids, WINDOW_BYTES)
+    cdef int64_t count = len(offsets) - 1
     memset(&keys, 0, sizeof(Input))
-    _owner = a.keys.export(ids_in(ids, 0, len(ids)), &keys)
-    offsets, ours = rows_of(a, ids)
-    their_offsets, theirs = rows_of(b, look_up_input(b, &keys, len(ids), NULL))
+    _owner = a.keys.export(ids_in(ids, 0, count), &keys)
+    their_offsets, theirs = rows_of(b, look_up_input(b, &keys, count, NULL), INT64_MAX)
     if not have_same_bytes(offsets, their_offsets):
-        return False
+        return 0
     for name, type in zip(ours, a.value.types):
         if not are_equal(type, ours[name], theirs[name]):
-            return False
-    return True
+            return 0
+    return count
 
 
 cdef bint agree(RowStore a, RowStore b) except -1:
@@ -81,9 +68,11 @@ cdef bint agree(RowStore a, RowStore b) except -1:
     if num_kept(a.keys) != num_kept(b.keys):
         return False
     while next_step(&step):
-        for ids in windows_of(a, kept_ids(a.keys, step.start, step.start + step.count)):
-            if not agree_on(a, b, ids):
+        ids = kept_ids(a.keys, step.start, step.start + step.count)
+        while len(ids):
+            if not (count := num_agreeing(a, b, ids)):
                 return False
+            ids = ids[count:]
     return True
 
 
