@@ -16,8 +16,8 @@ cdef struct Place:  # among the keys that are kept. It stays good in such a copy
     int64_t rank
     int64_t id      # from which to look for that key
 
-# Flagging leaves out repeats and -1, and counts the ids that are left, even if it fails. Then either
-# finish, which changes nothing if it fails, or unflag them.
+# Flagging leaves out repeats and -1, and counts the ids that are left, even if it fails. Then
+# either finish, which changes nothing if it fails, or unflag them.
 cdef int flag_removed(Keys keys, int32_t* ids, int64_t count, int64_t* num_flagged) except -1
 cdef int finish_removal(void* keys, const int32_t* ids, int64_t count) except -1 nogil
 cdef void unflag_removed(Keys keys, const int32_t* ids, int64_t count) noexcept

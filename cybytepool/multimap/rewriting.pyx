@@ -1,7 +1,7 @@
 """A rewrite's passes. A file has its bounds before its data, and so takes two."""
 
 cimport cython
-from libc.stdint cimport INT64_MAX, uint8_t
+from libc.stdint cimport INT64_MAX
 from libc.string cimport memmove
 
 from cybytepool.inputs.integers cimport integers_or_all
