@@ -237,6 +237,19 @@ def test_a_value_that_is_too_large_or_cut_off_behind_the_checksums_is_refused(pa
             load(path)
 
 
+def test_bounds_past_the_last_key_give_a_new_key_no_rows(path):
+    m = MultiMap(int, "uint8")
+    m.add_many([0, 1, 1], [5, 6, 7])
+    m.save(path)
+    good = path.read_bytes()
+    path.write_bytes(resealed(good.replace(b"\0\1\3\3\3", b"\0\1\2\3\3")))
+    m = load(path, mmap=True)
+    m.add(2, 8)
+    assert (m[2].tolist(), m.counts().tolist()) == ([8], [1, 1, 1])
+    with pytest.raises(BadFileError, match="do not span"):
+        load(path)
+
+
 def test_text_that_was_changed_behind_the_checksums_is_refused(path):
     SAVED["events"][0]().save(path)
     path.write_bytes(resealed(path.read_bytes().replace(b"\2x\0", b"\2\xff\0")))

@@ -36,6 +36,7 @@ cdef struct RunPage:
     const uint8_t* bounds
     int64_t width
     uint64_t start  # in the data
+    int64_t size    # ids from its first to the last of all. Bounds past those are not read
 
 
 @cython.final
@@ -87,12 +88,13 @@ cdef inline bint runs_page(const Runs* runs, int64_t number, RunPage* page) exce
         or (PAGE_IDS + 1) * page.width > runs.bounds.size - <int64_t>offset
     ):
         refuse_stored(runs.mapped, "a page of runs lies outside its section")
-    page.bounds = runs.bounds.data + offset
+    page.bounds, page.size = runs.bounds.data + offset, max(runs.size - (number << PAGE_BITS), 0)
     check_mapped(runs.mapped, page.bounds, (PAGE_IDS + 1) * page.width)
     return True
 
 
 cdef inline uint64_t bound(const RunPage* page, int64_t place) noexcept nogil:
+    place = min(place, page.size)
     return load64(page.bounds + place * page.width) & (~<uint64_t>0 >> (64 - 8 * page.width))
 
 

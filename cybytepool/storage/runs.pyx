@@ -59,7 +59,7 @@ cdef int check_runs(const Runs* runs) except -1 nogil:
         if runs_page(runs, number, &page):
             for i in range(PAGE_IDS):
                 page_runs(runs, &page, i, 1, &run)
-                if run.data != next or (run.size and (number << PAGE_BITS) + i >= runs.size):
+                if run.data != next:
                     value_error("the runs do not follow one another")
                 next += run.size
     if next != runs.data.data + runs.data.size:
