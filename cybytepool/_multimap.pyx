@@ -101,7 +101,7 @@ cdef class MultiMap(Structure):
         return iterate_keys(<RowStore>self._store, backwards, self._item)
 
     def _item(self, key: object) -> tuple[object, object]:
-        return key, values_of(self, key, EVERYTHING, removes=False)
+        return key, read_or_remove(self, key, EVERYTHING, removes=False)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, MultiMap):
@@ -122,7 +122,7 @@ cdef class MultiMap(Structure):
         )
 
     def __getitem__(self, key: object) -> np.ndarray | dict[str, np.ndarray]:
-        values = values_of(self, key, EVERYTHING, removes=False)
+        values = read_or_remove(self, key, EVERYTHING, removes=False)
         if values is None:
             raise KeyError(key)
         return values
@@ -131,7 +131,7 @@ cdef class MultiMap(Structure):
         raise TypeError("a key's values cannot be assigned: pop() it, and then add_many() them")
 
     def __delitem__(self, key: object) -> None:
-        if values_of(self, key, wanted=None, removes=True) is None:
+        if read_or_remove(self, key, wanted=None, removes=True) is None:
             raise KeyError(key)
 
     @property
@@ -156,7 +156,7 @@ cdef class MultiMap(Structure):
         {'price': array([4., 1.])}
         """
         cdef Wanted wanted = wanted_of((<RowStore>self._store).value, fields, last)
-        values = values_of(self, key, wanted, removes=False)
+        values = read_or_remove(self, key, wanted, removes=False)
         return default if values is None else values
 
     def keys(self) -> KeysView:
@@ -261,7 +261,7 @@ cdef class MultiMap(Structure):
         """Remove a key and return its values. If it is absent: `default`, or else a KeyError."""
         if len(default) > 1:
             raise TypeError(f"pop() takes a key and at most one default, not {len(default)}")
-        values = values_of(self, key, EVERYTHING, removes=True)
+        values = read_or_remove(self, key, EVERYTHING, removes=True)
         if values is None and not default:
             raise KeyError(key)
         return default[0] if values is None else values
@@ -345,7 +345,7 @@ cdef Table sought(Codec codec, object keys):
     return codec.table_of(codec.read_sought(keys))
 
 
-cdef object values_of(MultiMap owner, object key, Wanted wanted, bint removes):
+cdef object read_or_remove(MultiMap owner, object key, Wanted wanted, bint removes):
     """None if the key is absent. Otherwise its values, or True if none are wanted."""
     cdef RowStore store = <RowStore>owner._store
     cdef int32_t id

@@ -1,6 +1,7 @@
 """Fail each allocation of each call in turn."""
 
 import collections
+import contextlib
 import copy
 import functools
 import gc
@@ -327,7 +328,7 @@ def assert_loses_and_leaks_nothing(memory, make, call):
     tracemalloc.start()
     try:
         fail_each_allocation(memory, make, call, step=16)
-        before = held()  # which itself takes memory
+        held()  # which itself takes memory
         for _ in range(2):  # the first round may still fill a cache, but a leak grows in both
             before = held()
             assert fail_each_allocation(memory, make, call) > 0
@@ -421,6 +422,21 @@ def ready_to_queue():
 def test_nor_does_it_while_writes_are_put_off(memory, eager, make, call, place):
     assert eager(call(make(), slice(None))) == place
     assert_loses_and_leaks_nothing(memory, make, call)
+
+
+def first_failure_survived(memory, m, keys):
+    """Fail each allocation of a removal in turn, until it removes them all the same."""
+    for successes in itertools.count():
+        with contextlib.suppress(MemoryError):
+            return memory.call(lambda: m.remove_many(keys), successes)
+
+
+@pytest.mark.parametrize(("count", "num_removed"), [(3000, 2000), (1_200_000, 270_000)])
+def test_a_removal_needs_no_memory_for_a_rewrite_or_for_new_slots(memory, count, num_removed):
+    m, keys = MultiMap(int, bool), np.arange(count)
+    m.add_many(keys, keys > 0)
+    assert first_failure_survived(memory, m, keys[:num_removed])
+    assert np.array_equal(m.counts(keys), keys >= num_removed)
 
 
 def test_a_drain_allocates_nothing(memory, eager):

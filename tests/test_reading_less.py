@@ -156,3 +156,15 @@ def test_a_difference_is_seen_in_any_window(key):
     assert a == b
     a.add(key, b"a"), b.add(key, b"b")
     assert a != b
+
+
+def test_equal_maps_may_take_very_different_room():
+    times, maps = np.arange(400_000).view("M8[s]"), [MultiMap(int, "M8[s]") for _ in range(2)]
+    for m, first in zip(maps, [0, 2**60], strict=True):
+        m.add(-1, np.datetime64(first, "s"))
+        m.add_many(np.arange(len(times)) % 50, times)
+        del m[-1]
+    a, b = maps
+    assert a == b
+    a.add(49, times[0]), b.add(49, times[1])
+    assert a != b

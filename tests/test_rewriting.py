@@ -133,6 +133,24 @@ def test_rows_may_outgrow_their_place_when_they_are_recoded(tmp_path):
         assert np.array_equal(each.export()[2], np.tile(times, 2))
 
 
+def test_a_file_is_recoded_across_windows(tmp_path):
+    numbers, m = np.arange(400_000), MultiMap(int, "M8[s]")
+    keys = np.where(numbers % 2, numbers % 20_000, numbers % 8)
+    m.add_many(keys, (numbers * 9999).view("M8[s]"))
+    del m[1]
+    m.save(tmp_path / "m")
+    assert load(tmp_path / "m") == m
+
+
+def peak_in(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
 def peak_of(call, num_keys):
     kinds = {"n": "uint32", "x": float, "at": "M8[s]", "kind": arrow_field("c", "l")}
     m, numbers = MultiMap(int, kinds), np.random.default_rng(0).permutation(400_000)
@@ -140,12 +158,7 @@ def peak_of(call, num_keys):
     m.add_many(numbers % num_keys, dict(zip(kinds, columns, strict=True)))
     m.add(-1, (0, 0, None, None))
     m.get(0, last=0)  # which drains the buffer
-    tracemalloc.start()
-    try:
-        call(m)
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    return peak_in(lambda: call(m))
 
 
 @pytest.mark.parametrize("num_keys", [1, 10, 20_000])
@@ -154,6 +167,15 @@ def test_it_takes_the_memory_that_compacting_does_and_a_window(num_keys):
     assert peak_of(lambda m: m.sort(unique=True), num_keys) < most
     assert peak_of(lambda m: m.trim(300_000), num_keys) < most
     assert peak_of(lambda m: (m.pop(-1), m.compact()), num_keys) < most
+
+
+def test_rows_that_grow_a_little_take_little_more():
+    """The base moves from 0 to 40, from which a fifth of the times are a byte further."""
+    m, times = MultiMap(int, "M8[s]"), np.tile([-40, 0, 0, 0, 40], 1_000_000).view("M8[s]")
+    m.add(0, times[1])
+    m.add_many(np.ones(len(times), int), times)
+    del m[0]
+    assert 6e6 < peak_in(m.compact) < 8.5e6
 
 
 @pytest.mark.slow

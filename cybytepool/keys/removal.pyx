@@ -3,16 +3,18 @@
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
-from cybytepool.keys.slots cimport prefetch_probing
+from cybytepool.keys.slots cimport Slots, prefetch_probing, slots_size
 from cybytepool.keys.table cimport KEY_STEP, Probe, free_slot, grow_slots
 from cybytepool.runtime.arrays cimport new_array
+from cybytepool.runtime.memory cimport has_memory
 from cybytepool.runtime.pacing cimport next_index
 
 import numpy as np
 
 
 cdef enum:
-    MANY = 1 << 18  # keys, whose slots take too long to free with no look for Ctrl-C
+    MANY = 1 << 18     # keys, whose slots take too long to free with no look for Ctrl-C
+    FREEING_COST = 32  # of one slot, in keys placed in new ones
 
 
 cdef int prepare_removal(Keys keys) except -1:
@@ -69,9 +71,10 @@ cdef void join_blocks(Removed* removed, int64_t id) noexcept nogil:
 
 
 cdef int finish_removal(void* keys, const int32_t* ids, int64_t count) except -1 nogil:
+    cdef const Slots* slots = &(<Keys>keys).slots
     cdef int64_t i
-    if count > MANY and count > (<Keys>keys).slots.num_keys >> 5:  # new ones leave them out
-        grow_slots(<Keys>keys, (<Keys>keys).slots.most_keys)
+    if count > max(<int64_t>MANY, slots.num_keys // FREEING_COST) and has_memory(slots_size(slots)):
+        grow_slots(<Keys>keys, slots.most_keys)  # new ones leave them out
     else:
         free_slots_of(<Keys>keys, ids, count)
     for i in range(count):

@@ -1,6 +1,7 @@
 """Whether two maps hold the same, a window of keys at a time."""
 
-from libc.stdint cimport INT64_MAX, int64_t
+cimport cython
+from libc.stdint cimport int64_t
 from libc.string cimport memcmp, memset
 
 from cybytepool.columns.typed cimport Type
@@ -15,6 +16,7 @@ from cybytepool.rows.decoded cimport Decoded
 from cybytepool.runtime.arrays cimport items_of
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 from cybytepool.streams.gather cimport Selection, select
+from cybytepool.streams.trails cimport Trails, trails_free
 
 from cybytepool.multimap.views import is_same
 
@@ -24,13 +26,29 @@ cdef enum:
     WINDOW_BYTES = 1 << 20
 
 
-cdef tuple rows_of(RowStore store, object ids, int64_t enough):
-    cdef Integers room
+@cython.final
+@cython.internal
+cdef class Side:
+    """The rows of some keys in one of the maps."""
+
+    cdef RowStore store
+    cdef object ids
+    cdef Integers chosen
     cdef Selection selection
-    select(&store.streams, integers_or_all(ids, &room), &selection)
-    selection.enough = enough
-    offsets, columns = decode_some(store, &selection, 0, selection.size, EVERYTHING)
-    return offsets, dict(zip(store.value.names or [None], columns))
+    cdef Trails trails
+
+    def __cinit__(self, RowStore store not None, ids: np.ndarray):
+        self.store, self.ids = store, ids
+        select(&store.streams, integers_or_all(ids, &self.chosen), &self.selection)
+        self.selection.enough, self.selection.trails = WINDOW_BYTES, &self.trails
+
+    def __dealloc__(self):
+        trails_free(&self.trails)
+
+    cdef tuple read(self, int64_t start, int64_t count):
+        """(offsets, columns by name), of fewer keys if they are long."""
+        offsets, columns = decode_some(self.store, &self.selection, start, count, EVERYTHING)
+        return offsets, dict(zip(self.store.value.names or [None], columns))
 
 
 cdef bint have_same_bytes(object a, object b) except -1:
@@ -47,20 +65,24 @@ cdef bint are_equal(Type type, Decoded a, Decoded b) except -1:
     return is_same(a.as_array(type), b.as_array(type))
 
 
-cdef int64_t num_agreeing(RowStore a, RowStore b, object ids) except -1:
-    """How many of the first ids it compared, or 0 if any of those differs."""
+cdef bint agree_on(RowStore a, RowStore b, object ids) except -1:
+    cdef Steps step = in_steps(0, len(ids), len(ids))
     cdef Input keys
-    offsets, ours = rows_of(a, ids, WINDOW_BYTES)
-    cdef int64_t count = len(offsets) - 1
     memset(&keys, 0, sizeof(Input))
-    _owner = a.keys.export(ids_in(ids, 0, count), &keys)
-    their_offsets, theirs = rows_of(b, look_up_input(b, &keys, count, NULL), INT64_MAX)
-    if not have_same_bytes(offsets, their_offsets):
-        return 0
-    for name, type in zip(ours, a.value.types):
-        if not are_equal(type, ours[name], theirs[name]):
-            return 0
-    return count
+    _owner = a.keys.export(ids_in(ids, 0, len(ids)), &keys)
+    cdef Side left = Side(a, ids), right = Side(b, look_up_input(b, &keys, len(ids), NULL))
+    while next_step(&step):
+        offsets, ours = left.read(step.start, step.count)
+        their_offsets, theirs = right.read(step.start, len(offsets) - 1)
+        step.count = len(their_offsets) - 1
+        if step.count < len(offsets) - 1:  # as equal rows may be stored in more bytes
+            offsets, ours = left.read(step.start, step.count)
+        if not have_same_bytes(offsets, their_offsets):
+            return False
+        for name, type in zip(ours, a.value.types):
+            if not are_equal(type, ours[name], theirs[name]):
+                return False
+    return True
 
 
 cdef bint agree(RowStore a, RowStore b) except -1:
@@ -68,11 +90,8 @@ cdef bint agree(RowStore a, RowStore b) except -1:
     if num_kept(a.keys) != num_kept(b.keys):
         return False
     while next_step(&step):
-        ids = kept_ids(a.keys, step.start, step.start + step.count)
-        while len(ids):
-            if not (count := num_agreeing(a, b, ids)):
-                return False
-            ids = ids[count:]
+        if not agree_on(a, b, kept_ids(a.keys, step.start, step.start + step.count)):
+            return False
     return True
 
 

@@ -46,7 +46,9 @@ cdef bint is_due(RowStore store, int64_t waste) noexcept:
 
 
 cdef int take_out(RowStore store, const int32_t* ids, int64_t count) except -1:
-    """A lack of memory for a rewrite is no reason to refuse. It tries again later."""
+    """A lack of memory for a rewrite is no reason to refuse. It forgets an eighth of the waste,
+    so that the next removals do not each try again.
+    """
     cdef int64_t waste = store.waste + size_of_keys(store, ids, count)
     if is_due(store, waste):
         try:

@@ -36,6 +36,7 @@ cdef class Sorter:
     cdef list ranks
     cdef Target chunk
 
+    # The rows are among the old bytes of `out`. It may write over them before it gives them up.
     cdef int change(self, Span rows, Overwriter out) except -1 nogil
 
 cdef Sorter new_sorter(Codec codec, list places, bint is_unique)  # under the map's lock

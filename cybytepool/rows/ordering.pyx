@@ -25,12 +25,15 @@ cdef enum:
     CHUNK_SIZE = 125_000
     CHUNK_ROWS = 15_625
 
+cdef enum:
+    LONG_ROW = 512  # bytes, so that comparing it is a step of its own for Ctrl-C
+
 cdef struct Head:  # what is left of a chunk
     uint64_t prefix
     const uint8_t* row
     const uint8_t* next
     const uint8_t* end
-    const uint8_t* kept  # see give_up
+    const uint8_t* held  # see give_up
 
 
 # Comparing
@@ -98,7 +101,8 @@ cdef int compare_rows(const Order* order, const uint8_t* a, const uint8_t* b) ex
     cdef Found* second = order.cells + order.fields.size + 1
     cdef Criterion by
     cdef int result
-    find_cells(order.fields, a, order.end, first)
+    if unlikely(find_cells(order.fields, a, order.end, first) - a > LONG_ROW):
+        pace()
     find_cells(order.fields, b, order.end, second)
     for by in order.criteria[: order.num_criteria]:
         result = compare_cells(
@@ -201,7 +205,7 @@ cdef int merge_chunks(const Order* order, Head* heap, int64_t size, Overwriter o
         sift(order, heap, size, i)
     while size and next_index(&i, INT64_MAX):
         put_unless_repeated(order, heap[0], &latest, &out.sink)
-        give_up(out, &heap.kept, heap.next)
+        give_up(out, &heap.held, heap.next)
         if heap.next < heap.end:
             heap.row, heap.next = heap.next, take_row(order, heap.next, &heap.prefix)
         else:

@@ -4,7 +4,6 @@ cimport cython
 from libc.stdint cimport INT64_MIN, int64_t, uint64_t, uint8_t
 
 from cybytepool.inputs.cells cimport Input
-from cybytepool.keys.removal cimport ids_in
 from cybytepool.keys.table cimport Ids, Search, look_up
 from cybytepool.rows.cells cimport find_cells, is_null_cell, refuse_row
 from cybytepool.rows.decoded cimport Decoded
@@ -45,50 +44,65 @@ cdef class Recoder:
     cdef int change(self, Span rows, Overwriter out) except -1 nogil:
         cdef const uint8_t* end = rows.data + rows.size
         cdef const uint8_t* row = rows.data
-        cdef const uint8_t* kept = row
+        cdef const uint8_t* held = row
         cdef int64_t count = -1
         while row < end and next_index(&count, rows.size):
             row = find_cells(self.old.fields, row, end, self.cells)
             put_row(self, &out.sink)
-            give_up(out, &kept, row)
+            give_up(out, &held, row)
 
     cdef int note_keys(self, Keys keys) except -1:
         cdef Steps step = in_steps(0, keys.slots.num_keys, 1 << 16)
         cdef Dictionary dictionary
         cdef Input column
         cdef Search search
+        cdef int32_t code
         while next_step(&step):
             columns = self.old.decode_keys(keys, Ids(NULL, step.start, step.count))
             for dictionary in self.old.dictionaries:
-                if dictionary.place in self.arrays:
+                if self.codes[dictionary.place]:
                     column = (<Decoded>columns[dictionary.place]).as_input()
                     search = Search(&column, 0, step.count, NULL, NULL)
-                    found = new_array(step.count, np.int32, &search.ids)
+                    _owner = new_array(step.count, np.int32, &search.ids)
                     look_up(dictionary.keys, search)
-                    self.arrays[dictionary.place][found[found >= 0]] = 0
+                    for code in search.ids[: step.count]:
+                        if code >= 0:
+                            use_category(self, dictionary.place, code)
 
     cdef Codec finish(self):
         cdef Dictionary dictionary
+        cdef const int32_t* codes
+        cdef int32_t* used
+        cdef int64_t count, old
         for dictionary in self.renewed.dictionaries:
-            if (codes := self.arrays.get(dictionary.place)) is not None:
-                used = np.flatnonzero(codes >= 0)
-                used = used[np.argsort(codes[used], kind="stable")].astype(np.int32)
-                dictionary.keys = dictionary.keys.copy(ids_in(used, 0, len(used)))
+            codes = self.codes[dictionary.place]
+            if codes:
+                count = self.renewed.fields.items[dictionary.place].num_codes
+                _owner = new_array(count, np.int32, &used)
+                for old in range(dictionary.keys.slots.num_keys):
+                    if codes[old] >= 0:
+                        used[codes[old]] = <int32_t>old
+                dictionary.keys = dictionary.keys.copy(Ids(used, 0, count))
         self.renewed.settle(True)
         return self.renewed
 
 
-cdef inline uint64_t new_code(Recoder self, int64_t f, uint64_t code) except? 1 nogil:
-    cdef const Field* old = &self.old.fields.items[f]
+cdef inline int32_t use_category(Recoder self, int64_t f, int64_t code) noexcept nogil:
+    """Return its new code."""
     cdef Field* renewed = &self.renewed.fields.items[f]
-    if old.kind == TIME:
-        return encode(renewed, decode(old, code))
-    if unlikely(code >= <uint64_t>old.num_codes):
-        refuse_row()
     if self.codes[f][code] < 0:
         self.codes[f][code] = <int32_t>renewed.num_codes
         renewed.num_codes += 1
     return self.codes[f][code]
+
+
+cdef inline uint64_t new_code(Recoder self, int64_t f, uint64_t code) except? 1 nogil:
+    cdef const Field* old = &self.old.fields.items[f]
+    if old.kind == TIME:
+        return encode(&self.renewed.fields.items[f], decode(old, code))
+    if unlikely(code >= <uint64_t>old.num_codes):
+        refuse_row()
+    return use_category(self, f, code)
 
 
 cdef inline int put_row(Recoder self, Sink* out) except -1 nogil:

@@ -24,17 +24,22 @@ cdef class Overwriter:
     cdef uint8_t* spares
     cdef int64_t num_spares
     cdef int64_t spare_capacity
-    cdef int64_t* places   # of each tile among the new ones; negative if it is none of them
-    cdef int64_t free      # a tile, or -1. Its place is -2 less the next that is free
+    cdef int64_t* places   # where each tile belongs, or negative if it has no new bytes
+    cdef int64_t free      # the first of a list of tiles, or -1. Each has free_link for its place
 
     cdef int begin(self, Sink* section, int64_t start) except -1 nogil
     cdef int finish(self) except -1 nogil
 
 
-cdef inline void give_up(Overwriter self, const uint8_t** kept, const uint8_t* end) noexcept nogil:
-    """The old bytes from `kept` to `end`. It moves `kept` on, past the whole tiles among them."""
-    cdef int64_t tile = (kept[0] - self.old + TILE_SIZE - 1) >> TILE_BITS
+cdef inline int64_t free_link(int64_t next) noexcept nogil:
+    """Negative for any tile, and for -1. It is its own inverse."""
+    return -2 - next
+
+
+cdef inline void give_up(Overwriter self, const uint8_t** held, const uint8_t* end) noexcept nogil:
+    """The old bytes from `held` to `end`. It moves `held` on, past the whole tiles among them."""
+    cdef int64_t tile = (held[0] - self.old + TILE_SIZE - 1) >> TILE_BITS
     while tile < (end - self.old) >> TILE_BITS:
-        self.places[tile], self.free = -2 - self.free, tile
+        self.places[tile], self.free = free_link(self.free), tile
         tile += 1
-        kept[0] = self.old + tile * TILE_SIZE
+        held[0] = self.old + tile * TILE_SIZE

@@ -62,7 +62,7 @@ cdef int reserve(Overwriter self, int64_t num_spares) except -1 nogil:
 cdef int64_t next_tile(Overwriter self) except -1 nogil:
     cdef int64_t tile = self.free
     if tile >= 0:
-        self.free = -2 - self.places[tile]
+        self.free = free_link(self.places[tile])
         return tile
     if self.num_spares == self.spare_capacity:
         reserve(self, self.num_spares + self.num_spares // 2 + 16)

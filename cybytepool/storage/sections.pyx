@@ -53,7 +53,10 @@ cdef int resize(Sink* sink, int64_t size) except -1 nogil:
 
 
 cdef int enlarge(Sink* sink) except -1 nogil:
-    return resize(sink, 2 * sink_size(sink) + 1024)
+    """Only what it has beyond the size expected is doubled."""
+    cdef int64_t capacity = sink.limit - sink.start
+    cdef int64_t expected = (<Memory>sink.owner).size
+    return resize(sink, capacity + (capacity - expected) + (expected >> 6) + 1024)
 
 
 cdef class Target:
