@@ -26,6 +26,7 @@ from cybytepool.structs cimport PAGE_BITS, PAGE_IDS, Page, cursor_of, streams_nu
 cdef enum:
     WIDE_COPY = 32  # slices are copied in pieces of this size: one for the first four levels
     SLACK = LAST_LEVEL_SIZE + WIDE_COPY  # the most that copying one slice reads and writes
+    BLOCK_END = 2 * LAST_LEVEL_SIZE      # over SLACK, and a block's last slice begins within it
     PREFETCHED_BYTES = 1 << 18      # for one group: they must stay in the second-level cache
     STREAM_SIZE = 16                # about what one takes beside its bytes
     TRAIL_AHEAD = 24                # slices
@@ -327,7 +328,7 @@ cdef int64_t copy_group(
             else:
                 follow_link(&pool, &walk.slice, walk.end)
             out = copy_piece(
-                sink, out, pool_at(&pool, address), size, left_in_block(address) >= SLACK
+                sink, out, pool_at(&pool, address), size, left_in_block(address) >= BLOCK_END
             )
         if ends:
             ends[i] = sink.passed + (out - sink.start)
