@@ -210,7 +210,7 @@ def read_less(world, _):
 
 
 class LongKey(OneMap):
-    """Sorting it takes a merge, and leaves a category unused."""
+    """Sorting it takes a merge."""
 
     def __init__(self):
         self.map, rows = MultiMap(int, {"text": bytes, "kind": arrow_field("c", "l")}), (3, 1, 3, 2)

@@ -133,6 +133,19 @@ def test_rows_may_outgrow_their_place_when_they_are_recoded(tmp_path):
         assert np.array_equal(each.export()[2], np.tile(times, 2))
 
 
+def test_categories_keep_their_order_so_that_their_codes_do_not_grow():
+    m, common, rare = MultiMap(int, arrow_field("s", "l")), np.arange(9000) % 9, range(9, 309)
+    m.add_many([0, 2], [0, -1])
+    m.add_many([1] * len(common), common)
+    m.add_many([0] * len(rare), rare)
+    m.compact()
+    before = m.bytes_used
+    del m[2]
+    m.compact()
+    assert m.bytes_used < before
+    assert m.export()[2].tolist() == [0, *rare, *common]
+
+
 def test_a_file_is_recoded_across_windows(tmp_path):
     numbers, m = np.arange(400_000), MultiMap(int, "M8[s]")
     keys = np.where(numbers % 2, numbers % 20_000, numbers % 8)

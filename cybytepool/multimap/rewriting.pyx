@@ -21,6 +21,7 @@ from cybytepool.structs cimport streams_num_bytes
 
 cdef enum:
     WINDOW_KEYS = 1 << 13
+    NOTED_KEYS = 1 << 10
     WINDOW_BYTES = 1 << 19  # it ends with the key that brings it to these
     SLACK = 512             # or gathering the last slice would enlarge the output
 
@@ -89,18 +90,40 @@ cdef int pass_on(Window window, Sink* file) except -1 nogil:
     window.section.next = window.section.start
 
 
+cdef int take_window(Rewrite self, Steps keys, Window* window) except -1 nogil:
+    """Add to its section the trimmed rows of the first of those keys."""
+    cdef Selection some = self.selection
+    window.start = sink_size(window.section)
+    some.enough = window.start + WINDOW_BYTES
+    window.count = gather(&some, keys.start, keys.count, window.section, window.ends)
+    return trim(self.tails, window[0]) if self.tails.last < INT64_MAX else 0
+
+
+cdef int forget_categories(Rewrite self, Sink* scratch) except -1:
+    """If all are in use, it mostly finds that in the first window. It does not sort, so those that
+    only repeats have go in the next rewrite.
+    """
+    cdef int64_t[NOTED_KEYS] ends
+    cdef Window window = Window(scratch, 0, &ends[0], 0)
+    cdef Steps keys = in_steps(0, self.selection.size, NOTED_KEYS)
+    with nogil:
+        while self.recoder.num_unused and next_step(&keys):
+            take_window(self, keys, &window)
+            self.recoder.note_rows(Span(scratch.start, sink_size(scratch)))
+            keys.count, scratch.next = window.count, scratch.start
+    self.recoder.renumber()
+    self.value = self.recoder.renewed
+    if not self.recoder.num_unused and not self.recoder.has_dates:
+        self.recoder = None
+
+
 cdef int change_rows(Rewrite self, Steps keys, int64_t* ends, Sink* out) except -1 nogil:
     """They are gathered where they will stay, and changed there."""
     cdef Window window = Window(out, 0, ends, 0)
-    cdef Selection some = self.selection
     if self.is_for_file:
         window.section = &self.gathered.sink
     while keys.count:
-        window.start = sink_size(window.section)
-        some.enough = window.start + WINDOW_BYTES
-        window.count = gather(&some, keys.start, keys.count, window.section, window.ends)
-        if self.tails.last < INT64_MAX:
-            trim(self.tails, window)
+        take_window(self, keys, &window)
         if self.sorter is not None:
             overwrite(self.sorter, window, self.overwriter)
         if self.recoder is not None:
@@ -130,17 +153,25 @@ cdef int make_pass(Rewrite self, RunsWriter writer, Sink* out) except -1:
             offsets[0] = offsets[keys.count]
 
 
+cdef int describe_runs(Rewrite self) except -1:
+    cdef RunsWriter writer = RunsWriter(self.runs, self.selection.size)
+    if self.recoder is not None:
+        forget_categories(self, &self.gathered.sink)
+    make_pass(self, writer, NULL)
+    return writer.finish()
+
+
 cdef int write_runs(Rewrite self) except -1:
     cdef int64_t size = streams_num_bytes(self.selection.streams)
     cdef RunsWriter writer = RunsWriter(self.runs, self.selection.size)
     cdef Target data = Target()
-    if self.is_for_file:
-        make_pass(self, writer, NULL)
-        return writer.finish()
     if self.ids is not None:
         with nogil:
             size = size_of_all(&self.selection)
-    make_pass(self, writer, data.begin(size + SLACK))
+    data.begin(size + SLACK)
+    if self.recoder is not None:
+        forget_categories(self, &data.sink)
+    make_pass(self, writer, &data.sink)
     data.end()
     writer.finish()
     self.runs.sections += data.sections
@@ -173,14 +204,16 @@ cdef Rewrite new_rewrite(
         self.keys = store.keys.copy(ids_in(self.ids, 0, len(self.ids)))
         if (of_keys := recoder_for(key, False)) is not None:
             of_keys.note_keys(self.keys)
-            self.key = of_keys.finish()
+            of_keys.renumber()
+            self.key = of_keys.renewed
     if drops_keys or last < INT64_MAX or (sorter is not None and sorter.order.is_unique):
         self.recoder = recoder_for(value, drops_keys)
     select(&store.streams, integers_or_all(self.ids, &self.chosen), &self.selection)
     self.selection.trails = &self.trails
-    if self.recoder is not None and self.selection.size:
+    if self.recoder is not None and self.recoder.has_dates and self.selection.size:
         choose_bases(self)
-    write_runs(self)
-    if self.recoder is not None:
-        self.value = self.recoder.finish()
+    if is_for_file:
+        describe_runs(self)
+    else:
+        write_runs(self)
     return self

@@ -8,7 +8,7 @@ from cybytepool.keys.table cimport Ids, Search, look_up
 from cybytepool.rows.cells cimport find_cells, is_null_cell, refuse_row
 from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.dictionary cimport Dictionary
-from cybytepool.rows.fields cimport TIME, Field, Fields, base_for, decode, encode
+from cybytepool.rows.fields cimport TIME, Fields, base_for, decode, encode
 from cybytepool.runtime.arrays cimport items_of, new_array
 from cybytepool.runtime.machine cimport unlikely
 from cybytepool.runtime.memory cimport Memory, allocate, allocate_zeros, deallocate, new_memory
@@ -51,6 +51,18 @@ cdef class Recoder:
             put_row(self, &out.sink)
             give_up(out, &held, row)
 
+    cdef int note_rows(self, Span rows) except -1 nogil:
+        cdef Fields fields = self.old.fields
+        cdef const uint8_t* end = rows.data + rows.size
+        cdef const uint8_t* row = rows.data
+        cdef int64_t count = -1
+        cdef int64_t f
+        while row < end and self.num_unused and next_index(&count, rows.size):
+            row = find_cells(fields, row, end, self.cells)
+            for f in range(fields.size):
+                if self.codes[f] and not is_null_cell(&fields.items[f], &self.cells[f]):
+                    note_used(self, entry_for(self, f, self.cells[f].code))
+
     cdef int note_keys(self, Keys keys) except -1:
         cdef Steps step = in_steps(0, keys.slots.num_keys, 1 << 16)
         cdef Dictionary dictionary
@@ -67,42 +79,42 @@ cdef class Recoder:
                     look_up(dictionary.keys, search)
                     for code in search.ids[: step.count]:
                         if code >= 0:
-                            use_category(self, dictionary.place, code)
+                            note_used(self, self.codes[dictionary.place] + code)
 
-    cdef Codec finish(self):
+    cdef int renumber(self) except -1:
         cdef Dictionary dictionary
-        cdef const int32_t* codes
+        cdef int32_t* codes
         cdef int32_t* used
-        cdef int64_t count, old
+        cdef int32_t count, old
         for dictionary in self.renewed.dictionaries:
-            codes = self.codes[dictionary.place]
-            if codes:
-                count = self.renewed.fields.items[dictionary.place].num_codes
-                _owner = new_array(count, np.int32, &used)
-                for old in range(dictionary.keys.slots.num_keys):
-                    if codes[old] >= 0:
-                        used[codes[old]] = <int32_t>old
+            codes, count = self.codes[dictionary.place], 0
+            if not codes:
+                continue
+            _owner = new_array(dictionary.keys.slots.num_keys, np.int32, &used)
+            for old in range(dictionary.keys.slots.num_keys):
+                if codes[old] >= 0:
+                    codes[old], used[count] = count, old
+                    count += 1
+            if count < dictionary.keys.slots.num_keys:
                 dictionary.keys = dictionary.keys.copy(Ids(used, 0, count))
         self.renewed.settle(True)
-        return self.renewed
 
 
-cdef inline int32_t use_category(Recoder self, int64_t f, int64_t code) noexcept nogil:
-    """Return its new code."""
-    cdef Field* renewed = &self.renewed.fields.items[f]
-    if self.codes[f][code] < 0:
-        self.codes[f][code] = <int32_t>renewed.num_codes
-        renewed.num_codes += 1
-    return self.codes[f][code]
+cdef inline int32_t* entry_for(Recoder self, int64_t f, uint64_t code) except NULL nogil:
+    if unlikely(code >= <uint64_t>self.old.fields.items[f].num_codes):
+        refuse_row()
+    return self.codes[f] + code
+
+
+cdef inline void note_used(Recoder self, int32_t* entry) noexcept nogil:
+    self.num_unused -= entry[0] < 0
+    entry[0] = 0
 
 
 cdef inline uint64_t new_code(Recoder self, int64_t f, uint64_t code) except? 1 nogil:
-    cdef const Field* old = &self.old.fields.items[f]
-    if old.kind == TIME:
-        return encode(&self.renewed.fields.items[f], decode(old, code))
-    if unlikely(code >= <uint64_t>old.num_codes):
-        refuse_row()
-    return use_category(self, f, code)
+    if self.codes[f]:
+        return entry_for(self, f, code)[0]
+    return encode(&self.renewed.fields.items[f], decode(&self.old.fields.items[f], code))
 
 
 cdef inline int put_row(Recoder self, Sink* out) except -1 nogil:
@@ -136,9 +148,10 @@ cdef Recoder recoder_for(Codec codec, bint forgets_bases):
     recoder.old, recoder.renewed, recoder.arrays = codec, codec.copy(), arrays
     recoder.codes = <int32_t**>allocate_zeros(codec.fields.size, sizeof(void*))
     recoder.cells = <Found*>allocate(codec.fields.size + 1, sizeof(Found))
+    recoder.has_dates = dates
     for f in dates:
         recoder.renewed.fields.items[f].base = INT64_MIN
     for f in arrays:
         recoder.codes[f] = <int32_t*>items_of(arrays[f])
-        recoder.renewed.fields.items[f].num_codes = 0
+        recoder.num_unused += len(arrays[f])
     return recoder
