@@ -352,15 +352,17 @@ class NoRoomForAKey(OneMap):
         self.map.add_many([bytes([n]) * 4000 for n in range(8)], FLOATS[:8])
 
 
-def test_nor_does_it_in_a_map_that_is_used_from_cython(memory, native):
-    def add(world, _):
-        native.add_to_map(world.map, bytes(9000), 0.5)
+def test_nor_does_it_in_a_map_that_is_filled_from_cython(memory, native):
+    key = bytes(9000)
+    assert_loses_and_leaks_nothing(
+        memory, NoRoomForAKey, lambda world, _: native.add_to_map(world.map, key, 0.5)
+    )
 
-    def walk(world, _):
-        assert native.walk_map(world.map, bytes([7]) * 4000) == (True, [0], [7.0])
 
-    assert_loses_and_leaks_nothing(memory, NoRoomForAKey, add)
-    assert_loses_and_leaks_nothing(memory, NoRoomForAKey, walk)
+def test_walking_a_map_from_cython_allocates_nothing(memory, native):
+    m, key = NoRoomForAKey().map, bytes([7]) * 4000
+    assert not memory.call(lambda: native.walk_map(m, key), 0)
+    assert native.walk_map(m, key) == (True, [0], [7.0])
 
 
 SCATTERED = np.arange(1500) % 2 * 8200 + np.arange(1500) // 3
