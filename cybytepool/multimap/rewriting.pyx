@@ -100,8 +100,8 @@ cdef int take_window(Rewrite self, Steps keys, Window* window) except -1 nogil:
 
 
 cdef int forget_categories(Rewrite self, Sink* scratch) except -1:
-    """If all are in use, it mostly finds that in the first window. It does not sort, so those that
-    only repeats have go in the next rewrite.
+    """It stops once it has seen them all. It looks at the rows before they are sorted, so a
+    category that `unique` leaves unused stays until the next rewrite.
     """
     cdef int64_t[NOTED_KEYS] ends
     cdef Window window = Window(scratch, 0, &ends[0], 0)
