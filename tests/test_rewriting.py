@@ -182,6 +182,12 @@ def test_it_takes_the_memory_that_compacting_does_and_a_window(num_keys):
     assert peak_of(lambda m: (m.pop(-1), m.compact()), num_keys) < most
 
 
+def test_nor_do_many_short_keys_take_more():
+    most = peak_of(MultiMap.compact, 100_000) + 1_500_000
+    assert peak_of(MultiMap.sort, 100_000) < most
+    assert peak_of(lambda m: m.trim(50_000), 100_000) < most
+
+
 def test_rows_that_grow_a_little_take_little_more():
     """The base moves from 0 to 40, from which a fifth of the times are a byte further."""
     m, times = MultiMap(int, "M8[s]"), np.tile([-40, 0, 0, 0, 40], 1_000_000).view("M8[s]")
