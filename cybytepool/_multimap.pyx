@@ -321,8 +321,8 @@ def _open(Source source not None) -> MultiMap:
     (key, key_states), (value, value_states) = schema.parse(bytes(stored))
     cdef MultiMap opened = MultiMap(key, value)
     cdef RowStore store = opened._store
-    store.key.restore(key_states)
-    store.value.restore(value_states)
+    store.key.restore(key_states, source.file is not None)
+    store.value.restore(value_states, source.file is not None)
     open_store(store, source)
     return opened
 

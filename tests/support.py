@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+import tracemalloc
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -271,3 +272,12 @@ def resealed(file):
     header, body = bytes(file[16:512]), bytes(file[512:-4])
     checksums = [zlib.crc32(part).to_bytes(4, "little") for part in (header, body)]
     return bytes(file[:12]) + checksums[0] + header + body + checksums[1]
+
+
+def peak_in(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

@@ -2,16 +2,15 @@
 
 import copy
 import random
-import tracemalloc
 from datetime import datetime
 
 import numpy as np
 import pytest
 from map_model import FIELDS, assert_same, exported, last_of, lists_in, new_map, rows_in
 from samples import arrow_field, events
-from support import library
+from support import library, peak_in
 
-from cybytepool import MultiMap, load
+from cybytepool import BadFileError, MultiMap, load
 from cybytepool.multimap import arrow_stream
 
 SHAPES = [["uint64"], ["time", "decimal"], ["null float"], ["category", "bytes", "float16"]]
@@ -41,6 +40,58 @@ def test_the_last_rows_of_a_long_key_as_it_grows_and_is_rewritten(names, tmp_pat
     assert_same(rows_in(m.get(1, last=10**9)), rows)
     assert_same(lists_in(*m.get_many([3, 1, 1], last=600)), [[], rows[-600:], rows[-600:]])
     assert m.counts().tolist() == [len(rows), 12]
+
+
+def without_bookmarks(m, path):
+    merged = MultiMap(m.key_type, m.value_type)
+    merged.merge(m)
+    m.save(path)
+    m.compact()
+    return m, merged, load(path, mmap=True), copy.copy(m)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_last_rows_are_right_though_their_bytes_read_in_many_ways(seed, tmp_path):
+    rng = random.Random(seed)
+
+    def some_bytes(size):
+        return bytes(rng.choices(alphabet, k=size))
+
+    alphabet = rng.sample([0, 1, 2, 3, 8, 0x40, 0x80, 0x81], rng.randint(1, 4))
+    items = {
+        "uint64": [rng.getrandbits(rng.choice([1, 2, 14, 64])) for _ in range(9)],
+        "float64": np.frombuffer(some_bytes(72), "f8").tolist(),
+        "bytes": [some_bytes(rng.randrange(12)) for _ in range(9)],
+    }
+    names = rng.sample(list(items), rng.randint(1, 3))
+    rows = list(zip(*(rng.choices(items[name], k=5000) for name in names), strict=True))
+    m = new_map("integers", names)
+    m.add_many([1] * len(rows), rows)
+    for each in without_bookmarks(m, tmp_path / "m"):
+        for last in 0, 1, 2, 5, 30:
+            assert rows_in(each.get(1, last=last)) == last_of(rows, last)
+
+
+@pytest.mark.parametrize("in_a_batch", [False, True])
+def test_a_long_string_that_looks_like_rows_is_one_value(in_a_batch, tmp_path):
+    m, mimic = MultiMap(int, bytes), b"\x01a" * 100
+    m.add_many([1] * 60_000, [b"a"] * 60_000)
+    m.add_many([1] * 999, [mimic] * 999) if in_a_batch else m.add(1, mimic)
+    for each in without_bookmarks(m, tmp_path / "m"):
+        assert each.get(1, last=1).tolist() == [mimic]
+
+
+def test_the_last_rows_of_a_mapped_key_are_read_without_the_rest(tmp_path):
+    m, numbers = MultiMap(int, {"x": float, "text": str}), np.arange(100_000)
+    m.add_many(numbers * 0, {"x": numbers / 7, "text": numbers.astype("U")})
+    m.save(tmp_path / "m")
+    data = bytearray((tmp_path / "m").read_bytes())
+    data[len(data) // 2] ^= 1
+    (tmp_path / "m").write_bytes(data)
+    mapped = load(tmp_path / "m", mmap=True)
+    assert mapped.get(0, last=2)["text"].tolist() == ["99998", "99999"]
+    with pytest.raises(BadFileError):
+        mapped[0]
 
 
 @pytest.mark.parametrize("names", SHAPES)
@@ -84,13 +135,12 @@ def test_a_wrong_option_is_refused_even_for_an_absent_key(read, options, error, 
 def test_what_is_not_asked_for_takes_no_memory():
     m = MultiMap(int, {"n": "uint8", "text": bytes})
     m.add_many(np.arange(20_000) % 2, [(1, bytes(500))] * 20_000)
-    tracemalloc.start()
-    try:
+
+    def read():
         m.export(fields=["n"]), m.export(last=3), m.export(min_count=10_001), m.counts()
         m.get(0, last=3), m.get_many([1], fields="n")
-        assert tracemalloc.get_traced_memory()[1] < 1_000_000  # of 10 MB
-    finally:
-        tracemalloc.stop()
+
+    assert peak_in(read) < 1_000_000  # of 10 MB
 
 
 def test_to_arrow_gives_what_export_does_a_batch_at_a_time(monkeypatch):

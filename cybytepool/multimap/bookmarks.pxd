@@ -3,6 +3,7 @@
 # A chain, and most rows, can be followed only from the start. But a stream's cursor is always at
 # the end of a row. So now and then, at random, that of the stream being written is noted, and the
 # longer a stream is the more often that is. A bookmark is only a hint, which another may replace.
+# A stream that has none is read from its end if that can be done, and otherwise from its start.
 
 cimport cython
 from libc.stdint cimport int64_t, uint64_t

@@ -7,6 +7,7 @@ from cybytepool.core.slices cimport (
     LAST_LEVEL, LAST_LEVEL_SIZE, Slice, SliceReader, read_bytes, reader_init, writer_address,
     writer_level, writer_room,
 )
+from cybytepool.rows.backward cimport read_from_end
 from cybytepool.rows.tails cimport Tail, find_tail, read_last
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.memory cimport allocate_zeros, deallocate
@@ -52,9 +53,8 @@ cdef class Bookmarks:
         mark.cursors[0] = cursor
 
     cdef int read_tail(self, const Streams* streams, int64_t id, Tails tails, Sink* out) except -1:
-        cdef SliceReader whole, reader
+        cdef SliceReader reader
         cdef SliceWriter cursor
-        open_stream(streams, id, &whole)
         if self.items and self.items[id & (self.capacity - 1)].id == id:
             for cursor in self.items[id & (self.capacity - 1)].cursors:
                 if cursor.bits:
@@ -62,8 +62,10 @@ cdef class Bookmarks:
                     if read_last(tails, streams.pool, &reader, out) == tails.last:
                         return 0
                     out.next = out.start
-        read_bytes(streams.pool, &whole, NULL, tail_of_run(self, streams, id, tails))
-        read_last(tails, streams.pool, &whole, out)
+        if id in self.in_runs or not read_from_end(tails, streams, id, out):
+            open_stream(streams, id, &reader)
+            read_bytes(streams.pool, &reader, NULL, tail_of_run(self, streams, id, tails))
+            read_last(tails, streams.pool, &reader, out)
 
     cdef int clear(self) except -1:
         deallocate(self.items)

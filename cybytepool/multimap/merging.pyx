@@ -97,6 +97,7 @@ cdef bint adopt_fields(RowStore store, Merge merge) except -1:
     for place, their_place in enumerate(merge.order):
         ours, theirs = &store.value.fields.items[place], &merge.fields.items[their_place]
         ours.has_nulls |= theirs.has_nulls
+        ours.longest = max(ours.longest, theirs.longest)
         if ours.kind == TIME and ours.base == INT64_MIN:
             ours.base = theirs.base
         is_alike &= place == their_place and theirs.base in (ours.base, INT64_MIN)

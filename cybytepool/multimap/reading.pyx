@@ -22,7 +22,7 @@ from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_step, ru
 from cybytepool.storage.sections cimport Sink, Target, sink_size
 from cybytepool.streams.export cimport decode_vints, export_vints
 from cybytepool.streams.gather cimport select
-from cybytepool.streams.single cimport open_stream
+from cybytepool.streams.single cimport open_end
 from cybytepool.structs cimport Output, streams_num_bytes
 
 import numpy as np
@@ -214,7 +214,7 @@ cdef object read_one(RowStore store, int64_t id, Wanted wanted):
     cdef SliceReader reader
     cdef Tail tail
     try:
-        open_stream(&store.streams, id, &reader)
+        open_end(&store.streams, id, SHORT_STREAM + 1, &reader)
         tail.rows = Span(&data[0], read_bytes(store.streams.pool, &reader, data, SHORT_STREAM))
         if not reader_eof(&reader):
             return read_long(store, id, wanted)

@@ -152,5 +152,5 @@ cdef int compact_dictionaries(Codec key, Codec value) except -1:
 
 
 cdef int write_schema(Codec key, Codec value, Target target) except -1:
-    cdef bytes stored = schema.stored(key.state(), value.state())
+    cdef bytes stored = schema.stored(key.state(target.is_file), value.state(target.is_file))
     return target.add(<const char*>stored, len(stored))

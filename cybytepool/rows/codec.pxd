@@ -12,7 +12,7 @@ from cybytepool.inputs.cells cimport Cell, Input, Item
 from cybytepool.inputs.packed cimport Packed
 from cybytepool.keys.table cimport Ids, Keys
 from cybytepool.pool.blocks cimport Blocks
-from cybytepool.rows.fields cimport Fields
+from cybytepool.rows.fields cimport Field, Fields
 
 
 @cython.final
@@ -54,9 +54,10 @@ cdef class Codec(Record):
     cdef Codec copy(self)                               # which shares the dictionaries' tables
     cdef void adopt(self, Codec other) noexcept         # what such a copy has learned
     cdef int clear(self) except -1
-    cdef list state(self)  # each field and what it has learned, for JSON
-    cdef int restore(self, list states) except -1
+    cdef list state(self, bint is_for_file)  # each field and what it has learned, for JSON
+    cdef int restore(self, list states, bint is_mapped) except -1
 
 cdef bint is_category(Type type) except -1
+cdef Field spelled_out(Type type) except *  # its field, or that of its categories' entries
 cdef Table table_of_decoded(list columns)
 cdef int pack_table(Table table, Fields fields) except -1  # its rows, into `packed` and `keys`

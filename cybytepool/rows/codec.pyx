@@ -14,7 +14,7 @@ from cybytepool.rows.decoder cimport Decoder, new_decoder
 from cybytepool.rows.dictionary cimport Dictionary, check_type
 from cybytepool.rows.encoder cimport pack_rows, put_row, room_for_row
 from cybytepool.rows.fields cimport (
-    CODE, FLOAT, SIGNED, STRING, TIME, UNSIGNED, WIDE, Field, is_one_vint,
+    ANY_LENGTH, CODE, FLOAT, SIGNED, STRING, TIME, UNSIGNED, WIDE, Field, is_one_vint,
 )
 from cybytepool.rows.spares cimport Spares
 from cybytepool.runtime.arguments cimport as_bytes
@@ -175,23 +175,29 @@ cdef class Codec(Record):
         for dictionary in self.dictionaries:
             (<Dictionary>dictionary).keys.clear()
 
-    cdef list state(self):
+    cdef list state(self, bint is_for_file):
         cdef Dictionary dictionary
         cdef Field field
         states = []
         for field in self.fields.items[: self.fields.size]:
             states.append({"base": field.base, "has_nulls": field.has_nulls})
+            if is_for_file and field.kind == STRING and field.longest < ANY_LENGTH:
+                # Rounded up, since that string's key may have been removed.
+                states[-1]["longest"] = 2 ** int(field.longest | 15).bit_length() - 1
         for dictionary in self.dictionaries:
             ids = paced(range(dictionary.keys.slots.num_keys))
             states[dictionary.place]["entries"] = [dictionary.keys.key_at(id) for id in ids]
         return schema.stored_fields(self.forms(), states)
 
-    cdef int restore(self, list states) except -1:
+    cdef int restore(self, list states, bint is_mapped) except -1:
         cdef Field* field
         for place, state in enumerate(states):
             field = &self.fields.items[place]
             field.base = state["base"] if field.kind == TIME else 0
             field.has_nulls = field.is_nullable and state["has_nulls"]
+            if is_mapped:  # otherwise it is measured as the rows are checked
+                longest = ANY_LENGTH if state["longest"] is None else state["longest"]
+                field.longest = min(max(longest, field.longest), ANY_LENGTH)
         for dictionary in self.dictionaries:
             restore_entries(dictionary, states[(<Dictionary>dictionary).place]["entries"])
         self.settle(True)
@@ -202,14 +208,19 @@ cdef bint is_category(Type type) except -1:
 
 
 cdef Field field_of(Type type) except *:
-    cdef Field field = Field(STRING, 8, type.dtype is str, type.is_nullable, False, -1, 0, 0)
-    cdef char letter = 0 if type.number is None else type.number.kind
     if is_category(type) and not type.is_key:
-        field.kind, field.itemsize = CODE, sizeof(int32_t)
-    elif isinstance(type.form, Decimals):
+        return Field(CODE, sizeof(int32_t), False, type.is_nullable, False, -1, 0, 0, 0)
+    return spelled_out(type)
+
+
+cdef Field spelled_out(Type type) except *:
+    cdef Field field = Field(STRING, 8, type.dtype is str, type.is_nullable, False, -1, 0, 0, 0)
+    cdef char letter = 0 if type.number is None else type.number.kind
+    if isinstance(type.form, Decimals):
         field.kind, field.itemsize, field.width = WIDE, type.width, type.width
     elif type.number is None:
         field.width = type.width
+        field.longest = ANY_LENGTH if type.is_key else 0  # keys are encoded without the lock
     elif letter in b"mM" and not type.is_key:
         field.kind, field.base = TIME, INT64_MIN if letter == b"M" else 0
     else:

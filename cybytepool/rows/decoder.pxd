@@ -33,7 +33,7 @@ cdef class Decoder:
     cdef Fields fields
     cdef int64_t expected  # about how many bytes will come
     cdef int64_t last      # rows that take_streams takes of each stream
-    cdef bint only_checks  # and keeps nothing
+    cdef bint only_checks  # and keeps nothing but each field's `longest`
 
     cdef Sink sink
     cdef const uint8_t* next  # the first row in its buffer that has not been found

@@ -178,6 +178,14 @@ cdef int store_strings(
                 value_error("a value is not valid UTF-8")
 
 
+cdef void note_longest(Field* field, Strip cells) noexcept nogil:
+    cdef int64_t longest = field.longest
+    cdef int64_t i
+    for i in range(cells.count):
+        longest = max(longest, <int64_t>cells.first[i * cells.stride].code)
+    field.longest = longest
+
+
 cdef int64_t room_for(Decoder self, int64_t needed, int64_t capacity) noexcept nogil:
     """How much a result will need in the end, at a guess, if it has needed this so far."""
     cdef int64_t done = self.sink.passed + (self.next - self.sink.start)
@@ -224,6 +232,8 @@ cdef int store_found(Decoder self) except -1 nogil:
         if field.kind == STRING:
             result.size = (<int64_t*>out)[0]
             store_strings(self, field, cells, result, <int64_t*>out + 1, missing)
+            if self.only_checks:
+                note_longest(&self.fields.items[f], cells)
         elif field.kind == WIDE:
             store_wide(cells, out)
         else:

@@ -20,6 +20,7 @@ cdef enum Kind:
 cdef enum:
     NULL_VINT = 0x0080  # zero, in two bytes
     MAX_WIDE_SIZE = 19
+    ANY_LENGTH = 0x7FFFFFFF
 
 cdef struct Field:
     Kind kind
@@ -28,6 +29,7 @@ cdef struct Field:
     bint is_nullable
     bint has_nulls     # or may have
     int64_t width      # of each string, or -1
+    int64_t longest    # no string is longer, unless this is ANY_LENGTH or more
     int64_t base       # of a time. A date's is INT64_MIN, which is NaT, until the first other comes
     int64_t num_codes
 

@@ -154,6 +154,7 @@ def _parse_fields(fields: list[State]) -> tuple[Any, list[State]]:
         {
             "base": field["base"],
             "has_nulls": field["has_nulls"],
+            "longest": field.get("longest"),
             "entries": [_bytes(entry) for entry in field.get("entries", ())],
         }
         for field in fields
