@@ -1,13 +1,13 @@
 """Trimming and sorting a map."""
 
 import random
-import tracemalloc
+from decimal import Decimal
 
 import numpy as np
 import pytest
-from map_model import FIELDS, assert_same, exported, in_order, new_map
+from map_model import FIELDS, assert_same, exported, in_order, new_map, rows_in
 from samples import arrow_field
-from support import ctrl_c, library
+from support import ctrl_c, library, peak_in
 
 from cybytepool import MultiMap, load
 
@@ -52,6 +52,29 @@ def test_a_key_too_long_to_sort_at_once(by, unique):
         order = order[np.append(True, differs)]
     for name in table:
         assert np.array_equal(m[0][name], rows[name][order])
+
+
+@pytest.mark.parametrize("num_others", [0, 66_000], ids=["ranked", "too many to rank"])
+@pytest.mark.parametrize(
+    ("format", "items", "other"),
+    [
+        ("l", FIELDS["null int"][1], lambda n: n + 1),
+        ("L", FIELDS["uint64"][1], lambda n: n + 200),
+        ("f", FIELDS["null float"][1], lambda n: n + 0.25),
+        ("tss:", FIELDS["time"][1], lambda n: np.datetime64(n, "s")),
+        ("d:38,2", FIELDS["decimal"][1], Decimal),
+        ("z", FIELDS["null bytes"][1], b"%d".__mod__),
+        ("u", [f"/{text}" for text in FIELDS["str"][1]], "/{}".format),
+    ],
+)
+def test_categories_sort_as_their_entries_do(format, items, other, num_others):
+    rng, m = random.Random(0), MultiMap(int, {"c": arrow_field("i", format), "n": int})
+    rows = [(rng.choice(items), n) for n in range(200)]
+    m.add_many([0] * num_others, {"c": [*map(other, range(num_others))], "n": range(num_others)})
+    m.add_many([1] * len(rows), rows)
+    for unique in False, True:
+        m.sort("c", unique=unique)
+        assert_same(rows_in(m[1]), in_order(rows, [0], unique))
 
 
 def test_an_ordered_category_sorts_by_its_order_and_keeps_it():
@@ -118,11 +141,11 @@ def test_rows_longer_than_a_chunk_are_sorted_among_short_ones():
 
 
 def test_rows_may_outgrow_their_place_when_they_are_recoded(tmp_path):
-    """Each key ends with a late time, which becomes the base."""
-    times, m = np.r_[np.arange(20_000) % 50, 2**60].view("M8[s]"), MultiMap(int, "M8[s]")
-    for key in range(3):
-        m.add_many(np.full(len(times) - 1, key), times[:-1])
-        m.add(key, times[-1])
+    """The first key to stay has late times, from which the new base comes."""
+    times = np.r_[np.full(60_000, 2**60), np.arange(900_000) % 50].view("M8[s]")
+    m = MultiMap(int, "M8[s]")
+    m.add(1, times[-1])
+    m.add_many(np.repeat([0, 2, 3], [60_000, 450_000, 450_000]), times)
     m.compact()
     before = m.bytes_used
     del m[1]
@@ -130,7 +153,22 @@ def test_rows_may_outgrow_their_place_when_they_are_recoded(tmp_path):
     m.compact()
     assert m.bytes_used > 4 * before
     for each in m, load(tmp_path / "m"):
-        assert np.array_equal(each.export()[2], np.tile(times, 2))
+        assert np.array_equal(each.export()[2], times)
+
+
+def test_times_that_stand_for_never_do_not_become_the_base():
+    """They are a quarter of the rows, but most of the bytes."""
+    m, times = (
+        MultiMap(int, "M8[s]"),
+        np.repeat([5, 2**62, 5], [3000, 10_000, 27_000]).view("M8[s]"),
+    )
+    m.add(0, times[0])
+    m.add_many(np.ones(len(times), int), times)
+    m.compact()
+    before = m.bytes_used
+    del m[0]
+    m.compact()
+    assert m.bytes_used <= before
 
 
 def test_categories_keep_their_order_so_that_their_codes_do_not_grow():
@@ -153,15 +191,6 @@ def test_a_file_is_recoded_across_windows(tmp_path):
     del m[1]
     m.save(tmp_path / "m")
     assert load(tmp_path / "m") == m
-
-
-def peak_in(call):
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def peak_of(call, num_keys):
@@ -188,13 +217,35 @@ def test_nor_do_many_short_keys_take_more():
     assert peak_of(lambda m: m.trim(50_000), 100_000) < most
 
 
+def test_nor_do_many_categories():
+    def peak(call):
+        m, numbers = MultiMap(int, arrow_field("i", "l")), np.arange(500_000)
+        m.add_many(numbers % 100, -numbers)
+        m.get(0, last=0)
+        return peak_in(lambda: call(m))
+
+    assert peak(lambda m: m.sort(unique=True)) < peak(MultiMap.compact) + 1_500_000
+
+
+def test_nor_do_long_rows():
+    def peak(call):
+        m = MultiMap(int, {"text": bytes, "at": "M8[s]"})
+        m.add_many([0, 1, 1, 1, 1], [(b"", None), *[(bytes(n << 21), None) for n in (3, 0, 2, 3)]])
+        return peak_in(lambda: call(m))
+
+    most = peak(MultiMap.compact) + 1_500_000
+    assert peak(lambda m: m.sort(unique=True)) < most
+    assert peak(lambda m: m.remove_many([0]) and m.compact()) < most
+
+
 def test_rows_that_grow_a_little_take_little_more():
     """The base moves from 0 to 40, from which a fifth of the times are a byte further."""
     m, times = MultiMap(int, "M8[s]"), np.tile([-40, 0, 0, 0, 40], 1_000_000).view("M8[s]")
     m.add(0, times[1])
+    m.add_many(np.full(600_000, 2), np.full(600_000, times[4]))
     m.add_many(np.ones(len(times), int), times)
     del m[0]
-    assert 6e6 < peak_in(m.compact) < 8.5e6
+    assert 6.6e6 < peak_in(m.compact) < 9.1e6
 
 
 @pytest.mark.slow

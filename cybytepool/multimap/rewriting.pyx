@@ -6,9 +6,8 @@ from libc.string cimport memmove
 
 from cybytepool.inputs.integers cimport integers_or_all
 from cybytepool.keys.removal cimport ids_in, kept_ids
-from cybytepool.rows.fields cimport sampled
 from cybytepool.rows.recoding cimport recoder_for
-from cybytepool.rows.tails cimport Tail, find_tail, gather_last
+from cybytepool.rows.tails cimport Tail, find_tail
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.memory cimport Memory, new_memory
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step
@@ -48,6 +47,10 @@ cdef struct Window:  # some streams that lie together at the end of a section
     int64_t start
     int64_t* ends
     int64_t count
+
+
+cdef inline Span rows_in(Window window) noexcept nogil:
+    return Span(window.section.start + window.start, sink_size(window.section) - window.start)
 
 
 cdef int trim(Tails tails, Window window) except -1 nogil:
@@ -109,7 +112,7 @@ cdef int forget_categories(Rewrite self, Sink* scratch) except -1:
     with nogil:
         while self.recoder.num_unused and next_step(&keys):
             take_window(self, keys, &window)
-            self.recoder.note_rows(Span(scratch.start, sink_size(scratch)))
+            self.recoder.note_rows(rows_in(window))
             keys.count, scratch.next = window.count, scratch.start
     self.recoder.renumber()
     self.value = self.recoder.renewed
@@ -127,6 +130,8 @@ cdef int change_rows(Rewrite self, Steps keys, int64_t* ends, Sink* out) except 
         if self.sorter is not None:
             overwrite(self.sorter, window, self.overwriter)
         if self.recoder is not None:
+            if keys.start == 0 and self.recoder.has_dates and rows_in(window).size:
+                self.recoder.choose_bases(rows_in(window))
             overwrite(self.recoder, window, self.overwriter)
         if self.is_for_file:
             pass_on(window, out)
@@ -177,18 +182,6 @@ cdef int write_runs(Rewrite self) except -1:
     self.runs.sections += data.sections
 
 
-cdef int choose_bases(Rewrite self) except -1:
-    """From the last rows of three keys."""
-    cdef Tails one = Tails(self.tails.fields, 1)
-    cdef Sink* rows = &self.gathered.sink
-    cdef int64_t end, i
-    with nogil:
-        for i in range(3):
-            gather_last(one, &self.selection, sampled(i, self.selection.size), 1, rows, &end)
-    self.recoder.choose_bases(Span(rows.start, end))
-    rows.next = rows.start
-
-
 cdef Rewrite new_rewrite(
     KeyedStore store, Codec key, Codec value, int64_t last, Sorter sorter, bint is_for_file
 ):
@@ -210,8 +203,6 @@ cdef Rewrite new_rewrite(
         self.recoder = recoder_for(value, drops_keys)
     select(&store.streams, integers_or_all(self.ids, &self.chosen), &self.selection)
     self.selection.trails = &self.trails
-    if self.recoder is not None and self.recoder.has_dates and self.selection.size:
-        choose_bases(self)
     if is_for_file:
         describe_runs(self)
     else:

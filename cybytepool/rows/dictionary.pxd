@@ -25,7 +25,6 @@ cdef class Dictionary:
     cdef object codes_of(self, const Input* column, int64_t count, bint names_rows=*)
 
     cdef Decoded entries(self)
-    cdef object ranks(self)  # an int64 for each entry, by which they sort
     cdef int attach(self, Decoded codes, bint for_arrow) except -1  # give them their entries
 
 cdef Keys new_keys(Type type, Blocks blocks)  # for items of that type

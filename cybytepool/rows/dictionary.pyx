@@ -7,7 +7,7 @@ from cybytepool.inputs.integers cimport ANY, load_integers
 from cybytepool.inputs.strings cimport forget_ids, string_at
 from cybytepool.keys.integers cimport IntegerKeys
 from cybytepool.keys.removal cimport ids_in
-from cybytepool.keys.table cimport MAX_KEYS, Ids, Search, first_ids, look_up, sort_ids
+from cybytepool.keys.table cimport MAX_KEYS, Ids, Search, first_ids, look_up
 from cybytepool.keys.terms cimport TermKeys
 from cybytepool.rows.decoded cimport decoded_keys
 from cybytepool.runtime.arrays cimport new_array
@@ -84,23 +84,6 @@ cdef class Dictionary:
         else:
             used, codes.items = codes.items, np.arange(codes.size())
         codes.entries = decoded_keys(self.keys, self.type, ids_in(used, 0, len(used)))
-
-    cdef object ranks(self):
-        cdef int64_t size = self.keys.slots.num_keys
-        cdef int32_t* in_order
-        cdef int64_t* ranks
-        cdef int64_t rank
-        if self.is_ordered:
-            return np.arange(size, dtype=np.int64)
-        if self.type.dtype is not str and self.type.dtype is not bytes:
-            entries = np.asarray(self.entries().as_array(self.type))
-            return np.unique(entries, return_inverse=True)[1].astype(np.int64)
-        _owner, array = new_array(size, np.int32, &in_order), new_array(size, np.int64, &ranks)
-        with nogil:
-            sort_ids(self.keys, in_order)
-            for rank in range(size):
-                ranks[in_order[rank]] = rank
-        return array
 
 
 cdef int add_fixed(Dictionary self) except -1:

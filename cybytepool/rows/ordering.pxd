@@ -1,11 +1,11 @@
 # Sorting a stream's rows as they are stored, without decoding them.
 
 cimport cython
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint16_t, uint8_t
 
 from cybytepool.rows.cells cimport Found
 from cybytepool.rows.codec cimport Codec
-from cybytepool.rows.fields cimport Fields
+from cybytepool.rows.fields cimport Field, Fields, Kind
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.sorting cimport Ranked
 from cybytepool.storage.overwriting cimport Overwriter
@@ -13,8 +13,13 @@ from cybytepool.storage.sections cimport Target
 
 
 cdef struct Criterion:
-    int64_t place         # of a field
-    const int64_t* ranks  # of its categories, if it has those
+    int64_t place
+    Field field
+    Kind kind         # of what is compared: for a category its entry, or else its rank or code
+    int itemsize      # likewise
+    void* entries     # their Keys, if those are compared
+    int64_t shared    # bytes, with which all of those begin
+    uint16_t* ranks   # or NULL
 
 cdef struct Order:
     Fields fields
@@ -33,10 +38,10 @@ cdef struct Order:
 @cython.no_gc
 cdef class Sorter:
     cdef Order order
-    cdef list ranks
     cdef Target chunk
 
     # The rows are among the old bytes of `out`. It may write over them before it gives them up.
     cdef int change(self, Span rows, Overwriter out) except -1 nogil
 
-cdef Sorter new_sorter(Codec codec, list places, bint is_unique)  # under the map's lock
+# It borrows the codec's dictionaries, so it lasts only while the map's lock is held.
+cdef Sorter new_sorter(Codec codec, list places, bint is_unique)

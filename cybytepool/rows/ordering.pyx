@@ -4,18 +4,19 @@ cimport cython
 from libc.stdint cimport INT64_MAX, INT64_MIN, UINT64_MAX, uint64_t
 from libc.string cimport memcpy
 
-from cybytepool.rows.cells cimport Wide, find_cells, is_null_cell, string_in, wide_in
+from cybytepool.inputs.cells cimport Cell
+from cybytepool.keys.table cimport Keys
+from cybytepool.rows.cells cimport Wide, find_cells, is_null_cell, refuse_row, string_in, wide_in
+from cybytepool.rows.codec cimport spelled_out
 from cybytepool.rows.dictionary cimport Dictionary
-from cybytepool.rows.fields cimport (
-    CODE, FLOAT, SIGNED, STRING, TIME, UNSIGNED, WIDE, Field, decode, has_strings,
+from cybytepool.rows.fields cimport CODE, FLOAT, SIGNED, STRING, TIME, WIDE, decode
+from cybytepool.runtime.machine cimport load64, unlikely
+from cybytepool.runtime.memory cimport (
+    Memory, allocate, allocate_zeros, deallocate, new_memory, resized,
 )
-from cybytepool.runtime.arrays cimport items_of
-from cybytepool.runtime.machine cimport unlikely
-from cybytepool.runtime.memory cimport allocate, allocate_zeros, deallocate, resized
-from cybytepool.runtime.pacing cimport next_index, pace
+from cybytepool.runtime.pacing cimport ITEM_WORK, next_index, pace, run_native
 from cybytepool.runtime.sorting cimport Ties, compare_strings, prefix_of, sort_ranked
-from cybytepool.runtime.vint cimport unzigzag
-from cybytepool.storage.overwriting cimport give_up
+from cybytepool.storage.overwriting cimport give_up, move_bytes
 from cybytepool.storage.sections cimport Sink, sink_put, sink_size
 
 
@@ -26,7 +27,13 @@ cdef enum:
     CHUNK_ROWS = 15_625
 
 cdef enum:
-    LONG_ROW = 512  # bytes, so that comparing it is a step of its own for Ctrl-C
+    LONG_ROW = 512         # bytes, so that comparing it is a step of its own for Ctrl-C
+    MOST_RANKED = 1 << 16  # categories. More would take memory, and are compared where they lie
+
+cdef struct Value:
+    uint64_t prefix  # which is all that there is to a number
+    Span string
+    Wide wide
 
 cdef struct Head:  # what is left of a chunk
     uint64_t prefix
@@ -53,61 +60,87 @@ cdef inline uint64_t float_prefix(uint64_t bits, int itemsize) noexcept nogil:
     return sign - magnitude if bits & sign else sign + magnitude
 
 
-cdef inline uint64_t prefix_in(
-    const Field* field, const Found* cell, const int64_t* ranks
-) noexcept nogil:
-    cdef Wide wide
-    if unlikely(field.has_nulls) and is_null_cell(field, cell):
-        return UINT64_MAX
-    if field.kind == UNSIGNED:
-        return cell.code
-    if field.kind == SIGNED:
-        return as_unsigned(unzigzag(cell.code))
-    if field.kind == TIME:
-        return as_unsigned(decode(field, cell.code) - 1)  # so NaT is last
-    if field.kind == FLOAT:
-        return float_prefix(cell.code, field.itemsize)
-    if field.kind == STRING:
-        return prefix_of(string_in(cell))
-    if field.kind == CODE:  # one that is damaged is refused when it is read
-        return ranks[cell.code] if cell.code < <uint64_t>field.num_codes else 0
-    wide = wide_in(cell)
-    if <int64_t>wide.high == <int64_t>wide.low >> 63:
-        return as_unsigned(wide.low)
-    return 0 if wide.high >> 63 else UINT64_MAX
+cdef inline uint64_t prefix_for(const Criterion* by, const Value* value) noexcept nogil:
+    """A number's bits are given in its prefix."""
+    if by.kind == SIGNED:
+        return as_unsigned(value.prefix)
+    if by.kind == TIME:
+        return as_unsigned(value.prefix - 1)  # so NaT is last
+    if by.kind == FLOAT:
+        return float_prefix(value.prefix, by.itemsize)
+    if by.kind == STRING:
+        return prefix_of(value.string)
+    if by.kind != WIDE:
+        return value.prefix
+    if <int64_t>value.wide.high == <int64_t>value.wide.low >> 63:
+        return as_unsigned(value.wide.low)
+    return 0 if value.wide.high >> 63 else UINT64_MAX
+
+
+cdef int take_entry(const Criterion* by, int64_t code, Value* value) except -1 nogil:
+    cdef Cell entry
+    (<Keys>by.entries).get(code, &entry)
+    if by.kind == STRING:
+        value.string = Span(entry.string.data + by.shared, entry.string.size - by.shared)
+    elif by.kind == WIDE:
+        value.wide = Wide(load64(entry.string.data), load64(entry.string.data + 8))
+    else:
+        value.prefix = entry.bits
+    value.prefix = prefix_for(by, value)
+
+
+cdef inline int take_value(const Criterion* by, const Found* cell, Value* value) except -1 nogil:
+    if by.field.kind == CODE:
+        if unlikely(cell.code >= <uint64_t>by.field.num_codes):
+            refuse_row()
+        if by.entries:
+            return take_entry(by, cell.code, value)
+        value.prefix = by.ranks[cell.code] if by.ranks else cell.code
+        return 0
+    if by.kind == STRING:
+        value.string = string_in(cell)
+    elif by.kind == WIDE:
+        value.wide = wide_in(cell)
+    else:
+        value.prefix = decode(&by.field, cell.code)
+    value.prefix = prefix_for(by, value)
 
 
 cdef inline int compare_numbers(uint64_t a, uint64_t b) noexcept nogil:
     return (a > b) - (a < b)
 
 
-cdef int compare_cells(
-    const Field* field, const Found* a, const Found* b, const int64_t* ranks
-) noexcept nogil:
-    if field.has_nulls and (is_null_cell(field, a) or is_null_cell(field, b)):
-        return is_null_cell(field, a) - is_null_cell(field, b)
-    if field.kind == STRING:
-        return compare_strings(string_in(a), string_in(b))
-    if field.kind != WIDE:
-        return compare_numbers(prefix_in(field, a, ranks), prefix_in(field, b, ranks))
-    cdef Wide first = wide_in(a), second = wide_in(b)
-    if first.high == second.high:
-        return compare_numbers(first.low, second.low)
-    return compare_numbers(as_unsigned(first.high), as_unsigned(second.high))
+cdef inline int compare_values(Kind kind, const Value* a, const Value* b) noexcept nogil:
+    if a.prefix != b.prefix or (kind != STRING and kind != WIDE):
+        return compare_numbers(a.prefix, b.prefix)
+    if kind == STRING:
+        return compare_strings(a.string, b.string)
+    if a.wide.high == b.wide.high:
+        return compare_numbers(a.wide.low, b.wide.low)
+    return compare_numbers(as_unsigned(a.wide.high), as_unsigned(b.wide.high))
+
+
+cdef int compare_cells(const Criterion* by, const Found* a, const Found* b) except? -2 nogil:
+    cdef Value first, second
+    if by.field.has_nulls and (is_null_cell(&by.field, a) or is_null_cell(&by.field, b)):
+        return is_null_cell(&by.field, a) - is_null_cell(&by.field, b)
+    take_value(by, a, &first)
+    take_value(by, b, &second)
+    return compare_values(by.kind, &first, &second)
 
 
 cdef int compare_rows(const Order* order, const uint8_t* a, const uint8_t* b) except? -2 nogil:
     cdef Found* first = order.cells
     cdef Found* second = order.cells + order.fields.size + 1
-    cdef Criterion by
+    cdef const Criterion* by
+    cdef int64_t i
     cdef int result
     if unlikely(find_cells(order.fields, a, order.end, first) - a > LONG_ROW):
         pace()
     find_cells(order.fields, b, order.end, second)
-    for by in order.criteria[: order.num_criteria]:
-        result = compare_cells(
-            &order.fields.items[by.place], first + by.place, second + by.place, by.ranks
-        )
+    for i in range(order.num_criteria):
+        by = &order.criteria[i]
+        result = compare_cells(by, first + by.place, second + by.place)
         if result:
             return result
     return 0
@@ -117,24 +150,77 @@ cdef int precedes(void* order, int64_t a, int64_t b) except -1 nogil:
     return compare_rows(<Order*>order, (<Order*>order).rows[a], (<Order*>order).rows[b]) < 0
 
 
+cdef inline bint are_equal(const Order* order, const Head* a, const Head* b) except -1 nogil:
+    if a.prefix != b.prefix:
+        return False
+    return not order.has_ties or compare_rows(order, a.row, b.row) == 0
+
+
 cdef inline const uint8_t* take_row(
     const Order* order, const uint8_t* row, uint64_t* prefix
 ) except NULL nogil:
     """Return its end."""
     cdef const uint8_t* end = find_cells(order.fields, row, order.end, order.cells)
-    cdef Criterion by = order.criteria[0]
-    prefix[0] = prefix_in(&order.fields.items[by.place], order.cells + by.place, by.ranks)
+    cdef const Criterion* by = order.criteria
+    cdef Value value
+    if unlikely(by.field.has_nulls) and is_null_cell(&by.field, order.cells + by.place):
+        value.prefix = UINT64_MAX
+    else:
+        take_value(by, order.cells + by.place, &value)
+    prefix[0] = value.prefix
     return end
 
 
-cdef inline int put_unless_repeated(
-    const Order* order, Head head, Head* latest, Sink* out
-) except -1 nogil:
-    if order.is_unique and latest.row and head.prefix == latest.prefix:
-        if not order.has_ties or compare_rows(order, head.row, latest.row) == 0:
-            return 0
-    latest[0] = head
-    return sink_put(out, head.row, head.next - head.row)
+# Categories
+
+cdef int find_shared(Criterion* by) except -1 nogil:
+    """Or the prefixes of such strings as URLs would all tie."""
+    cdef int64_t code = 0
+    cdef int64_t most
+    cdef Cell first, other
+    (<Keys>by.entries).get(0, &first)
+    by.shared = first.string.size
+    while by.shared and next_index(&code, by.field.num_codes):
+        (<Keys>by.entries).get(code, &other)
+        most, by.shared = min(by.shared, other.string.size), 0
+        while by.shared < most and other.string.data[by.shared] == first.string.data[by.shared]:
+            by.shared += 1
+
+
+cdef int entry_precedes(void* by, int64_t a, int64_t b) except -1 nogil:
+    cdef Value first, second
+    take_entry(<Criterion*>by, a, &first)
+    take_entry(<Criterion*>by, b, &second)
+    return compare_values((<Criterion*>by).kind, &first, &second) < 0
+
+
+cdef int rank_entries(Criterion* by, Ranked* items) except -1 nogil:
+    """Equal ones, as both zeros are, share a rank. `items` has room for twice as many."""
+    cdef int64_t count = by.field.num_codes
+    cdef int64_t i
+    cdef uint16_t rank = 0
+    cdef Value value
+    by.ranks = <uint16_t*>allocate(count, sizeof(uint16_t))
+    for i in range(count):
+        take_entry(by, i, &value)
+        items[i] = Ranked(value.prefix, i)
+    items = sort_ranked(items, items + count, count, Ties(entry_precedes, by))
+    i = -1
+    while next_index(&i, count):
+        rank += i and entry_precedes(by, items[i - 1].index, items[i].index)
+        by.ranks[items[i].index] = rank
+    by.kind, by.entries = CODE, NULL
+
+
+cdef int compare_by_entries(Criterion* by, Dictionary dictionary) except -1:
+    cdef Field entry = spelled_out(dictionary.type)
+    cdef Memory items
+    by.kind, by.itemsize, by.entries = entry.kind, entry.itemsize, <void*>dictionary.keys
+    if entry.kind == STRING and by.field.num_codes:
+        run_native(ITEM_WORK * by.field.num_codes, find_shared, by)
+    if by.field.num_codes <= MOST_RANKED:
+        items = new_memory(2 * by.field.num_codes * sizeof(Ranked))
+        run_native(ITEM_WORK * by.field.num_codes, rank_entries, by, <Ranked*>items.data)
 
 
 # One chunk
@@ -147,7 +233,7 @@ cdef int grow(Order* order) except -1 nogil:
 
 
 cdef int64_t find_chunk(Order* order, const uint8_t* row) except -1 nogil:
-    """Return how many rows it has."""
+    """Return how many rows it has. One that is longer than a chunk is alone in its own."""
     cdef const uint8_t* limit = row + min(<int64_t>(order.end - row), <int64_t>CHUNK_SIZE)
     cdef int64_t count = 0
     while row < limit and count < CHUNK_ROWS:
@@ -157,7 +243,7 @@ cdef int64_t find_chunk(Order* order, const uint8_t* row) except -1 nogil:
         row = take_row(order, row, &order.items[count].prefix)
         count += 1
     order.rows[count] = row
-    return count
+    return count - (count > 1 and row - order.rows[count - 1] > CHUNK_SIZE)
 
 
 cdef int sort_chunk(Order* order, int64_t count, Sink* out) except -1 nogil:
@@ -172,8 +258,10 @@ cdef int sort_chunk(Order* order, int64_t count, Sink* out) except -1 nogil:
     cdef int64_t i
     for i in range(count):
         row = local.rows + items[i].index
-        head.prefix, head.row, head.next = items[i].prefix, row[0], row[1]
-        put_unless_repeated(&local, head, &latest, out)
+        head.prefix, head.row = items[i].prefix, row[0]
+        if not (local.is_unique and i and are_equal(&local, &head, &latest)):
+            sink_put(out, row[0], row[1] - row[0])
+            latest = head
 
 
 # Merging chunks, by a heap
@@ -196,22 +284,36 @@ cdef int sift(const Order* order, Head* heap, int64_t size, int64_t place) excep
         place, child = child, 2 * child + 1
 
 
+cdef inline int64_t move_on(
+    const Order* order, Head* heap, int64_t size, int64_t place
+) except -1 nogil:
+    """To the next row of the chunk at the top, or at a child of it. Return the heap's size."""
+    cdef Head* head = heap + place
+    if head.next < head.end:
+        head.row, head.next = head.next, take_row(order, head.next, &head.prefix)
+    else:
+        size -= 1
+        head[0] = heap[size]
+    sift(order, heap, size, place)
+    return size
+
+
 cdef int merge_chunks(const Order* order, Head* heap, int64_t size, Overwriter out) except -1 nogil:
-    """The latest row is given up, but nothing overwrites it until there is a later one."""
-    cdef Head latest = Head(0, NULL, NULL, NULL, NULL)
-    cdef int64_t i
+    """A row's repeats are dropped before it is moved, as moving it may overwrite it."""
+    cdef int64_t child, i
     for i in reversed(range(size)):
         heap[i].next = take_row(order, heap[i].row, &heap[i].prefix)
         sift(order, heap, size, i)
     while size and next_index(&i, INT64_MAX):
-        put_unless_repeated(order, heap[0], &latest, &out.sink)
-        give_up(out, &heap.held, heap.next)
-        if heap.next < heap.end:
-            heap.row, heap.next = heap.next, take_row(order, heap.next, &heap.prefix)
+        child = 1 if order.is_unique else 3
+        while child < min(size, 3) and not are_equal(order, heap, heap + child):
+            child += 1
+        if child < min(size, 3):
+            give_up(out, &heap[child].held, heap[child].next)
+            size = move_on(order, heap, size, child)
         else:
-            size -= 1
-            heap[0] = heap[size]
-        sift(order, heap, size, 0)
+            move_bytes(out, &heap.held, heap.row, heap.next)
+            size = move_on(order, heap, size, 0)
 
 
 cdef int sort_long(Order* order, uint8_t* stream, Sink* chunk, Overwriter out) except -1 nogil:
@@ -221,9 +323,11 @@ cdef int sort_long(Order* order, uint8_t* stream, Sink* chunk, Overwriter out) e
     try:
         while stream < order.end:
             count, chunk.next = find_chunk(order, stream), chunk.start
-            sort_chunk(order, count, chunk)
-            memcpy(stream, chunk.start, sink_size(chunk))
-            heap[size] = Head(0, stream, NULL, stream + sink_size(chunk), stream)
+            heap[size] = Head(0, stream, NULL, order.rows[count], stream)
+            if count > 1:
+                sort_chunk(order, count, chunk)
+                memcpy(stream, chunk.start, sink_size(chunk))
+                heap[size].end = stream + sink_size(chunk)
             stream, size = <uint8_t*>order.rows[count], size + 1
             pace()
         return merge_chunks(order, heap, size, out)
@@ -235,6 +339,9 @@ cdef int sort_long(Order* order, uint8_t* stream, Sink* chunk, Overwriter out) e
 @cython.no_gc
 cdef class Sorter:
     def __dealloc__(self):
+        cdef int64_t i
+        for i in range(self.order.num_criteria):
+            deallocate(self.order.criteria[i].ranks)
         deallocate(self.order.criteria)
         deallocate(self.order.cells)
         deallocate(self.order.rows)
@@ -243,7 +350,7 @@ cdef class Sorter:
     cdef int change(self, Span rows, Overwriter out) except -1 nogil:
         self.order.end = rows.data + rows.size
         cdef int64_t count = find_chunk(&self.order, rows.data)
-        if self.order.rows[count] == self.order.end:
+        if self.order.rows[count] == self.order.end and rows.size <= CHUNK_SIZE:
             return sort_chunk(&self.order, count, &out.sink)
         return sort_long(&self.order, <uint8_t*>rows.data, &self.chunk.sink, out)
 
@@ -251,19 +358,21 @@ cdef class Sorter:
 cdef Sorter new_sorter(Codec codec, list places, bint is_unique):
     cdef Sorter sorter = Sorter.__new__(Sorter)
     cdef Order* order = &sorter.order
-    cdef const Field* first = &codec.fields.items[<int64_t>places[0]]
     cdef Dictionary dictionary
-    order.fields, order.num_criteria, order.is_unique = codec.fields, len(places), is_unique
-    order.has_ties = len(places) > 1 or first.has_nulls or has_strings(first)
+    cdef Criterion* by
     order.cells = <Found*>allocate(2 * (codec.fields.size + 1), sizeof(Found))
     order.criteria = <Criterion*>allocate_zeros(len(places), sizeof(Criterion))
+    order.fields, order.num_criteria, order.is_unique = codec.fields, len(places), is_unique
     grow(order)
-    sorter.ranks, sorter.chunk = [], Target()
+    sorter.chunk = Target()
     sorter.chunk.begin(0)
     dictionaries = {dictionary.place: dictionary for dictionary in codec.dictionaries}
     for i, place in enumerate(places):
-        order.criteria[i].place = place
-        if place in dictionaries:
-            sorter.ranks.append((<Dictionary>dictionaries[place]).ranks())
-            order.criteria[i].ranks = <const int64_t*>items_of(sorter.ranks[-1])
+        by = &order.criteria[i]
+        by.place, by.field = place, codec.fields.items[<int64_t>place]
+        by.kind, by.itemsize = by.field.kind, by.field.itemsize
+        if (dictionary := dictionaries.get(place)) is not None and not dictionary.is_ordered:
+            compare_by_entries(by, dictionary)
+    by = order.criteria
+    order.has_ties = len(places) > 1 or by.field.has_nulls or by.kind in (STRING, WIDE)
     return sorter

@@ -2,7 +2,7 @@
 # its dates. The order of an ordered dictionary belongs to its type, so that keeps all its entries.
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from cybytepool.keys.table cimport Keys
 from cybytepool.rows.cells cimport Found
@@ -11,23 +11,29 @@ from cybytepool.runtime.machine cimport Span
 from cybytepool.storage.overwriting cimport Overwriter
 
 
+cdef struct Marks:  # of 32 categories
+    uint32_t used   # a bit for each
+    int32_t first   # the new code of the first that is used
+
+
 @cython.final
 @cython.no_gc
 cdef class Recoder:
     cdef Codec old
     cdef Codec renewed
-    cdef int32_t** codes  # for each field: NULL, or each old code's new one. -1 if it is unused
-    cdef dict arrays      # that hold those, by place
+    cdef Marks** marks  # for each field whose categories may be forgotten. NULL for others
+    cdef dict arrays    # that hold those, by place
     cdef int64_t num_unused
-    cdef bint has_dates   # whose bases change
+    cdef bint has_dates  # whose bases change
     cdef Found* cells
 
     # First show it the rows that stay, until no category is unused, or else the keys that stay.
     cdef int note_rows(self, Span rows) except -1 nogil
     cdef int note_keys(self, Keys keys) except -1
     cdef int renumber(self) except -1  # in their order, so that no code grows
-    cdef int choose_bases(self, Span three_rows) except -1  # or each is the first time that it sees
 
+    # From some of the first rows. A base that it leaves becomes the first time that is changed.
+    cdef int choose_bases(self, Span rows) except -1 nogil
     cdef int change(self, Span rows, Overwriter out) except -1 nogil
 
 cdef Recoder recoder_for(Codec codec, bint forgets_bases)  # None if there is nothing to forget

@@ -8,14 +8,15 @@ from cybytepool.keys.table cimport Ids, Search, look_up
 from cybytepool.rows.cells cimport find_cells, is_null_cell, refuse_row
 from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.dictionary cimport Dictionary
-from cybytepool.rows.fields cimport TIME, Fields, base_for, decode, encode
+from cybytepool.rows.fields cimport TIME, Fields, base_for, decode, encode, sampled
+from cybytepool.rows.tails cimport Tail, Tails, find_tail
 from cybytepool.runtime.arrays cimport items_of, new_array
 from cybytepool.runtime.machine cimport unlikely
-from cybytepool.runtime.memory cimport Memory, allocate, allocate_zeros, deallocate, new_memory
+from cybytepool.runtime.memory cimport allocate, allocate_zeros, deallocate
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step
 from cybytepool.runtime.vint cimport put_vint
-from cybytepool.storage.overwriting cimport give_up
-from cybytepool.storage.sections cimport Sink, sink_put
+from cybytepool.storage.overwriting cimport move_bytes
+from cybytepool.storage.sections cimport sink_put
 
 import numpy as np
 
@@ -24,22 +25,28 @@ import numpy as np
 @cython.no_gc
 cdef class Recoder:
     def __dealloc__(self):
-        deallocate(self.codes)
+        deallocate(self.marks)
         deallocate(self.cells)
 
-    cdef int choose_bases(self, Span three_rows) except -1:
+    cdef int choose_bases(self, Span rows) except -1 nogil:
         cdef Fields fields = self.old.fields
-        cdef const uint8_t* row = three_rows.data
-        cdef Memory memory = new_memory(3 * fields.size * sizeof(int64_t))
-        cdef int64_t* times = <int64_t*>memory.data
+        cdef const uint8_t* row = rows.data
+        cdef int64_t* times = <int64_t*>allocate(3 * fields.size, sizeof(int64_t))
+        cdef int64_t count = -1
         cdef int64_t f, i
-        for i in range(3):
-            row = find_cells(fields, row, three_rows.data + three_rows.size, self.cells)
+        cdef Tail none
+        try:
+            find_tail(Tails(fields, 0), rows, &none)
+            for i in range(3):
+                while count < sampled(i, none.num_before) and next_index(&count, rows.size):
+                    row = find_cells(fields, row, rows.data + rows.size, self.cells)
+                for f in range(fields.size):
+                    times[3 * f + i] = decode(&fields.items[f], self.cells[f].code)
             for f in range(fields.size):
-                times[3 * f + i] = decode(&fields.items[f], self.cells[f].code)
-        for f in range(fields.size):
-            if self.renewed.fields.items[f].base == INT64_MIN:
-                self.renewed.fields.items[f].base = base_for(times + 3 * f)
+                if self.renewed.fields.items[f].base == INT64_MIN:
+                    self.renewed.fields.items[f].base = base_for(times + 3 * f)
+        finally:
+            deallocate(times)
 
     cdef int change(self, Span rows, Overwriter out) except -1 nogil:
         cdef const uint8_t* end = rows.data + rows.size
@@ -48,8 +55,7 @@ cdef class Recoder:
         cdef int64_t count = -1
         while row < end and next_index(&count, rows.size):
             row = find_cells(self.old.fields, row, end, self.cells)
-            put_row(self, &out.sink)
-            give_up(out, &held, row)
+            move_row(self, out, &held)
 
     cdef int note_rows(self, Span rows) except -1 nogil:
         cdef Fields fields = self.old.fields
@@ -60,8 +66,8 @@ cdef class Recoder:
         while row < end and self.num_unused and next_index(&count, rows.size):
             row = find_cells(fields, row, end, self.cells)
             for f in range(fields.size):
-                if self.codes[f] and not is_null_cell(&fields.items[f], &self.cells[f]):
-                    note_used(self, entry_for(self, f, self.cells[f].code))
+                if self.marks[f] and not is_null_cell(&fields.items[f], &self.cells[f]):
+                    note_used(self, f, self.cells[f].code)
 
     cdef int note_keys(self, Keys keys) except -1:
         cdef Steps step = in_steps(0, keys.slots.num_keys, 1 << 16)
@@ -72,65 +78,78 @@ cdef class Recoder:
         while next_step(&step):
             columns = self.old.decode_keys(keys, Ids(NULL, step.start, step.count))
             for dictionary in self.old.dictionaries:
-                if self.codes[dictionary.place]:
+                if self.marks[dictionary.place]:
                     column = (<Decoded>columns[dictionary.place]).as_input()
                     search = Search(&column, 0, step.count, NULL, NULL)
                     _owner = new_array(step.count, np.int32, &search.ids)
                     look_up(dictionary.keys, search)
                     for code in search.ids[: step.count]:
                         if code >= 0:
-                            note_used(self, self.codes[dictionary.place] + code)
+                            note_used(self, dictionary.place, code)
 
     cdef int renumber(self) except -1:
         cdef Dictionary dictionary
-        cdef int32_t* codes
-        cdef int32_t* used
-        cdef int32_t count, old
         for dictionary in self.renewed.dictionaries:
-            codes, count = self.codes[dictionary.place], 0
-            if not codes:
-                continue
-            _owner = new_array(dictionary.keys.slots.num_keys, np.int32, &used)
-            for old in range(dictionary.keys.slots.num_keys):
-                if codes[old] >= 0:
-                    codes[old], used[count] = count, old
-                    count += 1
-            if count < dictionary.keys.slots.num_keys:
-                dictionary.keys = dictionary.keys.copy(Ids(used, 0, count))
+            if self.marks[dictionary.place]:
+                dictionary.keys = used_of(dictionary.keys, self.marks[dictionary.place])
         self.renewed.settle(True)
 
 
-cdef inline int32_t* entry_for(Recoder self, int64_t f, uint64_t code) except NULL nogil:
+cdef inline int count_ones(uint32_t bits) noexcept nogil:
+    bits -= bits >> 1 & 0x55555555U
+    bits = (bits & 0x33333333U) + (bits >> 2 & 0x33333333U)
+    return <uint32_t>(((bits + (bits >> 4)) & 0x0F0F0F0FU) * 0x01010101U) >> 24
+
+
+cdef Keys used_of(Keys entries, Marks* marks):
+    """It sets the marks' new codes."""
+    cdef int32_t count = 0
+    cdef int32_t* used
+    cdef int64_t old
+    for old in range((entries.slots.num_keys + 31) >> 5):
+        marks[old].first, count = count, count + count_ones(marks[old].used)
+    if count == entries.slots.num_keys:
+        return entries
+    _owner, count = new_array(count, np.int32, &used), 0
+    for old in range(entries.slots.num_keys):
+        if marks[old >> 5].used >> (old & 31) & 1:
+            used[count], count = <int32_t>old, count + 1
+    return entries.copy(Ids(used, 0, count))
+
+
+cdef inline Marks* marks_of(Recoder self, int64_t f, uint64_t code) except NULL nogil:
     if unlikely(code >= <uint64_t>self.old.fields.items[f].num_codes):
         refuse_row()
-    return self.codes[f] + code
+    return self.marks[f] + (code >> 5)
 
 
-cdef inline void note_used(Recoder self, int32_t* entry) noexcept nogil:
-    self.num_unused -= entry[0] < 0
-    entry[0] = 0
+cdef inline int note_used(Recoder self, int64_t f, uint64_t code) except -1 nogil:
+    cdef Marks* marks = marks_of(self, f, code)
+    self.num_unused -= ~marks.used >> (code & 31) & 1
+    marks.used |= 1U << (code & 31)
 
 
 cdef inline uint64_t new_code(Recoder self, int64_t f, uint64_t code) except? 1 nogil:
-    if self.codes[f]:
-        return entry_for(self, f, code)[0]
-    return encode(&self.renewed.fields.items[f], decode(&self.old.fields.items[f], code))
+    if not self.marks[f]:
+        return encode(&self.renewed.fields.items[f], decode(&self.old.fields.items[f], code))
+    cdef const Marks* marks = marks_of(self, f, code)
+    return marks.first + count_ones(marks.used & ((1U << (code & 31)) - 1))
 
 
-cdef inline int put_row(Recoder self, Sink* out) except -1 nogil:
+cdef inline int move_row(Recoder self, Overwriter out, const uint8_t** held) except -1 nogil:
     cdef Fields fields = self.old.fields
     cdef const Found* cells = self.cells
-    cdef const uint8_t* copied = cells.start  # up to here
+    cdef const uint8_t* moved = cells.start  # up to here
     cdef uint8_t[16] vint
     cdef int64_t f
     for f in range(fields.size):
-        if fields.items[f].kind != TIME and not self.codes[f]:
+        if fields.items[f].kind != TIME and not self.marks[f]:
             continue
         if not is_null_cell(&fields.items[f], &cells[f]):
-            sink_put(out, copied, cells[f].start - copied)
-            sink_put(out, vint, put_vint(vint, new_code(self, f, cells[f].code)) - &vint[0])
-            copied = cells[f + 1].start
-    return sink_put(out, copied, cells[fields.size].start - copied)
+            move_bytes(out, held, moved, cells[f].start)
+            sink_put(&out.sink, vint, put_vint(vint, new_code(self, f, cells[f].code)) - &vint[0])
+            moved = cells[f + 1].start
+    return move_bytes(out, held, moved, cells[fields.size].start)
 
 
 cdef Recoder recoder_for(Codec codec, bint forgets_bases):
@@ -138,7 +157,7 @@ cdef Recoder recoder_for(Codec codec, bint forgets_bases):
     cdef int64_t f
     dates = [f for f in range(codec.fields.size) if forgets_bases and codec.has_base(f)]
     arrays = {
-        dictionary.place: np.full(dictionary.keys.slots.num_keys, -1, np.int32)
+        dictionary.place: np.zeros(dictionary.keys.slots.num_keys // 32 + 1, np.int64)
         for dictionary in codec.dictionaries
         if not dictionary.is_ordered
     }
@@ -146,12 +165,12 @@ cdef Recoder recoder_for(Codec codec, bint forgets_bases):
         return None
     cdef Recoder recoder = Recoder.__new__(Recoder)
     recoder.old, recoder.renewed, recoder.arrays = codec, codec.copy(), arrays
-    recoder.codes = <int32_t**>allocate_zeros(codec.fields.size, sizeof(void*))
+    recoder.marks = <Marks**>allocate_zeros(codec.fields.size, sizeof(void*))
     recoder.cells = <Found*>allocate(codec.fields.size + 1, sizeof(Found))
     recoder.has_dates = dates
     for f in dates:
         recoder.renewed.fields.items[f].base = INT64_MIN
     for f in arrays:
-        recoder.codes[f] = <int32_t*>items_of(arrays[f])
-        recoder.num_unused += len(arrays[f])
+        recoder.marks[f] = <Marks*>items_of(arrays[f])
+        recoder.num_unused += codec.fields.items[f].num_codes
     return recoder

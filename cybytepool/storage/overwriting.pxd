@@ -6,12 +6,15 @@
 cimport cython
 from libc.stdint cimport int64_t, uint8_t
 
-from cybytepool.storage.sections cimport Sink
+from cybytepool.runtime.machine cimport unlikely
+from cybytepool.runtime.pacing cimport pace
+from cybytepool.storage.sections cimport Sink, sink_put, sink_write
 
 
 cdef enum:
     TILE_BITS = 9
     TILE_SIZE = 1 << TILE_BITS
+    LONGEST_MOVE = 1 << 16
 
 
 @cython.final
@@ -43,3 +46,16 @@ cdef inline void give_up(Overwriter self, const uint8_t** held, const uint8_t* e
         self.places[tile], self.free = free_link(self.free), tile
         tile += 1
         held[0] = self.old + tile * TILE_SIZE
+
+
+cdef inline int move_bytes(
+    Overwriter self, const uint8_t** held, const uint8_t* start, const uint8_t* end
+) except -1 nogil:
+    """Write these old bytes, and give up all to their end. Long ones are never held twice."""
+    while unlikely(end - start > LONGEST_MOVE):
+        sink_write(&self.sink, start, LONGEST_MOVE)
+        start += <int64_t>LONGEST_MOVE
+        give_up(self, held, start)
+        pace()
+    sink_put(&self.sink, start, end - start)
+    give_up(self, held, end)
