@@ -67,8 +67,12 @@ cdef extern from * nogil:
 
     #ifdef __linux__
     #include <sys/mman.h>
-    #define cbp_advise_huge_pages(p, size) \\
-        ((void)madvise((void *)((uintptr_t)(p) & ~(uintptr_t)4095), size, MADV_HUGEPAGE))
+    /* It takes in every page of malloc's mapping, which goes eight bytes further. Advice for only
+       a part would split that, and realloc would then have to copy it. */
+    CBP_INLINE void cbp_advise_huge_pages(void *memory, size_t size) {
+        size_t before = (uintptr_t)memory & 4095;
+        (void)madvise((char *)memory - before, before + size + 8, MADV_HUGEPAGE);
+    }
     #else
     #define cbp_advise_huge_pages(p, size) ((void)0)
     #endif

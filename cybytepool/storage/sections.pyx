@@ -40,7 +40,7 @@ cdef int sink_write(Sink* sink, const void* data, int64_t size) except -1 nogil:
 cdef Memory new_section(int64_t size):
     cdef Memory memory = new_memory(size + SECTION_SLACK)
     memory.size = size
-    memset(<uint8_t*>in_huge_pages(memory.data, size) + size, 0, SECTION_SLACK)
+    memset(<uint8_t*>in_huge_pages(memory.data, size + SECTION_SLACK) + size, 0, SECTION_SLACK)
     return memory
 
 
