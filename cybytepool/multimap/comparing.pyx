@@ -18,12 +18,15 @@ from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 from cybytepool.streams.gather cimport Selection, select
 from cybytepool.streams.trails cimport Trails, trails_free
 
+import numpy as np
+
 from cybytepool.multimap.views import is_same
 
 
 cdef enum:
     WINDOW_KEYS = 1 << 12
     WINDOW_BYTES = 1 << 20
+    COMPARED_VALUES = 1 << 16  # at a time
 
 
 @cython.final
@@ -57,12 +60,35 @@ cdef bint have_same_bytes(object a, object b) except -1:
     return a.nbytes == b.nbytes and memcmp(items_of(a), items_of(b), a.nbytes) == 0
 
 
+cdef bint have_same_nulls(Decoded a, Decoded b) except -1:
+    if a.missing is not None and b.missing is not None:
+        return have_same_bytes(a.missing, b.missing)
+    return not any([np.count_nonzero(mask) for mask in (a.missing, b.missing) if mask is not None])
+
+
+cdef object values_in(Type type, Decoded numbers, Steps step):
+    cdef Decoded part = Decoded.__new__(Decoded)
+    some = slice(step.start, step.start + step.count)
+    part.items, part.entries = numbers.items[some], numbers.entries
+    part.missing = None if numbers.missing is None else numbers.missing[some]
+    return part.as_array(type)
+
+
 cdef bint are_equal(Type type, Decoded a, Decoded b) except -1:
-    """Equal values mostly have the same bytes, which spares making objects."""
-    if a.entries is None and have_same_bytes(a.items, b.items):
-        if have_same_bytes(a.offsets, b.offsets) and have_same_bytes(a.missing, b.missing):
-            return True
-    return is_same(a.as_array(type), b.as_array(type))
+    """Only floats and categories can be equal and have other bytes."""
+    cdef Steps step = in_steps(0, a.size(), COMPARED_VALUES)
+    if not have_same_nulls(a, b):
+        return False
+    if a.entries is not None:  # each step makes their objects
+        step.size += a.entries.size() + b.entries.size()
+    elif have_same_bytes(a.items, b.items):
+        return have_same_bytes(a.offsets, b.offsets)
+    elif a.items.dtype.kind != "f":
+        return False
+    while next_step(&step):
+        if not is_same(values_in(type, a, step), values_in(type, b, step)):
+            return False
+    return True
 
 
 cdef bint agree_on(RowStore a, RowStore b, object ids) except -1:
