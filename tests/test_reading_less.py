@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from map_model import FIELDS, assert_same, exported, last_of, lists_in, new_map, rows_in
 from samples import arrow_field, events
-from support import library, peak_in
+from support import library, peak_in, resealed
 
 from cybytepool import BadFileError, MultiMap, load
 from cybytepool.multimap import arrow_stream
@@ -75,9 +75,15 @@ def test_last_rows_are_right_though_their_bytes_read_in_many_ways(seed, tmp_path
 @pytest.mark.parametrize("in_a_batch", [False, True])
 def test_a_long_string_that_looks_like_rows_is_one_value(in_a_batch, tmp_path):
     m, mimic = MultiMap(int, bytes), b"\x01a" * 100
-    m.add_many([1] * 60_000, [b"a"] * 60_000)
-    m.add_many([1] * 999, [mimic] * 999) if in_a_batch else m.add(1, mimic)
+    m.add_many([1] * 25_000, [b"a"] * 25_000)
+    m.add_many([1] * 30, [mimic] * 30) if in_a_batch else m.add(1, mimic)
     for each in without_bookmarks(m, tmp_path / "m"):
+        assert each.get(1, last=1).tolist() == [mimic]
+    unsaid = (tmp_path / "m").read_bytes().replace(b'"longest"', b'"another"')  # as in 0.2.0
+    (tmp_path / "old").write_bytes(resealed(bytearray(unsaid)))
+    for each in m, load(tmp_path / "old"), load(tmp_path / "old", mmap=True):
+        assert each.get(1, last=1).tolist() == [mimic]
+        each.trim(24_000)
         assert each.get(1, last=1).tolist() == [mimic]
 
 
@@ -217,4 +223,17 @@ def test_equal_maps_may_take_very_different_room():
     a, b = maps
     assert a == b
     a.add(49, times[0]), b.add(49, times[1])
+    assert a != b
+
+
+@pytest.mark.parametrize("name", FIELDS)
+def test_long_keys_differ_in_their_last_value_or_not_at_all(name):
+    items = FIELDS[name][1]
+    a, b = new_map("integers", [name]), new_map("integers", [name])
+    b.add_many([0] * len(items), {name: items[::-1]})  # so that it learns other things
+    del b[0]
+    for each in a, b:
+        each.add_many([1] * 70_000, {name: items[:1] * 70_000})
+    assert a == b
+    a.add(1, (items[0],)), b.add(1, (items[-1],))
     assert a != b

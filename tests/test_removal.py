@@ -111,6 +111,17 @@ def test_what_is_stored_holds_nothing_of_a_removed_key(tmp_path, compacts):
     assert [array[0] for array in values.values()] == ["hello", "new", datetime(2030, 1, 1)]
 
 
+@pytest.mark.parametrize("compacts", [False, True])
+def test_nor_how_long_its_strings_were(tmp_path, compacts):
+    m = MultiMap(int, str)
+    m.add_many([1, 2, 2], ["x" * 20_000, "y", "z" * 100])
+    del m[1]
+    if compacts:
+        m.compact()
+    m.save(tmp_path / "m")
+    assert b'"longest": 127' in (tmp_path / "m").read_bytes()
+
+
 @pytest.mark.parametrize("in_a_batch", [False, True])
 def test_the_categories_of_removed_keys_do_not_count_toward_the_limit(in_a_batch):
     m, names = MultiMap(arrow_field("c", "u"), arrow_field("c", "l")), [*map(str, range(128))]

@@ -30,7 +30,7 @@ cdef class Bookmarks:
     cdef int64_t capacity
     cdef int64_t countdown  # rows until the next is noted
     cdef uint64_t random
-    cdef dict in_runs       # by id: a count of rows, and where so many last ones of its run begin
+    cdef dict in_runs       # by id and count of rows: where so many last ones of its run begin
 
     cdef int note(self, const Streams* streams, int64_t id) except -1 nogil  # when it is due
     cdef int read_tail(self, const Streams* streams, int64_t id, Tails tails, Sink* out) except -1

@@ -8,6 +8,7 @@ from cybytepool.core.slices cimport (
     writer_level, writer_room,
 )
 from cybytepool.rows.backward cimport read_from_end
+from cybytepool.rows.fields cimport rounded_up
 from cybytepool.rows.tails cimport Tail, find_tail, read_last
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.memory cimport allocate_zeros, deallocate
@@ -62,9 +63,10 @@ cdef class Bookmarks:
                     if read_last(tails, streams.pool, &reader, out) == tails.last:
                         return 0
                     out.next = out.start
-        if id in self.in_runs or not read_from_end(tails, streams, id, out):
+        cdef Tails more = Tails(tails.fields, rounded_up(tails.last))
+        if (id, more.last) in self.in_runs or not read_from_end(tails, streams, id, out):
             open_stream(streams, id, &reader)
-            read_bytes(streams.pool, &reader, NULL, tail_of_run(self, streams, id, tails))
+            read_bytes(streams.pool, &reader, NULL, tail_of_run(self, streams, id, more))
             read_last(tails, streams.pool, &reader, out)
 
     cdef int clear(self) except -1:
@@ -96,15 +98,13 @@ cdef int open_at(
 
 
 cdef int64_t tail_of_run(Bookmarks self, const Streams* streams, int64_t id, Tails tails) except -1:
-    """Where to begin, in order to have enough of its last rows."""
+    """Where its last rows begin."""
     cdef Span run
     cdef Tail tail
-    last, position = self.in_runs.get(id, (-1, 0))
-    if last < tails.last:
+    if (position := self.in_runs.get((id, tails.last))) is None:
         runs_get(runs_of(streams), id, &run)
         if run.size < BYTES_EACH:
             return 0
         run_native(run.size, find_tail, tails, run, &tail)
-        position = tail.rows.data - run.data
-        self.in_runs[id] = tails.last, position
+        position = self.in_runs[id, tails.last] = tail.rows.data - run.data
     return position

@@ -102,21 +102,20 @@ cdef int take_window(Rewrite self, Steps keys, Window* window) except -1 nogil:
     return trim(self.tails, window[0]) if self.tails.last < INT64_MAX else 0
 
 
-cdef int forget_categories(Rewrite self, Sink* scratch) except -1:
-    """It stops once it has seen them all. It looks at the rows before they are sorted, so a
+cdef int forget_the_unused(Rewrite self, Sink* scratch) except -1:
+    """It stops once it has seen all in use. It looks at the rows before they are sorted, so a
     category that `unique` leaves unused stays until the next rewrite.
     """
     cdef int64_t[NOTED_KEYS] ends
     cdef Window window = Window(scratch, 0, &ends[0], 0)
     cdef Steps keys = in_steps(0, self.selection.size, NOTED_KEYS)
     with nogil:
-        while self.recoder.num_unused and next_step(&keys):
+        while self.recoder.num_unseen and next_step(&keys):
             take_window(self, keys, &window)
             self.recoder.note_rows(rows_in(window))
             keys.count, scratch.next = window.count, scratch.start
-    self.recoder.renumber()
     self.value = self.recoder.renewed
-    if not self.recoder.num_unused and not self.recoder.has_dates:
+    if not self.recoder.renumber() and not self.recoder.has_dates:
         self.recoder = None
 
 
@@ -161,7 +160,7 @@ cdef int make_pass(Rewrite self, RunsWriter writer, Sink* out) except -1:
 cdef int describe_runs(Rewrite self) except -1:
     cdef RunsWriter writer = RunsWriter(self.runs, self.selection.size)
     if self.recoder is not None:
-        forget_categories(self, &self.gathered.sink)
+        forget_the_unused(self, &self.gathered.sink)
     make_pass(self, writer, NULL)
     return writer.finish()
 
@@ -175,7 +174,7 @@ cdef int write_runs(Rewrite self) except -1:
             size = size_of_all(&self.selection)
     data.begin(size + SLACK)
     if self.recoder is not None:
-        forget_categories(self, &data.sink)
+        forget_the_unused(self, &data.sink)
     make_pass(self, writer, &data.sink)
     data.end()
     writer.finish()

@@ -34,11 +34,11 @@ cdef int64_t longest_row(Fields fields) noexcept nogil:
 
 
 cdef int64_t size_of_tail(Tails tails, Span tried, Reading* readings) noexcept nogil:
-    """Or -1, if the readings differ."""
+    """The size of the last rows, or -1 if the readings never agree on it."""
     cdef const uint8_t* end = tried.data + tried.size
     cdef int64_t longest = longest_row(tails.fields)
-    cdef int64_t agreed = -1
-    cdef int64_t since = 0
+    cdef int64_t agreed = -1  # the size that every reading has given,
+    cdef int64_t since = 0    # from the one that begins so far back
     cdef const uint8_t* next
     cdef Reading reading
     cdef int32_t back
@@ -77,13 +77,13 @@ cdef bint read_from_end(Tails tails, const Streams* streams, int64_t id, Sink* o
     cdef SliceReader reader
     if longest >= MOST_TRIED or tails.last >= MOST_TRIED:
         return False
-    cdef int64_t count = min(go_near_end(streams, id, &reader) // longest, <int64_t>MOST_TRIED)
+    cdef int64_t tried = min(go_near_end(streams, id, &reader) // longest, <int64_t>MOST_TRIED)
     cdef Workspace* workspace = <Workspace*>allocate(1, sizeof(Workspace))
     cdef uint8_t* end = workspace.data
     cdef int64_t size
     try:
         end += read_bytes(streams.pool, &reader, end, 2 * MOST_TRIED)
-        size = size_of_tail(tails, Span(end - count, count), workspace.readings)
+        size = size_of_tail(tails, Span(end - tried, tried), workspace.readings)
         if size >= 0:
             sink_write(out, end - size, size)
         return size >= 0

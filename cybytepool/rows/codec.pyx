@@ -14,7 +14,7 @@ from cybytepool.rows.decoder cimport Decoder, new_decoder
 from cybytepool.rows.dictionary cimport Dictionary, check_type
 from cybytepool.rows.encoder cimport pack_rows, put_row, room_for_row
 from cybytepool.rows.fields cimport (
-    ANY_LENGTH, CODE, FLOAT, SIGNED, STRING, TIME, UNSIGNED, WIDE, Field, is_one_vint,
+    ANY_LENGTH, CODE, FLOAT, SIGNED, STRING, TIME, UNSIGNED, WIDE, Field, is_one_vint, rounded_up,
 )
 from cybytepool.rows.spares cimport Spares
 from cybytepool.runtime.arguments cimport as_bytes
@@ -182,8 +182,7 @@ cdef class Codec(Record):
         for field in self.fields.items[: self.fields.size]:
             states.append({"base": field.base, "has_nulls": field.has_nulls})
             if is_for_file and field.kind == STRING and field.longest < ANY_LENGTH:
-                # Rounded up, since that string's key may have been removed.
-                states[-1]["longest"] = 2 ** int(field.longest | 15).bit_length() - 1
+                states[-1]["longest"] = rounded_up(field.longest)
         for dictionary in self.dictionaries:
             ids = paced(range(dictionary.keys.slots.num_keys))
             states[dictionary.place]["entries"] = [dictionary.keys.key_at(id) for id in ids]
@@ -195,7 +194,7 @@ cdef class Codec(Record):
             field = &self.fields.items[place]
             field.base = state["base"] if field.kind == TIME else 0
             field.has_nulls = field.is_nullable and state["has_nulls"]
-            if is_mapped:  # otherwise it is measured as the rows are checked
+            if is_mapped and field.kind == STRING:  # or else the check of the rows measures it
                 longest = ANY_LENGTH if state["longest"] is None else state["longest"]
                 field.longest = min(max(longest, field.longest), ANY_LENGTH)
         for dictionary in self.dictionaries:

@@ -3,8 +3,9 @@
 #
 # A null is spelled in a way that no value is, so a field pays nothing for being nullable.
 
-from libc.stdint cimport INT64_MIN, int64_t, uint64_t, uint8_t
+from libc.stdint cimport INT64_MIN, UINT64_MAX, int64_t, uint64_t, uint8_t
 
+from cybytepool.runtime.machine cimport leading_zeros
 from cybytepool.runtime.vint cimport unzigzag, zigzag
 
 
@@ -50,6 +51,11 @@ cdef inline bint has_strings(const Field* field) noexcept nogil:
 cdef inline uint64_t null_float(int itemsize) noexcept nogil:
     """A NaN. In a nullable field a byte follows it: 0 for a null, and 1 for that very NaN."""
     return 0x7FF5A5A5A5A5A5A5ULL >> (64 - 8 * itemsize)
+
+
+cdef inline int64_t rounded_up(int64_t count) noexcept nogil:
+    """To 15, 31, 63 or the like."""
+    return UINT64_MAX >> leading_zeros(count | 15)
 
 
 cdef inline int64_t sampled(int64_t i, int64_t count) noexcept nogil:

@@ -120,16 +120,18 @@ cdef inline int compare_values(Kind kind, const Value* a, const Value* b) noexce
     return compare_numbers(as_unsigned(a.wide.high), as_unsigned(b.wide.high))
 
 
-cdef int compare_cells(const Criterion* by, const Found* a, const Found* b) except? -2 nogil:
+cdef int compare_cells(const Criterion* by, const Found* a, const Found* b) except -2 nogil:
     cdef Value first, second
     if by.field.has_nulls and (is_null_cell(&by.field, a) or is_null_cell(&by.field, b)):
         return is_null_cell(&by.field, a) - is_null_cell(&by.field, b)
+    if by.entries and a.code == b.code:
+        return 0
     take_value(by, a, &first)
     take_value(by, b, &second)
     return compare_values(by.kind, &first, &second)
 
 
-cdef int compare_rows(const Order* order, const uint8_t* a, const uint8_t* b) except? -2 nogil:
+cdef int compare_rows(const Order* order, const uint8_t* a, const uint8_t* b) except -2 nogil:
     cdef Found* first = order.cells
     cdef Found* second = order.cells + order.fields.size + 1
     cdef const Criterion* by
@@ -298,6 +300,15 @@ cdef inline int64_t move_on(
     return size
 
 
+cdef inline int64_t find_repeat(const Order* order, const Head* heap, int64_t size) except -1 nogil:
+    """A child of the top that equals it, or 0."""
+    cdef int64_t child
+    for child in range(1, min(size, 3)):
+        if are_equal(order, heap, heap + child):
+            return child
+    return 0
+
+
 cdef int merge_chunks(const Order* order, Head* heap, int64_t size, Overwriter out) except -1 nogil:
     """A row's repeats are dropped before it is moved, as moving it may overwrite it."""
     cdef int64_t child, i
@@ -305,10 +316,8 @@ cdef int merge_chunks(const Order* order, Head* heap, int64_t size, Overwriter o
         heap[i].next = take_row(order, heap[i].row, &heap[i].prefix)
         sift(order, heap, size, i)
     while size and next_index(&i, INT64_MAX):
-        child = 1 if order.is_unique else 3
-        while child < min(size, 3) and not are_equal(order, heap, heap + child):
-            child += 1
-        if child < min(size, 3):
+        child = find_repeat(order, heap, size) if order.is_unique else 0
+        if child:
             give_up(out, &heap[child].held, heap[child].next)
             size = move_on(order, heap, size, child)
         else:

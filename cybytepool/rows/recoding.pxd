@@ -1,5 +1,6 @@
-# Making a codec forget what it learned only from rows that have gone: categories, and the base of
-# its dates. The order of an ordered dictionary belongs to its type, so that keeps all its entries.
+# Making a codec forget what it learned only from rows that have gone: categories, the base of its
+# dates, and how long a string may be. The order of an ordered dictionary belongs to its type, so
+# that keeps all its entries.
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t
@@ -21,16 +22,16 @@ cdef struct Marks:  # of 32 categories
 cdef class Recoder:
     cdef Codec old
     cdef Codec renewed
-    cdef Marks** marks  # for each field whose categories may be forgotten. NULL for others
-    cdef dict arrays    # that hold those, by place
-    cdef int64_t num_unused
-    cdef bint has_dates  # whose bases change
+    cdef Marks** marks       # for each field whose categories may be forgotten. NULL for others
+    cdef dict arrays         # that hold those, by place
+    cdef int64_t num_unseen  # of the categories, and of the fields' longest strings
+    cdef bint has_dates      # whose bases change
     cdef Found* cells
 
-    # First show it the rows that stay, until no category is unused, or else the keys that stay.
+    # First show it the rows that stay, until nothing is unseen, or else the keys that stay.
     cdef int note_rows(self, Span rows) except -1 nogil
     cdef int note_keys(self, Keys keys) except -1
-    cdef int renumber(self) except -1  # in their order, so that no code grows
+    cdef bint renumber(self) except -1  # in order, so no code grows. Return whether any is dropped
 
     # From some of the first rows. A base that it leaves becomes the first time that is changed.
     cdef int choose_bases(self, Span rows) except -1 nogil

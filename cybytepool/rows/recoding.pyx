@@ -8,7 +8,9 @@ from cybytepool.keys.table cimport Ids, Search, look_up
 from cybytepool.rows.cells cimport find_cells, is_null_cell, refuse_row
 from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.dictionary cimport Dictionary
-from cybytepool.rows.fields cimport TIME, Fields, base_for, decode, encode, sampled
+from cybytepool.rows.fields cimport (
+    STRING, TIME, Field, Fields, base_for, decode, encode, rounded_up, sampled,
+)
 from cybytepool.rows.tails cimport Tail, Tails, find_tail
 from cybytepool.runtime.arrays cimport items_of, new_array
 from cybytepool.runtime.machine cimport unlikely
@@ -63,10 +65,12 @@ cdef class Recoder:
         cdef const uint8_t* row = rows.data
         cdef int64_t count = -1
         cdef int64_t f
-        while row < end and self.num_unused and next_index(&count, rows.size):
+        while row < end and self.num_unseen and next_index(&count, rows.size):
             row = find_cells(fields, row, end, self.cells)
             for f in range(fields.size):
-                if self.marks[f] and not is_null_cell(&fields.items[f], &self.cells[f]):
+                if fields.items[f].kind == STRING:
+                    note_length(self, f, self.cells[f].code)
+                elif self.marks[f] and not is_null_cell(&fields.items[f], &self.cells[f]):
                     note_used(self, f, self.cells[f].code)
 
     cdef int note_keys(self, Keys keys) except -1:
@@ -87,12 +91,17 @@ cdef class Recoder:
                         if code >= 0:
                             note_used(self, dictionary.place, code)
 
-    cdef int renumber(self) except -1:
+    cdef bint renumber(self) except -1:
+        cdef bint drops_any = False
         cdef Dictionary dictionary
+        cdef Keys used
         for dictionary in self.renewed.dictionaries:
             if self.marks[dictionary.place]:
-                dictionary.keys = used_of(dictionary.keys, self.marks[dictionary.place])
+                used = used_of(dictionary.keys, self.marks[dictionary.place])
+                drops_any |= used is not dictionary.keys
+                dictionary.keys = used
         self.renewed.settle(True)
+        return drops_any
 
 
 cdef inline int count_ones(uint32_t bits) noexcept nogil:
@@ -125,11 +134,20 @@ cdef inline Marks* marks_of(Recoder self, int64_t f, uint64_t code) except NULL 
 
 cdef inline int note_used(Recoder self, int64_t f, uint64_t code) except -1 nogil:
     cdef Marks* marks = marks_of(self, f, code)
-    self.num_unused -= ~marks.used >> (code & 31) & 1
+    self.num_unseen -= ~marks.used >> (code & 31) & 1
     marks.used |= 1U << (code & 31)
 
 
-cdef inline uint64_t new_code(Recoder self, int64_t f, uint64_t code) except? 1 nogil:
+cdef inline void note_length(Recoder self, int64_t f, int64_t length) noexcept nogil:
+    """One that is nearly as long as the longest stands for it, which mostly ends the search."""
+    cdef Field* field = &self.renewed.fields.items[f]
+    cdef int64_t most = self.old.fields.items[f].longest
+    if unlikely(field.longest < min(length, most)):
+        field.longest = min(rounded_up(length), most)
+        self.num_unseen -= field.longest == most
+
+
+cdef inline int64_t new_code(Recoder self, int64_t f, uint64_t code) except? -1 nogil:
     if not self.marks[f]:
         return encode(&self.renewed.fields.items[f], decode(&self.old.fields.items[f], code))
     cdef const Marks* marks = marks_of(self, f, code)
@@ -161,7 +179,12 @@ cdef Recoder recoder_for(Codec codec, bint forgets_bases):
         for dictionary in codec.dictionaries
         if not dictionary.is_ordered
     }
-    if not dates and not arrays:
+    strings = [
+        f
+        for f in range(codec.fields.size)
+        if codec.fields.items[f].longest > rounded_up(0) and not codec.is_key
+    ]
+    if not dates and not arrays and not strings:
         return None
     cdef Recoder recoder = Recoder.__new__(Recoder)
     recoder.old, recoder.renewed, recoder.arrays = codec, codec.copy(), arrays
@@ -170,7 +193,10 @@ cdef Recoder recoder_for(Codec codec, bint forgets_bases):
     recoder.has_dates = dates
     for f in dates:
         recoder.renewed.fields.items[f].base = INT64_MIN
+    for f in strings:
+        recoder.renewed.fields.items[f].longest = rounded_up(0)
+        recoder.num_unseen += 1
     for f in arrays:
         recoder.marks[f] = <Marks*>items_of(arrays[f])
-        recoder.num_unused += codec.fields.items[f].num_codes
+        recoder.num_unseen += codec.fields.items[f].num_codes
     return recoder

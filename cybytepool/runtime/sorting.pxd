@@ -29,4 +29,4 @@ cdef inline uint64_t prefix_of(Span string) noexcept nogil:
 
 cdef inline int compare_strings(Span a, Span b) noexcept nogil:
     cdef int order = memcmp(a.data, b.data, min(a.size, b.size))
-    return order if order else (a.size > b.size) - (a.size < b.size)
+    return (order > 0) - (order < 0) if order else (a.size > b.size) - (a.size < b.size)
