@@ -6,6 +6,7 @@ import copy
 import functools
 import gc
 import itertools
+import os
 import sys
 import tracemalloc
 import types
@@ -296,8 +297,15 @@ CALLS = {
 
 def fail_each_allocation(memory, make, call, step=1):
     """Return the number of allocations that were failed."""
-    finished = make()
-    call(finished, slice(None))
+
+    @functools.cache
+    def state_after(written):
+        world = make()
+        if written != 0:
+            call(world, slice(written))
+        return world.state()
+
+    finished = state_after(None)
     for successes in itertools.count(0, step):
         world = make()
         try:
@@ -305,12 +313,10 @@ def fail_each_allocation(memory, make, call, step=1):
                 return successes
         except (MemoryError, RuntimeError) as error:
             assert isinstance(error, MemoryError) or "allocate" in str(error)  # a file's lock
-            written, expected = getattr(error, "written", 0), make()
-            if written:
-                call(expected, slice(written))
-            assert world.state() == expected.state()
+            written = getattr(error, "written", 0)
+            assert world.state() == state_after(written)
             call(world, slice(written, None))
-        assert world.state() == finished.state()
+        assert world.state() == finished
 
 
 def held():
@@ -323,6 +329,9 @@ def held():
 
 
 def assert_loses_and_leaks_nothing(memory, make, call):
+    if "ASAN_OPTIONS" in os.environ:  # where tracing is slow, and finds nothing more
+        assert fail_each_allocation(memory, make, call) > 0
+        return
     gc.collect()
     gc.disable()  # nothing should need it, and on some builds it keeps memory of its own
     tracemalloc.start()
