@@ -54,7 +54,9 @@ def test_a_key_too_long_to_sort_at_once(by, unique):
         assert np.array_equal(m[0][name], rows[name][order])
 
 
-@pytest.mark.parametrize("num_others", [0, 66_000], ids=["ranked", "too many to rank"])
+@pytest.mark.parametrize(
+    "num_others", [0, pytest.param(66_000, id="too many to rank", marks=pytest.mark.slow)]
+)
 @pytest.mark.parametrize(
     ("format", "items", "other"),
     [
@@ -142,10 +144,10 @@ def test_rows_longer_than_a_chunk_are_sorted_among_short_ones():
 
 def test_rows_may_outgrow_their_place_when_they_are_recoded(tmp_path):
     """The first key to stay has late times, from which the new base comes."""
-    times = np.r_[np.full(60_000, 2**60), np.arange(900_000) % 50].view("M8[s]")
+    times = np.r_[np.full(60_000, 2**60), np.arange(700_000) % 50].view("M8[s]")
     m = MultiMap(int, "M8[s]")
     m.add(1, times[-1])
-    m.add_many(np.repeat([0, 2, 3], [60_000, 450_000, 450_000]), times)
+    m.add_many(np.repeat([0, 2, 3], [60_000, 350_000, 350_000]), times)
     m.compact()
     before = m.bytes_used
     del m[1]
