@@ -18,8 +18,8 @@ from cybytepool._streams cimport (
 )
 from cybytepool._tables cimport (
     IntTable, TermTable, int_keys_add, int_keys_add_many, int_keys_bytes_used, int_keys_find,
-    int_keys_find_many, int_keys_get, terms_add, terms_add_many, terms_bytes_used, terms_export,
-    terms_find, terms_find_many, terms_get, terms_sort,
+    int_keys_find_many, terms_add, terms_add_many, terms_bytes_used, terms_export, terms_find,
+    terms_find_many, terms_get, terms_sort,
 )
 from cybytepool.core.pool cimport (
     BYTE_BLOCK_MASK, BYTE_BLOCK_SHIFT, BYTE_BLOCK_SIZE, MAX_TERM_LENGTH, Pool, pool_at,
@@ -43,5 +43,5 @@ from cybytepool.runtime.vint cimport (
 )
 from cybytepool.structs cimport (
     MAX_STREAM_ID, Index, IntKeys, Ints, Map, Output, Records, Streams, Terms, csr, int32s, int64s,
-    streams_num_bytes, uint32s, uint64s,
+    int_keys_get, streams_num_bytes, uint32s, uint64s,
 )

@@ -5,20 +5,21 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
 from cybytepool.columns.chunk cimport EITHER, as_string
-from cybytepool.columns.column cimport Progress, run_batch
+from cybytepool.columns.column cimport Column, Progress, read_integers, run_batch
 from cybytepool.index.documents cimport DocumentReader
 from cybytepool.index.indexing cimport add_documents, merge_index
 from cybytepool.index.matrices cimport Counts, count_documents, counts_free, read_matrix
 from cybytepool.index.store cimport MAX_COUNT, IndexStore, TermState, docs_stream, state_of
 from cybytepool.index.tokens cimport Documents, token_lists, utf8_texts
 from cybytepool.inputs.cells cimport Cell
-from cybytepool.inputs.integers cimport integers_of
+from cybytepool.inputs.integers cimport ANY, LOAD_STEP, Integers, integers_of, load_integers
 from cybytepool.inputs.strings cimport strings_of
 from cybytepool.keyed.store cimport lock_store, open_store
 from cybytepool.pool.shared cimport unlock
-from cybytepool.runtime.arrays cimport adopt_array, borrowed_array, new_array
+from cybytepool.runtime.arrays cimport INT32, INT64, adopt_array, borrowed_array, new_array
 from cybytepool.runtime.errors cimport index_error, value_error
-from cybytepool.runtime.pacing cimport next_index, run_native
+from cybytepool.runtime.machine cimport load_whole
+from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step, run_native
 from cybytepool.storage.sections cimport Source
 from cybytepool.streams.pages cimport refuse_streams
 from cybytepool.streams.single cimport open_stream
@@ -76,6 +77,14 @@ cdef class InvertedIndex(Structure):
         return (<IndexStore>self._store).view.num_docs
 
     @property
+    def num_tokens(self) -> int:
+        """The number of tokens in all documents together."""
+        self.acquire_shared()
+        cdef int64_t count = load_whole(&(<IndexStore>self._store).num_tokens)
+        self.release()
+        return count
+
+    @property
     def has_positions(self) -> bool:
         """Whether positions() can be called."""
         return (<IndexStore>self._store).view.has_positions
@@ -121,12 +130,18 @@ cdef class InvertedIndex(Structure):
             raise ValueError("this index was made with positions=False")
         return read_term(self, term, True)
 
-    def doc_lengths(self) -> np.ndarray:
-        """The number of tokens in each document, as an int32 array."""
+    def doc_lengths(self, docs: ArrayLike | None = None) -> np.ndarray:
+        """The number of tokens in each document, or in each of `docs`, as an int32 array."""
         cdef IndexStore store = self._store
+        cdef Column chosen = read_integers(docs, ANY, "docs")
+        cdef int32_t* out
         cdef const Index* index = self.acquire_shared()
         try:
-            return borrowed_array(store.lengths, index.num_docs, np.int32, store).copy()
+            if chosen is None:
+                return borrowed_array(store.lengths, index.num_docs, INT32, store).copy()
+            lengths = new_array(chosen.size, INT32, &out)
+            run_native(8 * chosen.size, take_lengths, index, &chosen.input.numbers, out)
+            return lengths
         finally:
             self.release()
 
@@ -136,7 +151,7 @@ cdef class InvertedIndex(Structure):
         cdef int64_t term
         cdef const Index* index = self.acquire_shared()
         try:
-            frequencies = new_array(index.terms.size, np.int32, &items)
+            frequencies = new_array(index.terms.size, INT32, &items)
             for term in range(index.terms.size):
                 items[term] = state_of(<IndexStore>index.owner, term).num_docs
             return frequencies
@@ -161,9 +176,9 @@ cdef class InvertedIndex(Structure):
             add_note(error, f"count stopped at or after the document at index {counts.num_rows}")
             raise
         offsets = np.zeros(counts.num_rows + 1, offset_type(counts.size))
-        offsets[1:] = adopt_array(<void**>&counts.ends, counts.num_rows, np.int64)
-        terms = adopt_array(<void**>&counts.terms, counts.size, np.int32)
-        numbers = adopt_array(<void**>&counts.counts, counts.size, np.int32)
+        offsets[1:] = adopt_array(<void**>&counts.ends, counts.num_rows, INT64)
+        terms = adopt_array(<void**>&counts.terms, counts.size, INT32)
+        numbers = adopt_array(<void**>&counts.counts, counts.size, INT32)
         num_terms = counter.store.size()
         counter.check_not_cleared()
         return csr_array((numbers, terms, offsets), shape=(counts.num_rows, num_terms))
@@ -179,9 +194,9 @@ cdef class InvertedIndex(Structure):
         cdef const Index* index = self.acquire_shared()
         try:
             num_docs = index.num_docs
-            offsets = new_array(index.terms.size + 1, np.int64, &offset_items)
-            docs = new_array(store.num_postings, np.int32, &doc_items)
-            counts = new_array(store.num_postings, np.int32, &count_items)
+            offsets = new_array(index.terms.size + 1, INT64, &offset_items)
+            docs = new_array(store.num_postings, INT32, &doc_items)
+            counts = new_array(store.num_postings, INT32, &count_items)
             with nogil:
                 read_matrix(store, offset_items, doc_items, count_items)
         finally:
@@ -262,6 +277,16 @@ cdef object offset_type(int64_t size):
     return np.int32 if size <= MAX_COUNT else np.int64
 
 
+cdef int take_lengths(const Index* index, const Integers* docs, int32_t* out) except -1 nogil:
+    cdef Steps step = in_steps(0, docs.size, LOAD_STEP)
+    cdef uint64_t[LOAD_STEP] loaded
+    cdef int64_t i
+    while next_step(&step):
+        load_integers(docs, ANY, step.start, step.count, loaded)
+        for i in range(step.count):
+            out[step.start + i] = <int32_t>index_doc_length(index, loaded[i])
+
+
 # One term's postings
 
 cdef int64_t read_postings(Postings postings, int32_t* docs, int32_t* frequencies) except -1 nogil:
@@ -297,12 +322,12 @@ cdef object read_term(InvertedIndex owner, object term, bint want_positions):
     lock_store(store, False)
     try:
         postings_open(&store.view, store.keys.find(cell), &postings)
-        docs = new_array(postings.num_docs, np.int32, &doc_items)
-        frequencies = new_array(postings.num_docs, np.int32, &frequency_items)
+        docs = new_array(postings.num_docs, INT32, &doc_items)
+        frequencies = new_array(postings.num_docs, INT32, &frequency_items)
         total = run_native(4 * len(docs), read_postings, postings, doc_items, frequency_items)
         if not want_positions:
             return docs, frequencies
-        positions = new_array(total, np.int32, &position_items)
+        positions = new_array(total, INT32, &position_items)
         run_native(4 * total, read_positions, postings, total, position_items)
         return positions
     finally:

@@ -14,7 +14,7 @@ from cybytepool.pool.calls cimport (
     pool_next_buffer, pool_read,
 )
 from cybytepool.pool.ledger cimport Ledger, ledger_export, ledger_restore, set_end
-from cybytepool.pool.shared cimport SharedPool, lock_to_read, lock_to_write, unlock
+from cybytepool.pool.shared cimport SharedPool, is_idle, lock_to_read, lock_to_write, unlock
 from cybytepool.runtime.arguments cimport as_bytes, as_index, as_size, as_writable
 from cybytepool.runtime.arrays cimport new_bytes
 from cybytepool.runtime.interpreter cimport this_thread
@@ -137,7 +137,10 @@ cdef class ByteBlockPool:
         """Copy `data` to the end of the pool, across blocks, and return its address."""
         cdef Span span
         data = as_bytes(data, &span)
-        cdef Pool* pool = self.acquire()
+        cdef Pool* pool = &(<SharedPool>self._shared).blocks.pool
+        if is_idle(<SharedPool>self._shared, True) and span.size <= pool.stop - pool.position:
+            return pool_append(pool, span.data, span.size)
+        self.acquire()
         try:
             return run_native(span.size, pool_append, pool, span.data, span.size)
         finally:
@@ -146,6 +149,8 @@ cdef class ByteBlockPool:
     def read_byte(self, address: int) -> int:
         """The byte at `address`."""
         cdef int64_t at = as_index(address, "address")
+        if is_idle(<SharedPool>self._shared, False):
+            return pool_read_byte(&(<SharedPool>self._shared).blocks.pool, at)
         cdef const Pool* pool = self.acquire_shared()
         try:
             return pool_read_byte(pool, at)
@@ -230,23 +235,34 @@ cdef class ByteBlockPool:
             unlock(shared)
 
     def __reduce_ex__(self, protocol: int) -> tuple:
-        cdef const Pool* pool = self.acquire_shared()
-        cdef const Ledger* ledger = ledger_of(pool)
-        cdef Blocks blocks = <Blocks>pool.owner
-        cdef bint has_turn = False
-        try:
-            if atomic_load(&blocks.promised):  # or a reader might drain into it meanwhile
-                take_turn(blocks.lock, <int64_t>this_thread())
-                has_turn = True
-            data, entries = new_memory(pool.position), new_memory(8 * ledger.size)
-            run_native(data.size, pool_read, pool, 0, <uint8_t*>data.data, data.size)
-            ledger_export(ledger, <uint8_t*>entries.data)
-            numbers = [blocks.max_bytes, self.num_blocks, pool.append_end, ledger.start]
-        finally:
-            if has_turn:
-                end_turn(blocks.lock)
-            leave(self)
-        return pickles.reduce("ByteBlockPool", numbers, [data, entries], protocol)
+        return pickles.reduce("ByteBlockPool", *contents_of(self), protocol)
+
+    def __copy__(self) -> ByteBlockPool:
+        return _open(Source(*contents_of(self)))
+
+    def __deepcopy__(self, memo: dict) -> ByteBlockPool:
+        return self.__copy__()
+
+
+cdef tuple contents_of(ByteBlockPool owner):
+    """Its numbers and its sections."""
+    cdef const Pool* pool = owner.acquire_shared()
+    cdef const Ledger* ledger = ledger_of(pool)
+    cdef Blocks blocks = <Blocks>pool.owner
+    cdef bint has_turn = False
+    try:
+        if atomic_load(&blocks.promised):  # or a reader might drain into it meanwhile
+            take_turn(blocks.lock, <int64_t>this_thread())
+            has_turn = True
+        data, entries = new_memory(pool.position), new_memory(8 * ledger.size)
+        run_native(data.size, pool_read, pool, 0, <uint8_t*>data.data, data.size)
+        ledger_export(ledger, <uint8_t*>entries.data)
+        numbers = [blocks.max_bytes, owner.num_blocks, pool.append_end, ledger.start]
+    finally:
+        if has_turn:
+            end_turn(blocks.lock)
+        leave(owner)
+    return numbers, [data, entries]
 
 
 @opens("ByteBlockPool")

@@ -8,15 +8,14 @@ from cybytepool._pool cimport ByteBlockPool, as_pool
 from cybytepool.core.pool cimport pool_at
 from cybytepool.core.slices cimport (
     FIRST_LEVEL_SIZE, MARKER, SliceWriter, read_bytes, reader_eof, reader_read_byte,
-    reader_read_vint, reader_take, reader_tell, writer_address, writer_level, writer_room,
+    reader_read_vint, reader_take, reader_tell, write_if_room, writer_address, writer_level,
+    writer_room,
 )
 from cybytepool.inputs.integers cimport VALUE, as_unsigned
 from cybytepool.pool.blocks cimport ledger_of
-from cybytepool.pool.calls cimport (
-    reader_open, reader_read, writer_start, writer_write, writer_write_vint,
-)
-from cybytepool.pool.ledger cimport Entry, find_end, most_room, set_end
-from cybytepool.pool.shared cimport SharedPool, lock_to_read, lock_to_write, unlock
+from cybytepool.pool.calls cimport reader_open, reader_read, writer_start, writer_write
+from cybytepool.pool.ledger cimport Entry, Ledger, find_end, most_room, set_end
+from cybytepool.pool.shared cimport SharedPool, is_idle, lock_to_read, lock_to_write, unlock
 from cybytepool.runtime.arguments cimport as_bytes, as_index, as_signed, as_size, as_writable
 from cybytepool.runtime.arrays cimport new_bytes
 from cybytepool.runtime.errors cimport value_error
@@ -25,13 +24,14 @@ from cybytepool.runtime.memory cimport deallocate, with_capacity
 from cybytepool.runtime.pacing cimport (
     COPY_STEP, MUCH_WORK, Steps, in_steps, next_index, next_step, paced, run_native,
 )
-from cybytepool.runtime.vint cimport unzigzag, vint_size, zigzag
+from cybytepool.runtime.vint cimport MAX_VINT_SIZE, put_vint, unzigzag, zigzag
 
 import io
 
 
 cdef enum:
     BOOKMARK_BITS = 12  # a chain leads only forward, so seek() leaves a bookmark every 4 KiB
+    SHORT_READ = 2048   # bytes, which are copied before it is known how many there are
 
 cdef object UNOPENED = object()  # as a reader's `start`: the caller will fill it in
 
@@ -45,23 +45,32 @@ cdef class SliceFile:
     cdef readonly bint closed
     """Whether close() has been called."""
     cdef SharedPool shared
+    cdef Pool* native
     cdef uint64_t generation  # of the pool, when this was made
-    cdef int64_t num_lines    # given by iteration, which list() and the like never interrupt
     cdef object __weakref__
 
     cdef int use_pool(self, object pool) except -1:
         self.pool = as_pool(pool)
         self.shared = self.pool._shared
-        self.generation = self.shared.blocks.pool.generation
+        self.native = &self.shared.blocks.pool
+        self.generation = self.native.generation
 
     cdef int check_open(self) except -1:
         if self.closed:
             raise ValueError(f"this {type(self).__name__} is closed")
 
     @cython.final
-    cdef inline int check_usable(self, const Pool* pool) except -1:
+    cdef inline bint is_usable(self) noexcept:
+        return likely(not self.closed and self.generation == self.native.generation)
+
+    @cython.final
+    cdef inline bint needs_no_lock(self, bint writes) noexcept:
+        return likely(is_idle(self.shared, writes)) and self.is_usable()
+
+    @cython.final
+    cdef inline int check_usable(self) except -1:
         """Under the lock, which is released if it is not."""
-        if likely(not self.closed and self.generation == pool.generation):
+        if self.is_usable():
             return 0
         unlock(self.shared)
         self.check_open()
@@ -82,12 +91,7 @@ cdef class SliceFile:
         return self
 
     def __next__(self) -> bytes:
-        with cython.critical_section(self):
-            next_index(&self.num_lines, INT64_MAX)
-        line = self.readline()
-        if not line:
-            raise StopIteration
-        return line
+        raise unsupported(self, "read")
 
     def close(self) -> None:
         """Refuse further reads and writes. The stream stays in the pool."""
@@ -149,7 +153,11 @@ cdef class SliceFile:
         """Raise io.UnsupportedOperation."""
         raise unsupported(self, "write")
 
-    # These call read(), readinto(), readline() or write().
+    def writelines(self, lines: Iterable[Buffer]) -> None:
+        """Raise io.UnsupportedOperation."""
+        raise unsupported(self, "write")
+
+    # These call read() or readinto(), or iterate.
 
     def read1(self, size: int | None = -1) -> bytes:
         """The same as read()."""
@@ -169,13 +177,6 @@ cdef class SliceFile:
             if wanted <= 0:
                 break
         return lines
-
-    def writelines(self, lines: Iterable[Buffer]) -> None:
-        """write() each of `lines`. Nothing is put between them."""
-        self.check_open()
-        write = self.write
-        for line in paced(lines):
-            write(line)
 
 
 cdef int64_t as_limit(object size) except -1:
@@ -206,14 +207,14 @@ cdef class ByteSliceWriter(SliceFile):
 
     def __cinit__(self, pool: ByteBlockPool, address: int | None = None):
         self.use_pool(pool)
-        self.init(address)
+        self.switch_to(address)
 
     def __repr__(self) -> str:
         return f"<ByteSliceWriter: start {self.start}, address {self.address}>"
 
     cdef Pool* enter(self) except NULL:
         cdef Pool* pool = lock_to_write(self.shared)
-        self.check_usable(pool)
+        self.check_usable()
         return pool
 
     @property
@@ -229,6 +230,9 @@ cdef class ByteSliceWriter(SliceFile):
 
     def init(self, address: int | None = None) -> None:
         """Switch to the stream that ends at `address`, or begin a new one."""
+        self.switch_to(address)
+
+    cdef int switch_to(self, object address) except -1:
         cdef int64_t at = 0 if address is None else as_index(address, "address")
         cdef Pool* pool = self.enter()
         try:
@@ -251,12 +255,13 @@ cdef class ByteSliceWriter(SliceFile):
 
     def write(self, data: Buffer) -> int:
         """Append all of `data`, and return its length."""
-        cdef Span span
-        if self.closed:
-            self.check_open()
-        data = as_bytes(data, &span)
-        write(self, span)
-        return span.size
+        return write_object(self, data)
+
+    def writelines(self, lines: Iterable[Buffer]) -> None:
+        """write() each of `lines`. Nothing is put between them."""
+        self.check_open()
+        for line in paced(lines):
+            write_object(self, line)
 
     def write_byte(self, value: int) -> None:
         """Append a byte from 0 to 255."""
@@ -275,7 +280,8 @@ cdef class ByteSliceWriter(SliceFile):
         write_vint(self, zigzag(as_signed(value)))
 
 
-cdef inline int check_still_the_end(ByteSliceWriter file, const Pool* pool) except -1:
+cdef inline int check_still_the_end(ByteSliceWriter file) except -1:
+    cdef const Pool* pool = file.native
     cdef const uint8_t* ahead = pool_at(pool, writer_address(file.writer))
     cdef int64_t room = writer_room(file.writer)
     cdef bint is_stale = ahead[room] != MARKER | writer_level(file.writer) or (room and ahead[0])
@@ -290,37 +296,50 @@ cdef inline int check_still_the_end(ByteSliceWriter file, const Pool* pool) exce
         )
 
 
-cdef inline void note_write(ByteSliceWriter file, Pool* pool, int64_t room, int64_t size) noexcept:
+cdef inline void note_write(ByteSliceWriter file, int64_t room, int64_t size) noexcept:
     """Tell the ledger where the stream now ends, which its bytes do not show if they are zeros."""
+    cdef Ledger* ledger = ledger_of(file.native)
     if size > room:
         if file.entry >= 0:
-            set_end(&ledger_of(pool).entries[file.entry], 0)
-        file.entry = ledger_of(pool).size - 1
+            set_end(&ledger.entries[file.entry], 0)
+        file.entry = ledger.size - 1
     if file.entry >= 0:
-        set_end(&ledger_of(pool).entries[file.entry], writer_room(file.writer))
+        set_end(&ledger.entries[file.entry], writer_room(file.writer))
     file.written += size
 
 
-cdef int write(ByteSliceWriter file, Span span) except -1:
+cdef inline int write(ByteSliceWriter file, Span span) except -1:
+    cdef int64_t room = writer_room(file.writer)
+    if span.size > room or not file.needs_no_lock(True):
+        return write_under_lock(file, span)
+    check_still_the_end(file)
+    write_if_room(file.native, &file.writer, span.data, span.size)
+    note_write(file, room, span.size)
+
+
+cdef int write_under_lock(ByteSliceWriter file, Span span) except -1:
     cdef Pool* pool = file.enter()
     cdef int64_t room = writer_room(file.writer)
     try:
-        check_still_the_end(file, pool)
+        check_still_the_end(file)
         run_native(span.size, writer_write, pool, &file.writer, span.data, span.size)
-        note_write(file, pool, room, span.size)
+        note_write(file, room, span.size)
     finally:
         unlock(file.shared)
+
+
+cdef inline int64_t write_object(ByteSliceWriter file, object data) except -1:
+    cdef Span span
+    if file.closed:
+        file.check_open()
+    data = as_bytes(data, &span)
+    write(file, span)
+    return span.size
 
 
 cdef int write_vint(ByteSliceWriter file, uint64_t value) except -1:
-    cdef Pool* pool = file.enter()
-    cdef int64_t room = writer_room(file.writer)
-    try:
-        check_still_the_end(file, pool)
-        writer_write_vint(pool, &file.writer, value)
-        note_write(file, pool, room, vint_size(value))
-    finally:
-        unlock(file.shared)
+    cdef uint8_t[4 * MAX_VINT_SIZE] encoded  # or GCC warns of a copy that cannot happen
+    return write(file, Span(&encoded[0], put_vint(encoded, value) - &encoded[0]))
 
 
 @cython.final
@@ -338,6 +357,7 @@ cdef class ByteSliceReader(SliceFile):
     cdef int64_t num_bookmarks
     cdef int64_t capacity        # of `bookmarks`
     cdef int64_t first_size
+    cdef int64_t num_lines       # given by iteration, which list() and the like never interrupt
     cdef bint is_busy
     cdef object owner            # keeps a ByteStreams in its pool, and its runs valid
 
@@ -347,7 +367,7 @@ cdef class ByteSliceReader(SliceFile):
         self.use_pool(pool)
         self.first_size = as_size(first_size, "first_size")
         if start is not UNOPENED:
-            self.init(start, end)
+            self.switch_to(start, end)
 
     def __dealloc__(self):
         deallocate(self.bookmarks)
@@ -355,17 +375,26 @@ cdef class ByteSliceReader(SliceFile):
     def __repr__(self) -> str:
         return f"<ByteSliceReader: {reader_tell(&self.reader)} bytes read>"
 
+    def __next__(self) -> bytes:
+        with cython.critical_section(self):
+            next_index(&self.num_lines, INT64_MAX)
+        cdef bytes line = read_line(self, INT64_MAX)
+        if not line:
+            raise StopIteration
+        return line
+
     cdef const Pool* enter(self) except NULL:
         """Readers share the pool, but two calls on one reader must take turns."""
         cdef const Pool* pool = lock_to_read(self.shared)
         cdef bint was_busy
-        self.check_usable(pool)
+        self.check_usable()
         with cython.critical_section(self):
             was_busy = self.is_busy
             self.is_busy = True
         if was_busy:
             unlock(self.shared)
-            self.check_usable(lock_to_write(self.shared))
+            lock_to_write(self.shared)
+            self.check_usable()
         return pool
 
     cdef void leave(self) noexcept:
@@ -375,6 +404,9 @@ cdef class ByteSliceReader(SliceFile):
 
     def init(self, start: int, end: int) -> None:
         """Switch to the stream from address `start` to address `end`."""
+        self.switch_to(start, end)
+
+    cdef int switch_to(self, object start, object end) except -1:
         cdef int64_t first = as_index(start, "start")
         cdef int64_t last = as_index(end, "end")
         cdef SliceReader reader
@@ -425,6 +457,8 @@ cdef class ByteSliceReader(SliceFile):
     def read(self, size: int | None = -1) -> bytes:
         """Read up to `size` bytes, or all that are left."""
         cdef int64_t limit = as_limit(size)
+        if limit <= SHORT_READ and self.needs_no_lock(False):
+            return read_up_to(self.native, &self.reader, limit)
         cdef const Pool* pool = self.enter()
         try:
             return read_up_to(pool, &self.reader, limit)
@@ -433,34 +467,22 @@ cdef class ByteSliceReader(SliceFile):
 
     def readline(self, size: int | None = -1) -> bytes:
         """Read to the end of a line, or up to `size` bytes."""
-        cdef int64_t limit = as_limit(size)
-        cdef const Pool* pool = self.enter()
-        try:
-            return read_up_to(pool, &self.reader, line_length(pool, self.reader, limit))
-        finally:
-            self.leave()
+        return read_line(self, as_limit(size))
 
     def readinto(self, out: Buffer) -> int:
         """Fill as much of `out` as there are bytes for, and return how many."""
         cdef Span span
         out = as_writable(out, &span)
-        cdef const Pool* pool = self.enter()
-        try:
-            return copy_from(pool, &self.reader, <uint8_t*>span.data, span.size)
-        finally:
-            self.leave()
+        return read_into(self, <uint8_t*>span.data, span.size)
 
     def skip(self, size: int) -> int:
         """Pass over up to `size` bytes, and return how many there were."""
-        cdef int64_t limit = as_size(size, "size")
-        cdef const Pool* pool = self.enter()
-        try:
-            return copy_from(pool, &self.reader, NULL, limit)
-        finally:
-            self.leave()
+        return read_into(self, NULL, as_size(size, "size"))
 
     def read_byte(self) -> int:
         """Read one byte, or raise EOFError."""
+        if self.needs_no_lock(False):
+            return reader_read_byte(self.native, &self.reader)
         cdef const Pool* pool = self.enter()
         try:
             return reader_read_byte(pool, &self.reader)
@@ -478,12 +500,36 @@ cdef class ByteSliceReader(SliceFile):
 
 cdef uint64_t read_vint(ByteSliceReader file) except? 1:
     cdef uint64_t value = 0
+    cdef bint locks = not file.needs_no_lock(False)
+    if locks:
+        file.enter()
+    try:
+        reader_read_vint(file.native, &file.reader, &value)
+    finally:
+        if locks:
+            file.leave()
+    return value
+
+
+cdef int64_t read_into(ByteSliceReader file, uint8_t* out, int64_t size) except -1:
+    if size <= SHORT_READ and file.needs_no_lock(False):
+        return reader_read(file.native, &file.reader, out, size)
     cdef const Pool* pool = file.enter()
     try:
-        reader_read_vint(pool, &file.reader, &value)
+        return copy_from(pool, &file.reader, out, size)
     finally:
         file.leave()
-    return value
+
+
+cdef inline bytes read_line(ByteSliceReader file, int64_t limit):
+    cdef int64_t size = line_in(&file.reader, limit) if file.needs_no_lock(False) else 0
+    if size:
+        return read_in_slice(&file.reader, size)
+    cdef const Pool* pool = file.enter()
+    try:
+        return read_up_to(pool, &file.reader, line_length(pool, file.reader, limit))
+    finally:
+        file.leave()
 
 
 cdef int move(
@@ -504,6 +550,12 @@ cdef int move(
             file.num_bookmarks += 1
         reader[0] = file.bookmarks[min(wanted, file.num_bookmarks - 1)]
     reader_read(pool, reader, NULL, target - reader_tell(reader))
+
+
+cdef inline int64_t line_in(const SliceReader* reader, int64_t limit) noexcept:
+    """The length of the next line, or 0 unless it ends in this slice."""
+    cdef void* newline = memchr(reader.next, b"\n", min(limit, reader.stop - reader.next))
+    return <const uint8_t*>newline + 1 - reader.next if newline else 0
 
 
 cdef int64_t line_length(const Pool* pool, SliceReader reader, int64_t limit) except -1:
@@ -530,7 +582,26 @@ cdef int64_t copy_from(const Pool* pool, SliceReader* reader, uint8_t* out, int6
     return count
 
 
+cdef inline bytes read_in_slice(SliceReader* reader, int64_t size):
+    out = reader.next[:size]
+    reader.next += size
+    return out
+
+
 cdef bytes read_up_to(const Pool* pool, SliceReader* reader, int64_t limit):
+    if limit <= reader.stop - reader.next:
+        return read_in_slice(reader, limit)
+    cdef SliceReader ahead = reader[0]
+    cdef uint8_t[SHORT_READ] first
+    cdef int64_t count = read_bytes(pool, &ahead, first, min(limit, <int64_t>SHORT_READ))
+    if count < limit and not reader_eof(&ahead):
+        return read_long(pool, reader, limit)
+    out = first[:count]
+    reader[0] = ahead
+    return out
+
+
+cdef bytes read_long(const Pool* pool, SliceReader* reader, int64_t limit):
     cdef SliceReader ahead = reader[0]
     cdef int64_t size = copy_from(pool, &ahead, NULL, limit)
     cdef uint8_t* data

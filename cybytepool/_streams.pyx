@@ -5,16 +5,17 @@ from libc.stdint cimport INT64_MAX, UINT64_MAX
 
 from cybytepool._pool cimport as_pool
 from cybytepool._slice_files cimport read_up_to, wrap_reader
-from cybytepool.columns.column cimport Column, Progress, new_int_column, run_batch
+from cybytepool.columns.column cimport Column, Progress, new_int_column, read_integers, run_batch
 from cybytepool.inputs.integers cimport (
-    ANY, OFFSET, STREAM_ID, VALUE, Integers, Role, as_unsigned, integers_of,
+    ANY, OFFSET, STREAM_ID, VALUE, Integers, as_unsigned, integers_of,
 )
 from cybytepool.inputs.strings cimport Strings, between, check_strings, string_at, strings_of
 from cybytepool.keyed.store cimport KeyedStore, borrow_store, lock_store, open_store
 from cybytepool.pool.shared cimport unlock
 from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
 from cybytepool.runtime.arguments cimport as_bytes, as_index
-from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_step, run_native
+from cybytepool.runtime.arrays cimport UINT64
+from cybytepool.runtime.pacing cimport ITEM_WORK, run_native
 from cybytepool.storage.sections cimport Source
 from cybytepool.streams.batch cimport Batch, merge_streams, write_batch
 from cybytepool.streams.buffer cimport catch_up, prepare_for_undo
@@ -125,20 +126,13 @@ cdef class ByteStreams(Structure):
 
     def read(self, id: int) -> bytes:
         """All of one stream, as bytes. An id that is not from 0 to len() - 1 is an IndexError."""
-        cdef int64_t stream = as_index(id, "id")
-        cdef SliceReader reader
-        cdef const Streams* streams = self.acquire_shared()
-        try:
-            open_stream(streams, stream, &reader)
-            return read_up_to(streams.pool, &reader, INT64_MAX)
-        finally:
-            leave(self)
+        return read_stream(self, as_index(id, "id"))
 
     def read_vints(self, id: int, dtype: DTypeLike = "uint64") -> np.ndarray:
         """All of one stream, decoded. A value too large for `dtype` is an OverflowError."""
         cdef Span encoded
         dtype = as_integer_dtype(dtype)
-        _data = as_bytes(self.read(id), &encoded)
+        _data = as_bytes(read_stream(self, as_index(id, "id")), &encoded)
         cdef int64_t[2] offsets = [0, encoded.size]
         return decode_vints(encoded.data, offsets, 1, id, dtype, output_of(dtype))
 
@@ -165,7 +159,7 @@ cdef class ByteStreams(Structure):
         >>> offsets.tolist(), data.tobytes()
         ([0, 1, 3], b'bac')
         """
-        cdef Column chosen = read_ids(ids, ANY)
+        cdef Column chosen = read_integers(ids, ANY, "ids")
         cdef const Streams* streams = self.acquire_shared()
         try:
             return export_bytes(streams, ids_in(chosen))
@@ -176,7 +170,7 @@ cdef class ByteStreams(Structure):
         self, dtype: DTypeLike = "uint64", ids: ArrayLike | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """export(), decoded: the i-th stream's values are values[offsets[i]:offsets[i + 1]]."""
-        cdef Column chosen = read_ids(ids, ANY)
+        cdef Column chosen = read_integers(ids, ANY, "ids")
         dtype = as_integer_dtype(dtype)
         cdef const Streams* streams = self.acquire_shared()
         try:
@@ -188,7 +182,7 @@ cdef class ByteStreams(Structure):
         """Append stream i of `other` to stream i, or to stream ids[i]: all of them, or none."""
         if not isinstance(other, ByteStreams):
             raise TypeError(f"other must be a ByteStreams, not {other!r:.40}")
-        cdef Column targets = None if ids is None else read_ids(ids, STREAM_ID, len(other))
+        cdef Column targets = read_integers(ids, STREAM_ID, "ids", len(other))
         cdef const Integers* target_ids = ids_in(targets)
         cdef KeyedStore store = self._store
         cdef KeyedStore source = (<ByteStreams>(copy.copy(self) if other is self else other))._store
@@ -213,6 +207,16 @@ cdef inline void leave(ByteStreams owner) noexcept:
     unlock((<KeyedStore>owner._store).shared)
 
 
+cdef bytes read_stream(ByteStreams owner, int64_t id):
+    cdef SliceReader reader
+    cdef const Streams* streams = owner.acquire_shared()
+    try:
+        open_stream(streams, id, &reader)
+        return read_up_to(streams.pool, &reader, INT64_MAX)
+    finally:
+        leave(owner)
+
+
 cdef int lock_both(KeyedStore writer, KeyedStore reader) except -1:
     """In the order of their addresses, so that opposite merges cannot wait for each other."""
     cdef KeyedStore first = writer, second = reader
@@ -229,6 +233,8 @@ cdef int lock_both(KeyedStore writer, KeyedStore reader) except -1:
 
 
 cdef object as_integer_dtype(object dtype):
+    if type(dtype) is str and dtype == "uint64":  # the default, which NumPy is slow to parse
+        return UINT64
     if isinstance(dtype, (list, np.ndarray)):
         raise TypeError("the first argument is the dtype: to choose streams, pass ids=...")
     if isinstance(dtype, tuple):  # NumPy would read a pair of types as one of them
@@ -237,21 +243,6 @@ cdef object as_integer_dtype(object dtype):
     if dtype.kind not in "iu" or not dtype.isnative:
         raise TypeError(f"dtype must be an integer type in native byte order, not {dtype}")
     return dtype
-
-
-cdef Column read_ids(object ids, Role role, int64_t expected=INT64_MAX - 1):
-    if ids is None:
-        return None
-    cdef Column column = new_int_column(role)
-    cdef Steps step = in_steps(0, expected + 1, 256)
-    column.take(ids)
-    if column.arrow is not None:
-        column.take_container(column.arrow)
-    while column.unread is not None and next_step(&step):
-        column.read(step.start + step.count)
-    if column.unread is not None:  # there are too many, which the callee will say
-        column.finish()
-    return column
 
 
 cdef inline const Integers* ids_in(Column column) noexcept:

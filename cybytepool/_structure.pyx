@@ -4,11 +4,12 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from cybytepool.keyed.store cimport KeyedStore, lock_store
-from cybytepool.pool.shared cimport SharedPool, lock_unless_held, unlock
+from cybytepool.pool.shared cimport SharedPool, lock_for_a_glance, unlock
 from cybytepool.runtime.lock cimport lock_acquire
-from cybytepool.storage.sections cimport Target
+from cybytepool.storage.sections cimport Source, Target
 
 from cybytepool.storage import files, pickles
+from cybytepool.storage.classes import open_stored
 
 
 @cython.no_gc_clear
@@ -29,6 +30,14 @@ cdef class Structure:
         kind = (<KeyedStore>self._store).kind
         return pickles.reduce(kind, memory.numbers, memory.sections, protocol)
 
+    def __copy__(self) -> Self:
+        cdef Target memory = Target()
+        self._write_to(memory)
+        return open_stored((<KeyedStore>self._store).kind, Source(memory.numbers, memory.sections))
+
+    def __deepcopy__(self, memo: dict) -> Self:
+        return self.__copy__()
+
     def _write_to(self, Target target not None) -> None:
         cdef KeyedStore store = <KeyedStore?>self._store
         lock_store(store, False)
@@ -43,7 +52,7 @@ cdef class Structure:
         cdef KeyedStore store = self._store
         if store is None:  # it is of no subclass
             return 0
-        cdef bint has_locked = lock_unless_held(store.shared)
+        cdef bint has_locked = lock_for_a_glance(store.shared)
         cdef int64_t size = store.bytes_used()
         if has_locked:
             unlock(store.shared)

@@ -42,7 +42,6 @@ cdef int int_keys_add_many(
     IntKeys* keys, Ints batch, int32_t* ids, int64_t* written
 ) except -1 nogil
 cdef int int_keys_find_many(const IntKeys* keys, Ints batch, int32_t* ids) except -1 nogil
-cdef int int_keys_get(const IntKeys* keys, int64_t id, uint64_t* key) except -1 nogil
 cdef int64_t int_keys_bytes_used(const IntKeys* keys) noexcept nogil
 
 

@@ -19,7 +19,7 @@ from cybytepool.keys.table cimport Keys, Search, first_ids, look_up_all, sort_id
 from cybytepool.keys.terms cimport TermKeys, copy_terms
 from cybytepool.pool.shared cimport SharedPool, unlock
 from cybytepool.runtime.arguments cimport as_index
-from cybytepool.runtime.arrays cimport new_array
+from cybytepool.runtime.arrays cimport INT32, new_array
 from cybytepool.storage.sections cimport Source, Target
 
 import numpy as np
@@ -288,7 +288,7 @@ cdef object sorted_ids(KeyedStore store):
     cdef int32_t* items
     lock_store(store, False)
     try:
-        ids = new_array(store.keys.slots.num_keys, np.int32, &items)
+        ids = new_array(store.keys.slots.num_keys, INT32, &items)
         with nogil:
             sort_ids(store.keys, items)
         return ids
@@ -386,12 +386,6 @@ cdef int int_keys_add_many(
 
 cdef int int_keys_find_many(const IntKeys* keys, Ints batch, int32_t* ids) except -1 nogil:
     return int_keys_add_many(<IntKeys*>keys, batch, ids, NULL)
-
-
-cdef int int_keys_get(const IntKeys* keys, int64_t id, uint64_t* key) except -1 nogil:
-    cdef Cell cell
-    (<Keys>keys.owner).get(id, &cell)
-    key[0] = cell.bits
 
 
 cdef int64_t int_keys_bytes_used(const IntKeys* keys) noexcept nogil:

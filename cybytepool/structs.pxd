@@ -7,6 +7,7 @@ from cybytepool.core.slices cimport (
     SliceWriter, store_word, write_if_room, writer_advance, writer_room,
 )
 from cybytepool.pool.calls cimport SPILL_STEP
+from cybytepool.runtime.errors cimport index_error
 from cybytepool.runtime.machine cimport (
     Span, copy_short, likely, prefetch_write, store32, store64, unlikely,
 )
@@ -112,6 +113,7 @@ cdef struct Terms:
 cdef struct IntKeys:
     int64_t size
     bint is_signed
+    uint64_t* items      # by id
     void* owner
 
 cdef struct Bounds:      # of an integer type. Those of uint64 are int64's, as it is cast to that
@@ -150,6 +152,12 @@ cdef inline Ints uint64s(const uint64_t* data, int64_t size) noexcept nogil:
 cdef inline Records csr(const int64_t* offsets, const uint8_t* data, int64_t count) noexcept nogil:
     """`count` records, with `count + 1` offsets."""
     return Records(offsets, Span(data, offsets[count]), count)
+
+
+cdef inline int int_keys_get(const IntKeys* keys, int64_t id, uint64_t* key) except -1 nogil:
+    if unlikely(<uint64_t>id >= <uint64_t>keys.size):
+        index_error("there is no key %lld: there are %lld keys", id, keys.size)
+    key[0] = keys.items[id]
 
 
 cdef inline SliceWriter* cursor_of(const Streams* streams, uint64_t id) noexcept nogil:

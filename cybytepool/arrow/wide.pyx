@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t, uint8_t
 
-from cybytepool.runtime.arrays cimport items_of, new_array
+from cybytepool.runtime.arrays cimport V16, items_of, new_array
 from cybytepool.runtime.machine cimport load64, store64
 from cybytepool.runtime.pacing cimport next_index
 
@@ -53,7 +53,7 @@ def rescaled(integers: np.ndarray, int64_t places, limit: int) -> np.ndarray | N
     cdef uint64_t sign
     cdef uint8_t* out
     cdef Wide number
-    result = new_array(count, "V16", &out)
+    result = new_array(count, V16, &out)
     while fits and next_index(&i, count):
         number = Wide(load64(given + 16 * i), load64(given + 16 * i + 8))
         sign = <int64_t>number.high >> 63

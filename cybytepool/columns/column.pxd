@@ -56,6 +56,7 @@ cdef class IntColumn(Column):
     cdef object convert_chunk(self, object array, object missing)
 
 cdef IntColumn new_int_column(Role role)
+cdef Column read_integers(object given, Role role, str name, int64_t expected=*)  # None gives None
 
 
 cdef class StringColumn(Column):

@@ -255,6 +255,22 @@ cdef IntColumn new_int_column(Role role):
     return column
 
 
+cdef Column read_integers(object given, Role role, str name, int64_t expected=INT64_MAX - 1):
+    if given is None:
+        return None
+    cdef Column column = new_int_column(role)
+    cdef Steps step = in_steps(0, expected + 1, 256)
+    column.name = name
+    column.take(given)
+    if column.arrow is not None:
+        column.take_container(column.arrow)
+    while column.unread is not None and next_step(&step):
+        column.read(step.start + step.count)
+    if column.unread is not None:  # there are too many, which the callee will say
+        column.finish()
+    return column
+
+
 cdef int borrow_number_chunks(IntColumn column, list pieces) except -1:
     cdef int64_t count = 0
     cdef bint is_signed = False

@@ -133,7 +133,8 @@ def as_keys(array: Array, dtype: np.dtype[Any]) -> tuple[Array, Array | None]:
 
 
 def limits(dtype: np.dtype[Any]) -> tuple[int, int]:
-    return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    count = 2 if dtype.kind == "b" else 1 << 8 * dtype.itemsize
+    return (-count // 2, count // 2 - 1) if dtype.kind == "i" else (0, count - 1)
 
 
 def _out_of_range(subject: str, value: object, dtype: np.dtype[Any]) -> OverflowError:

@@ -5,6 +5,7 @@ import decimal
 import re
 import uuid
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from cybytepool.columns import arrow_layouts, arrow_objects, containers, dtypes
 from cybytepool.columns.layouts import Array, Piece
 
 MOST_DIGITS = 38
+EXACT = decimal.Context(MOST_DIGITS + 1, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX, clamp=0)
 CODES = "csilCSIL"  # the formats of a dictionary's codes
 POLARS_ENUM = (b"_PL_ENUM_VALUES2", b"_PL_ENUM_VALUES")  # keys of metadata
 
@@ -156,6 +158,12 @@ class Decimals(Form):
         self.unit = decimal.Decimal(f"1E{-scale}")
         self.context = decimal.Context(precision, traps=[decimal.Inexact, decimal.InvalidOperation])
 
+    def maker(self) -> Callable[[int], Any]:
+        """What turns one of those integers into its number."""
+        if self.precision > MOST_DIGITS:  # Polars' Int128
+            return int
+        return partial(EXACT.multiply, self.unit)
+
     def adapt(self, item: Any) -> bytes:
         if isinstance(item, np.generic) and item.dtype.kind in "biuf":
             item = item.item()
@@ -195,13 +203,6 @@ class Decimals(Form):
         if numbers is None or numbers.dtype.kind not in "iu":
             return None
         return rescaled(decoding.widened(numbers), self.scale, self.limit)
-
-    def objects(self, items: Array) -> Array:
-        assert self.declared is not None
-        format = (self.declared.dictionary or self.declared).format
-        format = f"d:{self.precision},{self.scale}" if format.startswith("d:") else format
-        array = arrays.array_of(arrays.Type(format), len(items), [None, items])
-        return np.fromiter(decoding.wide_objects(decoding.Items(array, None, None)), object)
 
 
 def form_of(given: Any, name: str) -> Form:

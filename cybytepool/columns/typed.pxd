@@ -33,6 +33,7 @@ cdef class Type:  # of a key, or of one field of a value
     cdef int64_t least, most  # if it is bounded, or an integer
     cdef Plain plain
     cdef object adapt       # or None, if it changes nothing
+    cdef object to_decimal  # from its integer; None unless it holds decimals
     cdef NumberType number  # None for str and bytes
     cdef str name           # of one item, for messages
     cdef str plural

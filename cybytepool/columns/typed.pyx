@@ -42,6 +42,8 @@ cdef class Type:
             self.number = NumberType(self.dtype, takes_floats)
         if type(form).adapt is not forms.Form.adapt:
             self.adapt = form.adapt
+        if isinstance(form, forms.Decimals):
+            self.to_decimal = form.maker()
         if form.bounds is not None:
             self.is_bounded, (self.least, self.most) = True, form.bounds
         if form.declared is not None:

@@ -337,6 +337,18 @@ cdef inline int read_across(const Pool* pool, SliceReader* reader, uint64_t* out
     return 0
 
 
+cdef inline int read_other_vint(
+    const Pool* pool, SliceReader* reader, uint64_t* out
+) except -1 nogil:
+    """One that is long, or not all in this slice. Apart, so that the rest is always inlined."""
+    cdef int64_t left = reader.stop - reader.next
+    if left < 4:
+        return read_across(pool, reader, out)
+    cdef int64_t size = vint_decode(reader.next, left, out)
+    reader.next += size
+    return 0 if size else read_split_vint(pool, reader, out)
+
+
 cdef inline int reader_read_vint(
     const Pool* pool, SliceReader* reader, uint64_t* out
 ) except -1 nogil:
@@ -348,14 +360,9 @@ cdef inline int reader_read_vint(
         return 0
     cdef uint64_t mask = vint_mask(word)
     cdef int64_t size = 8 - (<uint64_t>leading_zeros(mask) >> 3)
-    if likely(size <= min(left, 4)):
-        out[0] = squeeze(word & <uint32_t>mask)
-    elif left < 4:
-        return read_across(pool, reader, out)
-    else:
-        size = vint_decode(reader.next, left, out)
-        if size == 0:
-            return read_split_vint(pool, reader, out)
+    if unlikely(size > min(left, 4)):
+        return read_other_vint(pool, reader, out)
+    out[0] = squeeze(word & <uint32_t>mask)
     reader.next += size
     return 0
 

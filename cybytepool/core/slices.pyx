@@ -41,7 +41,7 @@ cdef int64_t spill_bytes(
     return writer.bits
 
 
-cdef int reader_take(
+cdef inline int take_piece(
     const Pool* pool, SliceReader* reader, int64_t limit, Span* piece
 ) except -1 nogil:
     """Consume the next bytes that lie together, at most `limit`, and point `piece` at them.
@@ -60,6 +60,29 @@ cdef int reader_take(
         reader.passed += piece.size
 
 
+cdef int reader_take(
+    const Pool* pool, SliceReader* reader, int64_t limit, Span* piece
+) except -1 nogil:
+    return take_piece(pool, reader, limit, piece)
+
+
+cdef inline int64_t read_full_slices(
+    const Pool* pool, SliceReader* reader, uint8_t* out, int64_t size
+) except -1 nogil:
+    """From the end of a slice. These are all of one size, and so are quicker to go through."""
+    cdef Slice slice = reader.following
+    cdef int64_t each = LAST_LEVEL_SIZE - LINK_SIZE
+    cdef int64_t count = 0
+    while slice.size == LAST_LEVEL_SIZE and size - count >= each and not is_last(slice, reader.end):
+        if out != NULL:
+            memcpy(out + count, pool_at(pool, slice.address), each)
+        follow_link(pool, &slice, reader.end)
+        count += each
+    reader.following = slice
+    reader.passed += count
+    return count
+
+
 cdef int64_t read_bytes(
     const Pool* pool, SliceReader* reader, uint8_t* out, int64_t size
 ) except -1 nogil:
@@ -68,10 +91,12 @@ cdef int64_t read_bytes(
     cdef int64_t count = 0
     cdef Span piece
     while count < size and not reader_eof(&ahead):
-        reader_take(pool, &ahead, size - count, &piece)
+        take_piece(pool, &ahead, size - count, &piece)
         if out != NULL:
             copy_short(out + count, piece.data, piece.size)
         count += piece.size
+        if size - count > LAST_LEVEL_SIZE:
+            count += read_full_slices(pool, &ahead, out + count if out else NULL, size - count)
     reader[0] = ahead
     return count
 

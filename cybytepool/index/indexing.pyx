@@ -139,6 +139,7 @@ cdef int add_tokens(IndexStore index, Workspace* workspace, Tokens* tokens) exce
         index.lengths[index.view.num_docs + i] = <int32_t>(tokens.ends[i] - start_of(tokens, i))
     index.view.num_docs += tokens.num_docs
     index.num_postings += workspace.num_postings
+    index.num_tokens += tokens.size
 
 
 # A round is some groups that are split by as many threads as there are. One then adds them in turn.
@@ -275,6 +276,7 @@ cdef int append_snapshot(IndexStore index, Snapshot other, Appended* appended) e
     for i in range(appended.num_docs):
         if appended.lengths[i]:  # looking first leaves untouched pages untouched
             index.lengths[index.view.num_docs + i] = appended.lengths[i]
+            index.num_tokens += appended.lengths[i]
     index.view.num_docs += appended.num_docs
 
 

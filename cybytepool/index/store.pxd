@@ -32,6 +32,7 @@ cdef struct TermState:
 cdef class IndexStore(KeyedStore):
     cdef Index view
     cdef int64_t num_postings  # pairs of a term and a document
+    cdef int64_t num_tokens
     cdef TermState* states     # by term id; zero past the last term
     cdef int64_t states_capacity
     cdef int32_t* lengths      # by document, in tokens; zero past the last

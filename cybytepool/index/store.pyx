@@ -9,6 +9,7 @@ from cybytepool.pool.shared cimport SharedPool
 from cybytepool.runtime.errors cimport overflow_error
 from cybytepool.runtime.memory cimport allocate_zeros, deallocate, with_capacity
 from cybytepool.runtime.pacing cimport next_index
+from cybytepool.runtime.system cimport atomic_replace
 from cybytepool.storage.runs cimport runs_get
 from cybytepool.storage.sections cimport Sink, Source, Target, sink_write
 from cybytepool.structs cimport streams_num_bytes
@@ -79,7 +80,11 @@ cdef class IndexStore(KeyedStore):
     cdef int check(self) except -1:
         KeyedStore.check(self)
         with nogil:
-            return check_states(self) if self.next_docs else rebuild_tables(self)
+            if self.next_docs:
+                check_states(self)
+            else:
+                rebuild_tables(self)
+            return count_tokens(self)
 
 
 cdef void free_tables(IndexStore index) noexcept:
@@ -89,7 +94,8 @@ cdef void free_tables(IndexStore index) noexcept:
     index.states = NULL
     index.lengths = NULL
     index.next_docs = NULL
-    index.states_capacity = index.lengths_capacity = index.num_postings = index.view.num_docs = 0
+    index.states_capacity = index.lengths_capacity = 0
+    index.num_postings = index.num_tokens = index.view.num_docs = 0
 
 
 cdef int cover_terms(IndexStore index) except -1 nogil:
@@ -145,6 +151,15 @@ cdef int check_states(IndexStore index) except -1 nogil:
     while next_index(&term, index.view.terms.size):
         if not 0 < index.doc_counts[term] <= index.next_docs[term] <= index.view.num_docs:
             value_error("a term is in more documents than there are, or in none")
+
+
+cdef int count_tokens(IndexStore index) except -1 nogil:
+    """Two readers of a mapped file may both be here, so each has its own sum."""
+    cdef int64_t total = 0
+    cdef int64_t doc = -1
+    while next_index(&doc, index.view.num_docs):
+        total += index.lengths[doc]
+    atomic_replace(&index.num_tokens, 0, total)
 
 
 cdef int check_postings(

@@ -9,7 +9,7 @@ from cybytepool.pool.shared cimport unlock
 
 
 cdef enum:
-    MOST_READY = 128  # keys
+    MOST_READY = 512  # keys
 
 
 cdef class StoreIterator:

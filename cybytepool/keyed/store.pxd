@@ -10,7 +10,7 @@ from libc.stdint cimport int64_t, uint64_t
 from cybytepool.inputs.cells cimport Cell, Input
 from cybytepool.inputs.strings cimport Strings
 from cybytepool.keys.table cimport Ids, Keys
-from cybytepool.pool.shared cimport SharedPool, unlock
+from cybytepool.pool.shared cimport SharedPool, is_idle, unlock
 from cybytepool.runtime.lock cimport lock_acquire
 from cybytepool.runtime.machine cimport unlikely
 from cybytepool.storage.runs cimport OwnedRuns
@@ -66,15 +66,17 @@ cdef int open_store(KeyedStore store, Source source) except -1
 cdef object key_with_id(KeyedStore store, int64_t id)  # It takes the lock.
 
 
+cdef inline bint is_ready(KeyedStore store) noexcept:
+    return store.num_resets == store.shared.num_resets and store.unchecked is None
+
+
 cdef inline int lock_store(KeyedStore store, bint writes) except -1:
     """Every use begins here, and ends with unlock(store.shared)."""
     lock_acquire(store.shared.lock, not writes)
     if writes:
         store.num_writes += 1
     if unlikely(
-        store.num_resets != store.shared.num_resets
-        or store.unchecked is not None
-        or (writes and (store.user is None or store.shared.blocks.is_foreign))
+        not is_ready(store) or (writes and (store.user is None or store.shared.blocks.is_foreign))
     ):
         prepare_or_unlock(store, writes)
 
@@ -86,6 +88,8 @@ cdef inline int borrow_store(KeyedStore store) except -1:
 
 
 cdef inline int64_t id_of(KeyedStore store, Cell key, bint adds) except -2:
+    if not adds and is_idle(store.shared, False) and is_ready(store):
+        return store.keys.find(key)
     lock_store(store, adds)
     try:
         return store.keys.add(key) if adds else store.keys.find(key)

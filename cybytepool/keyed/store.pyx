@@ -7,8 +7,8 @@ from cybytepool.inputs.strings cimport strings_of
 from cybytepool.keys.table cimport Search, first_ids, id_at, look_up_all, num_kept
 from cybytepool.pool.blocks cimport Blocks
 from cybytepool.pool.calls cimport pool_bytes_used
-from cybytepool.pool.shared cimport copy_blocks_after_fork, lock_unless_held
-from cybytepool.runtime.arrays cimport items_of, new_array
+from cybytepool.pool.shared cimport copy_blocks_after_fork, lock_for_a_glance
+from cybytepool.runtime.arrays cimport INT32, items_of, new_array
 from cybytepool.runtime.pacing cimport ITEM_WORK, run_native
 from cybytepool.storage.runs cimport NO_RUNS
 from cybytepool.streams.buffer cimport drop_buffer, stop_buffering
@@ -17,8 +17,6 @@ from cybytepool.streams.pages cimport bytes_beside_pool, streams_adopt, streams_
 from cybytepool.structs cimport Totals, csr
 
 import weakref
-
-import numpy as np
 
 
 @cython.no_gc_clear
@@ -63,7 +61,7 @@ cdef class KeyedStore:
 
     cdef int64_t size(self) except -1:
         """Its len(). It takes the lock."""
-        cdef bint has_locked = lock_unless_held(self.shared)
+        cdef bint has_locked = lock_for_a_glance(self.shared)
         try:
             check_not_reset(self)
             return self.streams.size if self.keys is None else num_kept(self.keys)
@@ -183,7 +181,7 @@ cdef int leave_pool(KeyedStore store) except -1:
 
 cdef object look_up_input(KeyedStore store, const Input* keys, int64_t count, int64_t* written):
     cdef Search search = Search(keys, 0, count, NULL, written)
-    ids = new_array(count, np.int32, &search.ids)
+    ids = new_array(count, INT32, &search.ids)
     run_native(ITEM_WORK * count, look_up_all, <void*>store.keys, search)
     return ids
 

@@ -1,6 +1,7 @@
 """Hashing integers, and storing them."""
 
 cimport cython
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from cybytepool.inputs.cells cimport Cell, Input
@@ -9,16 +10,14 @@ from cybytepool.keys.slots cimport Slots, prefetch_home, scatter
 from cybytepool.keys.table cimport (
     KEY_STEP, MAX_KEYS, Ids, Probe, Search, confirm, first_candidate, grow_slots, id_at, probe_for,
 )
-from cybytepool.runtime.arrays cimport new_array
-from cybytepool.runtime.errors cimport index_error, overflow_error
+from cybytepool.runtime.arrays cimport INT64, UINT64, new_array
+from cybytepool.runtime.errors cimport overflow_error
 from cybytepool.runtime.machine cimport prefetch_far, unlikely
 from cybytepool.runtime.memory cimport Memory, deallocate, resized, return_to_system
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 from cybytepool.runtime.system cimport fold
 from cybytepool.storage.sections cimport Source, Target
-from cybytepool.structs cimport Ints
-
-import numpy as np
+from cybytepool.structs cimport Ints, int_keys_get
 
 
 cdef inline void make_probe(const Slots* slots, uint64_t key, Probe* probe) noexcept nogil:
@@ -27,27 +26,28 @@ cdef inline void make_probe(const Slots* slots, uint64_t key, Probe* probe) noex
 
 
 cdef inline int holds(Keys keys, int64_t id, const Probe* probe) except -1 nogil:
-    return (<IntegerKeys>keys).items[id] == probe.low
+    return (<IntegerKeys>keys).view.items[id] == probe.low
 
 
 cdef inline int append(Keys keys, const Probe* probe) except -1 nogil:
     cdef IntKeys* view = &(<IntegerKeys>keys).view
     if unlikely(view.size >= (<IntegerKeys>keys).capacity):
         resize(<IntegerKeys>keys, keys.slots.most_keys)
-    (<IntegerKeys>keys).items[view.size] = probe.low
+    view.items[view.size] = probe.low
     view.size += 1
 
 
 cdef int resize(IntegerKeys keys, int64_t capacity) except -1 nogil:
-    cdef void* items = resized(keys.items if keys.capacity else NULL, capacity, sizeof(uint64_t))
+    cdef void* own = keys.view.items if keys.capacity else NULL
+    cdef void* items = resized(own, capacity, sizeof(uint64_t))
     if keys.view.size and not keys.capacity:
-        memcpy(items, keys.items, keys.view.size * sizeof(uint64_t))
-    keys.items = <uint64_t*>items
+        memcpy(items, keys.view.items, keys.view.size * sizeof(uint64_t))
+    keys.view.items = <uint64_t*>items
     keys.capacity = capacity
 
 
 cdef void copy_items(IntegerKeys keys, Ids ids, uint64_t* out) noexcept:
-    cdef const uint64_t* items = keys.items
+    cdef const uint64_t* items = keys.view.items
     cdef int64_t i
     for i in range(ids.count):
         out[i] = items[id_at(ids, i)]
@@ -55,9 +55,9 @@ cdef void copy_items(IntegerKeys keys, Ids ids, uint64_t* out) noexcept:
 
 cdef void free_items(IntegerKeys keys) noexcept:
     if keys.capacity:
-        deallocate(keys.items)
+        deallocate(keys.view.items)
         return_to_system(keys.view.size * sizeof(uint64_t))
-    keys.items = NULL
+    keys.view.items = NULL
     keys.view.size = keys.capacity = 0
 
 
@@ -67,7 +67,7 @@ cdef class IntegerKeys(Keys):
     """A key is its 64 bits. A column's are compared by value, whatever its type."""
 
     def __cinit__(self, bint is_signed):
-        self.view = IntKeys(0, is_signed, <void*>self)
+        self.view = IntKeys(0, is_signed, NULL, <void*>self)
 
     def __dealloc__(self):
         free_items(self)
@@ -83,9 +83,7 @@ cdef class IntegerKeys(Keys):
         return probe_for(self, &probe, holds, append)
 
     cdef int get(self, int64_t id, Cell* key) except -1 nogil:
-        if <uint64_t>id >= <uint64_t>self.view.size:
-            index_error("there is no key %lld: there are %lld keys", id, self.view.size)
-        key.bits = self.items[id]
+        return int_keys_get(&self.view, id, &key.bits)
 
     cdef int check_new(self, const Input* keys) except -1 nogil:
         cdef uint64_t[KEY_STEP] loaded
@@ -109,14 +107,14 @@ cdef class IntegerKeys(Keys):
     cdef int load_stored(self, int64_t first, int64_t count, Probe* out) except -1 nogil:
         cdef int64_t i
         for i in range(count):
-            make_probe(&self.slots, self.items[first + i], &out[i])
+            make_probe(&self.slots, self.view.items[first + i], &out[i])
 
     cdef int resolve(self, Probe* probes, Search search) except -1 nogil:
         cdef Slots slots = self.slots  # or each store might have changed it
         cdef int64_t i
         for i in range(search.count):
             search.ids[i] = first_candidate(&slots, probes, i, search.count)
-            prefetch_far(self.items + max(search.ids[i], 0))
+            prefetch_far(self.view.items + max(search.ids[i], 0))
         return confirm(self, probes, search, holds, append)
 
     cdef void drop_newest(self, const Probe* _probe) noexcept nogil:
@@ -132,7 +130,7 @@ cdef class IntegerKeys(Keys):
 
     cdef object export(self, Ids ids, Input* view):
         cdef uint64_t* items
-        array = new_array(ids.count, np.int64 if self.view.is_signed else np.uint64, &items)
+        array = new_array(ids.count, INT64 if self.view.is_signed else UINT64, &items)
         copy_items(self, ids, items)
         if view:
             view.numbers = integers_of(Ints(items, ids.count, 8, self.view.is_signed))
@@ -142,7 +140,7 @@ cdef class IntegerKeys(Keys):
         cdef IntegerKeys made = IntegerKeys(self.view.is_signed)
         if ids.count:
             resize(made, ids.count)
-            copy_items(self, ids, made.items)
+            copy_items(self, ids, made.view.items)
             made.view.size = made.slots.num_keys = ids.count
             with nogil:
                 grow_slots(made, ids.count)
@@ -156,7 +154,7 @@ cdef class IntegerKeys(Keys):
         Keys.look_up_step(self, search)
         if search.keys.numbers.is_signed != self.view.is_signed and not search.progress:
             for i in range(search.count):
-                if search.ids[i] >= 0 and self.items[search.ids[i]] >> 63:
+                if search.ids[i] >= 0 and self.view.items[search.ids[i]] >> 63:
                     search.ids[i] = -1  # the same bits, but another number
 
     cdef int64_t bytes_used(self) noexcept nogil:
@@ -169,14 +167,14 @@ cdef class IntegerKeys(Keys):
 
     cdef int write_to(self, Target target) except -1:
         target.numbers.append(self.view.size)
-        target.add(self.items, self.view.size * sizeof(uint64_t))
+        target.add(self.view.items, self.view.size * sizeof(uint64_t))
         return Keys.write_to(self, target)
 
     cdef int open(self, Source source) except -1:
         cdef int64_t size = source.number(0, MAX_KEYS)
         cdef Memory stored = source.section(size * sizeof(uint64_t))
         self.view.size = self.slots.num_keys = size
-        self.items, self.lent_items = <uint64_t*>stored.data, stored
+        self.view.items, self.lent_items = <uint64_t*>stored.data, stored
         if size and stored.lender is None:  # take the memory over
             self.capacity, stored.data = size, NULL
         return Keys.open(self, source)

@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from cybytepool.keys.slots cimport Slots, prefetch_probing, slots_size
 from cybytepool.keys.table cimport KEY_STEP, Probe, free_slot, grow_slots
-from cybytepool.runtime.arrays cimport new_array
+from cybytepool.runtime.arrays cimport INT32, new_array
 from cybytepool.runtime.memory cimport has_memory
 from cybytepool.runtime.pacing cimport next_index
 
@@ -86,7 +86,7 @@ cdef object kept_ids(Keys keys, int64_t start, int64_t end):
     cdef int64_t count = 0
     cdef int32_t* ids
     cdef int64_t id
-    array = new_array(min(end - start, keys.slots.num_keys - removed.count) + 1, np.int32, &ids)
+    array = new_array(min(end - start, keys.slots.num_keys - removed.count) + 1, INT32, &ids)
     for id in range(start, end):
         ids[count] = <int32_t>id
         count += not is_removed(&removed, id)

@@ -17,7 +17,7 @@ from cybytepool.keys.table cimport (
 )
 from cybytepool.pool.blocks cimport Blocks
 from cybytepool.pool.calls cimport pool_reserve
-from cybytepool.runtime.arrays cimport new_array
+from cybytepool.runtime.arrays cimport INT64, UINT8, new_array
 from cybytepool.runtime.errors cimport index_error, value_error
 from cybytepool.runtime.machine cimport Span, copy_short, likely, load64, prefetch_far, unlikely
 from cybytepool.runtime.memory cimport deallocate, return_to_system, with_capacity
@@ -29,8 +29,6 @@ from cybytepool.storage.runs cimport (
 )
 from cybytepool.storage.sections cimport Source, Target, sink_write
 from cybytepool.structs cimport PAGE_IDS, csr
-
-import numpy as np
 
 
 cdef enum:
@@ -314,7 +312,7 @@ cdef class TermKeys(Keys):
         cdef int64_t size = size_of_terms(<void*>self, ids)
         cdef int64_t* offsets
         cdef uint8_t* data
-        arrays = new_array(ids.count + 1, np.int64, &offsets), new_array(size, np.uint8, &data)
+        arrays = new_array(ids.count + 1, INT64, &offsets), new_array(size, UINT8, &data)
         run_native(ITEM_WORK * ids.count + size, copy_terms, <void*>self, ids, offsets, data, size)
         if view:
             view.strings = strings_of(csr(offsets, data, ids.count))

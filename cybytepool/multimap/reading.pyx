@@ -16,7 +16,7 @@ from cybytepool.rows.dictionary cimport Dictionary
 from cybytepool.rows.short cimport decode_short
 from cybytepool.rows.tails cimport Tail, Tails, count_rows, find_tail, gather_last
 from cybytepool.runtime.arguments cimport as_size
-from cybytepool.runtime.arrays cimport items_of, new_array
+from cybytepool.runtime.arrays cimport INT64, items_of, new_array
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_step, run_native
 from cybytepool.storage.sections cimport Sink, Target, sink_size
@@ -26,8 +26,6 @@ from cybytepool.streams.single cimport open_end
 from cybytepool.structs cimport Output, streams_num_bytes
 
 import numpy as np
-
-cdef object OFFSETS = np.dtype(np.int64)
 
 
 cdef enum:
@@ -73,7 +71,7 @@ cdef object count_values(RowStore store, object ids):
     cdef Selection some
     cdef int64_t* counts
     select(&store.streams, integers_or_all(ids, &room), &some)
-    array = new_array(some.size, OFFSETS, &counts)
+    array = new_array(some.size, INT64, &counts)
     cdef int64_t work = ITEM_WORK * some.size + work_for(&some, some.size)
     try:
         run_native(work, count_rows, store.value.fields, &some, 0, some.size, counts)
@@ -155,7 +153,7 @@ cdef tuple decode_some(
 ):
     cdef Decoder decoder
     cdef int64_t* offsets
-    offset_array = new_array(count + 1, OFFSETS, &offsets)
+    offset_array = new_array(count + 1, INT64, &offsets)
     offsets[0] = 0
     try:
         if is_all_vints(store.value):

@@ -219,7 +219,8 @@ cdef class Loan:
 cdef Slab borrow_slab(object block):
     cdef Span span
     cdef Loan loan = Loan.__new__(Loan)
-    view = as_writable(block, &span)
+    view = memoryview(block)
+    _owner = as_writable(view, &span)
     if span.size != BYTE_BLOCK_SIZE:
         raise ValueError(f"it has {span.size} bytes, not {<int>BYTE_BLOCK_SIZE}")
     cdef Slab slab = slab_of(view.cast("B"))

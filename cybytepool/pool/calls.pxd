@@ -3,11 +3,11 @@
 
 from libc.stdint cimport int64_t, uint64_t, uint8_t
 
-from cybytepool.core.pool cimport Pool
+from cybytepool.core.pool cimport Pool, check_address, left_in_block, pool_at
 from cybytepool.core.slices cimport (
     SliceReader, SliceWriter, write_if_room, write_vint, writer_advance, writer_room,
 )
-from cybytepool.runtime.machine cimport likely
+from cybytepool.runtime.machine cimport copy_short, likely
 from cybytepool.runtime.vint cimport MAX_VINT_SIZE, vint_encode, vint_size, zigzag
 
 
@@ -19,7 +19,6 @@ cdef int64_t pool_bytes_used(const Pool* pool) noexcept nogil
 cdef int pool_next_buffer(Pool* pool) except -1 nogil
 cdef int64_t pool_append(Pool* pool, const uint8_t* data, int64_t size) except -1 nogil
 cdef int64_t pool_append_term(Pool* pool, const uint8_t* data, int64_t size) except -1 nogil
-cdef int pool_read(const Pool* pool, int64_t address, uint8_t* out, int64_t size) except -1 nogil
 cdef int64_t pool_new_slice(Pool* pool, int64_t size) except -1 nogil
 cdef int64_t pool_alloc_slice(Pool* pool, int64_t marker_address) except -1 nogil
 
@@ -32,6 +31,10 @@ cdef int64_t reader_read(
     const Pool* pool, SliceReader* reader, uint8_t* out, int64_t size
 ) except -1 nogil
 
+cdef int read_across_blocks(
+    const Pool* pool, int64_t address, uint8_t* out, int64_t size
+) except -1 nogil
+
 # spill_bytes, all or nothing; and the same for a stream whose addresses the user keeps.
 cdef int64_t spill_whole(
     Pool* pool, SliceWriter writer, const uint8_t* data, int64_t size
@@ -39,6 +42,15 @@ cdef int64_t spill_whole(
 cdef int64_t spill_in_ledger(
     Pool* pool, SliceWriter writer, const uint8_t* data, int64_t size
 ) except -1 nogil
+
+
+cdef inline int pool_read(
+    const Pool* pool, int64_t address, uint8_t* out, int64_t size
+) except -1 nogil:
+    check_address(pool, address, size)
+    if not likely(0 < size <= left_in_block(address)):
+        return read_across_blocks(pool, address, out, size)
+    copy_short(out, pool_at(pool, address), size)
 
 
 cdef inline int writer_write(

@@ -3,8 +3,8 @@
 from libc.stdint cimport uint32_t
 
 from cybytepool.core.pool cimport (
-    BYTE_BLOCK_SHIFT, BYTE_BLOCK_SIZE, append_in_block, check_address, copy_out, left_in_block,
-    next_buffer, store_term,
+    BYTE_BLOCK_SHIFT, BYTE_BLOCK_SIZE, append_in_block, copy_out, left_in_block, next_buffer,
+    store_term,
 )
 from cybytepool.core.slices cimport (
     FIRST_LEVEL_SIZE, LAST_LEVEL, LEVEL_SIZE, LINK_SIZE, Slice, alloc_slice, make_writer, new_slice,
@@ -20,7 +20,7 @@ from cybytepool.pool.undo cimport (
     Undo, retract, undo_begin, undo_end, undo_keep, undo_note, undo_note_number,
 )
 from cybytepool.runtime.errors cimport value_error
-from cybytepool.runtime.machine cimport Span, load_whole
+from cybytepool.runtime.machine cimport Span, copy_short, load_whole
 from cybytepool.runtime.pacing cimport COPY_STEP, Steps, in_steps, next_step
 from cybytepool.runtime.system cimport load_under_eight
 
@@ -86,9 +86,10 @@ cdef int64_t pool_append_term(Pool* pool, const uint8_t* data, int64_t size) exc
     return address
 
 
-cdef int pool_read(const Pool* pool, int64_t address, uint8_t* out, int64_t size) except -1 nogil:
+cdef int read_across_blocks(
+    const Pool* pool, int64_t address, uint8_t* out, int64_t size
+) except -1 nogil:
     cdef Steps step = in_steps(0, size, COPY_STEP)
-    check_address(pool, address, size)
     while next_step(&step):
         copy_out(pool, address + step.start, out + step.start, step.count)
 
@@ -186,6 +187,10 @@ cdef int reader_open(
 cdef int64_t reader_read(
     const Pool* pool, SliceReader* reader, uint8_t* out, int64_t size
 ) except -1 nogil:
+    if likely(out and <uint64_t>size <= <uint64_t>(reader.stop - reader.next)):
+        copy_short(out, reader.next, size)
+        reader.next += size
+        return size
     if likely(size <= COPY_STEP):
         return read_bytes(pool, reader, out, size)
     cdef Steps step = in_steps(0, size, COPY_STEP)

@@ -5,6 +5,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 from cybytepool.core.pool cimport Pool
 from cybytepool.pool.blocks cimport Blocks
+from cybytepool.runtime.interpreter cimport HAS_GIL
 from cybytepool.runtime.lock cimport Lock, lock_acquire, lock_release
 from cybytepool.runtime.machine cimport load_whole, unlikely
 
@@ -27,9 +28,18 @@ cdef class SharedPool:
     cdef int empty(self) except -1
     cdef int reset(self) except -1  # empty it, whoever has data there
 
-cdef bint lock_unless_held(SharedPool shared) except -1  # to read. It returns whether it did
+cdef bint lock_for_a_glance(SharedPool shared) except -1  # if need be. It returns whether it did
 cdef int copy_blocks_after_fork(SharedPool shared) except -1
 cdef void settle_blocks(SharedPool shared) noexcept
+
+
+cdef inline bint is_idle(SharedPool shared, bint writes) noexcept:
+    """Whether a short step can do without the lock, since nobody has it, and nobody can take it
+    while this thread keeps the GIL. The step must not pace, nor run Python except to raise.
+    """
+    if not HAS_GIL or shared.lock.num_holders or load_whole(&shared.blocks.is_unsettled):
+        return False
+    return not (writes and shared.blocks.is_foreign)
 
 
 cdef inline Pool* lock_to_write(SharedPool shared) except NULL:

@@ -37,7 +37,7 @@ cdef class SharedPool:
 
     cdef int wait_turn(self) except -1:
         """Let another thread's write finish, before reading a single field."""
-        if lock_unless_held(self):
+        if lock_for_a_glance(self):
             unlock(self)
 
     cdef object cap(self):
@@ -64,8 +64,8 @@ cdef class SharedPool:
         self.blocks.settle()
 
 
-cdef bint lock_unless_held(SharedPool shared) except -1:
-    if lock_is_mine(shared.lock):
+cdef bint lock_for_a_glance(SharedPool shared) except -1:
+    if is_idle(shared, False) or lock_is_mine(shared.lock):
         return False
     lock_to_read(shared)
     return True

@@ -31,7 +31,8 @@ cdef class Table:      # a batch's keys or values
 cdef class Codec(Record):
     cdef bint is_key
     cdef bint is_plain         # each field is a number, or a string of any size, and never null
-    cdef list spares           # for each field, if it is plain
+    cdef bint has_coded_numbers  # categories that are neither strings nor decimals
+    cdef list spares           # for each field of a value
     cdef Blocks blocks
     cdef Fields fields
     cdef list dictionaries     # a key has one only to keep an order or a limit

@@ -26,7 +26,7 @@ from cybytepool.structs cimport int32s
 
 import numpy as np
 
-from cybytepool.columns.forms import Decimals, categories_in
+from cybytepool.columns.forms import categories_in
 from cybytepool.rows import schema
 
 
@@ -59,11 +59,12 @@ cdef class Codec(Record):
                 dictionary = Dictionary(type, blocks, place)
                 if not is_key or dictionary.is_ordered or dictionary.most <= NARROW_CODES:
                     self.dictionaries.append(dictionary)
+                self.has_coded_numbers |= type.number is not None
         self.clear()
         self.is_plain = not self.dictionaries and all(
             [not type.is_nullable and type.width < 0 for type in self.types]
         )
-        if self.is_plain and not is_key:
+        if not is_key:
             self.spares = [Spares(type.dtype) for type in self.types]
         if is_one_vint(self.fields):
             self.unsigned_type = np.dtype(f"u{self.fields.items.itemsize}")
@@ -215,7 +216,7 @@ cdef Field field_of(Type type) except *:
 cdef Field spelled_out(Type type) except *:
     cdef Field field = Field(STRING, 8, type.dtype is str, type.is_nullable, False, -1, 0, 0, 0)
     cdef char letter = 0 if type.number is None else type.number.kind
-    if isinstance(type.form, Decimals):
+    if type.to_decimal is not None:
         field.kind, field.itemsize, field.width = WIDE, type.width, type.width
     elif type.number is None:
         field.width = type.width

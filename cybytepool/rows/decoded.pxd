@@ -2,12 +2,12 @@ cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Input
 from cybytepool.keys.table cimport Ids, Keys
-from cybytepool.runtime.machine cimport Span
+from cybytepool.runtime.machine cimport Span, load64
 
 
 @cython.final
@@ -25,7 +25,15 @@ cdef class Decoded:  # one field of some keys or rows
 cdef Decoded decoded_keys(Keys keys, Type type, Ids ids)
 
 
-cdef inline object make_string(Type type, Span span):
+cdef inline object make_decimal(Type type, uint64_t low, int64_t high):
+    if high == <int64_t>low >> 63:
+        return type.to_decimal(<int64_t>low)
+    return type.to_decimal(<object>high << 64 | <object>low)
+
+
+cdef inline object make_object(Type type, Span span):
+    if type.to_decimal is not None:
+        return make_decimal(type, load64(span.data), load64(span.data + 8))
     if type.dtype is str:
         return PyUnicode_DecodeUTF8(<const char*>span.data, span.size, NULL)
     return PyBytes_FromStringAndSize(<const char*>span.data, span.size)

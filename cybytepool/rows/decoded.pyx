@@ -6,7 +6,7 @@ from libc.string cimport memcmp, memset
 
 from cybytepool.inputs.integers cimport integers_of
 from cybytepool.inputs.strings cimport FIXED, MOST_INLINE, new_strings, strings_of
-from cybytepool.runtime.arrays cimport items_of, new_array
+from cybytepool.runtime.arrays cimport OBJECT, V16, items_of, new_array
 from cybytepool.runtime.machine cimport Span, copy_short, store64
 from cybytepool.runtime.pacing cimport next_index
 from cybytepool.runtime.system cimport fold
@@ -14,10 +14,7 @@ from cybytepool.structs cimport Ints, csr
 
 import numpy as np
 
-from cybytepool.columns.forms import Decimals
-
 cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15
-cdef object OBJECTS = np.dtype(object)
 
 
 cdef enum:
@@ -39,7 +36,7 @@ cdef class Decoded:
         cdef int64_t i = -1
         cdef int64_t size
         cdef uint8_t* view
-        views = new_array(count, "V16", &view)
+        views = new_array(count, V16, &view)
         while next_index(&i, count):
             size = offsets[i + 1] - offsets[i]
             store64(view, size)
@@ -85,7 +82,7 @@ cdef object plain_array(Decoded decoded, Type type):
     if type.number is not None:
         return decoded.items
     if decoded.offsets is None:
-        return type.form.objects(decoded.items)
+        return make_decimals(type, <uint8_t*>items_of(decoded.items), decoded.size())
     return make_strings(
         type, <int64_t*>items_of(decoded.offsets), <uint8_t*>items_of(decoded.items), decoded.size()
     )
@@ -94,7 +91,7 @@ cdef object plain_array(Decoded decoded, Type type):
 cdef Decoded decoded_keys(Keys keys, Type type, Ids ids):
     cdef Decoded decoded = Decoded.__new__(Decoded)
     exported = keys.export(ids, NULL)
-    if type.number is None and isinstance(type.form, Decimals):
+    if type.to_decimal is not None:
         decoded.items = exported[1].view("V16")
     elif type.number is None:
         decoded.offsets, decoded.items = exported
@@ -105,7 +102,16 @@ cdef Decoded decoded_keys(Keys keys, Type type, Ids ids):
     return decoded
 
 
-# Strings
+# Objects
+
+cdef object make_decimals(Type type, const uint8_t* data, int64_t count):
+    cdef PyObject** items
+    cdef int64_t i = -1
+    decimals = new_array(count, OBJECT, &items)
+    while next_index(&i, count):
+        set_item(&items[i], make_object(type, Span(data + 16 * i, 16)))
+    return decimals
+
 
 cdef object make_strings(Type type, const int64_t* offsets, const uint8_t* data, int64_t count):
     """An array of objects, which is the one kind that keeps any string as it is."""
@@ -116,7 +122,7 @@ cdef object make_strings(Type type, const int64_t* offsets, const uint8_t* data,
     cdef int64_t* place
     cdef int64_t i = -1
     cdef Span span
-    strings = new_array(count, OBJECTS, &items)
+    strings = new_array(count, OBJECT, &items)
     if shares:
         memset(latest, 0, sizeof(latest))
     while next_index(&i, count):
@@ -132,6 +138,6 @@ cdef object make_strings(Type type, const int64_t* offsets, const uint8_t* data,
                 string = <object>items[place[0]]
             place[0] = i
         if string is None:
-            string = make_string(type, span)
+            string = make_object(type, span)
         set_item(&items[i], string)
     return strings

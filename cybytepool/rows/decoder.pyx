@@ -11,7 +11,7 @@ from cybytepool.rows.fields cimport (
     CODE, SIGNED, STRING, TIME, UNSIGNED, WIDE, Kind, decode, is_one_vint,
 )
 from cybytepool.rows.tails cimport Tails, gather_last
-from cybytepool.runtime.arrays cimport adopt_array
+from cybytepool.runtime.arrays cimport BOOL, INT32, INT64, UINT8, V16, adopt_array
 from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.machine cimport Span, likely, store64, unlikely
 from cybytepool.runtime.memory cimport (
@@ -27,8 +27,6 @@ from cybytepool.streams.gather cimport select
 from cybytepool.streams.pages cimport runs_of
 from cybytepool.structs cimport PAGE_IDS
 
-import numpy as np
-
 ctypedef fused item:
     uint8_t
     uint16_t
@@ -42,8 +40,6 @@ cdef enum:
     MOST_FOUND = 1024  # cells
 
 cdef int64_t UNKNOWN = <int64_t>1 << 62  # the end of a stream that is still being gathered
-cdef object BYTES = np.dtype(np.uint8), FLAGS = np.dtype(bool), OFFSETS = np.dtype(np.int64)
-cdef object CODES = np.dtype(np.int32), DECIMALS = np.dtype("V16")
 
 
 # Finding rows
@@ -333,14 +329,14 @@ cdef class Decoder:
                 continue
             decoded = Decoded.__new__(Decoded)
             if kind == STRING:
-                decoded.offsets = adopt_array(<void**>&result.items, count + 1, OFFSETS)
-                decoded.items = adopt_array(<void**>&result.data, result.size, BYTES)
+                decoded.offsets = adopt_array(<void**>&result.items, count + 1, INT64)
+                decoded.items = adopt_array(<void**>&result.data, result.size, UINT8)
             else:
-                dtype = CODES if kind == CODE else DECIMALS if kind == WIDE else None
+                dtype = INT32 if kind == CODE else V16 if kind == WIDE else None
                 dtype = (<Type>types[f]).dtype if dtype is None else dtype
                 decoded.items = adopt_array(<void**>&result.items, count, dtype)
             if result.missing:
-                decoded.missing = adopt_array(<void**>&result.missing, count, FLAGS)
+                decoded.missing = adopt_array(<void**>&result.missing, count, BOOL)
             columns.append(decoded)
         return columns
 

@@ -10,7 +10,7 @@ from cybytepool.keys.removal cimport ids_in
 from cybytepool.keys.table cimport MAX_KEYS, Ids, Search, first_ids, look_up
 from cybytepool.keys.terms cimport TermKeys
 from cybytepool.rows.decoded cimport decoded_keys
-from cybytepool.runtime.arrays cimport new_array
+from cybytepool.runtime.arrays cimport INT32, new_array
 from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.machine cimport unlikely
 from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_index, next_step, run_native
@@ -59,7 +59,7 @@ cdef class Dictionary:
     cdef object codes_of(self, const Input* column, int64_t count, bint names_rows=True):
         cdef bint has_strings = self.type.number is None
         cdef Coding coding = Coding(<void*>self.keys, has_strings, self.most, column, NULL, 0)
-        codes = new_array(count, np.int32, &coding.codes)
+        codes = new_array(count, INT32, &coding.codes)
         add_fixed(self)
         subject = "{}[{}]" if names_rows else "one of the categories of {}"
         try:

@@ -12,7 +12,7 @@ from cybytepool.rows.fields cimport (
     STRING, TIME, Field, Fields, base_for, decode, encode, rounded_up, sampled,
 )
 from cybytepool.rows.tails cimport Tail, Tails, find_tail
-from cybytepool.runtime.arrays cimport items_of, new_array
+from cybytepool.runtime.arrays cimport INT32, items_of, new_array
 from cybytepool.runtime.machine cimport unlikely
 from cybytepool.runtime.memory cimport allocate, allocate_zeros, deallocate
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step
@@ -85,7 +85,7 @@ cdef class Recoder:
                 if self.marks[dictionary.place]:
                     column = (<Decoded>columns[dictionary.place]).as_input()
                     search = Search(&column, 0, step.count, NULL, NULL)
-                    _owner = new_array(step.count, np.int32, &search.ids)
+                    _owner = new_array(step.count, INT32, &search.ids)
                     look_up(dictionary.keys, search)
                     for code in search.ids[: step.count]:
                         if code >= 0:
@@ -119,7 +119,7 @@ cdef Keys used_of(Keys entries, Marks* marks):
         marks[old].first, count = count, count + count_ones(marks[old].used)
     if count == entries.slots.num_keys:
         return entries
-    _owner, count = new_array(count, np.int32, &used), 0
+    _owner, count = new_array(count, INT32, &used), 0
     for old in range(entries.slots.num_keys):
         if marks[old >> 5].used >> (old & 31) & 1:
             used[count], count = <int32_t>old, count + 1

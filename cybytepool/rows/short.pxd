@@ -1,7 +1,7 @@
-# A few rows of plain fields, for which setting up a Decoder would cost more than all the rest.
+# A few rows, for which setting up a Decoder would cost more than all the rest.
 
 from cybytepool.rows.codec cimport Codec
 from cybytepool.runtime.machine cimport Span
 
-# What Codec.arrays_of would give; or None, if the rows are not such.
+# What Codec.arrays_of would give; or None, if the rows are not few, or have categories that are numbers.
 cdef object decode_short(Codec codec, Span rows, list places)

@@ -11,15 +11,9 @@ cimport cybytepool.runtime.numpy_api as cnp
 
 cdef extern from "Python.h":
     """
-    #ifdef Py_GIL_DISABLED
-    #define CBP_HAS_GIL 0
-    #else
-    #define CBP_HAS_GIL 1
-    #endif
     #define cbp_is_only_ours(object) (Py_REFCNT(object) == 1 && \\
         !*(PyObject **)((char *)(object) + Py_TYPE(object)->tp_weaklistoffset))
     """
-    const bint HAS_GIL "CBP_HAS_GIL"
     bint is_only_ours "cbp_is_only_ours" (PyObject* array)
 
 cdef enum:

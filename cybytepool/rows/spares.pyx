@@ -4,6 +4,7 @@ cimport cython
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 
 from cybytepool.runtime.arrays cimport new_array
+from cybytepool.runtime.interpreter cimport HAS_GIL
 
 
 @cython.final

@@ -1,16 +1,19 @@
 """Checking and converting single arguments."""
 
-from cpython.buffer cimport PyObject_CheckBuffer
+cimport cython
+from cpython.buffer cimport (
+    PyBUF_FULL_RO, PyBuffer_IsContiguous, PyBuffer_Release, PyObject_CheckBuffer,
+    PyObject_GetBuffer,
+)
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from cpython.memoryview cimport PyMemoryView_FromObject, PyMemoryView_GET_BUFFER
 from cpython.number cimport PyIndex_Check
+
+cimport cybytepool.runtime.numpy_api as cnp
 
 import re
 
-import numpy as np
-
 cdef int64_t LARGEST_VIEW = 1 << 15  # that a pool gives of itself
-cdef object FIELD_NAMES = re.compile(":[^:]*:")  # in the format of a buffer of structs
+cdef object FIELD_NAMES = re.compile(b":[^:]*:")  # in the format of a buffer of structs
 cdef str NOT_TEXT = "a bytes-like object is required, not an array of text: encode it"
 
 
@@ -21,7 +24,7 @@ def is_missing(item: object) -> bool:
 
 cdef int refuse_type(object value, str name) except -1:
     found = "; it is missing" if is_missing(value) else ""
-    if isinstance(value, (list, np.ndarray)):
+    if isinstance(value, (list, cnp.ndarray)):
         found = ": flatten a column of lists first"
     kind = type(value).__name__
     raise TypeError(f"{name} must be an integer, not {kind} ({value!r:.40}){found}")
@@ -58,36 +61,46 @@ cdef int64_t as_signed(object value) except? -1:
     return signed_value
 
 
-cdef object plain_view(object data):
+@cython.final
+@cython.internal
+@cython.no_gc
+cdef class Borrowed:
+    """As a memoryview, which takes several times as long to make."""
+
+    cdef Py_buffer buffer
+
+    def __dealloc__(self):
+        PyBuffer_Release(&self.buffer)
+
+
+cdef Borrowed borrow_bytes(object data, Span* span):
     if not PyObject_CheckBuffer(data) or isinstance(data, str):
         raise TypeError(f"a bytes-like object is required, not {type(data).__name__}")
-    if isinstance(data, np.ndarray) and data.dtype.kind == "T":
+    if isinstance(data, cnp.ndarray) and data.dtype.kind == "T":
         raise TypeError(NOT_TEXT)
-    view = PyMemoryView_FromObject(data)
-    cdef const char* format = PyMemoryView_GET_BUFFER(view).format
-    if format[0] != b"B":
-        codes = FIELD_NAMES.sub("", view.format)
-        if "O" in codes:
+    cdef Borrowed view = Borrowed.__new__(Borrowed)
+    PyObject_GetBuffer(data, &view.buffer, PyBUF_FULL_RO)
+    if view.buffer.format and view.buffer.format[0] != b"B":
+        codes = FIELD_NAMES.sub(b"", view.buffer.format)
+        if b"O" in codes:
             raise TypeError("a buffer of Python objects is not a bytes-like object")
-        if "w" in codes or "u" in codes:
+        if b"w" in codes or b"u" in codes:
             raise TypeError(NOT_TEXT)
+    span[0] = Span(<const uint8_t*>view.buffer.buf, view.buffer.len)
     return view
 
 
 cdef object view_bytes(object data, Span* span):
-    view = plain_view(data)
-    cdef Py_buffer* buffer = PyMemoryView_GET_BUFFER(view)
-    # A small read-only buffer may be a view of the very block about to be written.
-    if not view.c_contiguous or (buffer.readonly and buffer.len <= LARGEST_VIEW):
-        return as_bytes(view.tobytes(), span)
-    span[0] = Span(<const uint8_t*>buffer.buf, buffer.len)
+    cdef Borrowed view = borrow_bytes(data, span)
+    if not PyBuffer_IsContiguous(&view.buffer, b"C"):
+        return as_bytes(memoryview(data).tobytes(), span)
+    if view.buffer.readonly and span.size <= LARGEST_VIEW:  # perhaps of the block to be written
+        return as_bytes(span.data[: span.size], span)
     return view
 
 
 cdef object as_writable(object out, Span* span):
-    view = plain_view(out)
-    if view.readonly or not view.c_contiguous:
+    cdef Borrowed view = borrow_bytes(out, span)
+    if view.buffer.readonly or not PyBuffer_IsContiguous(&view.buffer, b"C"):
         raise TypeError(f"this {type(out).__name__} is not a writable, contiguous buffer")
-    cdef Py_buffer* buffer = PyMemoryView_GET_BUFFER(view)
-    span[0] = Span(<const uint8_t*>buffer.buf, buffer.len)
     return view

@@ -1,5 +1,7 @@
 from libc.stdint cimport int64_t, uint8_t
 
+cdef object BOOL, INT32, INT64, OBJECT, UINT8, UINT64, V16  # NumPy's dtypes
+
 cdef bytes new_bytes(int64_t size, uint8_t** data)
 cdef object new_array(int64_t size, object dtype, void* pointer)
 cdef object borrowed_array(const void* items, int64_t size, object dtype, object owner)

@@ -14,6 +14,7 @@ cdef extern from "Python.h":
     PyObject* try_new_bytes "PyBytes_FromStringAndSize" (const char* data, Py_ssize_t size)
 
 cnp.PyArray_ImportNumPyAPI()
+BOOL, INT32, INT64, OBJECT, UINT8, UINT64, V16 = map(np.dtype, "? i4 i8 O u1 u8 V16".split())
 
 
 cdef bytes new_bytes(int64_t size, uint8_t** data):
@@ -27,9 +28,8 @@ cdef bytes new_bytes(int64_t size, uint8_t** data):
     return result
 
 
-cdef object make_array(const void* items, cnp.npy_intp size, object dtype):
+cdef object make_array(const void* items, cnp.npy_intp size, cnp.dtype dtype):
     """Of new memory if `items` is NULL; otherwise a read-only view of them."""
-    dtype = dtype if isinstance(dtype, cnp.dtype) else np.dtype(dtype)
     Py_INCREF(dtype)
     return cnp.PyArray_NewFromDescr(&cnp.PyArray_Type, dtype, 1, &size, NULL, <void*>items, 0, NULL)
 
@@ -72,7 +72,6 @@ def address_of(array: np.ndarray) -> int:
 cdef object adopt_array(void** items, int64_t size, object dtype):
     """Hand native memory over to an array, less any spare room, and leave NULL in its place."""
     cdef Memory memory = Memory.__new__(Memory)
-    dtype = dtype if isinstance(dtype, cnp.dtype) else np.dtype(dtype)
     memory.size = size * dtype.itemsize
     memory.data = resized(items[0], memory.size, 1)
     items[0] = NULL

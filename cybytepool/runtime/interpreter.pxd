@@ -5,6 +5,14 @@ from libc.stdint cimport int64_t
 
 
 cdef extern from "Python.h" nogil:
+    """
+    #ifdef Py_GIL_DISABLED
+    #define CBP_HAS_GIL 0
+    #else
+    #define CBP_HAS_GIL 1
+    #endif
+    """
+    const bint HAS_GIL "CBP_HAS_GIL"  # this build of Python has one
     bint PyGILState_Check()
     int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, bint signals)
 

@@ -3,7 +3,7 @@
 from libc.stdint cimport UINT64_MAX
 from libc.string cimport memmove
 
-from cybytepool.runtime.arrays cimport items_of, new_array
+from cybytepool.runtime.arrays cimport INT64, UINT8, items_of, new_array
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.memory cimport Memory, allocate, deallocate, in_huge_pages
 from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_step, run_native
@@ -18,12 +18,6 @@ from cybytepool.streams.gather cimport (
 )
 from cybytepool.streams.pages cimport refuse_streams, streams_adopt
 from cybytepool.structs cimport MAX_STREAM_ID, PAGE_IDS, Totals, streams_num_bytes
-
-import numpy as np
-
-
-cdef object BYTE_TYPE = np.dtype(np.uint8)
-cdef object OFFSET_TYPE = np.dtype(np.int64)
 
 
 # Bytes
@@ -57,11 +51,11 @@ cdef tuple export_bytes(const Streams* streams, const Integers* ids):
     cdef Selection selection
     select(streams, ids, &selection)
     cdef int64_t work = ITEM_WORK * selection.size
-    offset_array = new_array(selection.size + 1, OFFSET_TYPE, &offsets)
+    offset_array = new_array(selection.size + 1, INT64, &offsets)
     offsets[0] = 0
     if ids:
         size = run_native(work, measure_streams, &selection, 0, ids.size, offsets)
-    data_array = new_array(size, BYTE_TYPE, &data)
+    data_array = new_array(size, UINT8, &data)
     if ids:
         run_native(work + size, copy_streams, &selection, 0, ids.size, offsets, data)
     else:
@@ -157,7 +151,7 @@ cdef tuple export_vints(const Streams* streams, const Integers* ids, object dtyp
         offsets = <int64_t*>items_of(offset_array)
         values = decode_vints(<uint8_t*>items_of(data), offsets, ids.size, 0, dtype, out)
         return offset_array, values
-    offset_array = new_array(streams.size + 1, OFFSET_TYPE, &offsets)
+    offset_array = new_array(streams.size + 1, INT64, &offsets)
     out.capacity = run_native(work, count_all_vints, streams)
     values = new_array(out.capacity, dtype, &out.data)
     run_native(work, export_all_vints, streams, offsets, &out)
