@@ -7,10 +7,6 @@ Which class to use:
     ByteStreams: for each dense id, a stream of bytes or of vints (variable-length integers).
     ByteBlockPool, ByteSliceWriter, ByteSliceReader: the blocks and single streams beneath those.
 
-Batch calls, such as add_many(), take columns. A column is a list or another ordered iterable, or
-a one-dimensional array of NumPy, pandas, Polars or Arrow. Bad input is found before any of a
-batch is stored, except by InvertedIndex.add_many(), which keeps the documents before a bad one.
-
 Constants:
     BYTE_BLOCK_SIZE: The bytes in a block: 32,768.
     BYTE_BLOCK_SHIFT: address >> BYTE_BLOCK_SHIFT is the index of an address's block.

@@ -38,9 +38,7 @@ cdef class InvertedIndex(Structure):
 
     For each term, the documents it occurs in, how often and, with `positions`, where.
 
-    Documents are numbered from 0 as they are added, and `terms` has the terms and their ids.
-    `max_bytes` caps the memory in its pool's blocks. Terms are looked up as given, so split a
-    query with split_words() to match text that the index split.
+    Documents are numbered from 0. Terms are looked up as given: split a query with split_words().
 
     >>> index = InvertedIndex()
     >>> index.add_many(["A rose is a rose", ["New York", "rose"]])
@@ -114,18 +112,11 @@ cdef class InvertedIndex(Structure):
             raise
 
     def postings(self, term: str | Buffer) -> tuple[np.ndarray, np.ndarray]:
-        """The documents that have a term, in order, and how often each has it.
-
-        Both are int32 arrays, and are empty for an unknown term.
-        """
+        """The documents that have a term, in order, and how often each has it, as int32 arrays."""
         return read_term(self, term, False)
 
     def positions(self, term: str | Buffer) -> np.ndarray:
-        """Where a term occurs in each of its documents, end to end, as an int32 array.
-
-        Positions count tokens from 0. The frequencies from postings() say how many belong to each
-        document. An index made with positions=False raises ValueError.
-        """
+        """Where a term occurs in each of its documents, end to end, as an int32 array."""
         if not self.has_positions:
             raise ValueError("this index was made with positions=False")
         return read_term(self, term, True)
@@ -205,10 +196,7 @@ cdef class InvertedIndex(Structure):
         return csc_array((counts, docs, offsets), shape=(num_docs, len(offsets) - 1))
 
     def merge(self, other: InvertedIndex) -> None:
-        """Add the documents of `other` after this index's own: all of them, or none.
-
-        Both must have positions, or neither. Its terms may have other ids here.
-        """
+        """Add the documents of `other` after this index's own: all of them, or none."""
         if not isinstance(other, InvertedIndex):
             raise TypeError(f"other must be an InvertedIndex, not {other!r:.40}")
         if other.has_positions != self.has_positions:
@@ -279,12 +267,17 @@ cdef object offset_type(int64_t size):
 
 cdef int take_lengths(const Index* index, const Integers* docs, int32_t* out) except -1 nogil:
     cdef Steps step = in_steps(0, docs.size, LOAD_STEP)
+    cdef const char* signed_text = "docs[%lld] is %lld; there are %lld documents"
+    cdef const char* unsigned_text = "docs[%lld] is %llu; there are %lld documents"
     cdef uint64_t[LOAD_STEP] loaded
     cdef int64_t i
     while next_step(&step):
         load_integers(docs, ANY, step.start, step.count, loaded)
         for i in range(step.count):
-            out[step.start + i] = <int32_t>index_doc_length(index, loaded[i])
+            if loaded[i] >= <uint64_t>index.num_docs:
+                text = signed_text if docs.is_signed else unsigned_text
+                index_error(text, step.start + i, loaded[i], index.num_docs)
+            out[step.start + i] = (<IndexStore>index.owner).lengths[loaded[i]]
 
 
 # One term's postings

@@ -46,13 +46,8 @@ cdef class MultiMap(Structure):
 
     For each key, its values in order of arrival: a defaultdict(list) with no object for either.
 
-    It reads like a dict, with keys in the order first seen. map[key] is a new array of the key's
-    values, or a KeyError. Strings come out in arrays of objects.
-
-    Each type is a NumPy integer, float, bool, datetime64 or timedelta64 dtype, str, bytes, or an
-    Arrow type or field that is not nested; but a key is no float. Or it has fields: a dict of
-    those, or an Arrow schema. Then one is a tuple or a dict, and many go in as a table or as rows,
-    and come out as a dict of arrays.
+    Each type is NumPy's, Arrow's, str or bytes, or a dict of those for a row of fields.
+    map[key] is a new array of the key's values, or with fields a dict of arrays.
 
     >>> visits = MultiMap(str, "int32")
     >>> visits.add_many(["ann", "bo", "ann"], [3, -1, 4])
@@ -176,12 +171,7 @@ cdef class MultiMap(Structure):
         add_one(<RowStore>self._store, key, value)
 
     def add_many(self, keys: object, values: object) -> None:
-        """Append values[i] to those of keys[i], for every i.
-
-        With fields, either is a list of rows, or a table that has a column for each, such as a
-        dict of columns or a data frame. Its other columns are ignored. If anything cannot be held
-        exactly by its type, nothing is stored.
-        """
+        """Append values[i] to keys[i]'s, for every i. With fields, either is a table or rows."""
         add_batch(<RowStore>self._store, keys, values)
 
     def get_many(
@@ -240,17 +230,11 @@ cdef class MultiMap(Structure):
         return arrow_stream.reader_of(stream_of(self, keys, fields, last, min_count))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        """An Arrow stream with a row for each key, and a list column for each field.
-
-        Its types are always its own, whatever is requested, as Arrow's protocol allows.
-        """
+        """An Arrow stream with a row for each key, and a list column for each field."""
         return stream_of(self, None, None, None, 1)
 
     def merge(self, other: MultiMap) -> None:
-        """Append each key's values in `other`: all of them, or none.
-
-        Its types must be the same, though its fields may be in another order.
-        """
+        """Append each key's values in `other`, whose types are the same: all of them, or none."""
         if not isinstance(other, MultiMap):
             raise TypeError(f"other must be a MultiMap, not {other!r:.40}")
         check_types(self, other)

@@ -20,7 +20,7 @@ from cybytepool.runtime.arguments cimport as_bytes, as_index, as_signed, as_size
 from cybytepool.runtime.arrays cimport new_bytes
 from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.machine cimport Span, likely
-from cybytepool.runtime.memory cimport deallocate, with_capacity
+from cybytepool.runtime.memory cimport deallocate, grow_array
 from cybytepool.runtime.pacing cimport (
     COPY_STEP, MUCH_WORK, Steps, in_steps, next_index, next_step, paced, run_native,
 )
@@ -543,9 +543,7 @@ cdef int move(
         while next_index(&i, wanted + 1) and not (i and reader_eof(&file.bookmarks[i - 1])):
             last = file.bookmarks[i - 1] if i else file.origin
             read_bytes(pool, &last, NULL, 1 << BOOKMARK_BITS if i else 0)
-            file.bookmarks = <SliceReader*>with_capacity(
-                file.bookmarks, &file.capacity, i + 1, sizeof(SliceReader)
-            )
+            grow_array(&file.bookmarks, &file.capacity, i + 1, sizeof(SliceReader))
             file.bookmarks[i] = last
             file.num_bookmarks += 1
         reader[0] = file.bookmarks[min(wanted, file.num_bookmarks - 1)]

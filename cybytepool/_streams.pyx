@@ -47,9 +47,6 @@ cdef class ByteStreams(Structure):
 
     Append-only byte streams, numbered from 0, in `pool` or in a pool of their own.
 
-    len() is the highest id written plus one, and the ids between are empty streams. Ids should
-    be dense: turn other keys into ids with a TermTable or an IntTable, or use a MultiMap.
-
     >>> streams = ByteStreams()
     >>> streams.write(2, b"log")
     >>> len(streams), streams.read(2), streams.read(0)
@@ -115,8 +112,6 @@ cdef class ByteStreams(Structure):
     def write_many(self, ids: ArrayLike, offsets: ArrayLike, data: Buffer) -> None:
         """Append bytes offsets[i] to offsets[i + 1] of `data` to stream ids[i], for every i.
 
-        There is one offset more than there are ids. The items of `data` must be bytes.
-
         >>> streams = ByteStreams()
         >>> streams.write_many([1, 0, 1], [0, 5, 10, 15], b"open;quit;save;")
         >>> streams.read(1)
@@ -150,8 +145,6 @@ cdef class ByteStreams(Structure):
 
     def export(self, ids: ArrayLike | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Copy out all streams, or those of `ids`: the i-th is data[offsets[i]:offsets[i + 1]].
-
-        An id of -1, or one past the last stream, is empty, so a table's find_many() can be passed.
 
         >>> streams = ByteStreams()
         >>> streams.write_many([1, 0, 1], [0, 1, 2, 3], b"abc")

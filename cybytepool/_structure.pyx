@@ -68,11 +68,7 @@ cdef class Structure:
             unlock(store.shared)
 
     def compact(self) -> None:
-        """Lay each list or key out in one piece, and free the spare room. Writing can go on.
-
-        It needs room for a copy first. If it shares a pool, those blocks are freed only when
-        nothing else has data there or a view of it.
-        """
+        """Lay each list or key out in one piece, and free the spare room. Writing can go on."""
         cdef KeyedStore store = <KeyedStore?>self._store
         lock_store(store, True)
         try:

@@ -55,9 +55,6 @@ cdef class TermTable(Table):
 
     Byte strings, each stored once and numbered in the order first seen.
 
-    A str counts as its UTF-8. The terms are kept in `pool`, or in a pool of their own.
-    len(), `in`, iteration and table[id] work, and the last two give bytes.
-
     >>> table = TermTable()
     >>> table.add_many(["pear", "fig", b"pear"]).tolist()
     [0, 1, 0]
@@ -118,8 +115,6 @@ cdef class IntTable(Table):
     """IntTable(dtype="int64")\n--
 
     Integers, each stored once and numbered in the order first seen.
-
-    `dtype` is "int64" or "uint64". len(), `in`, iteration and table[id] work.
 
     >>> table = IntTable()
     >>> table.add_many([900, -5, 900]).tolist()
@@ -201,11 +196,7 @@ cdef class IntStore(KeyedStore):
 @cython.final
 @cython.no_gc
 cdef class Vocabulary:
-    """An index's terms: a TermTable that can only be read. Get it from InvertedIndex.terms.
-
-    It follows the index as that grows. len(), `in`, iteration and terms[id] work, and the last
-    two give bytes.
-    """
+    """An index's terms: a TermTable that can only be read, and that follows the index."""
 
     cdef KeyedStore store
 

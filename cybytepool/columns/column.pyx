@@ -17,7 +17,7 @@ from cybytepool.inputs.packed cimport packed_free, packed_reserve, packed_string
 from cybytepool.inputs.strings cimport CHUNKED, find_bad_text, new_strings
 from cybytepool.runtime.arguments cimport as_index
 from cybytepool.runtime.arrays cimport items_of
-from cybytepool.runtime.memory cimport allocate, deallocate, with_capacity
+from cybytepool.runtime.memory cimport allocate, deallocate, grow_array
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 from cybytepool.structs cimport Ints, int64s, uint64s
 
@@ -233,9 +233,7 @@ cdef class IntColumn(Column):
     cdef int append(self, object item) except -1:
         cdef uint64_t value = self.convert(item, self.size)
         if self.size == self.capacity:
-            self.items = <uint64_t*>with_capacity(
-                self.items, &self.capacity, self.size + 1, sizeof(uint64_t)
-            )
+            grow_array(&self.items, &self.capacity, self.size + 1, sizeof(uint64_t))
         self.items[self.size] = value
 
     cdef int finish(self) except -1:

@@ -6,7 +6,7 @@ from cybytepool.index.tokens cimport TEXTS, token_lists, utf8_texts
 from cybytepool.inputs.integers cimport Integers, borrow_integers, integers_of
 from cybytepool.inputs.packed cimport packed_free, packed_reserve, packed_strings
 from cybytepool.inputs.strings cimport FIXED, new_strings
-from cybytepool.runtime.memory cimport deallocate, with_capacity
+from cybytepool.runtime.memory cimport deallocate, grow_array
 from cybytepool.runtime.pacing cimport ITEM_WORK, MUCH_WORK, next_index, pace, paced
 from cybytepool.structs cimport int64s
 from cybytepool.text.words cimport text_of
@@ -146,9 +146,7 @@ cdef int append_text(DocumentReader reader, str text) except -1:
     if reader.num_lists:
         flush(reader)
     cdef int64_t count = len(reader.texts)
-    reader.characters = <Text*>with_capacity(
-        reader.characters, &reader.characters_capacity, count + 1, sizeof(Text)
-    )
+    grow_array(&reader.characters, &reader.characters_capacity, count + 1, sizeof(Text))
     reader.characters[count] = text_of(text)
     reader.texts.append(text)
     reader.work += reader.characters[count].length + 16
@@ -158,9 +156,7 @@ cdef int append_tokens(DocumentReader reader, object tokens) except -1:
     cdef int64_t i = -1
     if reader.texts:
         flush(reader)
-    reader.bounds = <int64_t*>with_capacity(
-        reader.bounds, &reader.bounds_capacity, reader.num_lists + 2, sizeof(int64_t)
-    )
+    grow_array(&reader.bounds, &reader.bounds_capacity, reader.num_lists + 2, sizeof(int64_t))
     reader.bounds[0] = 0
     cdef int64_t start = reader.bounds[reader.num_lists]
     reader.tokens.count = start

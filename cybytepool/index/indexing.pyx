@@ -16,7 +16,7 @@ from cybytepool.keys.table cimport Search, look_up, undo_note_keys
 from cybytepool.pool.shared cimport unlock
 from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep, undo_note
 from cybytepool.runtime.machine cimport Span, prefetch_write
-from cybytepool.runtime.memory cimport allocate, allocate_zeros, deallocate, with_capacity
+from cybytepool.runtime.memory cimport allocate, allocate_zeros, deallocate, grow_array
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step
 from cybytepool.runtime.workers cimport MOST_THREADS, run_tasks, threads_for
 from cybytepool.streams.buffer cimport prepare_for_undo, stop_buffering
@@ -119,9 +119,7 @@ cdef int add_tokens(IndexStore index, Workspace* workspace, Tokens* tokens) exce
     cover_docs(index, tokens.num_docs)
     # A token makes at most two vints: a position, and a document or a frequency.
     staged_reserve(&workspace.staged, 2 * tokens.ids_capacity + 1)
-    workspace.postings = <Posting*>with_capacity(
-        workspace.postings, &workspace.capacity, tokens.size, sizeof(Posting)
-    )
+    grow_array(&workspace.postings, &workspace.capacity, tokens.size, sizeof(Posting))
     workspace.num_postings = 0
     prepare_for_undo(&index.streams, 2 * tokens.size)
     undo_begin(&undo, index.streams.pool)

@@ -8,7 +8,7 @@ from cybytepool.index.tokens cimport (
     Tokens, group_length, look_up_tokens, start_of, tokens_free, tokens_take,
 )
 from cybytepool.inputs.integers cimport LOAD_STEP, integers_of
-from cybytepool.runtime.memory cimport deallocate, with_capacity
+from cybytepool.runtime.memory cimport deallocate, grow_array
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 from cybytepool.runtime.workers cimport run_tasks, share_by_size, tasks_for, threads_for
 from cybytepool.streams.buffer cimport catch_up
@@ -59,12 +59,8 @@ cdef void sort_by_digit(const Token* tokens, int64_t size, int shift, Token* out
 cdef int sort_each_document(Tokens* tokens, int64_t num_terms, Sorting* sorting) except -1 nogil:
     cdef int64_t doc, i
     cdef int shift = 0
-    sorting.tokens = <Token*>with_capacity(
-        sorting.tokens, &sorting.capacity, tokens.size, sizeof(Token)
-    )
-    sorting.spare = <Token*>with_capacity(
-        sorting.spare, &sorting.spare_capacity, tokens.size, sizeof(Token)
-    )
+    grow_array(&sorting.tokens, &sorting.capacity, tokens.size, sizeof(Token))
+    grow_array(&sorting.spare, &sorting.spare_capacity, tokens.size, sizeof(Token))
     cdef Token* sorted = sorting.tokens
     cdef Token* spare = sorting.spare
     for doc in range(tokens.num_docs):
@@ -86,15 +82,11 @@ cdef int append_counts(Counts* counts, const Tokens* tokens) except -1 nogil:
     cdef int64_t size = counts.size
     cdef int64_t doc, i
     cdef int32_t last, count
-    counts.ends = <int64_t*>with_capacity(
-        counts.ends, &counts.ends_capacity, counts.num_rows + tokens.num_docs, sizeof(int64_t)
+    grow_array(
+        &counts.ends, &counts.ends_capacity, counts.num_rows + tokens.num_docs, sizeof(int64_t)
     )
-    counts.terms = <int32_t*>with_capacity(
-        counts.terms, &counts.terms_capacity, size + tokens.size, sizeof(int32_t)
-    )
-    counts.counts = <int32_t*>with_capacity(
-        counts.counts, &counts.counts_capacity, size + tokens.size, sizeof(int32_t)
-    )
+    grow_array(&counts.terms, &counts.terms_capacity, size + tokens.size, sizeof(int32_t))
+    grow_array(&counts.counts, &counts.counts_capacity, size + tokens.size, sizeof(int32_t))
     for doc in range(tokens.num_docs):
         last = -1
         count = 0
@@ -185,7 +177,7 @@ cdef int fill_columns(void* context, int64_t task, int _thread) except -1 nogil:
                 count += 1
                 size = matrix.offsets[step.start + count] - matrix.offsets[step.start]
             step.count = count
-            codes.data = with_capacity(codes.data, &codes.capacity, 2 * size + 1, sizeof(uint32_t))
+            grow_array(&codes.data, &codes.capacity, 2 * size + 1, sizeof(uint32_t))
             codes.size = 0
             take_vints(index.streams, integers_of(uint32s(ids, count)), offsets, &codes)
             if codes.size > 2 * size:

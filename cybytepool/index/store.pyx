@@ -7,7 +7,7 @@ from libc.string cimport memcpy, memset
 from cybytepool.keys.terms cimport TermKeys
 from cybytepool.pool.shared cimport SharedPool
 from cybytepool.runtime.errors cimport overflow_error
-from cybytepool.runtime.memory cimport allocate_zeros, deallocate, with_capacity
+from cybytepool.runtime.memory cimport allocate_zeros, deallocate, grow_array
 from cybytepool.runtime.pacing cimport next_index
 from cybytepool.runtime.system cimport atomic_replace
 from cybytepool.storage.runs cimport runs_get
@@ -104,9 +104,7 @@ cdef int cover_terms(IndexStore index) except -1 nogil:
     if index.view.terms.size > MAX_INDEX_TERMS:
         overflow_error("an index holds at most %lld terms", MAX_INDEX_TERMS)
     if index.view.terms.size > known:
-        index.states = <TermState*>with_capacity(
-            index.states, &index.states_capacity, index.view.terms.size, sizeof(TermState)
-        )
+        grow_array(&index.states, &index.states_capacity, index.view.terms.size, sizeof(TermState))
         memset(index.states + known, 0, (index.states_capacity - known) * sizeof(TermState))
 
 

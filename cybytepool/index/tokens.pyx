@@ -9,7 +9,7 @@ from cybytepool.inputs.packed cimport packed_free, packed_reserve, packed_string
 from cybytepool.inputs.strings cimport string_at
 from cybytepool.runtime.errors cimport overflow_error, value_error
 from cybytepool.runtime.machine cimport Span
-from cybytepool.runtime.memory cimport deallocate, with_capacity
+from cybytepool.runtime.memory cimport deallocate, grow_array
 from cybytepool.text.normalize cimport UTF8
 from cybytepool.text.words cimport split_text
 
@@ -96,9 +96,7 @@ cdef int take_texts(Tokens* tokens, const Documents* documents, int64_t first) e
 cdef int tokens_take(
     Tokens* tokens, const Documents* documents, int64_t first, int64_t count
 ) except -1 nogil:
-    tokens.ends = <int64_t*>with_capacity(
-        tokens.ends, &tokens.ends_capacity, count, sizeof(int64_t)
-    )
+    grow_array(&tokens.ends, &tokens.ends_capacity, count, sizeof(int64_t))
     tokens.num_docs = count
     if documents.form == TOKEN_LISTS:
         take_lists(tokens, documents, first)
@@ -107,6 +105,4 @@ cdef int tokens_take(
     tokens.size = tokens.ends[count - 1]
     if tokens.size > MAX_COUNT:
         overflow_error("the document has %lld tokens; the limit is %lld", tokens.size, MAX_COUNT)
-    tokens.ids = <int32_t*>with_capacity(
-        tokens.ids, &tokens.ids_capacity, tokens.size, sizeof(int32_t)
-    )
+    grow_array(&tokens.ids, &tokens.ids_capacity, tokens.size, sizeof(int32_t))

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t, uint8_t
 from cybytepool.inputs.integers cimport Integers, integers_of
 from cybytepool.inputs.strings cimport Strings, between
 from cybytepool.runtime.machine cimport Span, unlikely
-from cybytepool.runtime.memory cimport deallocate, with_capacity
+from cybytepool.runtime.memory cimport deallocate, grow_array
 from cybytepool.structs cimport int64s
 
 
@@ -25,14 +25,12 @@ cdef inline void packed_free(Packed* packed) noexcept nogil:
 cdef inline int packed_reserve(Packed* packed, int64_t count, int64_t size) except -1 nogil:
     """Make room for `count` more strings, of `size` bytes in all."""
     if unlikely(packed.count + count >= packed.offsets_capacity):
-        packed.offsets = <int64_t*>with_capacity(
-            packed.offsets, &packed.offsets_capacity, packed.count + count + 1, sizeof(int64_t)
+        grow_array(
+            &packed.offsets, &packed.offsets_capacity, packed.count + count + 1, sizeof(int64_t)
         )
         packed.offsets[0] = 0
     if unlikely(packed.offsets[packed.count] + size >= packed.data_capacity):
-        packed.data = <uint8_t*>with_capacity(
-            packed.data, &packed.data_capacity, packed.offsets[packed.count] + size, 1
-        )
+        grow_array(&packed.data, &packed.data_capacity, packed.offsets[packed.count] + size, 1)
 
 
 cdef inline uint8_t* packed_append(Packed* packed, int64_t size) except NULL nogil:

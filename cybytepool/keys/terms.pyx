@@ -20,7 +20,7 @@ from cybytepool.pool.calls cimport pool_reserve
 from cybytepool.runtime.arrays cimport INT64, UINT8, new_array
 from cybytepool.runtime.errors cimport index_error, value_error
 from cybytepool.runtime.machine cimport Span, copy_short, likely, load64, prefetch_far, unlikely
-from cybytepool.runtime.memory cimport deallocate, return_to_system, with_capacity
+from cybytepool.runtime.memory cimport deallocate, grow_array, return_to_system
 from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_index, next_step, run_native
 from cybytepool.runtime.sorting cimport prefix_of
 from cybytepool.runtime.system cimport fold, load_under_eight
@@ -125,7 +125,7 @@ cdef int append(Keys keys, const Probe* probe) except -1 nogil:
     cdef int64_t* capacity = &(<TermKeys>keys).capacity
     cdef int64_t place = view.size - (<TermKeys>keys).runs.size
     if place == capacity[0]:
-        addresses[0] = <int64_t*>with_capacity(addresses[0], capacity, place + 1, sizeof(int64_t))
+        grow_array(addresses, capacity, place + 1, sizeof(int64_t))
     addresses[0][place] = store_term(view.pool, probe.string.data, probe.string.size)
     view.size += 1
     view.num_bytes += probe.string.size

@@ -4,7 +4,6 @@ cimport cython
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
 from cybytepool.inputs.cells cimport Cell, Input
-from cybytepool.inputs.integers cimport Integers, integers_or_all
 from cybytepool.keyed.store cimport lock_store
 from cybytepool.keys.removal cimport ids_in
 from cybytepool.keys.table cimport Ids, id_at
@@ -21,8 +20,7 @@ from cybytepool.runtime.arrays cimport items_of
 from cybytepool.runtime.pacing cimport ITEM_WORK, run_native
 from cybytepool.runtime.workers cimport run_tasks, threads_for
 from cybytepool.streams.buffer cimport catch_up
-from cybytepool.streams.gather cimport Selection, measure_streams, selection_of
-from cybytepool.streams.trails cimport Trails, trails_free
+from cybytepool.streams.gather cimport Chosen, Selection, choose_streams, measure_streams
 from cybytepool.structs cimport streams_num_bytes
 
 import numpy as np
@@ -48,15 +46,12 @@ cdef class BatchReader:
 
     cdef RowStore store
     cdef Wanted wanted
-    cdef object ids           # or None for the first `size`
-    cdef Integers chosen
-    cdef Selection selection  # of those
+    cdef Chosen chosen
     cdef object removed       # flags for the keys that a rewrite would drop, or None
     cdef uint64_t num_removals
     cdef readonly int64_t size
     cdef int64_t most_keys
     cdef int64_t likely_keys  # in the next, at most: so that few are measured in vain
-    cdef Trails trails
     cdef object offsets       # for threads: where some keys' rows began when they were measured
     cdef int64_t first        # of those keys
 
@@ -68,16 +63,13 @@ cdef class BatchReader:
         self.most_keys = self.likely_keys = most_keys
         lock_store(store, False)
         try:
-            self.ids = choose(store, None if keys is None else ids_of(store, keys), min_count)
-            self.selection = selection_of(&store.streams, integers_or_all(self.ids, &self.chosen))
+            ids = choose(store, None if keys is None else ids_of(store, keys), min_count)
+            self.chosen = choose_streams(&store.streams, ids, False)
             self.removed = store.keys.removed_array if store.keys.removed.count else None
             self.num_removals = store.num_removals
         finally:
             unlock(store.shared)
-        self.size, self.selection.enough = self.selection.size, enough
-
-    def __dealloc__(self):
-        trails_free(&self.trails)
+        self.size, self.chosen.selection.enough = self.chosen.selection.size, enough
 
     def read(self, int64_t start) -> list[tuple]:
         """One or more batches. Each is (keys, offsets, rows), with a Decoded for each field."""
@@ -90,7 +82,8 @@ cdef class BatchReader:
             batches, places = [], self.wanted.places
             places = store.value.places if places is None else places
             for offsets, rows in read_parts(self, start):
-                keys = store.key.decode_keys(store.keys, ids_in(self.ids, start, len(offsets) - 1))
+                some = ids_in(self.chosen.ids, start, len(offsets) - 1)
+                keys = store.key.decode_keys(store.keys, some)
                 code_categories(store.key, keys)
                 batches.append((keys, offsets, [rows[place] for place in places]))
                 start += len(offsets) - 1
@@ -107,18 +100,19 @@ cdef int follow_changes(BatchReader self) except -1:
     if self.store.num_removals != self.num_removals:
         raise RuntimeError("a key was removed, or the MultiMap cleared, while it was being read")
     if self.removed is not None and not self.store.keys.removed.count:  # it was rewritten
-        self.ids -= np.flatnonzero(self.removed).searchsorted(self.ids).astype(np.int32)
+        ids = self.chosen.ids
+        ids -= np.flatnonzero(self.removed).searchsorted(ids).astype(np.int32)
         self.removed = None
     return catch_up(&self.store.streams)
 
 
 cdef Part part_of(BatchReader self, int64_t start, int64_t count) except *:
     """Of at most `count` keys, and fewer if they are long."""
-    cdef Part part = Part(self.selection, start, 0, NULL, NULL)
+    cdef Part part = Part(self.chosen.selection, start, 0, NULL, NULL)
     cdef int64_t size = 0
     cdef Cell key
     count = min(count, self.size - start)
-    cdef Ids ids = ids_in(self.ids, start, count)
+    cdef Ids ids = ids_in(self.chosen.ids, start, count)
     part.count = 0 if self.store.has_string_keys else count
     while part.count < count and size < part.selection.enough:
         self.store.keys.get(id_at(ids, part.count), &key)
@@ -129,7 +123,7 @@ cdef Part part_of(BatchReader self, int64_t start, int64_t count) except *:
 
 cdef int64_t plan(BatchReader self, int64_t start, int64_t most, Part* parts) except -1:
     """Cut up to so many batches by the sizes of their rows, and return how many."""
-    cdef const Selection* whole = &self.selection
+    cdef const Selection* whole = &self.chosen.selection
     cdef int64_t count = min(self.size - start, most * self.most_keys)
     cdef int64_t done = 0
     if not self.first <= start < self.first + len(self.offsets) - 1:
@@ -140,7 +134,7 @@ cdef int64_t plan(BatchReader self, int64_t start, int64_t most, Part* parts) ex
     while done < most and len(offsets) > 1:
         count = min(offsets.searchsorted(offsets[0] + whole.enough), len(offsets) - 1)
         parts[done] = part_of(self, start, min(count, self.most_keys))
-        count = parts[done].count
+        count, parts[done].selection.trails = parts[done].count, NULL
         if done and offsets[count] - offsets[0] > MOST_HELPED:
             break
         offsets, start, done = offsets[count:], start + count, done + 1
@@ -156,8 +150,8 @@ cdef list read_parts(BatchReader self, int64_t start):
     """(offsets, rows) for each batch."""
     cdef Codec codec = self.store.value
     cdef int64_t size = streams_num_bytes(&self.store.streams)
-    cdef int64_t enough = self.selection.enough
-    cdef int64_t threads = run_native(size, threads_for, size, enough)  # 1, under the GIL
+    cdef const Selection* whole = &self.chosen.selection
+    cdef int64_t threads = run_native(size, threads_for, size, whole.enough)  # 1, under the GIL
     cdef int64_t last = self.wanted.last
     cdef Part[MOST_AT_ONCE] parts
     cdef int64_t count = 1
@@ -166,12 +160,9 @@ cdef list read_parts(BatchReader self, int64_t start):
         count = plan(self, start, min(threads, <int64_t>MOST_AT_ONCE), parts)
     else:
         parts[0] = part_of(self, start, self.likely_keys)
-        parts[0].selection.trails = &self.trails
     if is_all_vints(codec):
         return [decode_some(self.store, &parts[0].selection, start, parts[0].count, self.wanted)]
-    decoders = [
-        decoder_for(codec, &self.selection, parts[i].count, self.wanted) for i in range(count)
-    ]
+    decoders = [decoder_for(codec, whole, parts[i].count, self.wanted) for i in range(count)]
     offsets = [np.zeros(parts[i].count + 1, np.int64) for i in range(count)]
     for i in range(count):
         parts[i].decoder, parts[i].ends = <void*>decoders[i], <int64_t*>items_of(offsets[i]) + 1

@@ -1,12 +1,10 @@
 """Whether two maps hold the same, a window of keys at a time."""
 
-cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memcmp, memset
 
 from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Input
-from cybytepool.inputs.integers cimport Integers, integers_or_all
 from cybytepool.keyed.store cimport lock_store, look_up_input
 from cybytepool.keys.removal cimport ids_in, kept_ids
 from cybytepool.keys.table cimport num_kept
@@ -15,8 +13,7 @@ from cybytepool.pool.shared cimport unlock
 from cybytepool.rows.decoded cimport Decoded
 from cybytepool.runtime.arrays cimport items_of
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
-from cybytepool.streams.gather cimport Selection, select
-from cybytepool.streams.trails cimport Trails, trails_free
+from cybytepool.streams.gather cimport Chosen, choose_streams
 
 import numpy as np
 
@@ -29,29 +26,11 @@ cdef enum:
     COMPARED_VALUES = 1 << 16  # at a time
 
 
-@cython.final
-@cython.internal
-cdef class Side:
-    """The rows of some keys in one of the maps."""
-
-    cdef RowStore store
-    cdef object ids
-    cdef Integers chosen
-    cdef Selection selection
-    cdef Trails trails
-
-    def __cinit__(self, RowStore store not None, ids: np.ndarray):
-        self.store, self.ids = store, ids
-        select(&store.streams, integers_or_all(ids, &self.chosen), &self.selection)
-        self.selection.enough, self.selection.trails = WINDOW_BYTES, &self.trails
-
-    def __dealloc__(self):
-        trails_free(&self.trails)
-
-    cdef tuple read(self, int64_t start, int64_t count):
-        """(offsets, columns by name), of fewer keys if they are long."""
-        offsets, columns = decode_some(self.store, &self.selection, start, count, EVERYTHING)
-        return offsets, dict(zip(self.store.value.names or [None], columns))
+cdef tuple read(RowStore store, Chosen keys, int64_t start, int64_t count):
+    """(offsets, columns by name), of fewer keys if they are long."""
+    keys.selection.enough = WINDOW_BYTES
+    offsets, columns = decode_some(store, &keys.selection, start, count, EVERYTHING)
+    return offsets, dict(zip(store.value.names or [None], columns))
 
 
 cdef bint have_same_bytes(object a, object b) except -1:
@@ -96,13 +75,14 @@ cdef bint agree_on(RowStore a, RowStore b, object ids) except -1:
     cdef Input keys
     memset(&keys, 0, sizeof(Input))
     _owner = a.keys.export(ids_in(ids, 0, len(ids)), &keys)
-    cdef Side left = Side(a, ids), right = Side(b, look_up_input(b, &keys, len(ids), NULL))
+    left = choose_streams(&a.streams, ids, True)
+    right = choose_streams(&b.streams, look_up_input(b, &keys, len(ids), NULL), True)
     while next_step(&step):
-        offsets, ours = left.read(step.start, step.count)
-        their_offsets, theirs = right.read(step.start, len(offsets) - 1)
+        offsets, ours = read(a, left, step.start, step.count)
+        their_offsets, theirs = read(b, right, step.start, len(offsets) - 1)
         step.count = len(their_offsets) - 1
         if step.count < len(offsets) - 1:  # as equal rows may be stored in more bytes
-            offsets, ours = left.read(step.start, step.count)
+            offsets, ours = read(a, left, step.start, step.count)
         if not have_same_bytes(offsets, their_offsets):
             return False
         for name, type in zip(ours, a.value.types):

@@ -12,7 +12,7 @@ from cybytepool.keys.table cimport Search, look_up, undo_note_keys
 from cybytepool.pool.calls cimport pool_reserve
 from cybytepool.pool.shared cimport unlock
 from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
-from cybytepool.rows.codec cimport Codec, Table, pack_table, table_of_decoded
+from cybytepool.rows.codec cimport Codec, Table, new_table, pack_table
 from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.decoder cimport Decoder, new_decoder
 from cybytepool.rows.dictionary cimport Dictionary
@@ -125,7 +125,7 @@ cdef int write_translated(Codec codec, Merge merge, object bounds) except -1:
     columns = [theirs[place] for place in merge.order]
     for place, codes in merge.codes.items():
         (<Decoded>columns[place]).items = codes.take(columns[place].items)
-    cdef Table table = table_of_decoded(columns)
+    cdef Table table = new_table(columns)
     pack_table(table, codec.fields)
     for i in range(count):
         ends[i] = table.packed.offsets[ends[i]]

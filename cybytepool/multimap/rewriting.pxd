@@ -6,7 +6,6 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from cybytepool.inputs.integers cimport Integers
 from cybytepool.keyed.store cimport KeyedStore
 from cybytepool.keys.table cimport Keys
 from cybytepool.rows.codec cimport Codec
@@ -15,22 +14,18 @@ from cybytepool.rows.recoding cimport Recoder
 from cybytepool.rows.tails cimport Tails
 from cybytepool.storage.overwriting cimport Overwriter
 from cybytepool.storage.sections cimport Target
-from cybytepool.streams.gather cimport Selection
-from cybytepool.streams.trails cimport Trails
+from cybytepool.streams.gather cimport Chosen
 
 
 @cython.final
 cdef class Rewrite:
-    cdef object ids         # that are kept, or None for all
+    cdef Chosen kept
     cdef bint is_for_file
-    cdef Integers chosen
-    cdef Selection selection
-    cdef Trails trails
     cdef Tails tails
     cdef Sorter sorter      # or None
     cdef Recoder recoder    # likewise
     cdef Overwriter overwriter
-    cdef Target gathered    # rows that will not stay in memory, while they are changed
+    cdef Target gathered    # the rows. For a file, only those that are being changed
 
     # What it makes
     cdef Codec key

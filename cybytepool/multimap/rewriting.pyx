@@ -4,7 +4,6 @@ cimport cython
 from libc.stdint cimport INT64_MAX
 from libc.string cimport memmove
 
-from cybytepool.inputs.integers cimport integers_or_all
 from cybytepool.keys.removal cimport ids_in, kept_ids
 from cybytepool.rows.recoding cimport recoder_for
 from cybytepool.rows.tails cimport Tail, find_tail
@@ -13,8 +12,9 @@ from cybytepool.runtime.memory cimport Memory, new_memory
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step
 from cybytepool.storage.runs cimport RunsWriter
 from cybytepool.storage.sections cimport Sink, sink_size, sink_write
-from cybytepool.streams.gather cimport gather, measure_streams, select, size_of_all
-from cybytepool.streams.trails cimport trails_free
+from cybytepool.streams.gather cimport (
+    Selection, choose_streams, gather, measure_streams, size_of_all,
+)
 from cybytepool.structs cimport streams_num_bytes
 
 
@@ -27,9 +27,6 @@ cdef enum:
 
 @cython.final
 cdef class Rewrite:
-    def __dealloc__(self):
-        trails_free(&self.trails)
-
     cdef int write_streams(self, Target target) except -1:
         cdef Memory section
         if target.is_file:
@@ -39,7 +36,7 @@ cdef class Rewrite:
             target.end()
         else:
             target.sections += self.runs.sections
-        target.numbers += [self.selection.size, 0, 0]
+        target.numbers += [self.kept.selection.size, 0, 0]
 
 
 cdef struct Window:  # some streams that lie together at the end of a section
@@ -95,7 +92,7 @@ cdef int pass_on(Window window, Sink* file) except -1 nogil:
 
 cdef int take_window(Rewrite self, Steps keys, Window* window) except -1 nogil:
     """Add to its section the trimmed rows of the first of those keys."""
-    cdef Selection some = self.selection
+    cdef Selection some = self.kept.selection
     window.start = sink_size(window.section)
     some.enough = window.start + WINDOW_BYTES
     window.count = gather(&some, keys.start, keys.count, window.section, window.ends)
@@ -108,7 +105,7 @@ cdef int forget_the_unused(Rewrite self, Sink* scratch) except -1:
     """
     cdef int64_t[NOTED_KEYS] ends
     cdef Window window = Window(scratch, 0, &ends[0], 0)
-    cdef Steps keys = in_steps(0, self.selection.size, NOTED_KEYS)
+    cdef Steps keys = in_steps(0, self.kept.selection.size, NOTED_KEYS)
     with nogil:
         while self.recoder.num_unseen and next_step(&keys):
             take_window(self, keys, &window)
@@ -140,7 +137,7 @@ cdef int change_rows(Rewrite self, Steps keys, int64_t* ends, Sink* out) except 
 
 cdef int make_pass(Rewrite self, RunsWriter writer, Sink* out) except -1:
     """Without a sink it only measures, and without a writer it only writes the data."""
-    cdef Steps keys = in_steps(0, self.selection.size, WINDOW_KEYS)
+    cdef Steps keys = in_steps(0, self.kept.selection.size, WINDOW_KEYS)
     cdef Memory memory = new_memory((min(keys.end, keys.size) + 1) * sizeof(int64_t))
     cdef int64_t* offsets = <int64_t*>memory.data
     offsets[0] = 0
@@ -149,36 +146,28 @@ cdef int make_pass(Rewrite self, RunsWriter writer, Sink* out) except -1:
             if self.recoder is not None or not self.is_for_file:
                 change_rows(self, keys, offsets + 1, out)
             elif out:
-                gather(&self.selection, keys.start, keys.count, out, offsets + 1)
+                gather(&self.kept.selection, keys.start, keys.count, out, offsets + 1)
             else:
-                measure_streams(&self.selection, keys.start, keys.count, offsets)
+                measure_streams(&self.kept.selection, keys.start, keys.count, offsets)
             if writer is not None:
                 writer.describe(keys.start, keys.count, offsets)
             offsets[0] = offsets[keys.count]
 
 
-cdef int describe_runs(Rewrite self) except -1:
-    cdef RunsWriter writer = RunsWriter(self.runs, self.selection.size)
-    if self.recoder is not None:
-        forget_the_unused(self, &self.gathered.sink)
-    make_pass(self, writer, NULL)
-    return writer.finish()
-
-
-cdef int write_runs(Rewrite self) except -1:
-    cdef int64_t size = streams_num_bytes(self.selection.streams)
-    cdef RunsWriter writer = RunsWriter(self.runs, self.selection.size)
-    cdef Target data = Target()
-    if self.ids is not None:
+cdef int make_runs(Rewrite self) except -1:
+    cdef RunsWriter writer = RunsWriter(self.runs, self.kept.selection.size)
+    cdef int64_t size = 0 if self.is_for_file else streams_num_bytes(self.kept.selection.streams)
+    if size and self.kept.ids is not None:
         with nogil:
-            size = size_of_all(&self.selection)
-    data.begin(size + SLACK)
+            size = size_of_all(&self.kept.selection)
+    cdef Sink* sink = self.gathered.begin(size + SLACK)
     if self.recoder is not None:
-        forget_the_unused(self, &data.sink)
-    make_pass(self, writer, &data.sink)
-    data.end()
+        forget_the_unused(self, sink)
+    make_pass(self, writer, NULL if self.is_for_file else sink)
     writer.finish()
-    self.runs.sections += data.sections
+    if not self.is_for_file:
+        self.gathered.end()
+        self.runs.sections += self.gathered.sections
 
 
 cdef Rewrite new_rewrite(
@@ -190,20 +179,15 @@ cdef Rewrite new_rewrite(
     self.key, self.value, self.keys = key, value, store.keys
     self.tails, self.sorter, self.is_for_file = Tails(value.fields, last), sorter, is_for_file
     self.runs, self.gathered, self.overwriter = Target(), Target(), Overwriter()
-    self.gathered.begin(0)
+    ids = kept_ids(store.keys, 0, store.keys.slots.num_keys) if drops_keys else None
     if drops_keys:
-        self.ids = kept_ids(store.keys, 0, store.keys.slots.num_keys)
-        self.keys = store.keys.copy(ids_in(self.ids, 0, len(self.ids)))
+        self.keys = store.keys.copy(ids_in(ids, 0, len(ids)))
         if (of_keys := recoder_for(key, False)) is not None:
             of_keys.note_keys(self.keys)
             of_keys.renumber()
             self.key = of_keys.renewed
     if drops_keys or last < INT64_MAX or (sorter is not None and sorter.order.is_unique):
         self.recoder = recoder_for(value, drops_keys)
-    select(&store.streams, integers_or_all(self.ids, &self.chosen), &self.selection)
-    self.selection.trails = &self.trails
-    if is_for_file:
-        describe_runs(self)
-    else:
-        write_runs(self)
+    self.kept = choose_streams(&store.streams, ids, True)
+    make_runs(self)
     return self

@@ -12,9 +12,7 @@ from cybytepool.runtime.arguments cimport as_writable
 from cybytepool.runtime.errors cimport pool_full_error
 from cybytepool.runtime.interpreter cimport park_if_finalizing
 from cybytepool.runtime.machine cimport Span
-from cybytepool.runtime.memory cimport (
-    deallocate, new_memory, return_to_system, trimmed, with_capacity,
-)
+from cybytepool.runtime.memory cimport deallocate, grow_array, new_memory, return_to_system, trimmed
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 
 import os
@@ -188,7 +186,7 @@ cdef int64_t add_slab(Blocks blocks, Slab slab) except -1:
 
 cdef int enlarge_table(Blocks blocks, int64_t size) except -1:
     cdef Pool* pool = &blocks.pool
-    pool.blocks = <uint8_t**>with_capacity(pool.blocks, &blocks.capacity, size, sizeof(uint8_t*))
+    grow_array(&pool.blocks, &blocks.capacity, size, sizeof(uint8_t*))
 
 
 cdef int give_back(Blocks blocks, list slabs) except -1:

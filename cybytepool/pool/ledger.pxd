@@ -12,7 +12,7 @@ from cybytepool.core.slices cimport (
     writer_level, writer_room,
 )
 from cybytepool.runtime.machine cimport Span, unlikely
-from cybytepool.runtime.memory cimport with_capacity
+from cybytepool.runtime.memory cimport grow_array
 
 
 cdef struct Entry:
@@ -69,9 +69,7 @@ cdef inline int64_t least_room(const Entry* entry) noexcept nogil:
 cdef inline int ledger_reserve(Ledger* ledger, int64_t count) except -1 nogil:
     """Call it before taking slices, so that entering them cannot fail."""
     if unlikely(ledger.size + count > ledger.capacity):
-        ledger.entries = <Entry*>with_capacity(
-            ledger.entries, &ledger.capacity, ledger.size + count, sizeof(Entry)
-        )
+        grow_array(&ledger.entries, &ledger.capacity, ledger.size + count, sizeof(Entry))
 
 
 cdef inline void ledger_add(Ledger* ledger, Slice slice, int64_t room) noexcept nogil:

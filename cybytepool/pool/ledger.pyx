@@ -143,7 +143,7 @@ cdef int ledger_restore(Ledger* ledger, int64_t start, int64_t end, Span stored)
     cdef uint64_t word
     if stored.size & 7 or not 0 <= start <= end:
         value_error("a ledger of %lld bytes cannot begin at address %lld", stored.size, start)
-    ledger.entries = <Entry*>with_capacity(NULL, &ledger.capacity, count, sizeof(Entry))
+    grow_array(&ledger.entries, &ledger.capacity, count, sizeof(Entry))
     ledger.start = start
     for i in range(count):
         word = load64(stored.data + 8 * i)

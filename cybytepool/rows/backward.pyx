@@ -33,10 +33,11 @@ cdef int64_t longest_row(Fields fields) noexcept nogil:
     return size
 
 
-cdef int64_t size_of_tail(Tails tails, Span tried, Reading* readings) noexcept nogil:
+cdef int64_t size_of_tail(
+    Tails tails, int64_t longest, Span tried, Reading* readings
+) noexcept nogil:
     """The size of the last rows, or -1 if the readings never agree on it."""
     cdef const uint8_t* end = tried.data + tried.size
-    cdef int64_t longest = longest_row(tails.fields)
     cdef int64_t agreed = -1  # the size that every reading has given,
     cdef int64_t since = 0    # from the one that begins so far back
     cdef const uint8_t* next
@@ -83,7 +84,7 @@ cdef bint read_from_end(Tails tails, const Streams* streams, int64_t id, Sink* o
     cdef int64_t size
     try:
         end += read_bytes(streams.pool, &reader, end, 2 * MOST_TRIED)
-        size = size_of_tail(tails, Span(end - tried, tried), workspace.readings)
+        size = size_of_tail(tails, longest, Span(end - tried, tried), workspace.readings)
         if size >= 0:
             sink_write(out, end - size, size)
         return size >= 0

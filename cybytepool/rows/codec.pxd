@@ -60,5 +60,5 @@ cdef class Codec(Record):
 
 cdef bint is_category(Type type) except -1
 cdef Field spelled_out(Type type) except *  # its field, or that of its categories' entries
-cdef Table table_of_decoded(list columns)
+cdef Table new_table(list columns)  # each a Column, or a Decoded
 cdef int pack_table(Table table, Fields fields) except -1  # its rows, into `packed` and `keys`

@@ -136,7 +136,7 @@ cdef class Codec(Record):
             return check_type(keys, self.types[0])
         while next_step(&step):
             offsets, data = keys.export(Ids(NULL, step.start, step.count), NULL)
-            table = table_of_decoded(decode_key_rows(self, offsets.copy(), data))
+            table = new_table(decode_key_rows(self, offsets.copy(), data))
             pack_table(table, self.fields)
             if memcmp(table.packed.offsets, items_of(offsets), offsets.nbytes) or (
                 memcmp(table.packed.data, items_of(data), data.nbytes)
@@ -245,21 +245,13 @@ cdef int restore_entries(Dictionary dictionary, list entries) except -1:
 
 cdef Table new_table(list columns):
     cdef Table table = Table.__new__(Table)
-    cdef Py_ssize_t f
     table.columns = <Input*>allocate(len(columns), sizeof(Input))
-    table.owners, table.orders, table.size = [columns], [], (<Column>columns[0]).size
-    for f in range(len(columns)):
-        table.columns[f] = (<Column>columns[f]).input
-    return table
-
-
-cdef Table table_of_decoded(list columns):
-    cdef Table table = Table.__new__(Table)
-    cdef Py_ssize_t f
-    table.columns = <Input*>allocate(len(columns), sizeof(Input))
-    table.owners, table.size = [columns], (<Decoded>columns[0]).size()
-    for f in range(len(columns)):
-        table.columns[f] = (<Decoded>columns[f]).as_input()
+    table.owners, table.orders = [columns], []
+    for f, column in enumerate(columns):
+        if isinstance(column, Decoded):
+            table.columns[f], table.size = (<Decoded>column).as_input(), len(column)
+        else:
+            table.columns[f], table.size = (<Column>column).input, (<Column>column).size
     return table
 
 

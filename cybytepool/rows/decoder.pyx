@@ -5,7 +5,7 @@ from libc.stdint cimport INT64_MAX, uint16_t, uint32_t
 from libc.string cimport memcpy, memmove, memset
 
 from cybytepool.columns.typed cimport Type
-from cybytepool.rows.cells cimport Wide, find_row, is_null_cell, refuse_row, wide_in
+from cybytepool.rows.cells cimport ROW_SLACK, Wide, find_row, is_null_cell, refuse_row, wide_in
 from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.fields cimport (
     CODE, SIGNED, STRING, TIME, UNSIGNED, WIDE, Kind, decode, is_one_vint,
@@ -36,7 +36,6 @@ ctypedef fused item:
 
 cdef enum:
     BUFFER_SIZE = 2048  # small, so that slices which are fetched ahead arrive while it is decoded
-    SLACK = 32         # bytes that can be read past the buffer, or written past a field's strings
     MOST_FOUND = 1024  # cells
 
 cdef int64_t UNKNOWN = <int64_t>1 << 62  # the end of a stream that is still being gathered
@@ -148,8 +147,8 @@ cdef int store_strings(
     if width < 0:
         for i in range(cells.count):
             needed += cells.first[i * cells.stride].code
-    if needed + SLACK > result.capacity:
-        size = room_for(self, needed, result.capacity) + SLACK
+    if needed + ROW_SLACK > result.capacity:
+        size = room_for(self, needed, result.capacity) + ROW_SLACK
         result.data = <uint8_t*>in_huge_pages(resized(result.data, size, 1), size)
         result.capacity = size
     cdef uint8_t* data = result.data
@@ -254,7 +253,7 @@ cdef int take_buffer(Decoder self) except -1 nogil:
     memmove(sink.start, self.next, left)
     sink.passed += self.next - sink.start
     if 2 * left > sink.limit - sink.start:
-        sink.start = <uint8_t*>resized(sink.start, 2 * left + SLACK, 1)
+        sink.start = <uint8_t*>resized(sink.start, 2 * left + ROW_SLACK, 1)
         sink.limit = sink.start + 2 * left
     self.next, sink.next = sink.start, sink.start + left
 
@@ -350,7 +349,7 @@ cdef Decoder new_decoder(Fields fields, int64_t expected, list places=None):
         self.results[f].is_wanted = True
     self.most_found = 1 + MOST_FOUND // fields.size
     self.found = <Found*>allocate(self.most_found * fields.size + 1, sizeof(Found))
-    cdef uint8_t* buffer = <uint8_t*>allocate(BUFFER_SIZE + SLACK, 1)
+    cdef uint8_t* buffer = <uint8_t*>allocate(BUFFER_SIZE + ROW_SLACK, 1)
     self.sink = Sink(buffer, buffer, buffer + BUFFER_SIZE, 0, make_room, <void*>self, False)
     self.next = buffer
     return self

@@ -11,7 +11,7 @@ from cybytepool.rows.fields cimport (
 )
 from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.machine cimport copy_short, likely, load64, store32, store64, unlikely
-from cybytepool.runtime.memory cimport allocate, deallocate, with_capacity
+from cybytepool.runtime.memory cimport allocate, deallocate, grow_array
 from cybytepool.runtime.pacing cimport in_steps, next_step
 from cybytepool.runtime.vint cimport MAX_VINT_SIZE, put_vint
 
@@ -211,7 +211,7 @@ cdef int place_rows(
         if unlikely(total > MOST_BYTES):
             step.count = i + 1
             break
-    encoder.data = <uint8_t*>with_capacity(encoder.data, &encoder.capacity, total, 1)
+    grow_array(&encoder.data, &encoder.capacity, total, 1)
     cdef uint8_t* start = encoder.data
     for i in range(step.count):
         rows[i].data = cursors[i] = start

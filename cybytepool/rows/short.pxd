@@ -3,5 +3,5 @@
 from cybytepool.rows.codec cimport Codec
 from cybytepool.runtime.machine cimport Span
 
-# What Codec.arrays_of would give; or None, if the rows are not few, or have categories that are numbers.
+# What Codec.arrays_of would give. None if the rows are many, or have categories that are numbers.
 cdef object decode_short(Codec codec, Span rows, list places)

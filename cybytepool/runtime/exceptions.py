@@ -25,9 +25,6 @@ class BadPickleError(pickle.UnpicklingError, ValueError):
 
 
 class BadFileError(ValueError):
-    """A saved file is damaged, cut short, not one of ours, or of a format newer than this release.
-
-    load() raises it. With mmap=True, so may any later call on the object.
-    """
+    """A saved file is damaged, cut short, not one of ours, or of a newer format."""
 
     __module__ = "cybytepool"

@@ -15,7 +15,7 @@ from cpython.pythread cimport (
 from cybytepool.runtime.interpreter cimport (
     PyThread_acquire_lock_timed, is_finalizing, known_thread, nap,
 )
-from cybytepool.runtime.memory cimport deallocate, with_capacity
+from cybytepool.runtime.memory cimport deallocate, grow_array
 from cybytepool.runtime.pacing cimport pace
 from cybytepool.runtime.system cimport atomic_load, atomic_replace
 
@@ -33,7 +33,7 @@ cdef enum:
 cdef class Lock:
     def __cinit__(self):
         self.waiters = []
-        self.holders = <Thread**>with_capacity(NULL, &self.capacity, 1, sizeof(Thread*))
+        grow_array(&self.holders, &self.capacity, 1, sizeof(Thread*))
 
     def __dealloc__(self):
         deallocate(self.holders)
@@ -91,9 +91,7 @@ cdef bint try_take(Lock lock, Thread* thread, bint shared) except -1:
     # It may be first twice over: a signal handler or finalizer can run while it waits.
     if first is not None and first.thread != thread and (first.has_waited or lock.num_holders):
         return False
-    lock.holders = <Thread**>with_capacity(
-        lock.holders, &lock.capacity, lock.num_holders + 1, sizeof(Thread*)
-    )
+    grow_array(&lock.holders, &lock.capacity, lock.num_holders + 1, sizeof(Thread*))
     add_holder(lock, thread, shared)
     return True
 

@@ -65,23 +65,24 @@ cdef inline void deallocate(void* memory) noexcept nogil:
     PyMem_RawFree(memory)
 
 
-cdef inline void* with_capacity(
-    void* items, int64_t* capacity, int64_t needed, int64_t itemsize
-) except NULL nogil:
-    """Return `items`, doubled until it holds `needed`. On failure it is left as it was."""
+cdef inline int grow_array(
+    void* pointer, int64_t* capacity, int64_t needed, int64_t size
+) except -1 nogil:
+    """Double the array at `pointer` until it holds `needed` items of `size` bytes, or else fail
+    and leave it as it was.
+    """
     cdef int64_t enough = capacity[0] if capacity[0] else LEAST_CAPACITY
     while enough < needed:
         enough <<= 1
     if enough != capacity[0]:
-        items = resized(items, enough, itemsize)
+        (<void**>pointer)[0] = resized((<void**>pointer)[0], enough, size)
         capacity[0] = enough
-    return items
 
 
 cdef inline void* trimmed(
     void* items, int64_t* capacity, int64_t needed, int64_t itemsize
 ) noexcept nogil:
-    """Return `items`, shrunk if possible to what with_capacity would give for `needed`."""
+    """Return `items`, shrunk if possible to what grow_array would make for `needed`."""
     cdef int64_t enough = capacity[0]
     cdef void* smaller = NULL
     if needed == 0:

@@ -78,11 +78,7 @@ def get_num_threads() -> int:
 
 
 def set_num_threads(count: int) -> None:
-    """Set the most threads that one large call uses, its own among them. Results do not change.
-
-    The default is OMP_NUM_THREADS, if that was set at import, or else the number of CPUs that
-    the process may use. A call uses fewer if it has too little work for them, and at most 64.
-    """
+    """Set the most threads that one large call uses, its own among them. Results do not change."""
     if operator.index(count) < 1:
         raise ValueError(f"count is {count}; it must be at least 1")
     cdef int64_t wanted = count

@@ -9,7 +9,7 @@ from cybytepool.pool.calls cimport pool_reserve
 from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
 from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.machine cimport Span
-from cybytepool.runtime.memory cimport deallocate, with_capacity
+from cybytepool.runtime.memory cimport deallocate, grow_array
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 from cybytepool.streams.buffer cimport stop_buffering
 from cybytepool.streams.gather cimport Selection, copy_streams, measure_streams, next_window, select
@@ -77,7 +77,7 @@ cdef int merge_window(Merging* merging, Steps window) except -1 nogil:
     cdef int64_t i
     offsets[0] = 0
     cdef int64_t size = measure_streams(&merging.source, window.start, window.count, offsets)
-    merging.data = <uint8_t*>with_capacity(merging.data, &merging.capacity, size, 1)
+    grow_array(&merging.data, &merging.capacity, size, 1)
     copy_streams(&merging.source, window.start, window.count, offsets, merging.data)
     if staged.done + window.count > staged.capacity:
         staged_reserve(staged, 2 * (staged.done + window.count))

@@ -11,9 +11,7 @@ from cybytepool.runtime.errors cimport memory_error
 from cybytepool.runtime.interpreter cimport PyGILState_Check
 from cybytepool.runtime.lock cimport DRAINING, end_turn, take_turn
 from cybytepool.runtime.machine cimport Span, copy_short
-from cybytepool.runtime.memory cimport (
-    allocate_zeros, deallocate, has_memory, resized, with_capacity,
-)
+from cybytepool.runtime.memory cimport allocate_zeros, deallocate, grow_array, has_memory, resized
 from cybytepool.runtime.pacing cimport MUCH_WORK
 from cybytepool.runtime.system cimport atomic_add, atomic_replace, load_under_eight, trim_heap
 from cybytepool.streams.drain cimport QUEUE_BYTES, Queue, drain, most_drained
@@ -99,7 +97,7 @@ cdef int cover_ranges(Streams* streams, int64_t id) except -1 nogil:
     cdef WriteBuffer* buffer = &streams.buffer
     cdef int64_t covered = buffer.num_ranges
     cdef int64_t needed = (max(id, (streams.capacity << PAGE_BITS) - 1) >> RANGE_BITS) + 1
-    buffer.ranges = <Range*>with_capacity(buffer.ranges, &buffer.num_ranges, needed, sizeof(Range))
+    grow_array(&buffer.ranges, &buffer.num_ranges, needed, sizeof(Range))
     memset(buffer.ranges + covered, 0, (buffer.num_ranges - covered) * sizeof(Range))
     buffer.size += (buffer.num_ranges - covered) * sizeof(Range)
 

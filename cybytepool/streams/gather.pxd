@@ -1,6 +1,7 @@
 # Measuring and copying many streams. They are taken a group at a time, and a group's chains
 # are followed side by side, so that their cache misses overlap.
 
+cimport cython
 from libc.stdint cimport INT64_MAX, int64_t, uint8_t
 
 from cybytepool.inputs.integers cimport Integers
@@ -21,6 +22,17 @@ cdef struct Selection:
     int64_t enough       # bytes: see gather
     Trails* trails       # or NULL. One that goes on where it stopped gains by keeping them
 
+
+@cython.final
+@cython.no_gc
+cdef class Chosen:  # a Selection, for one thread at a time, that owns what it points to
+    cdef Selection selection
+    cdef object ids  # an int32 array, or None for all
+    cdef Integers integers
+    cdef Trails trails
+
+# Unless it `reads_now`, call catch_up before each read.
+cdef Chosen choose_streams(const Streams* streams, object ids, bint reads_now)
 cdef int select(const Streams* streams, const Integers* ids, Selection* out) except -1 nogil
 
 # These take `count` of the selection's streams from `start` on. Measuring counts on from

@@ -1,5 +1,6 @@
 """Measuring and copying streams, a group at a time."""
 
+cimport cython
 from libc.stdint cimport INT64_MAX, uint64_t
 from libc.string cimport memcpy
 
@@ -8,7 +9,7 @@ from cybytepool.core.slices cimport (
     FIRST_LEVEL_SIZE, LAST_LEVEL, LAST_LEVEL_SIZE, LEVEL_SIZE, LINK_SIZE, Slice, SliceWriter,
     follow_link, is_last, writer_address, writer_level, writer_room,
 )
-from cybytepool.inputs.integers cimport ANY, load_integers
+from cybytepool.inputs.integers cimport ANY, integers_or_all, load_integers
 from cybytepool.runtime.errors cimport index_error
 from cybytepool.runtime.machine cimport likely, prefetch, prefetch_far, unlikely
 from cybytepool.runtime.pacing cimport in_steps, next_index, next_step, pace
@@ -63,6 +64,22 @@ cdef int select(const Streams* streams, const Integers* ids, Selection* out) exc
     catch_up(streams)
     out[0] = selection_of(streams, ids)
     return check_ahead(runs_of(streams), ids.size if ids else INT64_MAX)
+
+
+@cython.final
+@cython.no_gc
+cdef class Chosen:
+    def __dealloc__(self):
+        trails_free(&self.trails)
+
+
+cdef Chosen choose_streams(const Streams* streams, object ids, bint reads_now):
+    cdef Chosen made = Chosen.__new__(Chosen)
+    made.ids, made.selection = ids, selection_of(streams, integers_or_all(ids, &made.integers))
+    if reads_now:
+        select(streams, made.selection.ids, &made.selection)
+    made.selection.trails = &made.trails
+    return made
 
 
 cdef inline bint find_runs(const Streams* streams, int64_t id, RunPage* page) except -1 nogil:

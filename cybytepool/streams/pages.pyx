@@ -5,9 +5,7 @@ from libc.stdint cimport uint64_t
 from cybytepool.core.pool cimport claim, pool_at
 from cybytepool.core.slices cimport MARKER, make_writer
 from cybytepool.pool.undo cimport undo_begin, undo_end, undo_keep, undo_note, undo_note_number
-from cybytepool.runtime.memory cimport (
-    allocate, deallocate, return_to_system, trimmed, with_capacity,
-)
+from cybytepool.runtime.memory cimport allocate, deallocate, grow_array, return_to_system, trimmed
 from cybytepool.structs cimport PAGE_BITS
 
 # Standing in for every page not yet made, it lets a batch look ahead without a test.
@@ -65,9 +63,7 @@ cdef int streams_cover(Streams* streams, int64_t id) except -1 nogil:
     """Make cursor_of good for every id up to this one."""
     cdef int64_t covered = streams.capacity
     cdef int64_t i
-    streams.pages = <Page**>with_capacity(
-        streams.pages, &streams.capacity, (id >> PAGE_BITS) + 1, sizeof(Page*)
-    )
+    grow_array(&streams.pages, &streams.capacity, (id >> PAGE_BITS) + 1, sizeof(Page*))
     streams.blank = &blank
     for i in range(covered, streams.capacity):
         streams.pages[i] = &blank

@@ -11,7 +11,7 @@ from cybytepool.core.slices cimport (
     FIRST_LEVEL_SIZE, LINK_SIZE, Slice, SliceWriter, follow_link, is_last, writer_address,
 )
 from cybytepool.runtime.machine cimport prefetch, unlikely
-from cybytepool.runtime.memory cimport allocate_zeros, deallocate, with_capacity
+from cybytepool.runtime.memory cimport allocate_zeros, deallocate, grow_array
 from cybytepool.runtime.pacing cimport next_index
 from cybytepool.structs cimport PAGE_IDS
 
@@ -64,9 +64,7 @@ cdef inline int survey(
             follow_link(pool, &slice, end)
             prefetch(pool_at(pool, slice.address) + slice.size - LINK_SIZE)
             if unlikely(depth == trail.capacity):
-                trail.slices = <const uint8_t**>with_capacity(
-                    trail.slices, &trail.capacity, depth + 1, sizeof(void*)
-                )
+                grow_array(&trail.slices, &trail.capacity, depth + 1, sizeof(void*))
             trail.slices[depth], trail.size = pool_at(pool, slice.address), depth + 1
             slices[kept], places[kept] = slice, places[i]
             kept += 1

@@ -5,7 +5,7 @@ from libc.string cimport memcpy, memset
 
 from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.machine cimport copy_short, unlikely
-from cybytepool.runtime.memory cimport with_capacity
+from cybytepool.runtime.memory cimport grow_array
 from cybytepool.runtime.pacing cimport next_index
 from cybytepool.runtime.utf8 cimport LAST_CODE, read_utf8
 from cybytepool.text.unicode cimport CLASS_SHIFT, Facts, composite_of, facts_of, parts_of
@@ -38,7 +38,7 @@ cdef inline int32_t text_read(Text text, int64_t* at) except -1 nogil:
 
 cdef inline int reserve(Stretch* chars, int64_t size) except -1 nogil:
     if unlikely(size > chars.capacity):
-        chars.codes = <uint32_t*>with_capacity(chars.codes, &chars.capacity, size, sizeof(uint32_t))
+        grow_array(&chars.codes, &chars.capacity, size, sizeof(uint32_t))
 
 
 cdef int decompose(Stretch* chars, int64_t start) except -1 nogil:

@@ -112,13 +112,7 @@ cdef Text text_of(str text):
 
 
 def split_words(text: str) -> list[str]:
-    r"""The words that an InvertedIndex takes from a str, in order. Use it to split queries.
-
-    The text is lowered, with İ as i, and normalized to NFC. A word begins at a character
-    that re calls \w, and goes on through those, combining marks, U+200C and U+200D. A Han
-    or Hiragana character, with its marks, is a word by itself. A word of more than
-    MAX_TERM_LENGTH bytes in UTF-8 is cut into pieces between characters. A sigma is final
-    or not by its place in its word.
+    """The words that an InvertedIndex takes from a str, in order. Use it to split queries.
 
     >>> split_words("İzmir's CAFÉ, 字节pool")
     ['izmir', 's', 'café', '字', '节', 'pool']
