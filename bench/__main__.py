@@ -38,7 +38,7 @@ def main() -> None:
     missing = sorted(need for need in needs if not plan.is_installed(need))
     jobs = [job for job in jobs if not set(job.needs) & set(missing)]
     print("Compiling the native contenders", file=sys.stderr)
-    build.compile_all()
+    build.compile_all(options.quick)
 
     figures: list[Figure] = []
     for group in groups_of(jobs, options.quick):
@@ -47,7 +47,7 @@ def main() -> None:
                 print(f"[{jobs.index(job) + 1}/{len(jobs)}] {job}", file=sys.stderr)
                 figures += fresh.submit(job.run, settings).result()
 
-    print(*report.details(figures), *report.summary(figures), sep="\n")
+    print(*report.details(figures), *report.each_call(figures), *report.summary(figures), sep="\n")
     machine = f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
     results = {
         "machine": machine,

@@ -19,10 +19,10 @@ def lucene_jar() -> Path | None:
     return jars[-1] if jars and shutil.which("javac") else None
 
 
-def compile_all() -> None:
+def compile_all(quick: bool) -> None:
     """Build each module apart from the library, as a user's own would be."""
     OUTPUT.mkdir(parents=True, exist_ok=True)
-    commands = [[sys.executable, "-m", "bench.build"]]
+    commands = [[sys.executable, "-m", "bench.build", "-O0" if quick else "-O3"]]
     if jar := lucene_jar():
         commands.append(["javac", "-cp", jar, "-d", OUTPUT, *SOURCES.glob("*.java")])
     for command in commands:
@@ -48,12 +48,12 @@ def lucene_words(texts: list[str]) -> list[list[str]]:
     return [line.split("\0")[:-1] for line in found.decode().split("\n")[:-1]]
 
 
-def build_extensions() -> None:
+def build_extensions(level: str) -> None:
     from Cython.Build import cythonize
     from setuptools import Distribution, Extension
 
     extensions = [
-        Extension(source.stem, [str(source)], extra_compile_args=["-O3"])
+        Extension(source.stem, [str(source)], extra_compile_args=[level, "-g0"])
         for source in SOURCES.glob("*.pyx")
     ]
     modules = cythonize(extensions, build_dir=str(OUTPUT), language_level=3, force=True, quiet=True)
@@ -64,4 +64,4 @@ def build_extensions() -> None:
 
 
 if __name__ == "__main__":
-    build_extensions()
+    build_extensions(sys.argv[1])

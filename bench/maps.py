@@ -139,4 +139,4 @@ def take(settings: Settings, contender: str) -> Iterator[Figure]:
     }[contender]
     samples, values = time_runs(run, settings, len(ids))
     check(contender, np.asarray(values).sum(), np.bincount(work.ids, work.values)[ids].sum())
-    yield Figure("take a random stream", "call", contender, "ns", samples)
+    yield Figure("take a random stream", "take", contender, "ns", samples)

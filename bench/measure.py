@@ -27,12 +27,6 @@ class Figure:
     def best(self) -> float:
         return min(self.samples)
 
-    @property
-    def spread(self) -> float:
-        """How far the median sample is above the best, as a fraction."""
-        median = sorted(self.samples)[len(self.samples) // 2]
-        return median / self.best - 1 if self.best > 0 else 0
-
 
 @dataclass(frozen=True)
 class Settings:

@@ -13,6 +13,7 @@ from bench import (
     columns,
     lists,
     maps,
+    recipes,
     scripts,
     storage,
     streams,
@@ -37,6 +38,7 @@ SUITES = (
     "columns",
     "scripts",
     "calls",
+    "recipes",
     "threads",
 )
 
@@ -169,8 +171,11 @@ def jobs() -> Iterator[Job]:
     yield Job("scripts", scripts.matrix, ("CountVectorizer",), (*gtk, "sklearn"))
     yield Job("scripts", scripts.beside_lucene, (), gtk + lucene)
 
-    for function in calls.slices, calls.by_id, calls.raw, calls.terms, calls.large:
-        yield Job("calls", function)
+    for arguments in itertools.product(calls.RACES, calls.SIZES):
+        yield Job("calls", calls.run, arguments, ("pyarrow", "sklearn"))
+    for races in recipes.ALL:
+        needs = *gcide, "distributed", "pyarrow", "sklearn"
+        yield Job("recipes", recipes.run, (races.__name__,), needs)
     for contender in "one thread", "two threads":
         yield Job("threads", threads.separate_pools, (contender,), gcide)
         yield Job("threads", threads.one_object, (contender,))

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from bench.calls import BUILT_IN, PYTHON
 from bench.engines import ENGINES
 from bench.lists import CIMPORT, FEW, FRESH, KEPT, MANY, OF_COMPACT, OF_ONE, SHAPES, SINGLY, WHOLE
 from bench.maps import DICT, DICT_TO_ARRAY, PLAIN, STRINGS, WORKLOADS
@@ -35,12 +34,8 @@ class Ratio(NamedTuple):
 
 RATIOS = {
     "ByteStreams": [
-        *(
-            Ratio(f"{operation.title()}, a value", STREAMS, operation, peer)
-            for operation in ("write", "read")
-            for peer in ("Lucene", VECTOR)
-        ),
-        Ratio("Write, a value", STREAMS, "write", PLAIN_VECTOR),
+        *(Ratio("Write a value", STREAMS, "write", it) for it in ("Lucene", VECTOR, PLAIN_VECTOR)),
+        *(Ratio("Read a value", STREAMS, "read", peer) for peer in ("Lucene", VECTOR)),
         Ratio("Memory held", STREAMS, "held", "Lucene"),
         Ratio("Peak resident memory", STREAMS, "peak of writing", "Lucene"),
         *(Ratio("Resident memory", STREAMS, "resident", peer) for peer in ("Lucene", VECTOR)),
@@ -50,26 +45,28 @@ RATIOS = {
         Ratio("Read singly", VINT_WORKLOADS, "read singly", PLAIN_VECTOR),
         Ratio("A read after each write", VINT_WORKLOADS, "a read in 1", PLAIN_VECTOR),
         Ratio("A read after 100 writes", VINT_WORKLOADS, "a read in 100", PLAIN_VECTOR),
-        Ratio("One stream of 200,000", ("take a random stream",), "call", "pyarrow"),
-        Ratio("One write from Python", ("write 3 bytes by id",), "call", BUILT_IN, PYTHON),
+        Ratio("Take one stream of 200,000", ("take a random stream",), "take", "pyarrow"),
     ],
     "Compact and saved": [
-        Ratio("Read, a value", STREAMS, "read", VECTOR, COMPACT),
+        Ratio("Read a value", STREAMS, "read", VECTOR, COMPACT),
         Ratio("Scan singly", VINT_WORKLOADS, "scan", PLAIN_VECTOR, COMPACT),
         Ratio("Read singly", VINT_WORKLOADS, "read singly", PLAIN_VECTOR, COMPACT),
-        Ratio("compact(), a value", STREAMS, "compact", "export()"),
+        Ratio("compact() a value", STREAMS, "compact", "export()"),
         Ratio("load() and one read", KINDS, "reopen", "pickle"),
         Ratio("The same with mmap=True", KINDS, "reopen", "pickle", MAPPED),
     ],
     "MultiMap and IntTable": [
         *(Ratio("Keys to ids", WORKLOADS, "factorize", peer) for peer in ("pandas", "pyarrow")),
-        *(Ratio("Group, a row", WORKLOADS, PLAIN, peer) for peer in PEERS),
+        *(Ratio("Group a row", WORKLOADS, PLAIN, peer) for peer in PEERS),
         *(
-            Ratio("Group, a row", WORKLOADS, PLAIN, peer + ALL_THREADS, EVERY_CORE)
+            Ratio("Group a row on all threads", WORKLOADS, PLAIN, peer + ALL_THREADS, EVERY_CORE)
             for peer in PEERS
         ),
-        Ratio("Group by strings", WORKLOADS, STRINGS, BEST),
-        Ratio("Fill, a row", WORKLOADS, "fill", DICT),
+        *(
+            Ratio("Group by strings", WORKLOADS, STRINGS, it)
+            for it in ("Polars", "ClickHouse", BEST)
+        ),
+        Ratio("Add a row", WORKLOADS, "fill", DICT),
         Ratio("Resident memory", WORKLOADS, "map memory", DICT),
         *(Ratio("m[key]", WORKLOADS, "one key", peer) for peer in (DICT, DICT_TO_ARRAY)),
     ],
@@ -79,18 +76,22 @@ RATIOS = {
             for shape, peers in RACES.items()
             for peer in peers
         ),
-        Ratio("String keys", WORKLOADS, STRINGS, "Polars"),
         *(
-            Ratio("Peak memory, Parquet to Parquet", (PARQUET,), "through Parquet", f"Polars {it}")
+            Ratio(
+                "Peak memory for 10 M rows, Parquet to Parquet",
+                (PARQUET,),
+                "through Parquet",
+                f"Polars {it}",
+            )
             for it in POLARS_ENGINES
         ),
     ],
     "As a dict of lists": [
-        Ratio("remove_many, a key", (MANY,), "remove", DICT),
-        Ratio("del m[key]", (MANY,), "remove", DICT, SINGLY),
-        Ratio("Peak memory as keys come and go", (MANY,), "churn", FRESH),
-        Ratio("Sets, a row", WORKLOADS, "sets", "Polars"),
-        Ratio("Last five, a row", WORKLOADS, "last five", "Polars"),
+        Ratio("remove_many, a key of 1 M", (MANY,), "remove", DICT),
+        Ratio("del m[key], of 1 M", (MANY,), "remove", DICT, SINGLY),
+        Ratio("Peak memory as 1 M keys come and go", (MANY,), "churn", FRESH),
+        Ratio("A row into sorted sets", WORKLOADS, "sets", "Polars"),
+        Ratio("A row into the last five", WORKLOADS, "last five", "Polars"),
         Ratio("get(key, last=5)", tuple(SHAPES), OF_ONE, WHOLE),
         Ratio("The first such after compact()", tuple(SHAPES), OF_COMPACT, WHOLE),
         Ratio("m[key] of ten values", READS, "ten values", DICT_TO_ARRAY),
@@ -100,34 +101,46 @@ RATIOS = {
         Ratio("Ten adds from cimport", (FEW, MANY), "add ten", DICT, CIMPORT),
     ],
     "Words": [
-        Ratio("To ids, a word", (ARROW,), "add", "pyarrow"),
-        Ratio("To ids, a word", (ARROW,), "add", "Lucene"),
-        Ratio("To ids, a word", (LIST,), "add", "pandas"),
-        Ratio("Index", MATRIX, "time", "CountVectorizer"),
-        Ratio("Index on all threads", MATRIX, "time", "CountVectorizer", EVERY_CORE),
-        Ratio("Peak memory", MATRIX, "peak", "CountVectorizer"),
-        Ratio("Index", POSITIONS, "time", "Lucene"),
+        Ratio("A word in Arrow to its id", (ARROW,), "add", "pyarrow"),
+        Ratio("A word in Arrow to its id", (ARROW,), "add", "Lucene"),
+        Ratio("A word in a list to its id", (LIST,), "add", "pandas"),
+        Ratio("Paragraphs to a matrix", MATRIX, "time", "CountVectorizer"),
+        Ratio("The same on all threads", MATRIX, "time", "CountVectorizer", EVERY_CORE),
+        Ratio("Its peak memory", MATRIX, "peak", "CountVectorizer"),
+        Ratio("Index paragraphs with positions", POSITIONS, "time", "Lucene"),
         Ratio("count()", ("count half", "count 1,000 singly"), "time", "CountVectorizer"),
-        Ratio("To a matrix, a word", tuple(LANGUAGES), "to a matrix", "CountVectorizer"),
+        Ratio("A word to a matrix", tuple(LANGUAGES), "to a matrix", "CountVectorizer"),
     ],
     "Python threads": [
-        Ratio("Write", ("text, a pool for each thread",), "threads", "one thread", "two threads"),
-        Ratio("Read", ("zipf, one object",), "threads", "one thread", "two threads"),
+        Ratio(
+            "Write text, a pool for each of two",
+            ("text, a pool for each thread",),
+            "threads",
+            "one thread",
+            "two threads",
+        ),
+        Ratio(
+            "Read zipf, two from one object",
+            ("zipf, one object",),
+            "threads",
+            "one thread",
+            "two threads",
+        ),
         Ratio("Beside a busy thread", ONE_BATCH, "threads", "alone", BUSY),
     ],
 }
 
 # The same call on one thread and on all.
-SCALING = [
+RATIOS["All threads against one"] = [
     Ratio(label, cases, operation, contender, contender + ALL_THREADS)
     for label, cases, operation, contender in (
-        ("Write", STREAMS, "write", US),
-        ("Write, batches of 1 M", VINT_WORKLOADS, "write", MILLIONS),
-        ("Export", STREAMS, "read", US),
-        ("compact()", VINT_WORKLOADS, "compact", US),
-        ("MultiMap, filled and exported", WORKLOADS, "group", US),
-        ("TermTable.add_many", (ARROW,), "add", US),
-        ("InvertedIndex", MATRIX, "time", US),
+        ("Write a value", STREAMS, "write", US),
+        ("Export a value", STREAMS, "read", US),
+        ("Write a value, in batches of 1 M", VINT_WORKLOADS, "write", MILLIONS),
+        ("compact() a value", VINT_WORKLOADS, "compact", US),
+        ("Group a row", WORKLOADS, "group", US),
+        ("A word in Arrow to its id", (ARROW,), "add", US),
+        ("Paragraphs to a matrix", MATRIX, "time", US),
         ("Beside a busy thread", ONE_BATCH, "threads", BUSY),
     )
 ]

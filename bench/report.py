@@ -2,16 +2,20 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from bench.calls import INSTEAD, RACES, SIZES, case_of
 from bench.engines import ENGINES
 from bench.measure import ALL_THREADS, US, Figure
-from bench.ratios import BEST, EVERY_CORE, RATIOS, SCALING, Ratio
+from bench.ratios import BEST, EVERY_CORE, RATIOS, Ratio
+from bench.recipes import PLAIN
 from bench.streams import VECTOR
 from bench.tables import FOUR, PAIRS, SIX
 from bench.workloads import VINT_WORKLOADS
-from cybytepool import get_num_threads
+
+Pairs = list[tuple[Figure, Figure]]  # the peer's figure, and ours
 
 TITLES = {
     "write": "Writing, ns a value",
@@ -51,8 +55,7 @@ TITLES = {
     "peak": "Peak resident growth, MB",
     "to a matrix": "Text in other scripts to a matrix, ns a word",
     "shared": "Words that both cybytepool and Lucene find, %",
-    "call": "One call, ns",
-    "copy": "Large copies, µs",
+    "take": "Taking one stream, ns",
     "threads": "Threads, ns a value",
 }
 
@@ -64,19 +67,25 @@ def number(value: float) -> str:
 def cell(figure: Figure | None) -> str:
     if figure is None:
         return ""
-    if figure.best < 0.01:  # there was nothing to do
-        return "0"
-    spread = f" +{figure.spread:.0%}" if len(figure.samples) > 1 else ""
-    return number(figure.best) + spread
+    return "0" if figure.best < 0.01 else number(figure.best)  # there was nothing to do
 
 
-def table(title: str, header: list[str], rows: Iterable[list[str]]) -> str:
-    lines = ["| " + " | ".join(row) + " |" for row in [header, ["---"] * len(header), *rows]]
-    return "\n".join([f"### {title}", "", *lines]).replace("<", "\\<") + "\n"
+def ratio_cell(peer: Figure, ours: Figure) -> str:
+    ratio = peer.best / max(ours.best, 1e-9)
+    return f"**{ratio:,.{2 if ratio < 10 else 0}f}**"
 
 
-def pairs(figures: list[Figure], ratio: Ratio) -> list[tuple[Figure, Figure]]:
-    """The peer's figure and ours, for each case in which both were measured."""
+def table(header: list[str], rows: Iterable[list[str]], num_labels: int = 1) -> str:
+    rules = ["---"] * num_labels + ["---:"] * (len(header) - num_labels)
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, rules, *rows])
+
+
+def section(title: str, *tables: str) -> str:
+    return "\n".join([f"### {title}\n", *tables])
+
+
+def pairs(figures: list[Figure], ratio: Ratio) -> Pairs:
+    """For each case in which both were measured."""
     found = {(f.case, f.contender): f for f in figures if f.operation == ratio.operation}
     for case, threads in itertools.product(ratio.cases, ("", ALL_THREADS)):
         if engines := [found[key] for name in ENGINES if (key := (case, name + threads)) in found]:
@@ -88,35 +97,63 @@ def pairs(figures: list[Figure], ratio: Ratio) -> list[tuple[Figure, Figure]]:
     ]
 
 
-def ratio_row(ratio: Ratio, both: list[tuple[Figure, Figure]]) -> list[str]:
-    return [
-        ratio.label,
-        " / ".join(ours.case for _, ours in both),
-        " / ".join(number(ours.best) for _, ours in both) + " " + both[0][1].unit,
-        ratio.peer,
-        "**" + " / ".join(number(peer.best / max(ours.best, 1e-9)) for peer, ours in both) + "**",
-    ]
+def peer_of(ratio: Ratio) -> str:
+    return "one thread" if ratio.ours == ratio.peer + ALL_THREADS else ratio.peer
 
 
-def scaling_row(ratio: Ratio, both: list[tuple[Figure, Figure]]) -> list[str]:
-    """The serial share is what Amdahl's law needs to explain the gain."""
-    count = get_num_threads()
-    gains = [one.best / every.best for one, every in both]
-    shares = [min(max((count / gain - 1) / max(count - 1, 1), 0), 1) for gain in gains]
-    return [
-        ratio.label,
-        " / ".join(one.case for one, _ in both),
-        "**" + " / ".join(map(number, gains)) + "**",
-        " / ".join(f"{share:.0%}" for share in shares),
+def by_workload(ratios: list[tuple[Ratio, Pairs]]) -> str:
+    """A row of our figures, and under it a row of ratios for each peer."""
+    rows = []
+    for label, alike in itertools.groupby(ratios, lambda each: each[0].label):
+        for place, (ratio, both) in enumerate(alike):
+            if place == 0:
+                rows.append([f"{label}, {both[0][1].unit}", *(cell(ours) for _, ours in both)])
+            peer = peer_of(ratio).removesuffix(ALL_THREADS)
+            rows.append([f"against {peer}", *itertools.starmap(ratio_cell, both)])
+    return table(["", *(ours.case for _, ours in ratios[0][1])], rows)
+
+
+def of_one_workload(ratios: list[tuple[Ratio, Pairs]]) -> str:
+    rows = [
+        [ratio.label, peer_of(ratio), f"{cell(ours)} {ours.unit}", ratio_cell(peer, ours)]
+        for ratio, [(peer, ours)] in ratios
     ]
+    return table(["", "Against", "Ours", "Ratio"], rows, num_labels=2)
 
 
 def summary(figures: list[Figure]) -> Iterator[str]:
     for title, ratios in RATIOS.items():
-        if rows := [ratio_row(each, both) for each in ratios if (both := pairs(figures, each))]:
-            yield table(title, ["Measure", "Case", "Ours", "Against", "Ratio"], rows)
-    if rows := [scaling_row(each, both) for each in SCALING if (both := pairs(figures, each))]:
-        yield table("All threads against one", ["Call", "Case", "Ratio", "Serial share"], rows)
+        groups = defaultdict(list)  # by the workloads that they share; () for any lone one
+        for ratio in ratios:
+            if both := pairs(figures, ratio):
+                cases = tuple(ours.case for _, ours in both)
+                groups[cases if len(ratio.cases) > 1 else ()].append((ratio, both))
+        tables = [(by_workload if cases else of_one_workload)(it) for cases, it in groups.items()]
+        if tables:
+            yield section(title, *tables)
+    found = {(f.case, f.contender): f for f in figures if f.operation == "recipe"}
+    rows = [
+        [case, cell(ours), cell(found[case, PLAIN]), ratio_cell(found[case, PLAIN], ours)]
+        for (case, contender), ours in found.items()
+        if contender == US
+    ]
+    if rows:
+        yield section("Recipes", table(["", "Ours, ms", "Plain Python, ms", "Ratio"], rows))
+
+
+def each_call(figures: list[Figure]) -> Iterator[str]:
+    found = {(f.case, f.contender): f for f in figures if f.operation in RACES}
+    for title, races in RACES.items():
+        sizes = [size for size in SIZES if (case_of(races[0], size), US) in found]
+        header = ["Call", "Instead", *(f"{of}, {it:,}" for of in ("ns", "Ratio") for it in sizes)]
+        rows = []
+        for race in races if sizes else ():
+            both = [[found[case_of(race, size), it] for it in (INSTEAD, US)] for size in sizes]
+            labels = [f"`{label}`" for label in (race.labels or race)[:2]]
+            cells = [cell(ours) for _, ours in both]
+            rows.append([*labels, *cells, *itertools.starmap(ratio_cell, both)])
+        if rows:
+            yield section(title, table(header, rows, num_labels=2))
 
 
 def details(figures: list[Figure]) -> Iterator[str]:
@@ -127,10 +164,10 @@ def details(figures: list[Figure]) -> Iterator[str]:
         names = list(dict.fromkeys(f.contender for f in chosen))
         grid = [[name, *(cell(found.get((c, operation, name))) for c in cases)] for name in names]
         lines = [["", *cases], *grid]
-        if operation in ("call", "copy", "awkward"):  # many cases and few contenders
+        if operation == "awkward":  # many cases and few contenders
             lines = [list(line) for line in zip(*lines, strict=True)]
         if chosen:
-            yield table(title, lines[0], lines[1:])
+            yield section(title, table(lines[0], lines[1:]))
 
     cases = [name + scale for name in VINT_WORKLOADS for scale in (" x0.1", "", " x10")]
     rows = [
@@ -142,7 +179,8 @@ def details(figures: list[Figure]) -> Iterator[str]:
         if (case, "write", US) in found
     ]
     if any(" x" in row[0] for row in rows):
-        yield table("Growth, for each value", ["Values", "Write, ns", "Read, ns", "Bytes"], rows)
+        header = ["Values", "Write, ns", "Read, ns", "Bytes"]
+        yield section("Growth, for each value", table(header, rows))
 
 
 def draw(figures: list[Figure], file: Path) -> None:
