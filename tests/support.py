@@ -122,6 +122,9 @@ def contents(index):
         docs, frequencies = index.postings(term)
         positions = index.positions(term).tolist() if index.has_positions else None
         terms.append((term, docs.tolist(), frequencies.tolist(), positions))
+    lengths = index.doc_lengths().tolist()
+    assert index.num_tokens == sum(lengths)
+    assert index.doc_lengths(range(len(lengths))[:-9:-1]).tolist() == lengths[:-9:-1]
     return index.num_docs, terms
 
 

@@ -6,6 +6,7 @@ import math
 import os
 import re
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -49,11 +50,16 @@ def test_the_examples_on_a_page_run(page, compile_module, tmp_path, monkeypatch)
     assert (failed, attempted > 0) == (0, True)
 
 
-def test_the_bm25_recipe_gives_the_formulas_scores():
+def bm25_recipe():
     (block,) = (text for text in blocks(ROOT / "docs/recipes.md", "pycon") if "def bm25" in text)
     names = {"np": np}
     for example in doctest.DocTestParser().get_examples(block):
         exec(example.source, names)
+    return names
+
+
+def test_the_bm25_recipe_gives_the_formulas_scores():
+    names = bm25_recipe()
     corpus = [text.split() for text in ("a b a", "b c", "", "a c c c d")]
     index = InvertedIndex()
     index.add_many(corpus)
@@ -64,7 +70,24 @@ def test_the_bm25_recipe_gives_the_formulas_scores():
         return idf * count * 2.2 / (count + 1.2 * (0.25 + 0.75 * len(document) / 2.5))
 
     expected = [sum(score(word, document) for word in "acz") for document in corpus]
-    assert names["bm25"](index, "A c z").tolist() == pytest.approx(expected)
+    docs, scores = names["bm25"](index, "A c z")
+    assert (docs.tolist(), expected.pop(2)) == ([0, 1, 3], 0)
+    assert scores.tolist() == pytest.approx(expected)
+    for empty in (index, ""), (index, "z"), (InvertedIndex(), "a"):
+        assert [len(each) for each in names["bm25"](*empty)] == [0, 0]
+
+
+def test_a_bm25_query_takes_no_memory_for_documents_that_lack_its_words():
+    names = bm25_recipe()
+    index = InvertedIndex()
+    index.add_many(["common"] * 100_000 + ["rare"])
+    index.postings("rare")
+    tracemalloc.start()
+    try:
+        assert names["bm25"](index, "rare")[0].tolist() == [100_000]
+        assert tracemalloc.get_traced_memory()[1] < 50_000
+    finally:
+        tracemalloc.stop()
 
 
 def test_the_docs_name_everything_public():

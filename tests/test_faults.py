@@ -105,6 +105,12 @@ def write_many(world, part):
     world.streams.write_many(IDS[part], np.arange(len(IDS[part]) + 1) * 8, VALUES[part].view("u1"))
 
 
+def through_a_pickle(it):
+    """Our part of it."""
+    restore, state = it.__reduce_ex__(4)
+    return restore(*state)
+
+
 def read_everything(world):
     return (
         split(*world.streams.export()),
@@ -287,6 +293,8 @@ CALLS = {
         World,
         lambda world, _: (
             copy.copy(world.pool).position,
+            through_a_pickle(world.pool).position,
+            through_a_pickle(world.streams).read(1),
             copy.copy(world.streams).read(1),
             list(copy.copy(world.table)),
             contents(copy.copy(world.index)),

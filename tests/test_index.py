@@ -292,3 +292,25 @@ def test_a_merge_that_does_not_fit_changes_nothing(real_text):
             index.max_bytes += BLOCK
     assert contents(index) == model(real_text[:1500])
     assert index.doc_lengths().tolist() == lengths
+
+
+@pytest.mark.parametrize("form", [list, iter, np.array, lambda docs: np.array(docs, ">u2")])
+def test_the_lengths_of_chosen_documents(form):
+    index = index_of(["a b", "", "c c c"])
+    assert index.doc_lengths(form([2, 0, 1, 2] * 300)).tolist() == [3, 2, 0, 3] * 300
+    assert (index.doc_lengths([]).tolist(), index.num_tokens) == ([], 5)
+
+
+@pytest.mark.parametrize(
+    ("docs", "error", "message"),
+    [
+        ([0, 1], IndexError, r"docs\[1\] is 1; there are 1 documents"),
+        ([-1], IndexError, r"docs\[0\] is -1"),
+        (np.array([2**64 - 1], "u8"), IndexError, f"is {2**64 - 1}"),
+        ([0.5], TypeError, r"docs\[0\]"),
+        (0, TypeError, "docs must be in a list"),
+    ],
+)
+def test_the_length_of_what_is_no_document_is_refused(docs, error, message):
+    with pytest.raises(error, match=message):
+        index_of(["a"]).doc_lengths(docs)

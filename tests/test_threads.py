@@ -215,6 +215,7 @@ def test_an_index_may_be_used_while_another_thread_clears_it():
             else:
                 assert set(index.postings("a")[1]) <= {2}
                 assert set(index.doc_lengths()) <= {3}
+                assert (index.num_tokens % 3, len(index.doc_lengths([]))) == (0, 0)
                 assert list(copy.copy(index.terms)) in ([], [b"a", b"b"])
 
     in_threads(work, 3)
@@ -281,3 +282,23 @@ def test_threads_that_share_an_iterator_get_each_keys_values_once():
     values = iter(m.values())
     found = in_threads(lambda _: [int(array[0]) for array in values])
     assert sorted(number for numbers in found for number in numbers) == list(range(5000))
+
+
+def test_short_steps_on_one_writer_and_one_reader_wait_for_long_ones():
+    """The short take no lock while nobody holds it, and the long let go of the GIL."""
+    writer, sizes = ByteSliceWriter(ByteBlockPool()), (1, 1, 300_000)
+
+    def write(thread):
+        for _ in range(10 if thread == 2 else 3000):
+            writer.write(bytes([thread + 1]) * sizes[thread])
+
+    in_threads(write, 3)
+    reader, pieces = ByteSliceReader(writer.pool, writer.start, writer.address), []
+
+    def read(thread):
+        for _ in range(11 if thread == 2 else 3000):
+            pieces.append(reader.read(sizes[thread]))
+
+    in_threads(read, 3)
+    everything = b"".join(pieces)
+    assert [everything.count(byte) for byte in range(4)] == [0, 3000, 3000, 3_000_000]
