@@ -50,8 +50,12 @@ DIRECTIVES = {
     "freethreading_compatible": True,
     "optimize.unpack_method_calls": False,  # it makes much C, and gains nothing here
 }
-# Every mode and interpreter shares this C. Cython would not notice a change of directives.
-C_FOLDER = f"build/cython-{Cython.__version__}-{sha256(repr(DIRECTIVES).encode()).hexdigest()[:8]}"
+# When a list comprehension runs out of memory, Cython 3.3's C frees the last item twice.
+FAULTY = "int result = PyList_Append(list, x);\n    Py_DECREF(x);"
+MENDED = "int result = PyList_Append(list, x);\n    if (result == 0) Py_DECREF(x);"
+# Every mode and interpreter shares this C. Cython would not notice a change of these settings.
+SETTINGS = sha256(repr([DIRECTIVES, MENDED]).encode()).hexdigest()[:8]
+C_FOLDER = f"build/cython-{Cython.__version__}-{SETTINGS}"
 PACKAGE = Path("cybytepool")
 
 MODE = os.environ.get("CYBYTEPOOL_BUILD") or "release"
@@ -106,6 +110,8 @@ def translate(modules: list[Extension]) -> list[Extension]:
     for job, source, stamp, digest in jobs:
         if job.result().num_errors:
             raise SystemExit(f"Cython could not translate {source}")
+        target = stamp.with_suffix(".c")
+        target.write_text(target.read_text("latin-1").replace(FAULTY, MENDED), "latin-1")
         stamp.write_text(digest)
     return modules
 

@@ -40,7 +40,8 @@ cdef class KeyIterator(StoreIterator):
             keys = self.store.keys_at(Ids(&ids[0], 0, take_ids(self, most, ids)))
         finally:
             unlock(self.store.shared)
-        self.ready.extend(keys[::-1])
+        keys.reverse()
+        self.ready.extend(keys)
 
     def __next__(self) -> object:
         if self.has_ended:

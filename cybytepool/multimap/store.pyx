@@ -3,12 +3,15 @@
 cimport cython
 from libc.stdint cimport INT64_MAX
 
+from cybytepool.columns.typed cimport Type
+from cybytepool.inputs.cells cimport Cell
 from cybytepool.keyed.store cimport give_back_blocks
-from cybytepool.keys.table cimport Ids, Keys
+from cybytepool.keys.table cimport Ids, Keys, id_at
 from cybytepool.keys.terms cimport TermKeys
 from cybytepool.multimap.bookmarks cimport Bookmark
 from cybytepool.multimap.rewriting cimport Rewrite, new_rewrite
 from cybytepool.pool.shared cimport SharedPool
+from cybytepool.rows.decoded cimport make_object
 from cybytepool.rows.decoder cimport check_rows
 from cybytepool.rows.dictionary cimport Dictionary, new_keys
 from cybytepool.rows.fields cimport is_one_vint
@@ -43,6 +46,11 @@ cdef class RowStore(KeyedStore):
         self.bookmarks = Bookmarks()
 
     cdef list keys_at(self, Ids ids):
+        cdef Type type = self.key.types[0]
+        if self.key.names is None and self.has_string_keys:
+            return [string_key(self.keys, type, id_at(ids, i)) for i in range(ids.count)]
+        if self.key.names is None and type.number.kind in b"iu":
+            return KeyedStore.keys_at(self, ids)
         arrays = self.key.arrays_of(self.key.decode_keys(self.keys, ids))
         fields = [
             list(array) if array.dtype.kind in "mM" else array.tolist()
@@ -132,6 +140,12 @@ cdef class RowStore(KeyedStore):
     cdef object blame(self, object error):
         """What to raise for rows that make no sense."""
         return error if self.file is None else self.file.damaged(error)
+
+
+cdef inline object string_key(Keys keys, Type type, int64_t id):
+    cdef Cell key
+    keys.get(id, &key)
+    return make_object(type, key.string)
 
 
 cdef int64_t size_of_table(Keys keys) noexcept:
