@@ -32,6 +32,7 @@ from types import GenericAlias
 
 import numpy as np
 
+from cybytepool.columns.containers import is_mask
 from cybytepool.multimap import arrow_stream, views
 from cybytepool.multimap.batches import BatchReader
 from cybytepool.multimap.values import ValueIterator
@@ -253,7 +254,7 @@ cdef class MultiMap(Structure):
     def remove_many(self, keys: ArrayLike) -> int:
         """Remove those keys, and return how many were there. Their room comes back by itself."""
         cdef RowStore store = self._store
-        if getattr(keys, "dtype", None) == bool and (<Type>store.key.types[0]).dtype != bool:
+        if is_mask(keys) and (<Type>store.key.types[0]).dtype != bool:
             raise TypeError("keys are booleans: pass the keys that this mask picks")
         cdef Table table = sought(store.key, list(keys) if isinstance(keys, Set) else keys)
         lock_store(store, True)

@@ -550,9 +550,14 @@ cdef int move(
     reader_read(pool, reader, NULL, target - reader_tell(reader))
 
 
+cdef inline int64_t short_part(const SliceReader* reader) noexcept:
+    """How many bytes lie together, and need no pacing. A compact stream is one long piece."""
+    return min(<int64_t>(reader.stop - reader.next), <int64_t>SHORT_READ)
+
+
 cdef inline int64_t line_in(const SliceReader* reader, int64_t limit) noexcept:
-    """The length of the next line, or 0 unless it ends in this slice."""
-    cdef void* newline = memchr(reader.next, b"\n", min(limit, reader.stop - reader.next))
+    """The length of the next line, or 0 unless it ends in the short part."""
+    cdef void* newline = memchr(reader.next, b"\n", min(limit, short_part(reader)))
     return <const uint8_t*>newline + 1 - reader.next if newline else 0
 
 
@@ -587,7 +592,7 @@ cdef inline bytes read_in_slice(SliceReader* reader, int64_t size):
 
 
 cdef bytes read_up_to(const Pool* pool, SliceReader* reader, int64_t limit):
-    if limit <= reader.stop - reader.next:
+    if limit <= short_part(reader):
         return read_in_slice(reader, limit)
     cdef SliceReader ahead = reader[0]
     cdef uint8_t[SHORT_READ] first

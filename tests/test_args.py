@@ -110,3 +110,18 @@ def test_what_holds_addresses_into_another_object_cannot_be_pickled(number):
     for protocol in range(6):
         with pytest.raises(TypeError):
             pickle.dumps(specimens()[number], protocol)
+
+
+@pytest.mark.parametrize(
+    ("call", "error"),
+    [
+        (lambda huge: ByteStreams().write_vint(0, huge), OverflowError),
+        (lambda huge: ByteStreams().export([0, huge]), IndexError),
+        (lambda huge: cybytepool.ByteSliceWriter(ByteBlockPool()).write_zint(-huge), OverflowError),
+        (lambda huge: cybytepool.MultiMap(int, int).add(huge, 1), OverflowError),
+        (lambda huge: cybytepool.MultiMap(int, float).add_many([1], [huge]), OverflowError),
+    ],
+)
+def test_an_integer_too_long_to_spell_out_gets_the_usual_error(call, error):
+    with pytest.raises(error, match="integer of 16610 bits"):
+        call(10**5000)

@@ -14,6 +14,7 @@ from cybytepool import (
     ByteBlockPool,
     ByteSliceReader,
     ByteStreams,
+    IntTable,
     InvertedIndex,
     MultiMap,
     PoolFullError,
@@ -277,3 +278,18 @@ def test_a_map_refuses_from_cython_what_its_types_cannot_hold(native, types, key
     with pytest.raises(error):
         native.add_to_map(m, key, value)
     assert list(m) == []
+
+
+def test_records_are_checked_and_then_pointed_at(native):
+    offsets = np.array([0, 1, 4, 6])
+    assert native.longest_record(offsets, b"abcdef", 3) == b"bcd"
+    with pytest.raises(ValueError, match="index 1 has 3 bytes"):
+        native.longest_record(offsets, b"abcdef", 2)
+
+
+def test_each_structure_tells_its_memory_beside_the_pool(native):
+    table, numbers = TermTable(), IntTable()
+    streams = ByteStreams(table.pool)
+    streams.write(table.add("a"), b"x"), numbers.add(7)
+    beside = [each.bytes_used - table.pool.bytes_used for each in (table, streams)]
+    assert native.bytes_beside_the_pool(table, streams, numbers) == [*beside, numbers.bytes_used]

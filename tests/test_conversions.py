@@ -2,6 +2,7 @@
 
 import datetime
 import itertools
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -143,3 +144,10 @@ def test_nan_and_nat_survive_parquet_and_our_own_export(tmp_path):
     table = pa().table(direct)
     exported.add_many([0, 0], {name: table[name][0].values for name in fields})
     assert entries(read) == entries(exported) == entries(direct)
+
+
+@pytest.mark.parametrize("nan", ["NaN", "sNaN"])
+def test_a_decimal_nan_is_a_float_nan(nan):
+    m = MultiMap(int, "float32")
+    m.add(1, Decimal(nan))
+    assert np.isnan(m[1]).tolist() == [True]

@@ -307,6 +307,7 @@ def test_the_lengths_of_chosen_documents(form):
         ([0, 1], IndexError, r"docs\[1\] is 1; there are 1 documents"),
         ([-1], IndexError, r"docs\[0\] is -1"),
         (np.array([2**64 - 1], "u8"), IndexError, f"is {2**64 - 1}"),
+        ([0, 2**64 - 1], IndexError, r"docs\[1\] is 1844"),
         ([0.5], TypeError, r"docs\[0\]"),
         (0, TypeError, "docs must be in a list"),
     ],

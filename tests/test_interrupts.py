@@ -110,3 +110,16 @@ def test_ctrl_c_stops_a_sort_of_integers():
     with ctrl_c():
         finished.extend(map(IntTable.sorted_ids, [table]))  # no Python code runs in between
     assert finished == []
+
+
+@pytest.mark.slow
+def test_ctrl_c_leaves_a_reader_of_one_long_piece_where_it_was():
+    streams, size = ByteStreams(), 1 << 30
+    streams.write(0, np.zeros(size, np.uint8))
+    streams.compact()
+    reader = streams.reader(0)
+    out = np.zeros(size, np.uint8)
+    for call, argument in (reader.read, size), (reader.readline, size), (reader.readinto, out):
+        with ctrl_c(0.001):
+            call(argument)
+        assert reader.tell() == 0

@@ -219,3 +219,27 @@ def test_a_mask_is_not_taken_for_keys_and_assignment_names_the_way():
     with pytest.raises(TypeError, match="add_many"):
         m[0] = [1]
     assert len(m) == 3
+
+
+@pytest.mark.parametrize("library", ["list", "numpy", "pandas", "polars", "pyarrow"])
+def test_a_mask_is_not_taken_for_the_keys_0_and_1(library):
+    m, mask = MultiMap(int, int), [False, False, True]
+    m.add_many([0, 1, 5], [1, 1, 1])
+    if library != "list":
+        module = pytest.importorskip(library)
+        mask = module.Series(mask) if library == "polars" else module.array(mask)
+    with pytest.raises(TypeError, match="mask"):
+        m.remove_many(mask)
+    assert list(m) == [0, 1, 5]
+
+
+def test_a_map_forgets_that_only_removed_rows_had_nulls():
+    m, fresh = (MultiMap(int, {"a": arrow_field("l"), "b": arrow_field("u")}) for _ in "ab")
+    for each in m, fresh:
+        each.add(2, (5, None))
+    m.add(1, (None, "x"))
+    del m[1]
+    assert pickle.dumps(m) == pickle.dumps(fresh)
+    m.compact()
+    m.add(2, (None, "y"))
+    assert [array.tolist() for array in m[2].values()] == [[5, None], [None, "y"]]

@@ -3,6 +3,7 @@
 cimport cython
 from cpython.buffer cimport PyObject_CheckBuffer
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.number cimport PyIndex_Check
 from libc.stdint cimport INT64_MAX, uint32_t, uint8_t
 
@@ -214,9 +215,12 @@ cdef class IntColumn(Column):
         """Item by item: NumPy would turn a list that mixes 1 and 2**63 into floats."""
         if type(item) is not int and not PyIndex_Check(item):
             item = unwrap(item)
-        if self.role == ANY:
-            return as_index(item, f"{self.name}[{index}]" if type(item) is not int else self.name)
-        return as_unsigned(item, self.role, index)
+        if self.role != ANY:
+            return as_unsigned(item, self.role, index)
+        cdef int overflow = True
+        cdef int64_t small
+        small = PyLong_AsLongLongAndOverflow(item, &overflow) if type(item) is int else 0
+        return as_index(item, f"{self.name}[{index}]") if overflow else small
 
     cdef object convert_chunk(self, object array, object missing):
         """The next chunk, which is not empty, as an array of integers."""

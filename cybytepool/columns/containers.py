@@ -50,6 +50,13 @@ def check_is_column(column: Any, name: str, *, ordered: bool = False) -> None:
         raise TypeError(f"{name} must be in a list or array, not {column!r:.40}")
 
 
+def is_mask(column: Any) -> bool:
+    if isinstance(column, list | tuple):
+        return bool(column) and isinstance(column[0], bool | np.bool_)
+    kind = getattr(column, "dtype", getattr(column, "type", None))  # the second is pyarrow's
+    return str(kind).lower().startswith("bool")
+
+
 def has_layout(column: Any) -> bool:
     return hasattr(column, "__array__") or arrow.has_capsules(column)
 

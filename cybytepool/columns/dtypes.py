@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cybytepool.columns.layouts import Array
+from cybytepool.runtime.arguments import shown
 
 ACCEPTS = {"b": "biu", "i": "biu", "u": "biu", "f": "biuf", "M": "M", "m": "m"}
 
@@ -49,6 +50,8 @@ def bits_of(item: Any, dtype: np.dtype[Any], subject: str, takes_floats: bool) -
         if abs(microseconds) >= 2**63:
             raise OverflowError(f"{subject} is {item}, which is too long")
         item = np.timedelta64(microseconds, "us")
+    elif isinstance(item, Decimal) and dtype.kind == "f" and item.is_nan():
+        item = np.nan
     elif isinstance(item, Decimal) and dtype.kind in "biuf":
         with np.errstate(over="ignore"):
             if dtype.kind == "f" and float(near := dtype.type(item)) == item:
@@ -57,7 +60,7 @@ def bits_of(item: Any, dtype: np.dtype[Any], subject: str, takes_floats: bool) -
     elif isinstance(item, int) and dtype.kind in "biu":
         raise _out_of_range(subject, item, dtype)
     elif isinstance(item, int) and dtype.kind == "f":
-        raise InexactError(f"{subject} is {item}, which {dtype} cannot hold exactly")
+        raise InexactError(f"{subject} is {shown(item)}, which {dtype} cannot hold exactly")
     if not isinstance(item, int | float | np.generic):
         raise TypeError(f"{subject} must be a number or a time, not {item!r:.40}")
     return int(convert(np.array([item]), dtype, lambda _: subject, takes_floats)[0]) % 2**64
@@ -139,7 +142,7 @@ def limits(dtype: np.dtype[Any]) -> tuple[int, int]:
 
 def _out_of_range(subject: str, value: object, dtype: np.dtype[Any]) -> OverflowError:
     least, most = limits(dtype)
-    return OverflowError(f"{subject} is {value}; {dtype} holds {least} to {most}")
+    return OverflowError(f"{subject} is {shown(value)}; {dtype} holds {least} to {most}")
 
 
 def _checked_integers(array: Array, dtype: np.dtype[Any], subject: Callable[[int], str]) -> Array:

@@ -22,7 +22,7 @@ from cybytepool.arrow.arrays import NULLABLE
 from cybytepool.columns import dtypes, forms
 from cybytepool.columns.containers import objects_in, unwrap
 from cybytepool.columns.layouts import Unreadable
-from cybytepool.runtime.arguments import is_missing
+from cybytepool.runtime.arguments import is_missing, shown
 
 cdef frozenset NEVER_MISSING = frozenset([bool, date, datetime, time, timedelta])
 cdef tuple FLOATS = (float, np.floating)
@@ -138,7 +138,8 @@ cdef object convert(Type field, object item, Cell* cell, int64_t index, object a
         try:
             item = adapt(item)
         except (TypeError, OverflowError) as error:
-            raise type(error)(f"{subject_of(name, index)} is {item!r:.60}: {error}") from None
+            found = shown(item) if type(item) is int else repr(item)
+            raise type(error)(f"{subject_of(name, index)} is {found:.60}: {error}") from None
     if field.number is not None:
         cell.bits = field.number.bits_of(item, name, index)
         if field.is_bounded and not field.least <= <int64_t>cell.bits <= field.most:

@@ -9,6 +9,8 @@ from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.interpreter cimport park_if_finalizing
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 
+from cybytepool.runtime.arguments import shown
+
 cnp.PyArray_ImportNumPyAPI()
 
 ctypedef fused given:
@@ -107,7 +109,7 @@ cdef str noun_of(Role role):
 cdef object out_of_range(Role role, object value, int64_t index):
     """The exception for item `index` of a batch, or for a lone value if that is -1."""
     noun = noun_of(role)
-    subject = f"{noun} is {value}" if index < 0 else f"{noun}s[{index}] is {value}"
+    subject = f"{noun if index < 0 else f'{noun}s[{index}]'} is {shown(value)}"
     if role == STREAM_ID:
         return ValueError(f"{subject}; a stream id must be from 0 to {<int>MAX_STREAM_ID}")
     if role == VALUE:

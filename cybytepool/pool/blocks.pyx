@@ -217,12 +217,12 @@ cdef class Loan:
 cdef Slab borrow_slab(object block):
     cdef Span span
     cdef Loan loan = Loan.__new__(Loan)
-    view = memoryview(block)
-    _owner = as_writable(view, &span)
-    if span.size != BYTE_BLOCK_SIZE:
-        raise ValueError(f"it has {span.size} bytes, not {<int>BYTE_BLOCK_SIZE}")
-    cdef Slab slab = slab_of(view.cast("B"))
-    start = <object><size_t>span.data
+    as_writable(block, &span)  # for its errors
+    view = memoryview(block).cast("B")
+    if len(view) != BYTE_BLOCK_SIZE:
+        raise ValueError(f"it has {len(view)} bytes, not {<int>BYTE_BLOCK_SIZE}")
+    cdef Slab slab = slab_of(view)
+    start = <object><size_t>slab.data
     key = start >> BYTE_BLOCK_SHIFT
     with cython.critical_section(on_loan):
         for near in key - 1, key, key + 1:

@@ -187,7 +187,7 @@ cdef int reader_open(
 cdef int64_t reader_read(
     const Pool* pool, SliceReader* reader, uint8_t* out, int64_t size
 ) except -1 nogil:
-    if likely(out and <uint64_t>size <= <uint64_t>(reader.stop - reader.next)):
+    if likely(out and 0 <= size <= min(<int64_t>(reader.stop - reader.next), <int64_t>COPY_STEP)):
         copy_short(out, reader.next, size)
         reader.next += size
         return size

@@ -68,9 +68,12 @@ cdef class Recoder:
         while row < end and self.num_unseen and next_index(&count, rows.size):
             row = find_cells(fields, row, end, self.cells)
             for f in range(fields.size):
-                if fields.items[f].kind == STRING:
+                if fields.items[f].has_nulls and is_null_cell(&fields.items[f], &self.cells[f]):
+                    self.num_unseen -= not self.renewed.fields.items[f].has_nulls
+                    self.renewed.fields.items[f].has_nulls = True
+                elif fields.items[f].kind == STRING:
                     note_length(self, f, self.cells[f].code)
-                elif self.marks[f] and not is_null_cell(&fields.items[f], &self.cells[f]):
+                elif self.marks[f]:
                     note_used(self, f, self.cells[f].code)
 
     cdef int note_keys(self, Keys keys) except -1:
@@ -184,7 +187,8 @@ cdef Recoder recoder_for(Codec codec, bint forgets_bases):
         for f in range(codec.fields.size)
         if codec.fields.items[f].longest > rounded_up(0) and not codec.is_key
     ]
-    if not dates and not arrays and not strings:
+    nulls = [f for f in range(codec.fields.size) if codec.fields.items[f].has_nulls]
+    if not (dates or arrays or strings or nulls):
         return None
     cdef Recoder recoder = Recoder.__new__(Recoder)
     recoder.old, recoder.renewed, recoder.arrays = codec, codec.copy(), arrays
@@ -195,6 +199,9 @@ cdef Recoder recoder_for(Codec codec, bint forgets_bases):
         recoder.renewed.fields.items[f].base = INT64_MIN
     for f in strings:
         recoder.renewed.fields.items[f].longest = rounded_up(0)
+        recoder.num_unseen += 1
+    for f in nulls:
+        recoder.renewed.fields.items[f].has_nulls = False
         recoder.num_unseen += 1
     for f in arrays:
         recoder.marks[f] = <Marks*>items_of(arrays[f])

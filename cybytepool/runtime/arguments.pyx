@@ -22,6 +22,13 @@ def is_missing(item: object) -> bool:
     return item is None or type(item).__name__ in ("MaskedConstant", "NAType")
 
 
+def shown(item: object) -> str:
+    """For a message. Python refuses to spell out an integer of thousands of digits."""
+    if isinstance(item, int) and item.bit_length() > 256:
+        return f"{'a negative' if item < 0 else 'an'} integer of {item.bit_length()} bits"
+    return str(item)
+
+
 cdef int refuse_type(object value, str name) except -1:
     found = "; it is missing" if is_missing(value) else ""
     if isinstance(value, (list, cnp.ndarray)):
@@ -41,7 +48,7 @@ cdef int64_t as_index(object value, str name) except? -1:
     cdef int overflow
     cdef int64_t index = as_long(value, name, &overflow)
     if overflow:
-        raise IndexError(f"{name} is {value}, far outside any pool")
+        raise IndexError(f"{name} is {shown(value)}, far out of range")
     return index
 
 
@@ -49,7 +56,7 @@ cdef int64_t as_size(object value, str name) except -1:
     cdef int overflow
     cdef int64_t size = as_long(value, name, &overflow)
     if size < 0:
-        raise ValueError(f"{name} is {value}; it must be from 0 to 2**63 - 1")
+        raise ValueError(f"{name} is {shown(value)}; it must be from 0 to 2**63 - 1")
     return size
 
 
@@ -57,7 +64,7 @@ cdef int64_t as_signed(object value) except? -1:
     cdef int overflow
     cdef int64_t signed_value = as_long(value, "value", &overflow)
     if overflow:
-        raise OverflowError(f"value is {value}; it must be from -2**63 to 2**63 - 1")
+        raise OverflowError(f"value is {shown(value)}; it must be from -2**63 to 2**63 - 1")
     return signed_value
 
 

@@ -80,13 +80,8 @@ def open_body(path: str, file: BinaryIO, header: list[int], mmap: bool) -> Sourc
 def load(path: Path, *, mmap: bool = False) -> Any:
     """Read a file that save() wrote, as an object of the class that was saved.
 
-    All of the file is read and checked, and the object then has no need of it. One that is not
-    ours, is cut short, is damaged or is too new raises BadFileError.
-
-    With `mmap` it is mapped instead. That is quick at any size, and processes share its pages.
-    Its first use checks all its keys, and each list is checked as it is read, so any later call
-    may raise BadFileError. Writes never change the file. While the object lives, replace the file
-    only by renaming, as save() does: overwriting it in place can kill the process.
+    With `mmap` it is mapped instead. Then replace the file only by renaming, as save() does:
+    overwriting it in place can kill the process.
     """
     path = os.fsdecode(path)
     with open_to_read(path) as file:

@@ -441,3 +441,25 @@ def walk_map(cbp.MultiMap owner not None, key):
     finally:
         owner.release()
     return is_there, integers, reals
+
+
+def longest_record(const int64_t[::1] offsets, bytes data, int64_t limit):
+    cdef cbp.Records records = cbp.csr(&offsets[0], data, len(offsets) - 1)
+    cdef cbp.Span record
+    found = []
+    for index in range(cbp.records_check(&records, limit)):
+        cbp.records_get(&records, index, &record)
+        found.append(record.data[: record.size])
+    return max(found, key=len)
+
+
+def bytes_beside_the_pool(TermTable table, ByteStreams owner, IntTable numbers):
+    """The first two share a pool. It also hints at ids that are, and are not, there."""
+    cdef cbp.Terms* terms = table.acquire()
+    for id in -1, 0, 2**40:
+        cbp.streams_prefetch(owner.borrow(), id)
+    sizes = [cbp.terms_bytes_used(terms), cbp.streams_bytes_used(owner.borrow())]
+    table.release()
+    sizes.append(cbp.int_keys_bytes_used(numbers.acquire()))
+    numbers.release()
+    return sizes
