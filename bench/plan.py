@@ -172,7 +172,7 @@ def jobs() -> Iterator[Job]:
     yield Job("scripts", scripts.beside_lucene, (), gtk + lucene)
 
     for arguments in itertools.product(calls.RACES, calls.SIZES):
-        yield Job("calls", calls.run, arguments, ("pyarrow", "sklearn"))
+        yield Job("calls", calls.run, arguments, ("pandas", "pyarrow", "sklearn"))
     for races in recipes.ALL:
         needs = *gcide, "distributed", "pyarrow", "sklearn"
         yield Job("recipes", recipes.run, (races.__name__,), needs)

@@ -25,7 +25,8 @@ from cybytepool import InvertedIndex, MultiMap
 DOCS = Path(__file__).parent.parent / "docs"
 PLAIN = "plain Python"
 
-# Its name, our side, and the plain one. The two must give the same.
+# Its name, our side, and the plain one. Each gives a result, or a function that makes one
+# when the clock has stopped, and the two must be the same.
 Race = tuple[str, Callable[[], Any], Callable[[], Any]]
 
 
@@ -101,7 +102,11 @@ def parquet(ours: Any, settings: Settings) -> Iterator[Race]:
     log = tables.events(keys, keys % 1000, tables.SIX).rename_columns({"key": "user"})
     pq.write_table(log, "log.parquet")
 
-    def plain() -> int:
+    def first_users(path: str) -> tuple[int, list[Any]]:
+        users = pq.read_table(path)
+        return len(users), users[:1000].to_pylist()
+
+    def plain() -> Any:
         users: dict[int, list[dict[str, Any]]] = defaultdict(list)
         for chunk in pq.ParquetFile("log.parquet").iter_batches():
             for row in chunk.to_pylist():
@@ -113,11 +118,11 @@ def parquet(ours: Any, settings: Settings) -> Iterator[Race]:
             for field in log.drop_columns("user").schema
         }
         pq.write_table(pa.table({"user": list(users), **columns}), "plain.parquet")
-        return pq.read_metadata("plain.parquet").num_rows
+        return lambda: first_users("plain.parquet")
 
-    def run() -> int:
+    def run() -> Any:
         ours.write_users(ours.events_by_user("log.parquet"), "users.parquet")
-        return pq.read_metadata("users.parquet").num_rows
+        return lambda: first_users("users.parquet")
 
     yield "Group 1 M events from Parquet", run, plain
 
@@ -200,8 +205,12 @@ def spills(ours: Any, settings: Settings) -> Iterator[Race]:
     yield "Collect 80 MB within 20", lambda: len(ours.collect(batches, budget)[ids[0]]), spill
     yield (
         "Write 10 M values in parts",
-        lambda: sum(len(part) for _, part in ours.in_parts(ids, values, budget // 2)),
-        lambda: sum(len(each) for part in parts("q", values) for each in part.values()),
+        lambda: [
+            value
+            for offsets, part in ours.in_parts(ids, values, budget // 2)
+            for value in part[: offsets[1]].tolist()
+        ],
+        lambda: [value for part in parts("q", values) for value in part.get(0, ())],
     )
 
 
@@ -275,18 +284,18 @@ def shards(_ours: Any, settings: Settings) -> Iterator[Race]:
                 uses[word].append((path, number))
         return uses
 
-    def plain() -> int:
+    def plain() -> Any:
         whole = defaultdict(list)
         for path in paths:
             for word, uses in pickle.loads(pickle.dumps(plain_shard(path))).items():
                 whole[word] += uses
-        return len(whole)
+        return lambda: (list(whole), whole["the"])
 
-    def run() -> int:
+    def run() -> Any:
         whole = MultiMap(str, example["USE"])
         for path in paths:
             whole.merge(pickle.loads(pickle.dumps(example["map_shard"](path), 5)))
-        return len(whole)
+        return lambda: (list(whole), list(zip(*whole["the"].values(), strict=True)))
 
     yield "Merge four shards of 480,000 words", run, plain
 
@@ -301,6 +310,6 @@ def run(settings: Settings, name: str) -> Iterator[Figure]:
             results = []
             for contender, side in zip((US, PLAIN), sides, strict=True):
                 samples, result = time_runs(side, settings, 10**6)
-                results.append(result)
+                results.append(result() if callable(result) else result)
                 yield Figure(case, "recipe", contender, "ms", samples)
             check(case, *results)

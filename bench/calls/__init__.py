@@ -40,7 +40,7 @@ FIRST_READS = {
 
 
 def case_of(race: Race, size: int) -> str:
-    return f"{race.name}, {size:,}"
+    return f"{race.ours} against {race.theirs}, {size:,}"
 
 
 def plain(result: Any) -> Any:

@@ -3,14 +3,14 @@
 A name that begins with `new_` or `own_` is made afresh for each run: empty, or as a copy.
 """
 
-import bisect
-import collections
 import copy
 import importlib
 import io
 import itertools
+import operator
 import pickle
 import re
+import sys
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
@@ -48,9 +48,11 @@ def grouped(keys: Iterable[Any], values: Iterable[Any]) -> defaultdict[Any, list
 
 
 def group_arrays(keys: Array, values: Array) -> tuple[Array, Array, Array]:
-    """As NumPy would: the keys in order, how many values each has, and the values."""
+    """As NumPy would: the keys in order, where each one's values begin, and the values."""
     order = np.argsort(keys, kind="stable")
-    return *np.unique(keys[order], return_counts=True), values[order]
+    keys = keys[order]
+    starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
+    return keys[starts], starts, values[order]
 
 
 def index_of(texts: Iterable[str]) -> defaultdict[str, list[int]]:
@@ -89,6 +91,18 @@ def undump(path: str) -> Any:
     return pickle.loads(Path(path).read_bytes())
 
 
+def read_all(writer: ByteSliceWriter, method: str) -> list[int]:
+    reader = ByteSliceReader(writer.pool, writer.start, writer.address)
+    return list(iter(lambda: None if reader.eof() else getattr(reader, method)(), None))
+
+
+def rows_in(rows: MultiMap) -> dict[str, list[tuple[Any, ...]]]:
+    return {
+        key: list(zip(*(array.tolist() for array in fields.values()), strict=True))
+        for key, fields in rows.items()
+    }
+
+
 def in_tens(items: Any) -> list[Any]:
     return [items[start : start + 10] for start in range(0, len(items), 10)]
 
@@ -98,12 +112,30 @@ def filled(made: Any, *columns: Any) -> Any:
     return made
 
 
+def drained(made: MultiMap) -> MultiMap:
+    """So that no race pays for the writes that it put off."""
+    next(iter(made.values()))
+    return made
+
+
 class Inputs:
     def __init__(self, size: int) -> None:
         self._size = size
         self._random = np.random.default_rng(size)
-        helpers = grouped, group_arrays, index_of, extend, append, csr, dump, undump, array
-        modules = bisect, collections, copy, io, itertools, pickle, re
+        helpers = (
+            grouped,
+            group_arrays,
+            index_of,
+            extend,
+            append,
+            csr,
+            dump,
+            undump,
+            read_all,
+            rows_in,
+            array,
+        )
+        modules = copy, io, itertools, operator, pickle, re, sys
         self._modules = {each.__name__: each for each in (*helpers, *modules, defaultdict)}
         self._modules |= {"np": np, "FIELDS": FIELDS, **vars(cybytepool)}
 
@@ -174,7 +206,7 @@ class Inputs:
     offsets = cached_property(lambda it: csr(it.records)[0])
     flat = cached_property(lambda it: b"".join(it.records))
     view = cached_property(lambda it: memoryview(it.flat))
-    out = cached_property(lambda it: bytearray(16))
+    own_out = own_buffer = property(lambda it: bytearray(16))
 
     # What the loops go through
 
@@ -184,6 +216,7 @@ class Inputs:
     some_ids = cached_property(lambda it: it._sample(range(len(it.bytearrays))))
     some_keys = cached_property(lambda it: it._sample(list(it.lists)))
     some_paths = cached_property(lambda it: it._sample(list(it.row_lists)))
+    backwards = cached_property(lambda it: np.arange(len(it.bytearrays))[::-1].tolist())
     old_keys = cached_property(lambda it: list(it.lists)[::2])
     id_tens = cached_property(lambda it: in_tens(it.some_ids))
     doc_tens = cached_property(lambda it: in_tens(it._sample(range(len(it.texts)))))
@@ -256,12 +289,6 @@ class Inputs:
         streams.write_vints(self.id_array, self.value_array)
         return streams
 
-    @property
-    def own_map(self) -> MultiMap:
-        map = filled(self.new_map, self.key_array, self.value_array)
-        map.get(self.keys[0])
-        return map
-
     def _of_sales(self, name: str) -> MultiMap:
         return filled(
             MultiMap(int, self.sales.schema.field(name)), self.key_array, self.sales[name]
@@ -279,15 +306,19 @@ class Inputs:
     vint_chain = cached_property(lambda it: it._stream("write_vint", it.values))
     zint_chain = cached_property(lambda it: it._stream("write_zint", it.values))
     own_reader = property(lambda it: ByteSliceReader(*it.line_chain))
+    own_chain_reader = property(lambda it: ByteSliceReader(it.chain_pool, *it.chains[0][:2]))
     own_vints = property(lambda it: ByteSliceReader(*it.vint_chain))
     own_zints = property(lambda it: ByteSliceReader(*it.zint_chain))
     streams = cached_property(lambda it: it.own_streams)
     own_terms = property(lambda it: filled(TermTable(), it.paths))
     terms = cached_property(lambda it: it.own_terms)
     integers = cached_property(lambda it: filled(IntTable(), it.key_array))
+    own_map = property(lambda it: drained(filled(it.new_map, it.key_array, it.value_array)))
     map_ = cached_property(lambda it: it.own_map)
     twin = cached_property(lambda it: it.own_map)
-    row_map = cached_property(lambda it: filled(it.new_rows, it.paths, it.table))
+    own_rows = property(lambda it: drained(filled(it.new_rows, it.paths, it.table)))
+    row_map = cached_property(lambda it: it.own_rows)
+    pickles = cached_property(lambda it: [pickle.dumps(each, 5) for each in (it.map_, it.lists)])
     nulls = cached_property(lambda it: it._of_sales("items"))
     categories = cached_property(lambda it: it._of_sales("agent"))
     decimals = cached_property(lambda it: it._of_sales("paid"))
@@ -307,13 +338,16 @@ class Inputs:
         lambda it: [array("q", x) for _, x in sorted(grouped(it.ids, it.values).items())]
     )
     path_ids = cached_property(lambda it: {path: id for id, path in enumerate(it.path_list)})
+    own_path_ids = property(lambda it: {path.encode(): 0 for path in it.path_list})
     path_list = cached_property(lambda it: list(it.row_lists))
     key_ids = cached_property(lambda it: {key: id for id, key in enumerate(it.key_list)})
+    key_index = cached_property(lambda it: it.pandas.Index(it.key_list))
     key_list = cached_property(lambda it: list(it.lists))
     own_lists = property(lambda it: grouped(it.keys, it.values))
     lists = cached_property(lambda it: it.own_lists)
     twin_lists = cached_property(lambda it: grouped(it.key_array.tolist(), it.value_array.tolist()))
-    row_lists = cached_property(lambda it: grouped(it.paths, it.rows))
+    own_row_lists = property(lambda it: grouped(it.paths, it.rows))
+    row_lists = cached_property(lambda it: it.own_row_lists)
     null_lists = cached_property(lambda it: grouped(it.keys, it.sales["items"].to_pylist()))
     agent_lists = cached_property(lambda it: grouped(it.keys, it.table["agent"]))
     paid_lists = cached_property(lambda it: grouped(it.keys, it.sales["paid"].to_pylist()))
@@ -358,8 +392,11 @@ class Inputs:
         columns = self.id_array, self.key_array, self.value_array.view(np.uint64)
         return self.native.Log(*columns, csr(self.records), csr(paths), csr(texts))
 
+    pandas = cached_property(lambda it: importlib.import_module("pandas"))
     pyarrow = cached_property(lambda it: importlib.import_module("pyarrow"))
     native = cached_property(lambda it: build.native("each_call"))
+    own_log = property(lambda it: it.native.Log(*it.log.columns))
+    new_paths = property(lambda it: MultiMap(str, int))
     new_floats = property(lambda it: MultiMap(int, float))
     new_cpp = property(lambda it: build.native("each_call_in_cpp").Containers(*it.log.columns))
 
@@ -370,7 +407,8 @@ class Inputs:
 
     cpp_lines = cached_property(lambda it: it._cpp("on_string", "append"))
     cpp_vints = cached_property(lambda it: it._cpp("on_string", "push_back a vint"))
-    cpp_streams = cached_property(lambda it: it._cpp("on_strings", "push_back a vint"))
+    own_cpp_streams = property(lambda it: it._cpp("on_strings", "push_back a vint"))
+    cpp_streams = cached_property(lambda it: it.own_cpp_streams)
     cpp_terms = cached_property(lambda it: it._cpp("on_terms", "find or add"))
     cpp_integers = cached_property(lambda it: it._cpp("on_integers", "find or add"))
     cpp_map = cached_property(lambda it: it._cpp("on_map", "push_back"))

@@ -24,7 +24,11 @@ PLACES, IDS, KEYS, PATHS = (
     "key in some_keys",
     "path in some_paths",
 )
-COUNT = "len(ours), len(theirs)"
+EMPTY = "[*map(len, ours)], [*map(len, theirs)]"
+BUFFERS = "(ours, own_out), (theirs, own_buffer)"
+
+UNPICKLED = "pickle.loads(ours), pickle.loads(theirs)"
+SAVED = "load('ours'), undump('theirs')"
 
 POOL = [
     Race("ByteBlockPool()", "io.BytesIO()", TURNS),
@@ -40,10 +44,10 @@ POOL = [
     Race("pool.read_bytes(at, 16)", "flat[at : at + 16]", PLACES),
     Race("pool.read_bytes(1, len(flat) - 1)", "flat[1:]"),
     Race(
-        "pool.read_into(at, out)",
-        "(own_file.seek(at), own_file.readinto(out))",
+        "pool.read_into(at, own_out)",
+        "(own_file.seek(at), own_file.readinto(own_buffer))",
         PLACES,
-        "out, pool.read_bytes(places[-1], 16)",
+        "own_out, own_buffer",
     ),
     Race("term_pool.term(at)", "view[start:end]", "at, start, end in term_places"),
     Race("pool.block(0)", "view[:32768]", TURNS, "ours[0][:99], theirs[0][:99]"),
@@ -58,6 +62,7 @@ POOL = [
     Race("new_pool.next_buffer()", "bytearray(32768)", FEW_TURNS, "new_pool.num_blocks, 100"),
     Race("own_pool.reset()", "own_file.truncate(0)", "", "own_pool, own_file"),
     Race("copy.copy(pool)", "bytearray(flat)"),
+    Race("pickle.dumps(pool, 5)", "pickle.dumps(flat, 5)", "", UNPICKLED),
     Race(
         "recycler.recycle([recycler.get_block()])",
         "memoryview(bytearray(32768))",
@@ -66,10 +71,16 @@ POOL = [
     ),
 ]
 
-WRITTEN = "new_writer, new_file"
+WRITTEN, CHAINS = "new_writer, new_file", "start, end, data in chains"
 SLICES = [
     Race("ByteSliceWriter(new_pool)", "io.BytesIO()", TURNS),
     Race("new_writer.init()", "io.BytesIO()", TURNS, "new_writer.start > 0, True"),
+    Race(
+        "ByteSliceWriter(chain_pool, end).address",
+        "io.BytesIO(data).seek(0, 2)",
+        CHAINS,
+        "ours, [end for _, end, _ in chains]",
+    ),
     Race("new_writer.write(record)", "new_file.write(record)", RECORDS, WRITTEN),
     Race("new_writer.write(flat)", "new_file.write(flat)", "", WRITTEN),
     Race("new_writer.writelines(records)", "new_file.writelines(records)", "", WRITTEN),
@@ -83,24 +94,30 @@ SLICES = [
         "new_writer.write_vint(value)",
         "new_array.append(value)",
         VALUES,
-        "new_writer.address, vint_chain[2]",
+        "read_all(new_writer, 'read_vint'), new_array",
     ),
     Race(
         "new_writer.write_zint(value)",
         "new_array.append(value)",
         VALUES,
-        "new_writer.address, zint_chain[2]",
+        "read_all(new_writer, 'read_zint'), new_array",
     ),
     Race("new_writer.tell()", "new_file.tell()", TURNS),
     Race("new_writer.address", "new_file.tell()", TURNS),
     Race(
         "ByteSliceReader(chain_pool, start, end).read()",
         "io.BytesIO(data).read()",
-        "start, end, data in chains",
+        CHAINS,
+    ),
+    Race(
+        "own_chain_reader.init(start, end)",
+        "io.BytesIO(data)",
+        CHAINS,
+        "own_chain_reader.read(), theirs[-1]",
     ),
     Race("own_reader.read(8)", "own_file.read(8)", VALUES),
     Race("own_reader.read()", "(own_file.read(1), own_file.read())", "", "ours, b''.join(theirs)"),
-    Race("own_reader.readinto(out)", "own_file.readinto(out)", TURNS),
+    Race("own_reader.readinto(own_out)", "own_file.readinto(own_buffer)", TURNS, BUFFERS),
     Race("own_reader.readline()", "own_file.readline()", VALUES),
     Race("list(own_reader)", "list(own_file)"),
     Race("own_reader.readlines()", "own_file.readlines()"),
@@ -153,23 +170,42 @@ STREAMS = [
     Race("streams.export()", "csr(bytearrays)"),
     Race("vint_streams.export_vints()", "csr(arrays)", "", "ours[1], theirs[1].view(int)"),
     Race(
+        "vint_streams.export_vints(ids=ten_ids)[1]",
+        "np.concatenate([arrays[id] for id in ten_ids])",
+        "ten_ids in id_tens",
+    ),
+    Race(
         "own_streams.merge(streams)",
         "extend(own_bytearrays, range(len(bytearrays)), bytearrays)",
         "",
         "own_streams, own_bytearrays",
     ),
-    Race("own_streams.compact()", "csr(own_bytearrays)", "", "own_streams.export(), theirs"),
+    Race(
+        "own_streams.compact()",
+        "csr(own_bytearrays)",
+        "",
+        "(own_streams.export(), own_streams.pool.position), (theirs, 0)",
+    ),
+    Race(
+        "own_streams.merge(streams, backwards)",
+        "extend(own_bytearrays, backwards, bytearrays)",
+        "",
+        "own_streams, own_bytearrays",
+    ),
+    Race("copy.copy(streams)", "[*map(bytearray, bytearrays)]"),
+    Race("streams.save('ours')", "dump(bytearrays, 'theirs')", "", SAVED),
     Race("own_streams.clear()", "own_bytearrays.clear()", "", "own_streams, own_bytearrays"),
     Race("len(streams)", "len(bytearrays)", TURNS),
 ]
 
 TABLES = [
-    Race("TermTable()", "{}", TURNS, COUNT),
+    Race("TermTable()", "{}", TURNS, EMPTY),
+    Race("IntTable()", "{}", TURNS, EMPTY),
     Race("new_terms.add(path)", "new_ids.setdefault(path, len(new_ids))", "path in paths"),
     Race("terms.find(path)", "path_ids.get(path, -1)", PATHS),
     Race("path in terms", "path in path_ids", PATHS),
-    Race("terms[id]", "path_list[id].encode()", IDS),
-    Race("list(terms)", "[path.encode() for path in path_ids]"),
+    Race("terms[id]", "path_list[id]", IDS),
+    Race("list(terms)", "list(path_ids)"),
     Race("new_terms.add_many(paths)", "[new_ids.setdefault(it, len(new_ids)) for it in paths]"),
     Race("terms.find_many(paths)", "[path_ids.get(it, -1) for it in paths]"),
     Race(
@@ -180,25 +216,27 @@ TABLES = [
     Race("terms.sorted_ids()", "sorted(range(len(path_list)), key=path_list.__getitem__)"),
     Race("terms.export()", "csr(map(str.encode, path_list))"),
     Race(
-        "own_terms.compact()", "csr(map(str.encode, path_list))", "", "own_terms.export(), theirs"
+        "own_terms.compact()",
+        "csr(map(str.encode, path_list))",
+        "",
+        "(own_terms.export(), own_terms.pool.position), (theirs, 0)",
     ),
+    Race("own_terms.clear()", "own_path_ids.clear()", "", "len(own_terms), len(own_path_ids)"),
+    Race("pickle.dumps(terms, 5)", "pickle.dumps(path_list, 5)", "", UNPICKLED),
     Race("new_integers.add(key)", "new_ids.setdefault(key, len(new_ids))", "key in keys"),
     Race("integers.find(key)", "key_ids.get(key, -1)", KEYS),
     Race("key in integers", "key in key_ids", KEYS),
+    Race("key + 1 in integers", "key + 1 in key_ids", KEYS),
     Race("integers[id]", "key_list[id]", IDS),
     Race("list(integers)", "list(key_ids)"),
-    Race(
-        "new_integers.add_many(key_array)",
-        "np.unique(key_array, return_inverse=True)",
-        "",
-        "new_integers.export()[ours], theirs[0][theirs[1]]",
-    ),
-    Race("integers.find_many(key_array)", "[key_ids.get(it, -1) for it in keys]"),
+    Race("new_integers.add_many(key_array)", "pandas.factorize(key_array)[0]"),
+    Race("integers.find_many(key_array)", "key_index.get_indexer(key_array)"),
     Race("integers.sorted_ids()", "integers.export().argsort()"),
     Race("integers.export()", "np.fromiter(key_ids, int)"),
+    Race("copy.copy(integers)", "key_ids.copy()", "", "ours, [*theirs]"),
 ]
 
-FILLED = "new_map, new_lists"
+FILLED, ROWS_ADDED = "new_map, new_lists", "rows_in(new_rows), new_lists"
 CHANGED = "own_map, own_lists"
 MAP = [
     Race("MultiMap(int, int)", "defaultdict(list)", FEW_TURNS),
@@ -212,7 +250,7 @@ MAP = [
         "new_rows.add(path, row)",
         "new_lists[path].append(row)",
         "path, row in path_rows",
-        "new_rows.counts(), [*map(len, new_lists.values())]",
+        ROWS_ADDED,
     ),
     Race(
         "new_map.add_many(ten_keys, ten_values)",
@@ -227,14 +265,12 @@ MAP = [
         "",
         "new_map.get_many(theirs[0])[1], theirs[2]",
     ),
-    Race(
-        "new_rows.add_many(paths, rows)", "append(new_lists, paths, rows)", "", "new_rows, row_map"
-    ),
-    Race(
-        "new_rows.add_many(paths, table)", "append(new_lists, paths, rows)", "", "new_rows, row_map"
-    ),
+    Race("new_rows.add_many(paths, rows)", "append(new_lists, paths, rows)", "", ROWS_ADDED),
+    Race("new_rows.add_many(paths, table)", "append(new_lists, paths, rows)", "", ROWS_ADDED),
     Race("key in map_", "key in lists", KEYS),
+    Race("map_[key]", "lists[key]", KEYS),
     Race("map_[key]", "np.array(lists[key])", KEYS),
+    Race("len(map_)", "len(lists)", TURNS),
     Race("map_.get(key, last=2)", "np.array(lists[key][-2:])", KEYS),
     Race("row_map[path]", "dict(zip(FIELDS, map(np.array, zip(*row_lists[path]))))", PATHS),
     Race(
@@ -261,7 +297,9 @@ MAP = [
     ),
     Race("map_.counts()", "np.fromiter(map(len, lists.values()), int)"),
     Race("list(map_)", "list(lists)"),
+    Race("list(reversed(map_.keys()))", "list(reversed(lists.keys()))"),
     Race("list(row_map)", "list(row_lists)"),
+    Race("list(map_.values())", "list(lists.values())"),
     Race("list(map_.values())", "[np.array(it) for it in lists.values()]"),
     Race("dict(map_.items())", "{key: np.array(it) for key, it in lists.items()}"),
     Race("map_.export()[2]", "np.fromiter(itertools.chain(*lists.values()), int)"),
@@ -288,6 +326,12 @@ MAP = [
     ),
     Race("own_map.sort()", "[it.sort() for it in own_lists.values()]", "", CHANGED),
     Race(
+        "own_rows.sort('seconds')",
+        "[it.sort(key=operator.itemgetter(1)) for it in own_row_lists.values()]",
+        "",
+        "rows_in(own_rows), own_row_lists",
+    ),
+    Race(
         "own_map.sort(unique=True)",
         "{key: sorted(set(it)) for key, it in lists.items()}",
         "",
@@ -299,16 +343,25 @@ MAP = [
         "own_map.compact()",
         "{key: array('q', it) for key, it in lists.items()}",
         "",
-        "own_map, theirs",
+        "(own_map, own_map.bytes_used < map_.bytes_used), (theirs, True)",
     ),
     Race("own_map.clear()", "own_lists.clear()", "", CHANGED),
     Race("copy.copy(map_)", "{key: it.copy() for key, it in lists.items()}"),
-    Race("pickle.dumps(map_, 5)", "pickle.dumps(lists, 5)", "", "pickle.loads(ours), lists"),
-    Race("map_.save('ours')", "dump(lists, 'theirs')", "", "load('ours'), undump('theirs')"),
+    Race("pickle.dumps(map_, 5)", "pickle.dumps(lists, 5)", "", UNPICKLED),
+    Race("pickle.loads(pickles[0])", "pickle.loads(pickles[1])"),
+    Race("map_.save('ours')", "dump(lists, 'theirs')", "", SAVED),
     Race("load(map_file)", "undump(map_file + '.pickle')"),
+    Race("load(map_file, mmap=True)[keys[0]]", "undump(map_file + '.pickle')[keys[0]]"),
+    Race(
+        "map_.bytes_used",
+        "sys.getsizeof(lists)",
+        TURNS,
+        "ours[0], map_.__sizeof__() - object.__sizeof__(map_)",
+    ),
 ]
 
 INDEX = [
+    Race("InvertedIndex()", "defaultdict(list)", FEW_TURNS),
     Race("split_words(text)", r"re.findall(r'\w+', text.lower())", "text in texts"),
     Race(
         "new_index.add(text)",
@@ -335,6 +388,7 @@ INDEX = [
         "np.sort(ours), np.sort(theirs)",
     ),
     Race("index.terms.find(word) >= 0", "word in postings", "word in words"),
+    Race("index.terms.find_many(words) >= 0", "[word in postings for word in words]"),
     Race("index.count(texts).nnz", "vectorizer.transform(texts).nnz"),
     Race("index.count(texts[:1]).nnz", "vectorizer.transform(texts[:1]).nnz", FEW_TURNS),
     Race("index.to_csc().nnz", "len(np.fromiter(itertools.chain(*postings.values()), int))"),
@@ -344,6 +398,14 @@ INDEX = [
         "",
         "own_index, own_postings",
     ),
+    Race(
+        "own_index.compact()",
+        "{word: array('i', it) for word, it in postings.items()}",
+        "",
+        "(own_index, own_index.bytes_used < index.bytes_used), (theirs, True)",
+    ),
+    Race("own_index.clear()", "own_postings.clear()", "", "own_index, own_postings"),
+    Race("index.save('ours')", "dump(postings, 'theirs')", "", SAVED),
     Race("load(index_file)", "undump(index_file + '.pickle')"),
 ]
 
@@ -360,6 +422,7 @@ def cimported(
 
 WRITE_ONE = "write_one_stream({}, new_pool, log)", "new_cpp.on_string({})"
 SAME_STREAM = "ByteSliceReader(new_pool, 0, ours).read(), new_cpp.stream"
+SAME_STREAMS = "new_streams, new_cpp.streams"
 CIMPORT = [
     *cimported(
         "on_pool({}, new_pool, log)",
@@ -367,12 +430,18 @@ CIMPORT = [
         ("pool_append", "append"),
         ("pool_append_term, pool_term", "append with a length"),
         ("pool_new_slice, pool_alloc_slice", "make and reserve"),
+        ("writer_start, writer_open", "make"),
+        ("pool_next_buffer", "a block, for each 1,000 rows"),
+        ("acquire, release", "lock a mutex"),
+        ("records_check, records_get", "each view"),
+        ("vint_encode, vint_decode, zigzag", "a zint and back"),
     ),
     *cimported(
         "on_pool({}, pool, log)",
         "cpp_lines.on_string({})",
         ("pool_read", "copy"),
         ("pool_read_byte", "at"),
+        ("pool_at", "[]"),
     ),
     *cimported(
         *WRITE_ONE,
@@ -387,12 +456,7 @@ CIMPORT = [
         "cpp_lines.on_string({})",
         ("reader_read_byte", "each byte"),
         ("reader_read", "each piece"),
-    ),
-    *cimported(
-        "read_one_stream({}, *line_chain)",
-        "cpp_lines.on_string({})",
-        ("reader_take", "each piece"),
-        same="ours, len(flat)",
+        ("reader_take, reader_tell", "sum"),
     ),
     *cimported(
         "read_one_stream({}, *vint_chain)",
@@ -412,21 +476,25 @@ CIMPORT = [
         ("streams_write_vint", "push_back a vint"),
         ("streams_write_vints", "push_back a vint"),
         ("streams_commit_vints", "push_back a vint"),
+        ("streams_prefetch, pool_reserve", "push_back a vint"),
+        same=SAME_STREAMS,
     ),
     *cimported(
-        "read_streams({}, vint_streams, log)",
-        "cpp_streams.on_strings({})",
-        ("streams_reader", "decode"),
-        ("streams_read_vints", "decode"),
-        ("streams_take_vints", "decode"),
+        "read_streams({}, vint_streams, own_log)",
+        "own_cpp_streams.on_strings({})",
+        ("streams_reader", "decode backwards"),
+        ("streams_read_vints", "decode backwards"),
+        ("streams_take_vints", "decode backwards"),
         ("streams_export_vints", "decode"),
-        ("streams_measure, streams_take", "copy"),
+        ("streams_measure, streams_take", "copy backwards"),
         ("streams_export", "copy"),
+        same="(ours, own_log.results), (theirs, own_cpp_streams.results)",
     ),
     *cimported(
         "merge_streams(new_streams, vint_streams)",
         "new_cpp.on_strings({}, cpp_streams)",
         ("streams_merge", "append each"),
+        same=SAME_STREAMS,
     ),
     *cimported(
         "on_terms({}, new_terms, log)",
@@ -458,6 +526,9 @@ CIMPORT = [
     ),
     *cimported("on_map({}, new_map, log)", "new_cpp.on_map({})", ("map_add_integer", "push_back")),
     *cimported("on_map({}, new_floats, log)", "new_cpp.on_map({})", ("map_add_float", "push_back")),
+    *cimported(
+        "on_map({}, new_paths, log)", "new_cpp.on_map({})", ("bytes_key", "push_back by string")
+    ),
     *cimported("on_map({}, map_, log)", "cpp_map.on_map({})", ("map_open, map_next", "each value")),
     *cimported(
         "on_index({}, new_index, log)",
@@ -465,6 +536,7 @@ CIMPORT = [
         ("index_add_text", "split and post"),
         ("index_add_texts", "split and post"),
         ("index_add_tokens", "post"),
+        same="native.on_index('', new_index, log), new_cpp.on_index('')",
     ),
     *cimported(
         "on_index({}, index, log)",

@@ -32,7 +32,11 @@ cdef class Log:
         self.records, self.paths = records_of(columns[3]), records_of(columns[4])
         self.texts, self.size = records_of(columns[5]), len(self.ids)
         self.numbers, self.offsets = np.ones(self.size, "u8"), np.ones(self.size + 1, "i8")
-        self.found, self.data = np.ones(self.size, "i4"), np.ones(64 * self.size, "u1")
+        self.found, self.data = np.ones(self.size, "i4"), np.ones(8 * self.size, "u1")
+
+    @property
+    def results(self) -> tuple:
+        return bytes(self.numbers), bytes(self.data)
 
 
 cdef cbp.Records records_of(tuple pair) except *:
@@ -62,6 +66,8 @@ def on_pool(str call, cbp.ByteBlockPool owner, Log log) -> int:
     cdef uint8_t[PIECE] piece
     cdef int64_t total = 0
     cdef int64_t i, _
+    cdef uint64_t value = 0
+    cdef cbp.SliceWriter writer
     cdef cbp.Span term
     cdef cbp.Pool* pool = owner.acquire()
     if call == "pool_append":
@@ -79,6 +85,29 @@ def on_pool(str call, cbp.ByteBlockPool owner, Log log) -> int:
     elif call == "pool_read_byte":
         for i in range(log.size):
             total += cbp.pool_read_byte(pool, records.offsets[i] + 5)
+    elif call == "pool_at":
+        for i in range(log.size):
+            total += cbp.pool_at(pool, records.offsets[i] + 5)[0]
+    elif call == "writer_start, writer_open":
+        for _ in range(log.size):
+            cbp.writer_open(pool, &writer, cbp.writer_start(pool, &writer))
+        total = min(pool.position // cbp.FIRST_LEVEL_SIZE, log.size)
+    elif call == "pool_next_buffer":
+        for _ in range(log.size // 1000):
+            cbp.pool_next_buffer(pool)
+        total = cbp.pool_bytes_used(pool) >> cbp.BYTE_BLOCK_SHIFT
+    elif call == "acquire, release":
+        for _ in range(log.size):
+            owner.release()
+            total += owner.acquire() == pool
+    elif call == "records_check, records_get":
+        for i in range(cbp.records_check(&records, 99)):
+            cbp.records_get(&records, i, &term)
+            total += term.data[term.size - 2]
+    elif call == "vint_encode, vint_decode, zigzag":
+        for i in range(log.size):
+            cbp.vint_decode(piece, cbp.vint_encode(cbp.zigzag(log.values[i]), piece), &value)
+            total += cbp.unzigzag(value)
     elif call == "pool_new_slice, pool_alloc_slice":
         for _ in range(log.size):
             total += cbp.pool_alloc_slice(pool, cbp.pool_new_slice(pool, 5) + 4) > 0
@@ -116,6 +145,7 @@ def read_one_stream(str call, cbp.ByteBlockPool owner, int64_t start, int64_t en
     cdef uint64_t value = 0
     cdef int64_t signed_value = 0
     cdef int64_t total = 0
+    cdef int64_t i
     cdef cbp.Span span
     cdef cbp.Pool* pool = owner.acquire()
     cbp.reader_open(pool, &reader, start, end)
@@ -133,10 +163,12 @@ def read_one_stream(str call, cbp.ByteBlockPool owner, int64_t start, int64_t en
     elif call == "reader_read":
         while not cbp.reader_eof(&reader):
             total += cbp.reader_read(pool, &reader, piece, PIECE) + piece[0]
-    elif call == "reader_take":
+    elif call == "reader_take, reader_tell":
         while not cbp.reader_eof(&reader):
-            cbp.reader_take(pool, &reader, PIECE, &span)
-            total += span.size
+            cbp.reader_take(pool, &reader, end, &span)
+            for i in range(span.size):
+                total += span.data[i]
+        total += cbp.reader_tell(&reader)
     owner.release()
     return total
 
@@ -152,6 +184,11 @@ def write_streams(str call, cbp.ByteStreams owner, Log log) -> int:
             cbp.streams_write(streams, log.ids[i], data_at(records, i), size_at(records, i))
     elif call == "streams_write_vint":
         for i in range(log.size):
+            cbp.streams_write_vint(streams, log.ids[i], log.values[i])
+    elif call == "streams_prefetch, pool_reserve":
+        cbp.pool_reserve(streams.pool, 4 * log.size)
+        for i in range(log.size):
+            cbp.streams_prefetch(streams, log.ids[min(i + 16, log.size - 1)])
             cbp.streams_write_vint(streams, log.ids[i], log.values[i])
     elif call == "streams_write_many":
         cbp.streams_write_many(streams, ids, records, &written)
@@ -268,6 +305,10 @@ def on_integers(str call, cbp.IntTable owner, Log log) -> int:
     return total
 
 
+cdef inline cbp.MapKey path_at(Log log, int64_t i) noexcept:
+    return cbp.bytes_key(data_at(log.paths, i), size_at(log.paths, i))
+
+
 def on_map(str call, cbp.MultiMap owner, Log log) -> int:
     """After adding, it sums the first key's values, which drains the buffer."""
     cdef cbp.MapValues values
@@ -281,10 +322,14 @@ def on_map(str call, cbp.MultiMap owner, Log log) -> int:
     elif call == "map_add_float":
         for i in range(log.size):
             cbp.map_add_float(map, cbp.integer_key(log.keys[i]), log.values[i])
+    elif call == "bytes_key":
+        for i in range(log.size):
+            cbp.map_add_integer(map, path_at(log, i), log.values[i])
     else:
         count = log.size // 16
+    cdef bint has_paths = call == "bytes_key"
     for i in range(count):
-        cbp.map_open(map, cbp.integer_key(log.keys[i]), &values)
+        cbp.map_open(map, path_at(log, i) if has_paths else cbp.integer_key(log.keys[i]), &values)
         while cbp.map_next(&values):
             total += values.integer + <int64_t>values.real
     owner.release()

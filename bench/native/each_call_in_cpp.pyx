@@ -20,6 +20,11 @@ cdef extern from "<cctype>":
     int isalnum(int character)
     int tolower(int character)
 
+cdef extern from "<mutex>" namespace "std":
+    cppclass mutex:
+        void lock()
+        void unlock()
+
 cdef enum:
     PIECE = 16
 
@@ -51,18 +56,22 @@ cdef inline void put_vint(string& out, uint64_t value) noexcept:
     out.push_back(<char>value)
 
 
+cdef inline const uint8_t* take_vint(const uint8_t* next, uint64_t* out) noexcept:
+    cdef uint64_t value = 0
+    cdef uint64_t shift = 0
+    while next[0] >= 0x80:
+        value |= <uint64_t>(next[0] & 0x7F) << shift
+        next, shift = next + 1, shift + 7
+    out[0] = value | <uint64_t>next[0] << shift
+    return next + 1
+
+
 cdef inline int64_t decode(const string& vints, uint64_t* out) noexcept:
     cdef const uint8_t* next = <const uint8_t*>vints.data()
     cdef const uint8_t* end = next + vints.size()
     cdef int64_t count = 0
-    cdef uint64_t value, shift
     while next < end:
-        value = shift = 0
-        while next[0] >= 0x80:
-            value |= <uint64_t>(next[0] & 0x7F) << shift
-            next, shift = next + 1, shift + 7
-        out[count] = value | <uint64_t>next[0] << shift
-        next, count = next + 1, count + 1
+        next, count = take_vint(next, out + count), count + 1
     return count
 
 
@@ -76,12 +85,13 @@ cdef class Containers:
     cdef uint8_t[::1] data
 
     cdef readonly string stream
-    cdef vector[string] streams
+    cdef readonly vector[string] streams
     cdef deque[string] terms  # which never move
     cdef unordered_map[string_view, int32_t] term_ids
     cdef vector[int64_t] integers
     cdef unordered_map[int64_t, int32_t] integer_ids
     cdef unordered_map[int64_t, vector[int64_t]] lists
+    cdef unordered_map[string_view, vector[int64_t]] path_lists
     cdef vector[vector[pair[int32_t, int32_t]]] postings  # a document and a position
     cdef vector[int32_t] lengths
 
@@ -89,8 +99,12 @@ cdef class Containers:
         self.ids, self.keys, self.values = columns[:3]
         self.records, self.paths = strings_of(columns[3]), strings_of(columns[4])
         self.texts, self.size = strings_of(columns[5]), len(self.ids)
-        self.numbers, self.data = np.ones(self.size, "u8"), np.ones(64 * self.size, "u1")
-        self.streams.resize(max(columns[0]) + 1)
+        self.numbers, self.data = np.ones(self.size, "u8"), np.ones(8 * self.size, "u1")
+        self.streams.resize(columns[0].max() + 1)
+
+    @property
+    def results(self) -> tuple:
+        return bytes(self.numbers), bytes(self.data)
 
     cdef inline int32_t term_id(self, string_view term) noexcept:
         found = self.term_ids.find(term)
@@ -113,6 +127,10 @@ cdef class Containers:
         cdef int64_t total = 0
         cdef int64_t i, size, _
         cdef vector[string] small
+        cdef mutex lock
+        cdef uint64_t value
+        cdef const uint8_t* next = <const uint8_t*>self.stream.data()
+        cdef const uint8_t* end = next + self.stream.size()
         if call == "append":
             for i in range(self.size):
                 total += self.stream.size()
@@ -151,16 +169,55 @@ cdef class Containers:
             for i in range(0, self.stream.size(), PIECE):
                 total += self.stream.copy(<char*>piece, PIECE, i) + piece[0]
         elif call == "each vint":
-            for i in range(decode(self.stream, &self.numbers[0])):
-                total += self.numbers[i]
+            while next < end:
+                next = take_vint(next, &value)
+                total += value
+        elif call == "sum":
+            for i in range(end - next):
+                total += next[i]
+            total += end - next
+        elif call == "[]":
+            for i in range(self.size):
+                total += next[self.records.offsets[i] + 5]
+        elif call == "make":
+            for _ in range(self.size):
+                small.push_back(string())
+            total = small.size()
+        elif call == "a block, for each 1,000 rows":
+            for _ in range(self.size // 1000):
+                small.push_back(string(<size_t>32768, <char>0))
+            total = small.size()
+        elif call == "lock a mutex":
+            for _ in range(self.size):
+                lock.lock()
+                total += 1
+                lock.unlock()
+        elif call == "each view":
+            for i in range(self.size):
+                total += view_at(self.records, i).at(view_at(self.records, i).size() - 2)
+        elif call == "a zint and back":
+            for i in range(self.size):
+                self.stream.clear()
+                put_vint(self.stream, 2 * self.values[i])
+                take_vint(<const uint8_t*>self.stream.data(), &value)
+                total += value >> 1
         return total
 
     def on_strings(self, str call, Containers other=None) -> int:
         cdef int64_t total = 0
         cdef int64_t i
-        if call == "decode":
-            for i in reversed(range(self.streams.size())):
-                total += decode(self.streams[i], &self.numbers[total])
+        cdef int64_t count = self.streams.size()
+        cdef bint backwards = call.endswith("backwards")
+        cdef string* stream
+        if call.startswith("decode"):
+            for i in range(count):
+                stream = &self.streams[count - 1 - i if backwards else i]
+                total += decode(stream[0], &self.numbers[total])
+            return total
+        if call.startswith("copy"):
+            for i in range(count):
+                stream = &self.streams[count - 1 - i if backwards else i]
+                total += stream.copy(<char*>&self.data[total], stream.size())
             return total
         if call == "append":
             for i in range(self.size):
@@ -171,16 +228,11 @@ cdef class Containers:
         elif call == "append each":
             for i in range(self.streams.size()):
                 self.streams[i].append(other.streams[i])
-        elif call == "copy":
-            for i in range(self.streams.size()):
-                total += self.streams[i].copy(<char*>&self.data[total], self.streams[i].size())
-            return total
-        for i in range(self.streams.size()):
-            total += self.streams[i].size()
-        return total
+        return 0
 
     def on_terms(self, str call) -> int:
         cdef vector[pair[string_view, int32_t]] order
+        cdef string_view term
         cdef int64_t total = 0
         cdef int64_t i
         if call == "find or add":
@@ -190,8 +242,9 @@ cdef class Containers:
             for i in range(self.size):
                 total += self.terms.at(self.ids[i]).back()
         elif call == "sort":
-            for entry in self.term_ids:
-                order.push_back(entry)
+            for i in range(self.terms.size()):
+                term = string_view(self.terms[i].data(), self.terms[i].size())
+                order.push_back(pair[string_view, int32_t](term, i))
             sort(order.begin(), order.end())
             for i in range(order.size() // 2):
                 total += order[i].second
@@ -203,23 +256,26 @@ cdef class Containers:
     def on_integers(self, str call) -> int:
         cdef int64_t total = 0
         cdef int64_t i
+        cdef int32_t* id
         if call == "at":
             for i in range(self.size):
                 total += self.integers.at(self.ids[i]) & 255
             return total
         for i in range(self.size):
-            found = self.integer_ids.find(self.keys[i])
-            if found == self.integer_ids.end():
-                total += self.integers.size()
-                self.integer_ids[self.keys[i]] = self.integers.size()
+            id = &self.integer_ids[self.keys[i]]  # plus one
+            if id[0] == 0:
                 self.integers.push_back(self.keys[i])
-            else:
-                total += dereference(found).second
+                id[0] = self.integers.size()
+            total += id[0] - 1
         return total
 
     def on_map(self, str call) -> int:
         cdef int64_t total = 0
         cdef int64_t i, value
+        if call == "push_back by string":
+            for i in range(self.size):
+                self.path_lists[view_at(self.paths, i)].push_back(self.values[i])
+            return sum(self.path_lists[view_at(self.paths, 0)])
         if call == "push_back":
             for i in range(self.size):
                 self.lists[self.keys[i]].push_back(self.values[i])
