@@ -71,7 +71,7 @@ cdef class InvertedIndex(Structure):
     @property
     def num_docs(self) -> int:
         """The number of documents added."""
-        (<IndexStore>self._store).shared.wait_turn()
+        (<IndexStore>self._store).shared.wait_for_writer()
         return (<IndexStore>self._store).view.num_docs
 
     @property

@@ -18,7 +18,7 @@ from cybytepool.multimap.reading cimport (
 from cybytepool.multimap.removing cimport remove_ids
 from cybytepool.multimap.store cimport RowStore
 from cybytepool.pool.shared cimport unlock
-from cybytepool.rows.codec cimport Codec, Table
+from cybytepool.rows.codec cimport Codec, Columns
 from cybytepool.rows.ordering cimport new_sorter
 from cybytepool.runtime.arguments cimport as_size
 from cybytepool.runtime.arrays cimport items_of
@@ -188,7 +188,7 @@ cdef class MultiMap(Structure):
         """
         cdef RowStore store = self._store
         cdef Wanted wanted = wanted_of(store.value, fields, last)
-        cdef Table table = sought(store.key, keys)
+        cdef Columns table = sought(store.key, keys)
         lock_store(store, False)
         try:
             return read_many(store, ids_of(store, table), wanted)
@@ -198,7 +198,7 @@ cdef class MultiMap(Structure):
     def counts(self, keys: ArrayLike | None = None) -> np.ndarray:
         """How many values each of those keys has, or 0. By default, of all keys in their order."""
         cdef RowStore store = self._store
-        cdef Table table = None if keys is None else sought(store.key, keys)
+        cdef Columns table = None if keys is None else sought(store.key, keys)
         lock_store(store, False)
         try:
             ids = choose(store, None, 1) if table is None else ids_of(store, table)
@@ -256,7 +256,7 @@ cdef class MultiMap(Structure):
         cdef RowStore store = self._store
         if is_mask(keys) and (<Type>store.key.types[0]).dtype != bool:
             raise TypeError("keys are booleans: pass the keys that this mask picks")
-        cdef Table table = sought(store.key, list(keys) if isinstance(keys, Set) else keys)
+        cdef Columns table = sought(store.key, list(keys) if isinstance(keys, Set) else keys)
         lock_store(store, True)
         try:
             ids = ids_of(store, table)
@@ -326,7 +326,7 @@ cdef inline object find_key(Codec codec, object key, Cell* cell):
     return None if key is None else (key, codec.key_of(<Item*>items.data, cell))
 
 
-cdef Table sought(Codec codec, object keys):
+cdef Columns sought(Codec codec, object keys):
     return codec.table_of(codec.read_sought(keys))
 
 

@@ -88,24 +88,24 @@ cdef class ByteBlockPool:
     @property
     def position(self) -> int:
         """The first address not yet handed out."""
-        return pool_end(at_rest(self))
+        return pool_end(after_writes(self))
 
     @property
     def num_blocks(self) -> int:
         """The number of blocks in use."""
-        return load_whole(&at_rest(self).stop) >> core.BYTE_BLOCK_SHIFT
+        return load_whole(&after_writes(self).stop) >> core.BYTE_BLOCK_SHIFT
 
     @property
     def bytes_remaining(self) -> int:
         """The room left in the current block."""
-        cdef const Pool* pool = at_rest(self)
+        cdef const Pool* pool = after_writes(self)
         cdef int64_t position = pool_end(pool)
         return min(load_whole(&pool.stop) - position, left_in_block(position))
 
     @property
     def bytes_used(self) -> int:
         """The memory in blocks in use, and in the tables over them."""
-        return pool_bytes_used(at_rest(self))
+        return pool_bytes_used(after_writes(self))
 
     @property
     def max_bytes(self) -> int | None:
@@ -268,7 +268,7 @@ cdef tuple contents_of(ByteBlockPool owner):
 @opens("ByteBlockPool")
 def _open(Source source not None) -> ByteBlockPool:
     cdef ByteBlockPool opened = ByteBlockPool()
-    cdef Pool* pool = <Pool*>at_rest(opened)
+    cdef Pool* pool = <Pool*>after_writes(opened)
     cdef Span entries
     max_bytes, num_blocks, append_end, ledger_start = source.numbers
     data, ledger = source.sections  # as they are: section() would copy them
@@ -297,9 +297,9 @@ cdef inline void leave(ByteBlockPool owner) noexcept:
     unlock(<SharedPool>owner._shared)
 
 
-cdef const Pool* at_rest(ByteBlockPool owner) except NULL:
+cdef const Pool* after_writes(ByteBlockPool owner) except NULL:
     """For reading a field or two."""
-    (<SharedPool>owner._shared).wait_turn()
+    (<SharedPool>owner._shared).wait_for_writer()
     return &(<SharedPool>owner._shared).blocks.pool
 
 

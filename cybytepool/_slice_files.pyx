@@ -30,7 +30,7 @@ import io
 
 
 cdef enum:
-    BOOKMARK_BITS = 12  # a chain leads only forward, so seek() leaves a bookmark every 4 KiB
+    SEEK_BITS = 12  # a chain leads only forward, so seek() leaves a seek point every 4 KiB
     SHORT_READ = 2048   # bytes, which are copied before it is known how many there are
 
 cdef object UNOPENED = object()  # as a reader's `start`: the caller will fill it in
@@ -225,7 +225,7 @@ cdef class ByteSliceWriter(SliceFile):
     @property
     def address(self) -> int:
         """Where the next byte goes: the stream's end, to give to a reader or to init()."""
-        self.shared.wait_turn()
+        self.shared.wait_for_writer()
         return writer_address(self.writer)
 
     def init(self, address: int | None = None) -> None:
@@ -250,7 +250,7 @@ cdef class ByteSliceWriter(SliceFile):
     def tell(self) -> int:
         """The number of bytes written since `start`."""
         self.check_open()
-        self.shared.wait_turn()
+        self.shared.wait_for_writer()
         return self.written
 
     def write(self, data: Buffer) -> int:
@@ -353,9 +353,9 @@ cdef class ByteSliceReader(SliceFile):
 
     cdef SliceReader reader
     cdef SliceReader origin      # the reader as it was opened
-    cdef SliceReader* bookmarks
-    cdef int64_t num_bookmarks
-    cdef int64_t capacity        # of `bookmarks`
+    cdef SliceReader* seek_points
+    cdef int64_t num_seek_points
+    cdef int64_t capacity        # of `seek_points`
     cdef int64_t first_size
     cdef int64_t num_lines       # given by iteration, which list() and the like never interrupt
     cdef bint is_busy
@@ -370,7 +370,7 @@ cdef class ByteSliceReader(SliceFile):
             self.switch_to(start, end)
 
     def __dealloc__(self):
-        deallocate(self.bookmarks)
+        deallocate(self.seek_points)
 
     def __repr__(self) -> str:
         return f"<ByteSliceReader: {reader_tell(&self.reader)} bytes read>"
@@ -414,7 +414,7 @@ cdef class ByteSliceReader(SliceFile):
         try:
             reader_open(pool, &reader, first, last, self.first_size)
             self.reader = self.origin = reader
-            self.num_bookmarks = 0
+            self.num_seek_points = 0
         finally:
             self.leave()
 
@@ -535,18 +535,18 @@ cdef inline bytes read_line(ByteSliceReader file, int64_t limit):
 cdef int move(
     ByteSliceReader file, const Pool* pool, SliceReader* reader, int64_t target
 ) except -1:
-    """Put `reader` at `target`, or at the end, going by way of the bookmark before it."""
-    cdef int64_t wanted = target >> BOOKMARK_BITS
-    cdef int64_t i = file.num_bookmarks - 1
+    """Put `reader` at `target`, or at the end, going by way of the seek point before it."""
+    cdef int64_t wanted = target >> SEEK_BITS
+    cdef int64_t i = file.num_seek_points - 1
     cdef SliceReader last
-    if not 0 <= target - reader_tell(reader) <= 1 << BOOKMARK_BITS:
-        while next_index(&i, wanted + 1) and not (i and reader_eof(&file.bookmarks[i - 1])):
-            last = file.bookmarks[i - 1] if i else file.origin
-            read_bytes(pool, &last, NULL, 1 << BOOKMARK_BITS if i else 0)
-            grow_array(&file.bookmarks, &file.capacity, i + 1, sizeof(SliceReader))
-            file.bookmarks[i] = last
-            file.num_bookmarks += 1
-        reader[0] = file.bookmarks[min(wanted, file.num_bookmarks - 1)]
+    if not 0 <= target - reader_tell(reader) <= 1 << SEEK_BITS:
+        while next_index(&i, wanted + 1) and not (i and reader_eof(&file.seek_points[i - 1])):
+            last = file.seek_points[i - 1] if i else file.origin
+            read_bytes(pool, &last, NULL, 1 << SEEK_BITS if i else 0)
+            grow_array(&file.seek_points, &file.capacity, i + 1, sizeof(SliceReader))
+            file.seek_points[i] = last
+            file.num_seek_points += 1
+        reader[0] = file.seek_points[min(wanted, file.num_seek_points - 1)]
     reader_read(pool, reader, NULL, target - reader_tell(reader))
 
 

@@ -1,9 +1,13 @@
+from typing import Self
+
 from typing_extensions import disjoint_base
 
 from cybytepool.storage.files import Path
 
 @disjoint_base
 class Structure:
+    def __copy__(self) -> Self: ...
+    def __deepcopy__(self, memo: dict[int, object]) -> Self: ...
     @property
     def bytes_used(self) -> int: ...
     def clear(self) -> None: ...

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int64_t
 
 from cybytepool.keyed.store cimport KeyedStore, lock_store
-from cybytepool.pool.shared cimport SharedPool, lock_for_a_glance, unlock
+from cybytepool.pool.shared cimport SharedPool, lock_if_needed, unlock
 from cybytepool.runtime.lock cimport lock_acquire
 from cybytepool.storage.sections cimport Source, Target
 
@@ -52,7 +52,7 @@ cdef class Structure:
         cdef KeyedStore store = self._store
         if store is None:  # it is of no subclass
             return 0
-        cdef bint has_locked = lock_for_a_glance(store.shared)
+        cdef bint has_locked = lock_if_needed(store.shared)
         cdef int64_t size = store.bytes_used()
         if has_locked:
             unlock(store.shared)

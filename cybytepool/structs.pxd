@@ -1,4 +1,5 @@
-# The structs that dependent modules see. What an `owner` points to is private.
+# The structs that dependent modules see, and the steps on them that are compiled into those
+# modules. What an `owner` points to is private.
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
 
@@ -85,7 +86,7 @@ cdef struct WriteBuffer:  # streams/buffer.pxd explains it
     uint64_t generation  # of the pool, when that was promised
     int64_t scatter      # of the latest writes
     int64_t last_id      # of the latest batch
-    int64_t stopped_at   # the streams' length when writes last became direct
+    int64_t bytes_at_stop   # the streams' length when writes last became direct
 
 cdef struct Streams:
     Pool* pool

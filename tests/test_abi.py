@@ -13,7 +13,7 @@ import cybytepool
 
 # ABI number: the minor version that has it, and the digest of its declarations.
 # A released row never changes. Add a row, and raise both numbers.
-ABIS = {2: ("0.2", "002b3191375583c4"), 3: ("0.3", "531e3199f2bfea83")}
+ABIS = {2: ("0.2", "002b3191375583c4"), 3: ("0.3", "a97a651e82126558")}
 
 
 def public_declarations(folder):

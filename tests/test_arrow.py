@@ -13,7 +13,7 @@ from support import contents, entries, library, only, run_script
 
 from cybytepool import IntTable, InvertedIndex, MultiMap, TermTable
 from cybytepool.arrow.capsules import Producer
-from cybytepool.arrow.columns import Column
+from cybytepool.arrow.columns import ArrowColumn
 
 WORDS = ["", "a", "é€", "a word of more than twelve bytes"]
 ITEMS = {
@@ -109,7 +109,7 @@ def test_any_encoding_of_lists_gives_the_same_documents(data):
 
 def test_a_columns_declared_type_and_its_nulls_are_kept():
     pa = library("pyarrow")
-    column = Column(Producer(pa.array([1, None], pa.timestamp("us", "Asia/Tokyo"))))
+    column = ArrowColumn(Producer(pa.array([1, None], pa.timestamp("us", "Asia/Tokyo"))))
     assert (column.type.format, column.chunks()[0].missing.tolist()) == (
         "tsu:Asia/Tokyo",
         [False, True],

@@ -22,7 +22,7 @@ def places_of(names: list[str], found: list[object], table: str) -> list[int]:
     return [places[name] for name in names]
 
 
-class Column:
+class ArrowColumn:
     def __init__(self, source: Producer) -> None:
         self.source = source
 
@@ -40,7 +40,7 @@ class Column:
         return [decoding.decode(array) for array in self.source.read_all()]
 
 
-class Table:
+class ArrowTable:
     def __init__(self, source: Producer, names: list[str], name: str) -> None:
         self.source, self.names, self.name = source, names, name
 
@@ -52,13 +52,13 @@ class Table:
 
     @cached_property
     def chunks(self) -> list[decoding.Items]:
-        return Column(self.source).chunks()
+        return ArrowColumn(self.source).chunks()
 
 
-class Field(Column):
+class TableColumn(ArrowColumn):
     """The column of a table's `number`-th name."""
 
-    def __init__(self, table: Table, number: int) -> None:
+    def __init__(self, table: ArrowTable, number: int) -> None:
         self.source, self.table, self.number = table.source, table, number
 
     @property

@@ -135,7 +135,7 @@ cdef Chunk new_chunk(object layout, Accepts accepts, dict dictionaries, bint is_
     elif isinstance(layout, Views):
         strings[0] = new_strings(VIEWS, size_of(layout))
         strings.data = span_of(layout.views)
-        strings.count = len(layout.addresses)
+        strings.num_buffers = len(layout.addresses)
         strings.buffers = <const uint8_t**>items_of(layout.addresses)
         strings.buffer_sizes = <const int64_t*>items_of(layout.sizes)
     elif isinstance(layout, Coded):

@@ -15,7 +15,7 @@ cdef class Column:
     cdef int64_t extra  # how many more it must have than the batch has rows
     cdef bint is_ordered
     cdef object source  # the container that it is read from, if any
-    cdef object arrow   # the arrow.Column that it is read from, if any
+    cdef object arrow   # the ArrowColumn that it is read from, if any
     cdef object unread  # an iterator over the rest, or None once all are read
     cdef object held    # if that is used up by reading: what was taken from it after those items
     cdef bint keeps_items  # as item_at cannot make them again

@@ -27,7 +27,7 @@ from collections import deque
 
 import numpy as np
 
-from cybytepool.arrow.columns import Column as ArrowColumn
+from cybytepool.arrow.columns import ArrowColumn
 from cybytepool.columns.containers import (
     check_is_column, contents_of, has_layout, is_repeatable, number_pieces, objects_in,
     string_pieces, unwrap,
@@ -393,7 +393,7 @@ cdef int borrow_string_chunks(StringColumn column, list pieces) except -1:
     if count > 1:
         whole[0] = new_strings(CHUNKED, column.size)
         whole.inner = column.chunks
-        whole.count = count
+        whole.num_chunks = count
         whole.ints = integers_of(int64s(column.starts, count))
         whole.ids = ids
 

@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from cybytepool.arrow import columns as arrow
 from cybytepool.arrow import decoding
 from cybytepool.arrow.capsules import Producer
+from cybytepool.arrow.columns import ArrowColumn, ArrowTable, TableColumn, has_capsules, places_of
 from cybytepool.columns import arrow_layouts, polars_series
 from cybytepool.columns.layouts import Array, Coded, Lists, Piece, Unreadable
 
@@ -38,7 +38,7 @@ def unwrap(item: Any) -> Any:
 def check_is_column(column: Any, name: str, *, ordered: bool = False) -> None:
     """Refuse what cannot be iterated, or would give its characters or columns and not items."""
     kind = type(column)
-    if isinstance(column, arrow.Column):
+    if isinstance(column, ArrowColumn):
         return
     if hasattr(kind, "__dask_graph__"):
         raise TypeError(f"{name} is a Dask collection: pass its partitions, or compute() it")
@@ -58,7 +58,7 @@ def is_mask(column: Any) -> bool:
 
 
 def has_layout(column: Any) -> bool:
-    return hasattr(column, "__array__") or arrow.has_capsules(column)
+    return hasattr(column, "__array__") or has_capsules(column)
 
 
 def is_repeatable(items: Any) -> bool:
@@ -67,20 +67,20 @@ def is_repeatable(items: Any) -> bool:
 
 
 def contents_of(column: Any) -> Any:
-    """The array inside a pandas container, and an arrow.Column for what has capsules."""
+    """The array inside a pandas container, and an ArrowColumn for what has capsules."""
     if pandas := sys.modules.get("pandas"):
         if isinstance(column, pandas.Series | pandas.Index):
             column = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
         if isinstance(column, pandas.arrays.ArrowExtensionArray):
             column = column.__arrow_array__()
-    if not arrow.has_capsules(column):
+    if not has_capsules(column):
         return column
     if polars_series.is_one(column):
         return polars_series.contents_of(column)
-    return arrow.Column(Producer(column))
+    return ArrowColumn(Producer(column))
 
 
-def arrow_chunks(column: arrow.Column, name: str) -> list[decoding.Items]:
+def arrow_chunks(column: ArrowColumn, name: str) -> list[decoding.Items]:
     column.check(name)
     return column.chunks()
 
@@ -111,7 +111,7 @@ def _pandas_numbers(column: Any, name: str) -> Piece:
 
 
 def number_pieces(column: Any, name: str) -> list[Piece] | None:
-    if isinstance(column, arrow.Column):
+    if isinstance(column, ArrowColumn):
         chunks = arrow_chunks(column, name)
         return [Piece(arrow_layouts.numbers(chunk), chunk.missing) for chunk in chunks]
     if hasattr(column, "isna"):
@@ -120,7 +120,7 @@ def number_pieces(column: Any, name: str) -> list[Piece] | None:
 
 
 def string_pieces(column: Any, name: str) -> list[Piece] | None:
-    if isinstance(column, arrow.Column):
+    if isinstance(column, ArrowColumn):
         dictionaries: arrow_layouts.Dictionaries = {}
         chunks = arrow_chunks(column, name)
         return [Piece(arrow_layouts.strings(it, dictionaries), it.missing) for it in chunks]
@@ -155,7 +155,7 @@ def document_chunks(column: Any) -> Iterator[Any]:
 
     It raises when it comes to a document that is missing, so that those before it are kept.
     """
-    if isinstance(column, arrow.Column):
+    if isinstance(column, ArrowColumn):
         dictionaries: arrow_layouts.Dictionaries = {}
         for chunk in arrow_chunks(column, "documents"):
             yield from _arrow_documents(chunk, dictionaries)
@@ -208,9 +208,9 @@ def columns_in(table: Any, names: list[str], name: str) -> list[Any] | None:
         found = list(table.column_names)
     elif any(base.__name__.endswith("DataFrame") for base in type(table).__mro__):
         found = list(table.columns)
-    elif type(whole := contents_of(table)) is arrow.Column:
-        rows = arrow.Table(whole.source, names, name)
-        return [arrow.Field(rows, number) for number in range(len(names))]
+    elif type(whole := contents_of(table)) is ArrowColumn:
+        rows = ArrowTable(whole.source, names, name)
+        return [TableColumn(rows, number) for number in range(len(names))]
     elif isinstance(table, Iterable) and getattr(table, "dtype", object) in (object, np.dtype("O")):
         return None
     else:
@@ -218,7 +218,7 @@ def columns_in(table: Any, names: list[str], name: str) -> list[Any] | None:
             f"{name} must be a list of rows, or a table with the columns {names} such as a dict of "
             f"columns or a data frame, not {type(table).__name__}"
         )
-    arrow.places_of(names, found, name)
+    places_of(names, found, name)
     return [table[each] for each in names]
 
 

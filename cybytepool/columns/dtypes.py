@@ -79,7 +79,7 @@ def convert(
     is_time = dtype.kind in "mM"
     if is_time and array.dtype.kind in "mMf" and np.isnan(array[0]) and np.isnan(array).all():
         return np.full(len(array), np.iinfo(np.int64).min)  # NaT is of every unit, and so is NaN
-    at = 0  # the item to blame
+    at = 0  # the item to as_file_error
     if array.dtype.kind == "f" and dtype.kind in "biu":
         whole = surely_whole(array)
         at = int(whole.argmin())

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from cybytepool.arrow import arrays, decoding
-from cybytepool.arrow import columns as arrow
+from cybytepool.arrow.columns import ArrowColumn
 from cybytepool.arrow.wide import rescaled
 from cybytepool.columns import arrow_layouts, arrow_objects, containers, dtypes
 from cybytepool.columns.layouts import Array, Piece
@@ -88,7 +88,7 @@ class Zoned(Form):
 
 
 def has_zone(container: Any) -> bool:
-    if not isinstance(container, arrow.Column):
+    if not isinstance(container, ArrowColumn):
         return getattr(container, "tz", None) is not None
     type = container.type
     while type.dictionary is not None or type.format == arrays.RUN_ENDS:
@@ -111,7 +111,7 @@ class TimesOfDay(Form):
         return datetime.datetime.combine(datetime.date.min, item) - datetime.datetime.min
 
     def pieces(self, container: Any, name: str) -> list[Piece] | None:
-        if not isinstance(container, arrow.Column):
+        if not isinstance(container, ArrowColumn):
             return super().pieces(container, name)
         pieces = []
         for chunk in containers.arrow_chunks(container, name):
@@ -178,7 +178,7 @@ class Decimals(Form):
 
     def pieces(self, container: Any, name: str) -> list[Piece] | None:
         """Whatever cannot be shown to fit all at once is left to `adapt`."""
-        if isinstance(container, arrow.Column):
+        if isinstance(container, ArrowColumn):
             chunks = containers.arrow_chunks(container, name)
             pieces = [Piece(self.from_arrow(chunk), chunk.missing) for chunk in chunks]
             if all(piece.items is not None for piece in pieces):
@@ -277,7 +277,7 @@ def categories_in(container: Any, num_known: int, num_rows: int) -> list[Any]:
         return size > max(num_known, len(found)) or len(found) + size <= max(num_rows, 256)
 
     found: list[Any] = []
-    if isinstance(container, arrow.Column) and container.type.dictionary is not None:
+    if isinstance(container, ArrowColumn) and container.type.dictionary is not None:
         for chunk in container.chunks():
             if chunk.places is not None and is_wanted(chunk.array.length):
                 found += arrow_objects.objects(decoding.decode(chunk.array))

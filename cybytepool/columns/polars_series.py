@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from cybytepool.arrow.capsules import Producer
-from cybytepool.arrow.columns import Column, Field, Table
+from cybytepool.arrow.columns import ArrowColumn, ArrowTable, TableColumn
 
 FEW_ROWS = 1 << 14
 
@@ -30,7 +30,7 @@ def may_export_too_much(series: Any) -> bool:
     return len(codes) < FEW_ROWS or bool((codes.max() or 0) > len(codes))
 
 
-def contents_of(series: Any) -> Column | list[Any]:
+def contents_of(series: Any) -> ArrowColumn | list[Any]:
     polars, dtype = sys.modules["polars"], type_of(series)
     coded = polars.Enum | polars.Categorical
     if dtype == polars.Object:  # it would export their addresses
@@ -44,5 +44,5 @@ def contents_of(series: Any) -> Column | list[Any]:
     elif isinstance(dtype, coded) and may_export_too_much(series):
         series = series.cast(polars.String)
     elif isinstance(dtype, coded) or dtype.is_temporal():  # and these only in a frame
-        return Field(Table(Producer(series.to_frame("x")), ["x"], "a Series"), 0)
-    return Column(Producer(series))
+        return TableColumn(ArrowTable(Producer(series.to_frame("x")), ["x"], "a Series"), 0)
+    return ArrowColumn(Producer(series))

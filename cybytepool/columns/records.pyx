@@ -5,7 +5,6 @@ from libc.stdint cimport int64_t
 
 from cybytepool.columns.column cimport Column, read_columns
 from cybytepool.columns.numbers cimport subject_of
-from cybytepool.columns.typed cimport Type
 from cybytepool.runtime.pacing cimport paced
 
 from collections.abc import Iterable

@@ -10,7 +10,7 @@ from cybytepool.inputs.integers cimport LOAD_STEP
 from cybytepool.inputs.packed cimport packed_append
 from cybytepool.inputs.strings cimport load_strings
 from cybytepool.runtime.arrays cimport borrowed_array
-from cybytepool.runtime.machine cimport Span, copy_short
+from cybytepool.runtime.machine cimport copy_short
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 
 from datetime import date, datetime, time, timedelta

@@ -132,7 +132,7 @@ class UnwrittenStream(Unwritten):
         return stream_capsule(self.rows.source.type, arrays)
 
 
-class Documents(list[Any]):
+class UnwrittenDocuments(list[Any]):
     """The same for an index, which takes one document at a time: perhaps an iterator."""
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:

@@ -15,7 +15,7 @@ cdef enum:
     MAX_TERM_LENGTH = 32766  # a block, less two bytes of length
 
 cdef struct Pool:
-    uint8_t** blocks     # buffers: pointers into the allocator's memoryviews
+    uint8_t** blocks     # buffers: each block's first byte
     int64_t position     # byteOffset + byteUpto: the first address not handed out
     int64_t stop         # the end of the last block in use
     int64_t append_end   # where the last append ended: see next_buffer

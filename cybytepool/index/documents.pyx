@@ -16,12 +16,12 @@ from itertools import chain
 
 import numpy as np
 
-from cybytepool.arrow.columns import Column as ArrowColumn
+from cybytepool.arrow.columns import ArrowColumn
 from cybytepool.columns.containers import (
     check_is_column, contents_of, document_chunks, is_repeatable, unwrap,
 )
 from cybytepool.columns.layouts import Coded, Lists, Offsets, Views
-from cybytepool.columns.unwritten import Documents as UnwrittenDocuments, unwritten_from
+from cybytepool.columns.unwritten import UnwrittenDocuments, unwritten_from
 from cybytepool.runtime.arguments import is_missing
 
 
@@ -102,7 +102,7 @@ cdef int read_objects(DocumentReader reader, object documents) except -1:
     cdef bint read_ahead = type(documents) is list or is_repeatable(documents)
     cdef Progress progress = reader.progress
     cdef int64_t written
-    in_hand = None if read_ahead else UnwrittenDocuments([None])  # made while there is memory
+    current = None if read_ahead else UnwrittenDocuments([None])  # made while there is memory
     try:
         for document in paced(documents):
             written = progress.written
@@ -115,7 +115,7 @@ cdef int read_objects(DocumentReader reader, object documents) except -1:
                 if not read_ahead:
                     forget_waiting(reader)
                     if progress.written == written and progress.unwritten is None:
-                        in_hand[0], progress.unwritten = document, in_hand
+                        current[0], progress.unwritten = document, current
                 raise
     finally:
         flush(reader)
@@ -176,7 +176,7 @@ cdef int use_column(DocumentReader reader, object tokens) except -1:
     cdef Progress taken = Progress()
     flush(reader)
     cdef int64_t written = reader.progress.written
-    in_hand = UnwrittenDocuments([None])
+    current = UnwrittenDocuments([None])
     try:
         taken.read((column,), (tokens,))
         bounds = [0, column.size]
@@ -184,16 +184,16 @@ cdef int use_column(DocumentReader reader, object tokens) except -1:
         return reader.use(&document, column.size)
     except BaseException:
         if taken.unwritten is not None and reader.progress.written == written:
-            reader.progress.unwritten = in_hand
-            in_hand[0] = taken.unwritten
+            reader.progress.unwritten = current
+            current[0] = taken.unwritten
             if column.held is not None and column.unread is not None:
-                in_hand[0] = chain(taken.unwritten, column.unread)
+                current[0] = chain(taken.unwritten, column.unread)
         raise
 
 
 cdef int flush(DocumentReader reader) except -1:
     cdef Documents waiting
-    waiting.form, waiting.size, waiting.texts = TEXTS, len(reader.texts), reader.characters
+    waiting.kind, waiting.size, waiting.texts = TEXTS, len(reader.texts), reader.characters
     waiting.strings = new_strings(FIXED, 0)
     if reader.num_lists:
         waiting = token_lists(

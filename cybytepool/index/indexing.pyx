@@ -169,7 +169,7 @@ cdef int add_singly(Workspace* workspace, int64_t end, int64_t* written) except 
     forget_ids(&workspace.documents.strings)
     while written[0] < end:
         tokens_take(workspace.groups, workspace.documents, written[0], 1)
-        if workspace.documents.form == TOKEN_LISTS:
+        if workspace.documents.kind == TOKEN_LISTS:
             check_lengths(workspace.groups)
         add_tokens(<IndexStore>workspace.index.owner, workspace, workspace.groups)
         written[0] += 1
@@ -191,7 +191,7 @@ cdef int add_round(Workspace* workspace, int num_threads, int64_t* written) exce
 
 
 cdef int add_documents(Index* index, const Documents* documents, int64_t* written) except -1 nogil:
-    cdef int threads = 1 if documents.form == TOKEN_LISTS else threads_for(documents.size, 1)
+    cdef int threads = 1 if documents.kind == TOKEN_LISTS else threads_for(documents.size, 1)
     cdef Steps step = in_steps(0, documents.size, documents.size)
     cdef Workspace workspace
     memset(&workspace, 0, sizeof(Workspace))

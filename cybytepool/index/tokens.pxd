@@ -12,13 +12,13 @@ from cybytepool.structs cimport Terms
 from cybytepool.text.normalize cimport Stretch, Text
 
 
-cdef enum Form:
+cdef enum DocumentKind:
     TEXTS        # an array of Text
     UTF8_TEXTS   # `strings`
     TOKEN_LISTS  # document i is `strings` from bounds[i] to bounds[i + 1]
 
 cdef struct Documents:
-    Form form
+    DocumentKind kind
     int64_t size
     const Text* texts
     Strings strings

@@ -28,7 +28,7 @@ cdef void tokens_free(Tokens* tokens) noexcept nogil:
 
 cdef inline int text_at(const Documents* documents, int64_t index, Text* text) except -1 nogil:
     cdef Span record
-    if documents.form == TEXTS:
+    if documents.kind == TEXTS:
         text[0] = documents.texts[index]
     else:
         string_at(&documents.strings, index, &record)
@@ -38,7 +38,7 @@ cdef inline int text_at(const Documents* documents, int64_t index, Text* text) e
 cdef int64_t document_size(const Documents* documents, int64_t index) except -1 nogil:
     cdef uint64_t[2] bounds
     cdef Text text
-    if documents.form == TOKEN_LISTS:
+    if documents.kind == TOKEN_LISTS:
         load_integers(&documents.bounds, OFFSET, index, 2, bounds)
         return TOKEN_CHARACTERS * (min(bounds[1] - bounds[0], <uint64_t>MAX_COUNT) + 1)
     text_at(documents, index, &text)
@@ -98,7 +98,7 @@ cdef int tokens_take(
 ) except -1 nogil:
     grow_array(&tokens.ends, &tokens.ends_capacity, count, sizeof(int64_t))
     tokens.num_docs = count
-    if documents.form == TOKEN_LISTS:
+    if documents.kind == TOKEN_LISTS:
         take_lists(tokens, documents, first)
     else:
         take_texts(tokens, documents, first)

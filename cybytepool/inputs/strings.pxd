@@ -28,7 +28,8 @@ cdef struct Strings:
     const uint8_t** buffers
     const int64_t* buffer_sizes
     const Strings* inner
-    int64_t count  # of `buffers`, or of chunks
+    int64_t num_buffers
+    int64_t num_chunks
     # If CODED: what a table has found for each entry so far, plus two; or 0. It is NULL if there
     # are too many entries for that to pay. If CHUNKED: that of any chunk that has it.
     uint32_t* ids
@@ -77,7 +78,7 @@ cdef inline const Strings* chunk_of(const Strings* strings, int64_t index) noexc
     """The chunk that has this string, which is `strings` itself if it has no chunks."""
     if strings.layout != CHUNKED:
         return strings
-    return &strings.inner[chunk_at(<const int64_t*>strings.ints.data, strings.count, index)]
+    return &strings.inner[chunk_at(<const int64_t*>strings.ints.data, strings.num_chunks, index)]
 
 
 cdef inline int64_t unpadded_size(const uint8_t* item, int64_t width) noexcept nogil:

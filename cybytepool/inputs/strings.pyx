@@ -65,7 +65,7 @@ cdef bint load_views(const Strings* chunk, int64_t start, int64_t count, Span* o
         out[i] = Span(stored + i * sizeof(View) + sizeof(view.size), view.size)
         if <unsigned int>view.size <= MOST_INLINE:
             continue
-        size = chunk.buffer_sizes[view.buffer] if 0 <= view.buffer < chunk.count else 0
+        size = chunk.buffer_sizes[view.buffer] if 0 <= view.buffer < chunk.num_buffers else 0
         if (view.size | view.offset) < 0 or view.size > size - view.offset:
             value_error("the view at index %lld leads outside its buffers", chunk.first + start + i)
         out[i].data = chunk.buffers[view.buffer] + view.offset
@@ -191,7 +191,7 @@ cdef int64_t check_strings(const Strings* strings, int64_t longest) except -1 no
     cdef Span span
     if strings.size < 0:
         value_error("there are no offsets; n records need n + 1")
-    while next_index(&number, strings.count if strings.layout == CHUNKED else 1):
+    while next_index(&number, strings.num_chunks if strings.layout == CHUNKED else 1):
         chunk = &strings.inner[number] if strings.layout == CHUNKED else strings
         unfit = -1 if is_plainly_right(chunk, longest) else first_unfit(chunk, 0, longest, False)
         if unfit >= 0:
@@ -242,7 +242,7 @@ cdef int64_t guess_num_bytes(
 cdef void forget_ids(const Strings* strings) noexcept nogil:
     cdef int64_t i
     if strings.layout == CHUNKED:
-        for i in range(strings.count):
+        for i in range(strings.num_chunks):
             if i == 0 or strings.inner[i].ids != strings.inner[i - 1].ids:
                 forget_ids(&strings.inner[i])
     elif strings.ids:

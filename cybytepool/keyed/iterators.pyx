@@ -3,7 +3,6 @@
 cimport cython
 
 from cybytepool.keyed.store cimport lock_store
-from cybytepool.keys.removal cimport Place
 from cybytepool.keys.table cimport Ids, num_kept
 from cybytepool.pool.shared cimport unlock
 

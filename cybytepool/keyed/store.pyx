@@ -7,7 +7,7 @@ from cybytepool.inputs.strings cimport strings_of
 from cybytepool.keys.table cimport Search, first_ids, id_at, look_up_all, num_kept
 from cybytepool.pool.blocks cimport Blocks
 from cybytepool.pool.calls cimport pool_bytes_used
-from cybytepool.pool.shared cimport copy_blocks_after_fork, lock_for_a_glance
+from cybytepool.pool.shared cimport copy_blocks_after_fork, lock_if_needed
 from cybytepool.runtime.arrays cimport INT32, items_of, new_array
 from cybytepool.runtime.pacing cimport ITEM_WORK, run_native
 from cybytepool.storage.runs cimport NO_RUNS
@@ -61,7 +61,7 @@ cdef class KeyedStore:
 
     cdef int64_t size(self) except -1:
         """Its len(). It takes the lock."""
-        cdef bint has_locked = lock_for_a_glance(self.shared)
+        cdef bint has_locked = lock_if_needed(self.shared)
         try:
             check_not_reset(self)
             return self.streams.size if self.keys is None else num_kept(self.keys)

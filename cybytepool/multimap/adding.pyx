@@ -6,13 +6,12 @@ from cybytepool.columns.column cimport Progress, run_batch
 from cybytepool.columns.few cimport FEW_ROWS, take_few
 from cybytepool.columns.records cimport take_plain_row
 from cybytepool.core.pool cimport MAX_TERM_LENGTH
-from cybytepool.inputs.cells cimport Cell
 from cybytepool.keyed.store cimport lock_store
 from cybytepool.keys.table cimport drop_keys
 from cybytepool.multimap.filling cimport write_tables
 from cybytepool.pool.shared cimport unlock
 from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
-from cybytepool.rows.codec cimport Table
+from cybytepool.rows.codec cimport Columns
 from cybytepool.rows.encoder cimport put_row, room_for_row
 from cybytepool.rows.fields cimport Fields, encode, is_one_vint
 from cybytepool.runtime.machine cimport unlikely
@@ -106,7 +105,7 @@ cdef int add_items(RowStore store, Item* items) except -1:
         add_row(store, key, row)
         has_written = True
     finally:
-        store.settle(has_written)
+        store.commit_categories(has_written)
         end_adding(store, &undo, has_written)
         unlock(store.shared)
 
@@ -177,7 +176,7 @@ cdef bint add_few(RowStore store, object keys, object values, int64_t* written) 
         unlock(store.shared)
 
 
-cdef int add_tables(RowStore store, Table keys, Table values, int64_t* written) except -1:
+cdef int add_tables(RowStore store, Columns keys, Columns values, int64_t* written) except -1:
     cdef Undo undo
     lock_store(store, True)
     begin_adding(store, &undo)
@@ -187,7 +186,7 @@ cdef int add_tables(RowStore store, Table keys, Table values, int64_t* written) 
         store.value.code_table(values)
         return write_tables(store, keys, values, written)
     finally:
-        store.settle(written[0] != 0)
+        store.commit_categories(written[0] != 0)
         end_adding(store, &undo, written[0] != 0)
         unlock(store.shared)
 

@@ -12,7 +12,7 @@ from cybytepool.multimap.reading cimport (
 )
 from cybytepool.multimap.store cimport RowStore
 from cybytepool.pool.shared cimport SharedPool, unlock
-from cybytepool.rows.codec cimport Codec, Table, is_category
+from cybytepool.rows.codec cimport Codec, Columns, is_category
 from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.decoder cimport gather_rows
 from cybytepool.rows.dictionary cimport Dictionary
@@ -56,7 +56,7 @@ cdef class BatchReader:
     cdef int64_t first        # of those keys
 
     def __cinit__(
-        self, RowStore store not None, Table keys, Wanted wanted not None, int64_t min_count,
+        self, RowStore store not None, Columns keys, Wanted wanted not None, int64_t min_count,
         int64_t most_keys, int64_t enough,
     ):
         self.store, self.wanted, self.offsets = store, wanted, np.zeros(1, np.int64)
@@ -91,7 +91,7 @@ cdef class BatchReader:
                     self.likely_keys = min(2 * len(offsets) + 256, self.most_keys)
             return batches
         except (ValueError, OverflowError) as error:
-            raise store.blame(error) from None
+            raise store.as_file_error(error) from None
         finally:
             unlock(store.shared)
 

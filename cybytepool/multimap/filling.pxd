@@ -1,8 +1,8 @@
 from libc.stdint cimport int64_t
 
 from cybytepool.multimap.store cimport RowStore
-from cybytepool.rows.codec cimport Table
+from cybytepool.rows.codec cimport Columns
 
 # Under the lock, once categories have their codes. If it fails, `written[0]` rows are stored, and
 # some keys may have been added for the others.
-cdef int write_tables(RowStore store, Table keys, Table values, int64_t* written) except -1
+cdef int write_tables(RowStore store, Columns keys, Columns values, int64_t* written) except -1

@@ -16,7 +16,7 @@ from cybytepool.runtime.memory cimport allocate, deallocate
 from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_step, run_native
 from cybytepool.runtime.workers cimport run_tasks, threads_for
 from cybytepool.streams.batch cimport Batch, usual_size, write_checked
-from cybytepool.streams.steps cimport Step, write_step
+from cybytepool.streams.steps cimport Writes, write_step
 from cybytepool.structs cimport Ints, Streams, int32s, uint32s, uint64s
 
 
@@ -90,7 +90,7 @@ cdef int write_rows(Workspace* workspace) except -1 nogil:
     cdef Integers all_ids = integers_of(int32s(workspace.found_ids, workspace.writing.count))
     cdef Integers ids, vints
     cdef Batch batch = Batch(&ids, &vints, NULL)
-    cdef Step some = Step(&all_ids, NULL, 0, 0, NULL, NULL)
+    cdef Writes some = Writes(&all_ids, NULL, 0, 0, NULL, NULL)
     try:
         while next_step(&step):
             if workspace.vints:
@@ -156,7 +156,7 @@ cdef int add_all(Workspace* workspace, int64_t count) except -1 nogil:
     return write_rows(workspace)
 
 
-cdef int write_tables(RowStore store, Table keys, Table values, int64_t* written) except -1:
+cdef int write_tables(RowStore store, Columns keys, Columns values, int64_t* written) except -1:
     cdef Workspace workspace
     memset(&workspace, 0, sizeof(Workspace))
     workspace.store, workspace.written = <void*>store, written

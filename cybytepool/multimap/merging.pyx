@@ -12,7 +12,7 @@ from cybytepool.keys.table cimport Search, look_up, undo_note_keys
 from cybytepool.pool.calls cimport pool_reserve
 from cybytepool.pool.shared cimport unlock
 from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
-from cybytepool.rows.codec cimport Codec, Table, new_table, pack_table
+from cybytepool.rows.codec cimport Codec, Columns, new_columns, pack_table
 from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.decoder cimport Decoder, new_decoder
 from cybytepool.rows.dictionary cimport Dictionary
@@ -125,7 +125,7 @@ cdef int write_translated(Codec codec, Merge merge, object bounds) except -1:
     columns = [theirs[place] for place in merge.order]
     for place, codes in merge.codes.items():
         (<Decoded>columns[place]).items = codes.take(columns[place].items)
-    cdef Table table = new_table(columns)
+    cdef Columns table = new_columns(columns)
     pack_table(table, codec.fields)
     for i in range(count):
         ends[i] = table.packed.offsets[ends[i]]
@@ -173,10 +173,10 @@ cdef bint merge_rows(RowStore store, RowStore other) except -1:
             has_merged = True
             undo_keep(&undo)
         finally:
-            store.settle(has_merged)
+            store.commit_categories(has_merged)
             undo_end(&undo)
     except ValueError as error:
-        raise other.blame(error) from None
+        raise other.as_file_error(error) from None
     finally:
         unlock(store.shared)
     return True

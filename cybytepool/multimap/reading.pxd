@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t
 
 from cybytepool.multimap.store cimport RowStore
-from cybytepool.rows.codec cimport Codec, Table
+from cybytepool.rows.codec cimport Codec, Columns
 from cybytepool.rows.decoder cimport Decoder
 from cybytepool.streams.gather cimport Selection
 
@@ -18,7 +18,7 @@ cdef class Wanted:    # how much of each key's values
 cdef Wanted EVERYTHING
 cdef Wanted wanted_of(Codec codec, object fields, object last)  # as the user gave them
 
-cdef object ids_of(RowStore store, Table keys)  # -1 for one that is absent
+cdef object ids_of(RowStore store, Columns keys)  # -1 for one that is absent
 cdef object choose(RowStore store, object ids, int64_t min_count)  # those that have so many rows
 cdef object count_values(RowStore store, object ids)
 

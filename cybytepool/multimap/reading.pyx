@@ -54,7 +54,7 @@ cdef Wanted wanted_of(Codec codec, object fields, object last):
 
 # Choosing keys
 
-cdef object ids_of(RowStore store, Table keys):
+cdef object ids_of(RowStore store, Columns keys):
     ids = look_up_input(store, &keys.keys, keys.size, NULL)
     (<Column>keys.owners[0][0]).hide_absent(ids)
     return ids
@@ -76,7 +76,7 @@ cdef object count_values(RowStore store, object ids):
     try:
         run_native(work, count_rows, store.value.fields, &some, 0, some.size, counts)
     except ValueError as error:
-        raise store.blame(error) from None
+        raise store.as_file_error(error) from None
     return array
 
 
@@ -163,7 +163,7 @@ cdef tuple decode_some(
             count = decoder.take_streams(selection, start, count, offsets + 1)
             columns = from_decoder(store.value, decoder, False)
     except (ValueError, OverflowError) as error:
-        raise store.blame(error) from None
+        raise store.as_file_error(error) from None
     return offset_array[: count + 1] if count + 1 < len(offset_array) else offset_array, columns
 
 
@@ -179,7 +179,7 @@ cdef tuple read_many(RowStore store, object ids, Wanted wanted):
     try:
         offsets, vints = export_vints(&store.streams, chosen, codec.unsigned_type)
     except (ValueError, OverflowError) as error:
-        raise store.blame(error) from None
+        raise store.as_file_error(error) from None
     columns = as_values(codec, vints.view((<Type>codec.types[0]).dtype))
     return offsets, codec.arrays_of(columns, wanted.places)
 
@@ -220,4 +220,4 @@ cdef object read_one(RowStore store, int64_t id, Wanted wanted):
             find_tail(Tails(store.value.fields, wanted.last), tail.rows, &tail)
         return arrays_in(store.value, tail.rows, wanted.places)
     except (ValueError, OverflowError) as error:
-        raise store.blame(error) from None
+        raise store.as_file_error(error) from None

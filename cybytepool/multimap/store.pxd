@@ -33,7 +33,7 @@ cdef class RowStore(KeyedStore):
 
     cdef int rewrite(self, int64_t last, Sorter sorter) except -1  # all or nothing
     cdef int64_t size_of_categories(self) noexcept
-    cdef void settle(self, bint keeps) noexcept  # both codecs
-    cdef object blame(self, object error)
+    cdef void commit_categories(self, bint keeps) noexcept  # both codecs
+    cdef object as_file_error(self, object error)
 
 cdef int64_t size_of_table(Keys keys) noexcept  # about, wherever it lies

@@ -6,7 +6,7 @@ from libc.stdint cimport INT64_MAX
 from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Cell
 from cybytepool.keyed.store cimport give_back_blocks
-from cybytepool.keys.table cimport Ids, Keys, id_at
+from cybytepool.keys.table cimport Ids, id_at
 from cybytepool.keys.terms cimport TermKeys
 from cybytepool.multimap.bookmarks cimport Bookmark
 from cybytepool.multimap.rewriting cimport Rewrite, new_rewrite
@@ -133,11 +133,11 @@ cdef class RowStore(KeyedStore):
             size += size_of_table((<Dictionary>dictionary).keys)
         return size
 
-    cdef void settle(self, bint keeps) noexcept:
-        self.key.settle(keeps)
-        self.value.settle(keeps)
+    cdef void commit_categories(self, bint keeps) noexcept:
+        self.key.commit_categories(keeps)
+        self.value.commit_categories(keeps)
 
-    cdef object blame(self, object error):
+    cdef object as_file_error(self, object error):
         """What to raise for rows that make no sense."""
         return error if self.file is None else self.file.damaged(error)
 
@@ -157,7 +157,7 @@ cdef Rewrite rewrite_of(RowStore store, int64_t last, Sorter sorter, bint is_for
     try:
         return new_rewrite(store, store.key, store.value, last, sorter, is_for_file)
     except ValueError as error:
-        raise store.blame(error) from None
+        raise store.as_file_error(error) from None
 
 
 cdef int compact_dictionaries(Codec key, Codec value) except -1:

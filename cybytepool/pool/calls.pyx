@@ -3,8 +3,7 @@
 from libc.stdint cimport uint32_t
 
 from cybytepool.core.pool cimport (
-    BYTE_BLOCK_SHIFT, BYTE_BLOCK_SIZE, append_in_block, copy_out, left_in_block, next_buffer,
-    store_term,
+    BYTE_BLOCK_SHIFT, BYTE_BLOCK_SIZE, append_in_block, copy_out, next_buffer, store_term,
 )
 from cybytepool.core.slices cimport (
     FIRST_LEVEL_SIZE, LAST_LEVEL, LEVEL_SIZE, LINK_SIZE, Slice, alloc_slice, make_writer, new_slice,
@@ -20,7 +19,7 @@ from cybytepool.pool.undo cimport (
     Undo, retract, undo_begin, undo_end, undo_keep, undo_note, undo_note_number,
 )
 from cybytepool.runtime.errors cimport value_error
-from cybytepool.runtime.machine cimport Span, copy_short, load_whole
+from cybytepool.runtime.machine cimport Span, load_whole
 from cybytepool.runtime.pacing cimport COPY_STEP, Steps, in_steps, next_step
 from cybytepool.runtime.system cimport load_under_eight
 

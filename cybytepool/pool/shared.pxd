@@ -22,13 +22,13 @@ cdef class SharedPool:
     cdef object __weakref__
 
     cdef Pool* borrow(self) except NULL
-    cdef int wait_turn(self) except -1
+    cdef int wait_for_writer(self) except -1
     cdef int set_cap(self, object max_bytes) except -1
     cdef object cap(self)
     cdef int empty(self) except -1
     cdef int reset(self) except -1  # empty it, whoever has data there
 
-cdef bint lock_for_a_glance(SharedPool shared) except -1  # if need be. It returns whether it did
+cdef bint lock_if_needed(SharedPool shared) except -1  # to read a few fields. True if it did
 cdef int copy_blocks_after_fork(SharedPool shared) except -1
 cdef void settle_blocks(SharedPool shared) noexcept
 

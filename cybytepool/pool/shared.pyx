@@ -35,9 +35,9 @@ cdef class SharedPool:
             raise RuntimeError("this thread does not hold the pool: call acquire() first")
         return &self.blocks.pool
 
-    cdef int wait_turn(self) except -1:
+    cdef int wait_for_writer(self) except -1:
         """Let another thread's write finish, before reading a single field."""
-        if lock_for_a_glance(self):
+        if lock_if_needed(self):
             unlock(self)
 
     cdef object cap(self):
@@ -64,7 +64,7 @@ cdef class SharedPool:
         self.blocks.settle()
 
 
-cdef bint lock_for_a_glance(SharedPool shared) except -1:
+cdef bint lock_if_needed(SharedPool shared) except -1:
     if is_idle(shared, False) or lock_is_mine(shared.lock):
         return False
     lock_to_read(shared)

@@ -17,7 +17,7 @@ from cybytepool.rows.fields cimport Field, Fields
 
 @cython.final
 @cython.no_gc
-cdef class Table:      # a batch's keys or values
+cdef class Columns:      # a batch's keys or values
     cdef Input* columns  # one for each field
     cdef int64_t size
     cdef list owners
@@ -39,13 +39,13 @@ cdef class Codec(Record):
     cdef object unsigned_type  # as wide as its one field, if that is a vint
 
     # Without the lock. The second returns what keeps `key` valid.
-    cdef Table table_of(self, list columns)
+    cdef Columns table_of(self, list columns)
     cdef object key_of(self, const Item* items, Cell* key)
 
-    # These put codes in the place of categories. What they add stays only if `settle` keeps it.
-    cdef int code_table(self, Table table) except -1
+    # These put codes in the place of categories. What they add stays only once it is committed.
+    cdef int code_table(self, Columns table) except -1
     cdef int code_items(self, Item* items) except -1
-    cdef void settle(self, bint keeps) noexcept
+    cdef void commit_categories(self, bint keeps) noexcept
 
     cdef list decode_keys(self, Keys keys, Ids ids)  # a Decoded for each field
     cdef int check_keys(self, Keys keys) except -1
@@ -60,5 +60,5 @@ cdef class Codec(Record):
 
 cdef bint is_category(Type type) except -1
 cdef Field spelled_out(Type type) except *  # its field, or that of its categories' entries
-cdef Table new_table(list columns)  # each a Column, or a Decoded
-cdef int pack_table(Table table, Fields fields) except -1  # its rows, into `packed` and `keys`
+cdef Columns new_columns(list columns)  # each a Column, or a Decoded
+cdef int pack_table(Columns table, Fields fields) except -1  # its rows, into `packed` and `keys`

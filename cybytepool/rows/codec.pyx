@@ -14,7 +14,7 @@ from cybytepool.rows.decoder cimport Decoder, new_decoder
 from cybytepool.rows.dictionary cimport Dictionary, check_type
 from cybytepool.rows.encoder cimport pack_rows, put_row, room_for_row
 from cybytepool.rows.fields cimport (
-    ANY_LENGTH, CODE, FLOAT, SIGNED, STRING, TIME, UNSIGNED, WIDE, Field, is_one_vint, rounded_up,
+    ANY_LENGTH, CODE, FLOAT, SIGNED, STRING, TIME, UNSIGNED, WIDE, is_one_vint, rounded_up,
 )
 from cybytepool.rows.spares cimport Spares
 from cybytepool.runtime.arguments cimport as_bytes
@@ -37,7 +37,7 @@ cdef enum:
 
 @cython.final
 @cython.no_gc
-cdef class Table:
+cdef class Columns:
     def __dealloc__(self):
         deallocate(self.columns)
         packed_free(&self.packed)
@@ -72,8 +72,8 @@ cdef class Codec(Record):
     def __dealloc__(self):
         deallocate(self.fields.items)
 
-    cdef Table table_of(self, list columns):
-        cdef Table table = new_table(columns)
+    cdef Columns table_of(self, list columns):
+        cdef Columns table = new_columns(columns)
         cdef Dictionary dictionary
         cdef Column column
         for dictionary in self.dictionaries:
@@ -96,7 +96,7 @@ cdef class Codec(Record):
         key.string = Span(row, put_row(row, self.fields, items))
         return owner
 
-    cdef int code_table(self, Table table) except -1:
+    cdef int code_table(self, Columns table) except -1:
         cdef Dictionary dictionary
         cdef Column entries
         for dictionary, entries in table.orders:
@@ -115,7 +115,7 @@ cdef class Codec(Record):
             if not items[dictionary.place].is_null:
                 items[dictionary.place].cell.bits = dictionary.code_of(items[dictionary.place].cell)
 
-    cdef void settle(self, bint keeps) noexcept:
+    cdef void commit_categories(self, bint keeps) noexcept:
         cdef Dictionary dictionary
         for dictionary in self.dictionaries:
             if not keeps:
@@ -131,12 +131,12 @@ cdef class Codec(Record):
     cdef int check_keys(self, Keys keys) except -1:
         """Each must be what its fields encode as, or it could not be found."""
         cdef Steps step = in_steps(0, keys.slots.num_keys, CHECKED_KEYS)
-        cdef Table table
+        cdef Columns table
         if self.fields.size == 1:
             return check_type(keys, self.types[0])
         while next_step(&step):
             offsets, data = keys.export(Ids(NULL, step.start, step.count), NULL)
-            table = new_table(decode_key_rows(self, offsets.copy(), data))
+            table = new_columns(decode_key_rows(self, offsets.copy(), data))
             pack_table(table, self.fields)
             if memcmp(table.packed.offsets, items_of(offsets), offsets.nbytes) or (
                 memcmp(table.packed.data, items_of(data), data.nbytes)
@@ -200,7 +200,7 @@ cdef class Codec(Record):
                 field.longest = min(max(longest, field.longest), ANY_LENGTH)
         for dictionary in self.dictionaries:
             restore_entries(dictionary, states[(<Dictionary>dictionary).place]["entries"])
-        self.settle(True)
+        self.commit_categories(True)
 
 
 cdef bint is_category(Type type) except -1:
@@ -243,8 +243,8 @@ cdef int restore_entries(Dictionary dictionary, list entries) except -1:
 
 # Tables
 
-cdef Table new_table(list columns):
-    cdef Table table = Table.__new__(Table)
+cdef Columns new_columns(list columns):
+    cdef Columns table = Columns.__new__(Columns)
     table.columns = <Input*>allocate(len(columns), sizeof(Input))
     table.owners, table.orders = [columns], []
     for f, column in enumerate(columns):
@@ -255,7 +255,7 @@ cdef Table new_table(list columns):
     return table
 
 
-cdef int pack_table(Table table, Fields fields) except -1:
+cdef int pack_table(Columns table, Fields fields) except -1:
     cdef int64_t work = ITEM_WORK * table.size
     run_native(work, pack_rows, &table.packed, fields, table.columns, table.size)
     table.keys = strings_input(packed_strings(&table.packed))

@@ -1,13 +1,13 @@
 """A field's items once they are decoded, and the arrays that Python gets for them."""
 
 cimport cython
-from libc.stdint cimport uint64_t, uint8_t
+from libc.stdint cimport uint8_t
 from libc.string cimport memcmp, memset
 
 from cybytepool.inputs.integers cimport integers_of
 from cybytepool.inputs.strings cimport FIXED, MOST_INLINE, new_strings, strings_of
 from cybytepool.runtime.arrays cimport OBJECT, V16, items_of, new_array
-from cybytepool.runtime.machine cimport Span, copy_short, store64
+from cybytepool.runtime.machine cimport copy_short, store64
 from cybytepool.runtime.pacing cimport next_index
 from cybytepool.runtime.system cimport fold
 from cybytepool.structs cimport Ints, csr

@@ -3,7 +3,7 @@
 #
 # A null is spelled in a way that no value is, so a field pays nothing for being nullable.
 
-from libc.stdint cimport INT64_MIN, UINT64_MAX, int64_t, uint64_t, uint8_t
+from libc.stdint cimport INT64_MIN, UINT64_MAX, int64_t, uint64_t
 
 from cybytepool.runtime.machine cimport leading_zeros
 from cybytepool.runtime.vint cimport unzigzag, zigzag

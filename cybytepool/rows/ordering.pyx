@@ -16,7 +16,7 @@ from cybytepool.runtime.memory cimport (
 )
 from cybytepool.runtime.pacing cimport ITEM_WORK, next_index, pace, run_native
 from cybytepool.runtime.sorting cimport Ties, compare_strings, prefix_of, sort_ranked
-from cybytepool.storage.overwriting cimport give_up, move_bytes
+from cybytepool.storage.overwriting cimport free_tiles, move_bytes
 from cybytepool.storage.sections cimport Sink, sink_put, sink_size
 
 
@@ -40,7 +40,7 @@ cdef struct Head:  # what is left of a chunk
     const uint8_t* row
     const uint8_t* next
     const uint8_t* end
-    const uint8_t* held  # see give_up
+    const uint8_t* held  # see free_tiles
 
 
 # Comparing
@@ -318,7 +318,7 @@ cdef int merge_chunks(const Order* order, Head* heap, int64_t size, Overwriter o
     while size and next_index(&i, INT64_MAX):
         child = find_repeat(order, heap, size) if order.is_unique else 0
         if child:
-            give_up(out, &heap[child].held, heap[child].next)
+            free_tiles(out, &heap[child].held, heap[child].next)
             size = move_on(order, heap, size, child)
         else:
             move_bytes(out, &heap.held, heap.row, heap.next)

@@ -1,7 +1,7 @@
 """Encoding rows again, a cell at a time."""
 
 cimport cython
-from libc.stdint cimport INT64_MIN, int64_t, uint64_t, uint8_t
+from libc.stdint cimport INT64_MIN, uint64_t, uint8_t
 
 from cybytepool.inputs.cells cimport Input
 from cybytepool.keys.table cimport Ids, Search, look_up
@@ -103,7 +103,7 @@ cdef class Recoder:
                 used = used_of(dictionary.keys, self.marks[dictionary.place])
                 drops_any |= used is not dictionary.keys
                 dictionary.keys = used
-        self.renewed.settle(True)
+        self.renewed.commit_categories(True)
         return drops_any
 
 

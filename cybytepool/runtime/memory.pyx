@@ -3,14 +3,14 @@
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
 
-from cybytepool.runtime.system cimport load_acquire, store_release, trim_heap
+from cybytepool.runtime.system cimport atomic_add, atomic_load, atomic_replace, trim_heap
 
 
 cdef enum:  # Asking can take milliseconds, so it must be worth it.
     FREED_AT_ONCE = 16 << 20
     FREED_IN_ALL = 64 << 20
 
-cdef void* freed = NULL  # a number of bytes. Threads that race lose a few, which does no harm
+cdef int64_t num_freed = 0  # bytes, since the system was last asked
 
 
 @cython.final
@@ -33,8 +33,7 @@ cdef Memory new_memory(int64_t size):
 
 
 cdef void return_to_system(int64_t bytes_freed) noexcept nogil:
-    cdef int64_t total = <Py_ssize_t>load_acquire(&freed) + max(bytes_freed, 0)
+    cdef int64_t total = atomic_add(&num_freed, max(bytes_freed, 0)) + bytes_freed
     if bytes_freed >= FREED_AT_ONCE or total >= FREED_IN_ALL:
         trim_heap()
-        total = 0
-    store_release(&freed, <void*><Py_ssize_t>total)
+        atomic_replace(&num_freed, atomic_load(&num_freed), 0)

@@ -115,7 +115,7 @@ cdef int threads_for(int64_t work, int64_t least) noexcept nogil:
     return 1 if 0 < rest <= LONGEST_REST and atomic_load(&num_threads) <= num_cpus else <int>count
 
 
-cdef void judge_job(int count) noexcept nogil:
+cdef void account_for_job(int count) noexcept nogil:
     """Threads that must share their CPUs hold each other up, and are then slower than one.
 
     So once they have lost what they gained they rest, for long enough that trying again costs
@@ -177,7 +177,7 @@ cdef void finish(Helper* helper) noexcept nogil:
         PyThread_release_lock(helper.finished)
 
 
-cdef void give_up(Helper* helper) noexcept nogil:
+cdef void mark_absent(Helper* helper) noexcept nogil:
     """For one that could not be started."""
     while not atomic_replace(&helper.state, atomic_load(&helper.state), ABSENT):
         pass
@@ -193,7 +193,7 @@ cdef void serve(void* number) noexcept with gil:
         record.is_helper = True
         record.num_holds = 1  # it works under its caller's lock, so no finalizer may run on it
     except MemoryError:
-        give_up(helper)
+        mark_absent(helper)
         return
     leave_python()
     while True:
@@ -216,7 +216,7 @@ cdef void begin(void* number) noexcept nogil:
     if has_memory(1 << 18):
         serve(number)
     else:
-        give_up(&helpers[<size_t>number])
+        mark_absent(&helpers[<size_t>number])
 
 
 # The caller
@@ -239,7 +239,7 @@ cdef void start_helper(size_t thread) noexcept nogil:
     if helper.bell and helper.finished and enter_python():
         atomic_replace(&helper.state, ABSENT, IDLE)
         if PyThread_start_new_thread(begin, <void*>thread) == PYTHREAD_INVALID_THREAD_ID:
-            give_up(helper)
+            mark_absent(helper)
 
 
 cdef void call(Helper* helper) noexcept nogil:
@@ -249,7 +249,7 @@ cdef void call(Helper* helper) noexcept nogil:
             break
 
 
-cdef void dismiss(Helper* helper) noexcept nogil:
+cdef void wait_for_helper(Helper* helper) noexcept nogil:
     """Wait until it is not busy. One that has not yet answered is not waited for."""
     cdef int _i
     if atomic_replace(&helper.state, CALLED, IDLE):
@@ -281,12 +281,12 @@ cdef int end_job(int count, bint has_failed) except -1 nogil:
     cdef bint has_errors = False
     cdef int thread
     for thread in range(1, count):
-        dismiss(&helpers[thread])
+        wait_for_helper(&helpers[thread])
         if helpers[thread].error != NULL:
             has_errors = True
             if first < 0 or helpers[thread].failed_task < helpers[first].failed_task:
                 first = thread
-    judge_job(count)
+    account_for_job(count)
     if has_errors:
         park_if_finalizing()
         return raise_first(count, first, has_failed)

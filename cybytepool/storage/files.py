@@ -38,10 +38,10 @@ def save(kind: str, write_to: Callable[[FileTarget], None], path: Path) -> None:
         write_to(target)
         target.flush()
         file.write(target.checksums.table())
-        items = [*target.numbers, *target.sections]
+        items = [*target.numbers, *target.extents]
         contents = CONTENTS.pack(
             kind.encode(), target.checksums.size, len(target.numbers),
-            len(target.sections) // 2, *items, *[0] * (NUM_ITEMS - len(items)),
+            len(target.extents) // 2, *items, *[0] * (NUM_ITEMS - len(items)),
         )  # fmt: skip
         file.seek(0)
         file.write(PREFIX.pack(MAGIC, FORMAT_VERSION, zlib.crc32(contents)) + contents)

@@ -39,7 +39,9 @@ cdef inline int64_t free_link(int64_t next) noexcept nogil:
     return -2 - next
 
 
-cdef inline void give_up(Overwriter self, const uint8_t** held, const uint8_t* end) noexcept nogil:
+cdef inline void free_tiles(
+    Overwriter self, const uint8_t** held, const uint8_t* end
+) noexcept nogil:
     """The old bytes from `held` to `end`. It moves `held` on, past the whole tiles among them."""
     cdef int64_t tile = (held[0] - self.old + TILE_SIZE - 1) >> TILE_BITS
     while tile < (end - self.old) >> TILE_BITS:
@@ -55,7 +57,7 @@ cdef inline int move_bytes(
     while unlikely(end - start > LONGEST_MOVE):
         sink_write(&self.sink, start, LONGEST_MOVE)
         start += <int64_t>LONGEST_MOVE
-        give_up(self, held, start)
+        free_tiles(self, held, start)
         pace()
     sink_put(&self.sink, start, end - start)
-    give_up(self, held, end)
+    free_tiles(self, held, end)

@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 
 from cybytepool.runtime.memory cimport deallocate, resized
 from cybytepool.runtime.pacing cimport next_index
-from cybytepool.storage.sections cimport sink_size, sink_write
+from cybytepool.storage.sections cimport sink_size
 
 
 @cython.final

@@ -15,7 +15,7 @@ class Checksums:
 
 class FileTarget:
     numbers: list[int]
-    sections: list[int]
+    extents: list[int]
     checksums: Checksums
     def __init__(self, write: Callable[[memoryview], object]) -> None: ...
     def flush(self) -> None: ...

@@ -3,7 +3,7 @@
 cimport cython
 from cpython.buffer cimport PyBUF_READ
 from cpython.memoryview cimport PyMemoryView_FromMemory
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from cybytepool.runtime.arguments cimport as_bytes
 from cybytepool.runtime.interpreter cimport park_if_finalizing
@@ -114,8 +114,9 @@ cdef class Checksums:
 
 @cython.final
 cdef class FileTarget(Target):
-    """Gives its bytes to `write`, and keeps each section's offset and size in turn."""
+    """Gives its bytes to `write`, in place of keeping sections."""
 
+    cdef readonly list extents  # each section's offset and size, in turn
     cdef object write
     cdef readonly Checksums checksums
     cdef int64_t offset  # of the section being written
@@ -123,7 +124,7 @@ cdef class FileTarget(Target):
     def __cinit__(self, write: Callable[[memoryview], object]):
         cdef uint8_t* buffer = <uint8_t*>allocate(BUFFER_SIZE, 1)
         self.sink = Sink(buffer, buffer, buffer + BUFFER_SIZE, 0, write_out, <void*>self, False)
-        self.write = write
+        self.write, self.extents = write, []
         self.checksums = Checksums()
         self.is_file = True
 
@@ -138,7 +139,7 @@ cdef class FileTarget(Target):
     cdef int end(self) except -1:
         cdef int64_t size = sink_size(&self.sink)
         cdef int64_t padding = SECTION_SLACK + (-(size + SECTION_SLACK) & (ALIGNMENT - 1))
-        self.sections += [self.offset, size]
+        self.extents += [self.offset, size]
         return sink_write(&self.sink, zeros, padding)
 
     def flush(self) -> None:

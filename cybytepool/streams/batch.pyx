@@ -17,7 +17,7 @@ from cybytepool.streams.pages cimport streams_cover
 from cybytepool.streams.staged cimport (
     Staged, staged_free, staged_reserve, undo_note_staged, write_staged,
 )
-from cybytepool.streams.steps cimport Step, highest_id, write_step
+from cybytepool.streams.steps cimport Writes, highest_id, write_step
 from cybytepool.structs cimport streams_num_bytes
 
 
@@ -39,7 +39,7 @@ cdef int check_batch(const Batch* batch) except -1 nogil:
 
 cdef int write_checked(Streams* streams, const Batch* batch, int64_t* done) except -1 nogil:
     cdef Steps step = in_steps(0, batch.ids.size, LOAD_STEP)
-    cdef Step some = Step(batch.ids, batch.values, 0, 0, NULL, NULL)
+    cdef Writes some = Writes(batch.ids, batch.values, 0, 0, NULL, NULL)
     cdef Span[LOAD_STEP] records
     while next_step(&step):
         if batch.records:

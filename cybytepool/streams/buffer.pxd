@@ -9,7 +9,7 @@
 # and blocks promised to it, so it cannot fail later. A pool with a cap or a user's allocator
 # promises nothing, and is written directly.
 #
-# An Undo would rewind what was drained, so under one call nothing here that may drain.
+# Do not drain while an Undo is open: it would rewind the drained writes.
 
 from libc.stdint cimport int64_t, uint8_t
 
@@ -27,12 +27,14 @@ cdef struct Thresholds:  # Only tests change them.
 
 cdef Thresholds thresholds
 
-# These may start, drain or stop the buffer. The first returns whether a batch's next write goes to
-# its range. The last takes a lone write, or returns False if that is to be made directly.
-cdef bint prepare_range(Streams* streams, int64_t id, int64_t size) except -1 nogil
+# These may start, drain or stop the buffer.
+cdef bint prepare_range(  # returns whether a batch's next write goes to its range
+    Streams* streams, int64_t id, int64_t size
+) except -1 nogil
 cdef int prepare_for_undo(Streams* streams, int64_t num_vints) except -1 nogil
 cdef int stop_buffering(Streams* streams) except -1 nogil
 cdef int drain_for_readers(Streams* streams) except -1 nogil
+# It takes a lone write, or returns False if that is to be made directly.
 cdef bint put_off(Streams* streams, int64_t id, const uint8_t* data, int64_t size) except -1 nogil
 
 # These do not. `num_coming` is how many writes are sure to follow the lineup's before a read.
@@ -49,7 +51,7 @@ cdef void drop_buffer(Streams* streams) noexcept nogil  # with any writes in it
 
 cdef inline bint may_put_off(const Streams* streams) noexcept nogil:
     """Whether to ask put_off at all."""
-    cdef int64_t num_bytes = streams_num_bytes(streams) - streams.buffer.stopped_at
+    cdef int64_t num_bytes = streams_num_bytes(streams) - streams.buffer.bytes_at_stop
     return streams.buffer.size != 0 or (
         streams.num_pages >= thresholds.pages_for_queue and num_bytes >= thresholds.bytes_for_queue
     )

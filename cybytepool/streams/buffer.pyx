@@ -37,7 +37,7 @@ thresholds = Thresholds(
 
 
 cdef inline int64_t scatter_needed(const Streams* streams) noexcept nogil:
-    """Ranges lose if a read finds few writes in each. After so many, it loses little."""
+    """Scattered writes before ranges are used. With fewer, an early read would undo the gain."""
     return thresholds.writes_for_ranges * (1 + (streams.num_pages >> 12) + (streams.capacity >> 16))
 
 
@@ -144,7 +144,7 @@ cdef void drop_buffer(Streams* streams) noexcept nogil:
     deallocate(buffer.queue)
     buffer.ranges, buffer.queue = NULL, NULL
     buffer.num_ranges = buffer.promised = buffer.scatter = 0
-    buffer.stopped_at = streams_num_bytes(streams)
+    buffer.bytes_at_stop = streams_num_bytes(streams)
     atomic_add(&buffer.size, -buffer.size)  # last, as it lets other readers in
     if is_large:  # which is rare, since the streams have then grown by a share of themselves
         trim_heap()

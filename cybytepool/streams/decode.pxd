@@ -11,7 +11,7 @@ cdef enum:
 cdef int64_t count_vints(const uint8_t* data, int64_t size) except -1 nogil
 
 # Decodes streams that lie end to end, in as many calls as it takes to be given all their bytes.
-cdef struct Decoder:
+cdef struct VintDecoder:
     Output* out
     int64_t* offsets   # where each stream ends: in bytes until it is decoded, and then in values
     int64_t num_done   # of those
@@ -19,7 +19,7 @@ cdef struct Decoder:
     int64_t first      # the first stream's id or index, for messages
 
 cdef int64_t decode_streams(
-    Decoder* decoder, const uint8_t* data, int64_t size, int64_t num_streams
+    VintDecoder* decoder, const uint8_t* data, int64_t size, int64_t num_streams
 ) except -1 nogil
 
 # The same for streams whose bytes are all here, with an offset more than there are streams.

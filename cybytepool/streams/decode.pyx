@@ -124,7 +124,7 @@ cdef inline int64_t vints_ending(uint64_t word, int64_t size) noexcept nogil:
 
 
 cdef int count_offsets(
-    Decoder* decoder, const uint8_t* data, int64_t size, int64_t num_streams
+    VintDecoder* decoder, const uint8_t* data, int64_t size, int64_t num_streams
 ) except -1 nogil:
     """Convert the offsets of the streams that end in these bytes."""
     # A count for every eighth byte gives each stream's offset with no loop over its bytes.
@@ -157,7 +157,7 @@ cdef int count_offsets(
 
 
 cdef int64_t decode_streams(
-    Decoder* decoder, const uint8_t* data, int64_t size, int64_t num_streams
+    VintDecoder* decoder, const uint8_t* data, int64_t size, int64_t num_streams
 ) except -1 nogil:
     """Decode the vints that end in the next bytes, and return how many bytes they took.
 
@@ -198,7 +198,8 @@ cdef int decode_task(void* context, int64_t task, int _thread) except -1 nogil:
     cdef int64_t start = whole.bytes[task]
     cdef int64_t stream = whole.streams[task]
     cdef Output out = whole.out[0]
-    cdef Decoder decoder = Decoder(&out, whole.offsets + stream + 1, 0, start, whole.first + stream)
+    cdef int64_t* ends = whole.offsets + stream + 1
+    cdef VintDecoder decoder = VintDecoder(&out, ends, 0, start, whole.first + stream)
     out.size = whole.values[task]
     cdef int64_t size = whole.bytes[task + 1] - start
     decode_streams(&decoder, whole.data + start, size, whole.streams[task + 1] - stream)
@@ -209,7 +210,7 @@ cdef int decode_exported(
 ) except -1 nogil:
     cdef int threads = threads_for(offsets[count], LEAST_BYTES)
     cdef int64_t num_tasks = tasks_for(threads)
-    cdef Decoder decoder = Decoder(out, offsets + 1, 0, 0, first)
+    cdef VintDecoder decoder = VintDecoder(out, offsets + 1, 0, 0, first)
     cdef Exported whole
     cdef int64_t task
     if threads == 1:

@@ -22,7 +22,7 @@ cdef struct Member:
     Pool pool
     char padding[64]  # so that no two share a cache line
 
-cdef struct Team:
+cdef struct DrainJob:
     const Streams* streams
     int64_t num_tasks
     int64_t front  # the first block that no member has taken
@@ -86,20 +86,20 @@ cdef int drain_queue(Pool* pool, Queue* queue) except -1 nogil:
 
 
 cdef int drain_task(void* context, int64_t task, int thread) except -1 nogil:
-    cdef Team* team = <Team*>context
-    cdef const WriteBuffer* buffer = &team.streams.buffer
-    cdef int64_t number = share(buffer.num_ranges, task, team.num_tasks) - 1
-    cdef int64_t end = share(buffer.num_ranges, task + 1, team.num_tasks)
+    cdef DrainJob* job = <DrainJob*>context
+    cdef const WriteBuffer* buffer = &job.streams.buffer
+    cdef int64_t number = share(buffer.num_ranges, task, job.num_tasks) - 1
+    cdef int64_t end = share(buffer.num_ranges, task + 1, job.num_tasks)
     cdef Page** pages
     while next_index(&number, end):
         if buffer.ranges[number].next != buffer.ranges[number].start:
-            pages = team.streams.pages + (number << (RANGE_BITS - PAGE_BITS))
-            drain_range(&team.members[thread].pool, pages, &buffer.ranges[number])
+            pages = job.streams.pages + (number << (RANGE_BITS - PAGE_BITS))
+            drain_range(&job.members[thread].pool, pages, &buffer.ranges[number])
 
 
 cdef int64_t take_promised_block(Pool* pool, int64_t _size) except -1 nogil:
     """A stream is one member's, whose blocks rise, so addresses still rise along its chain."""
-    cdef int64_t address = atomic_add(&(<Team*>pool.owner).front, BYTE_BLOCK_SIZE)
+    cdef int64_t address = atomic_add(&(<DrainJob*>pool.owner).front, BYTE_BLOCK_SIZE)
     memset(pool_at(pool, address), 0, BYTE_BLOCK_SIZE)
     pool.stop = address + BYTE_BLOCK_SIZE
     return address
@@ -107,7 +107,7 @@ cdef int64_t take_promised_block(Pool* pool, int64_t _size) except -1 nogil:
 
 cdef int drain(Streams* streams) except -1 nogil:
     cdef Pool* pool = streams.pool
-    cdef Team team
+    cdef DrainJob job
     cdef Pool* member
     cdef int64_t size = 0
     cdef int64_t i
@@ -115,20 +115,20 @@ cdef int drain(Streams* streams) except -1 nogil:
         size += streams.buffer.ranges[i].next - streams.buffer.ranges[i].start
     # What is left after Ctrl-C may have no blocks to spare for threads.
     cdef int threads = threads_for(size, LEAST_DRAINED) if promise_is_kept(pool, 0) else 1
-    team.streams, team.front = streams, pool.stop
-    team.num_tasks = 1 if threads == 1 else min(streams.buffer.num_ranges, MOST_TASKS)
+    job.streams, job.front = streams, pool.stop
+    job.num_tasks = 1 if threads == 1 else min(streams.buffer.num_ranges, MOST_TASKS)
     for i in range(threads):
-        member = &team.members[i].pool
+        member = &job.members[i].pool
         member[0] = pool[0]
-        member.take_block, member.owner = take_promised_block, &team
+        member.take_block, member.owner = take_promised_block, &job
         member.position = pool.stop if i else pool.position
     try:
         if streams.buffer.queue:
-            return drain_queue(&team.members[0].pool, <Queue*>streams.buffer.queue)
-        return run_tasks(drain_task, &team, team.num_tasks, threads)
+            return drain_queue(&job.members[0].pool, <Queue*>streams.buffer.queue)
+        return run_tasks(drain_task, &job, job.num_tasks, threads)
     finally:
         for i in range(threads):
-            member = &team.members[i].pool
+            member = &job.members[i].pool
             if member.stop > pool.stop or i == 0:  # others may be reading these two
                 atomic_add(&pool.stop, member.stop - pool.stop)
                 atomic_add(&pool.position, member.position - pool.position)

@@ -11,7 +11,7 @@ from cybytepool.runtime.workers cimport threads_for
 from cybytepool.storage.runs cimport RunsWriter, check_runs, open_runs, runs_written_to
 from cybytepool.storage.sections cimport Sink, new_section
 from cybytepool.streams.decode cimport (
-    DECODE_STEP, Decoder, count_vints, decode_exported, decode_streams,
+    DECODE_STEP, VintDecoder, count_vints, decode_exported, decode_streams,
 )
 from cybytepool.streams.gather cimport (
     LEAST_COPIED, copy_streams, gather, gather_exactly, measure_streams, next_window, select,
@@ -23,9 +23,9 @@ from cybytepool.structs cimport MAX_STREAM_ID, PAGE_IDS, Totals, streams_num_byt
 # Bytes
 
 cdef bint measure_for_threads(const Selection* whole, int64_t* offsets) except -1 nogil:
-    """Each must know where its streams go. Return whether to use them, which measuring may change.
+    """Return whether threads are to copy the streams, and if so fill `offsets` for them.
 
-    If the sum is wrong, one thread finds out why.
+    It returns False on a wrong total too, so that one thread finds out why.
     """
     cdef int64_t size = streams_num_bytes(whole.streams)
     offsets[0] = 0
@@ -67,7 +67,7 @@ cdef tuple export_bytes(const Streams* streams, const Integers* ids):
 
 cdef struct Decoding:
     Sink sink
-    Decoder decoder
+    VintDecoder decoder
     int64_t num_streams  # whose ends are known, or else still UNKNOWN
     uint8_t buffer[DECODE_STEP]
 
@@ -91,7 +91,7 @@ cdef int gather_vints(
     cdef uint8_t* buffer = decoding.buffer
     cdef int64_t i
     decoding.sink = Sink(buffer, buffer, buffer + DECODE_STEP, 0, decode_buffer, &decoding, False)
-    decoding.decoder = Decoder(values, ends, 0, 0, start)
+    decoding.decoder = VintDecoder(values, ends, 0, 0, start)
     decoding.num_streams = 0
     if ends == NULL:
         gather(selection, start, count, &decoding.sink, NULL)

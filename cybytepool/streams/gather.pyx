@@ -1,7 +1,7 @@
 """Measuring and copying streams, a group at a time."""
 
 cimport cython
-from libc.stdint cimport INT64_MAX, uint64_t
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from cybytepool.core.pool cimport Pool, left_in_block, pool_at

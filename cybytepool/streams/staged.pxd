@@ -10,7 +10,7 @@ from cybytepool.structs cimport Streams
 
 cdef union Write:
     uint64_t value    # of a vint that is to be written
-    uint64_t before   # once a write is made: see Step
+    uint64_t before   # once a write is made: see Writes
 
 cdef struct Staged:   # all zeros is an empty one
     Streams* streams

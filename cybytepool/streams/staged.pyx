@@ -7,7 +7,7 @@ from cybytepool.runtime.memory cimport deallocate, resized
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 from cybytepool.streams.buffer cimport remove_from_range
 from cybytepool.streams.pages cimport undo_note_streams
-from cybytepool.streams.steps cimport Step, write_step
+from cybytepool.streams.steps cimport Writes, write_step
 from cybytepool.structs cimport cursor_of, uint32s, uint64s
 
 
@@ -50,7 +50,7 @@ cdef int write_staged(Staged* staged, const Span* records, int64_t count) except
     cdef Steps step = in_steps(0, count, LOAD_STEP)
     cdef Integers values = integers_of(uint64s(<uint64_t*>staged.writes, staged.done + count))
     cdef Integers ids = integers_of(uint32s(staged.ids, staged.done + count))
-    cdef Step some = Step(&ids, &values, 0, 0, NULL, NULL)
+    cdef Writes some = Writes(&ids, &values, 0, 0, NULL, NULL)
     while next_step(&step):
         some.before = &staged.writes[staged.done].before
         some.start, some.count = staged.done, step.count

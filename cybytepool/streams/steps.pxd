@@ -7,7 +7,7 @@ from cybytepool.runtime.machine cimport Span
 from cybytepool.structs cimport Streams
 
 
-cdef struct Step:
+cdef struct Writes:
     const Integers* ids
     const Integers* values  # of vints
     int64_t start           # in those two
@@ -17,7 +17,7 @@ cdef struct Step:
     uint64_t* before
 
 # It adds one to `done[0]` for each write that is made.
-cdef int write_step(Streams* streams, Step step, int64_t* done) except -1 nogil
+cdef int write_step(Streams* streams, Writes step, int64_t* done) except -1 nogil
 
 
 cdef inline uint32_t highest_id(const uint32_t* ids, int64_t count) noexcept nogil:

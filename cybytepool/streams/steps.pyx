@@ -18,7 +18,7 @@ cdef struct LongVints:
     uint8_t data[LOAD_STEP * MAX_VINT_SIZE]
 
 
-cdef int64_t load_step_ids(Step step, uint32_t* out) except -1 nogil:
+cdef int64_t load_step_ids(Writes step, uint32_t* out) except -1 nogil:
     """Return the highest."""
     cdef const uint32_t* ids = as_narrow(step.ids, step.start, step.count, out)
     cdef uint32_t top = 0
@@ -52,7 +52,7 @@ cdef inline int64_t encode_words(const uint32_t* values, Lineup* lineup) noexcep
     return -1 if bits >> SHORT_VINT_BITS else <int64_t>total
 
 
-cdef int64_t encode_step(Step step, Lineup* lineup, LongVints* vints) except -1 nogil:
+cdef int64_t encode_step(Writes step, Lineup* lineup, LongVints* vints) except -1 nogil:
     """As words if all are short enough, and otherwise as records. Return the size of all."""
     cdef uint64_t[LOAD_STEP] values
     cdef uint8_t* start = vints.data
@@ -134,7 +134,7 @@ cdef int write_to_slices(Streams* streams, Lineup* lineup) except -1 nogil:
         write_lineup(streams.pool, lineup)
 
 
-cdef int write_step(Streams* streams, Step step, int64_t* done) except -1 nogil:
+cdef int write_step(Streams* streams, Writes step, int64_t* done) except -1 nogil:
     cdef LongVints vints
     cdef Lineup lineup
     cdef int64_t size
