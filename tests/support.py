@@ -4,6 +4,7 @@ import contextlib
 import gc
 import itertools
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -34,6 +35,7 @@ ROOT = Path(__file__).parent.parent
 BLOCK = BYTE_BLOCK_SIZE
 
 needs_alarms = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs SIGALRM")
+needs_glibc = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
 
 
 def run(*command, cwd=None, check=True, **environment):

@@ -5,7 +5,7 @@ import sys
 import tracemalloc
 
 import pytest
-from support import BLOCK, run_script
+from support import BLOCK, needs_glibc, run_script
 
 from cybytepool import ByteBlockPool, ByteStreams, InvertedIndex, RecyclingAllocator, TermTable
 
@@ -56,7 +56,8 @@ def test_a_recycling_allocator_accounts_for_every_block():
     assert allocator.buffered_blocks + streams.pool.num_blocks == total > 50
 
 
-@pytest.mark.skipif(not os.path.exists("/proc") or "LD_PRELOAD" in os.environ, reason="needs glibc")
+@needs_glibc
+@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a sanitizer has its own malloc")
 @pytest.mark.parametrize(
     ("allocator", "ids", "free"),
     [

@@ -4,7 +4,7 @@ import os
 import re
 
 import pytest
-from support import run_script
+from support import needs_glibc, run_script
 
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="cannot fork")
 
@@ -109,7 +109,7 @@ time.sleep(0.05)
 """
 
 
-@pytest.mark.skipif(not os.path.exists("/proc"), reason="needs glibc's exit handlers")
+@needs_glibc  # for an exit handler that takes an argument
 @pytest.mark.parametrize("bits", [27, 40])  # it goes on to ask for blocks, or to look for signals
 def test_a_daemon_thread_that_outlives_the_interpreter_does_not_crash(bits):
     linger = """
