@@ -310,14 +310,20 @@ print(os.wait()[1] in (0, signal.SIGXFSZ))
 
 
 @on_posix
-def test_it_keeps_a_link_and_a_mode_and_replaces_only_a_file(path):
+def test_it_keeps_a_link_and_a_mode(path):
     target = path.with_name("target")
     target.touch(0o600)
     path.symlink_to(target)
     IntTable().save(path)
     assert (path.is_symlink(), len(load(target)), target.stat().st_mode & 0o777) == (True, 0, 0o600)
-    os.mkfifo(pipe := path.with_name("pipe"))
-    for other in pipe, path.parent, f"{target}/", f"{target}.new/":
+
+
+def test_it_replaces_only_a_file(path):
+    path.touch()
+    special = "NUL"
+    if os.name == "posix":
+        os.mkfifo(special := path.with_name("pipe"))
+    for other in special, path.parent, f"{path}/", f"{path}.new/":
         with pytest.raises(OSError, match="not a regular file"):
             IntTable().save(other)
 
