@@ -183,17 +183,20 @@ class Calling(Allocator):
         return bytearray(BLOCK)
 
 
-def ctrl_c_from_a_thread(after):
-    """Windows has no alarms. This needs the GIL, so it also shows that the call shares that."""
-    timer = threading.Timer(after, signal.raise_signal, [signal.SIGINT])
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt) as interruption:
+@contextlib.contextmanager
+def signal_arrives(handler, after):
+    """Windows has no alarms, so there a thread sends it, which needs the body to share the GIL."""
+    with contextlib.ExitStack() as undo:
+        number = getattr(signal, "SIGALRM", signal.SIGINT)
+        undo.callback(signal.signal, number, signal.signal(number, handler))
+        if number == signal.SIGINT:
+            timer = threading.Timer(after, signal.raise_signal, [number])
+            undo.callback(timer.cancel)
             timer.start()
-            yield interruption
-    finally:
-        timer.cancel()
-        signal.signal(signal.SIGINT, previous)
+        else:
+            undo.callback(signal.setitimer, signal.ITIMER_REAL, 0)
+            signal.setitimer(signal.ITIMER_REAL, after)
+        yield
 
 
 @contextlib.contextmanager
@@ -201,17 +204,11 @@ def ctrl_c(after=0.02):
     """Expect the body to be interrupted, by a signal that arrives while it runs."""
     # Python drops what the collector's callbacks raise, and Hypothesis has left one there.
     gc.callbacks[:] = [it for it in gc.callbacks if "hypothesis" not in str(it.__module__)]
-    if not hasattr(signal, "setitimer"):
-        yield from ctrl_c_from_a_thread(after)
-        return
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt) as interruption:
-            signal.setitimer(signal.ITIMER_REAL, after)
-            yield interruption
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
+    with (
+        pytest.raises(KeyboardInterrupt) as interruption,
+        signal_arrives(signal.default_int_handler, after),
+    ):
+        yield interruption
 
 
 def writer_of(data=b"", pool=None):

@@ -4,7 +4,6 @@ import contextlib
 import copy
 import gc
 import itertools
-import signal
 import threading
 import weakref
 
@@ -15,8 +14,8 @@ from support import (
     WRONG,
     Calling,
     DirtyAllocator,
-    needs_alarms,
     reader_of,
+    signal_arrives,
     specimens,
     writer_of,
 )
@@ -132,18 +131,14 @@ def test_what_a_collection_spared_is_not_kept_alive(native):
     assert seen == [None]
 
 
-@needs_alarms
 def test_finalizers_that_a_signal_handler_sets_off_write_once_the_call_is_over():
     def handler(*_):
         litter(streams)
         raise KeyboardInterrupt
 
     streams, endless = ByteStreams(), np.broadcast_to(np.uint8(0), 1 << 40)
-    previous = signal.signal(signal.SIGALRM, handler)
-    with pytest.raises(KeyboardInterrupt):
-        signal.setitimer(signal.ITIMER_REAL, 0.05)
+    with pytest.raises(KeyboardInterrupt), signal_arrives(handler, after=0.05):
         streams.write_vints(endless, endless)
-    signal.signal(signal.SIGALRM, previous)
     gc.collect()
     assert streams.read(1) == b"x" * 3000
 

@@ -3,13 +3,12 @@
 import contextlib
 import itertools
 import os
-import signal
 import threading
 import time
 
 import numpy as np
 import pytest
-from support import ctrl_c, in_threads, needs_alarms, pattern, reader_of, writer_of
+from support import ctrl_c, in_threads, pattern, reader_of, signal_arrives, writer_of
 
 from cybytepool import ByteBlockPool, ByteStreams, TermTable
 
@@ -89,19 +88,16 @@ def test_ctrl_c_stops_a_wait_for_the_lock(native):
     assert in_threads(lambda _: pool.append(b"kept"), 1) == [0]
 
 
-@needs_alarms
 def test_a_signal_handler_may_use_the_pool_that_its_thread_waits_for(native):
     pool, entered = ByteBlockPool(), threading.Event()
-    previous = signal.signal(signal.SIGALRM, lambda *_: (entered.set(), pool.append(b"a")))
     held = threading.Event()
     holder = threading.Thread(
         target=native.while_holding, args=(pool, lambda: (held.set(), entered.wait(30)))
     )
     holder.start()
     held.wait()
-    signal.setitimer(signal.ITIMER_REAL, 0.15)
-    pool.append(b"b")
-    signal.signal(signal.SIGALRM, previous)
+    with signal_arrives(lambda *_: (entered.set(), pool.append(b"a")), after=0.15):
+        pool.append(b"b")
     holder.join()
     assert pool.read_bytes(0, 2) == b"ab"
 
