@@ -22,7 +22,7 @@ PLATFORMS = {  # by conda-forge's name: pip's name, a module's suffix, and the c
     "osx-arm64": ("macosx_11_0_arm64", ".so", "-target aarch64-macos -undefined dynamic_lookup"),
     "win-64": ("win_amd64", ".pyd", "-target x86_64-windows-gnu -DMS_WIN64"),
 }
-FLAGS = "-O0 -g0 -fno-sanitize=undefined -Wno-unused-command-line-argument"
+FLAGS = "-g0 -fno-sanitize=undefined -Wno-unused-command-line-argument"
 # Two types that are the same here, such as long and int64_t, may differ there.
 FLAGS += " -Werror=incompatible-pointer-types -Werror=pointer-to-int-cast -Werror=format"
 QUIETLY = {"show_performance_hints": False}
@@ -32,14 +32,14 @@ def run(words: str, *more: object, program: object = sys.executable) -> None:
     subprocess.run([program, *words.split(), *more], check=True)
 
 
-def main(platform: str, folder: Path, link: bool) -> None:
+def main(platform: str, folder: Path, link: bool, level: int, packages: list[str]) -> None:
     tag, suffix, flags = PLATFORMS[platform]
     python, site = folder / "python", folder / "site"
     if not site.exists():
         create = f"create -q -y -c conda-forge --platform {platform} python={VERSION} -p"
         run(create, python, program="micromamba")
         install = f"install -q --only-binary :all: --platform {tag} --python-version {VERSION}"
-        run(f"-m pip {install} numpy pytest hypothesis --target", site)
+        run(f"-m pip {install} numpy pytest hypothesis --target", site, *packages)
     (header,) = python.glob("include/**/Python.h")
     includes = [f"-I{header.parent}", f"-I{site}/numpy/_core/include", "-Icybytepool/streams"]
     step = ["-shared", *python.glob("libs/python3??.lib")] if link else ["-c"]
@@ -47,7 +47,8 @@ def main(platform: str, folder: Path, link: bool) -> None:
 
     def build(module: Extension) -> None:
         target = site / (module.name.replace(".", "/") + (suffix if link else ".o"))
-        run(f"cc {flags} {FLAGS}", *step, *includes, *module.sources, "-o", target, program=zig)
+        words = f"cc -O{level} {flags} {FLAGS}"
+        run(words, *step, *includes, *module.sources, "-o", target, program=zig)
 
     built = shutil.ignore_patterns("*.so", "__pycache__")
     shutil.copytree("cybytepool", site / "cybytepool", ignore=built, dirs_exist_ok=True)
@@ -64,5 +65,7 @@ if __name__ == "__main__":
     parser.add_argument("platform", choices=PLATFORMS)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--link", action="store_true")
+    parser.add_argument("-O", dest="level", type=int, default=0, help="the level of optimisation")
+    parser.add_argument("--install", nargs="+", default=[], help="more packages for a new FOLDER")
     given = parser.parse_args()
-    main(given.platform, given.folder.absolute(), given.link)
+    main(given.platform, given.folder.absolute(), given.link, given.level, given.install)
