@@ -50,7 +50,8 @@ DIRECTIVES = {
     "freethreading_compatible": True,
     "optimize.unpack_method_calls": False,  # it makes much C, and gains nothing here
 }
-# When a list comprehension runs out of memory, Cython 3.3's C frees the last item twice.
+# When a list comprehension runs out of memory, Cython 3.3's C frees the last item twice. The fault
+# tests crash without this mending, so they will show when it can go.
 FAULTY = "int result = PyList_Append(list, x);\n    Py_DECREF(x);"
 MENDED = "int result = PyList_Append(list, x);\n    if (result == 0) Py_DECREF(x);"
 # Every mode and interpreter shares this C. Cython would not notice a change of these settings.

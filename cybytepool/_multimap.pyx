@@ -3,6 +3,7 @@
 cimport cython
 from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
+from cybytepool.columns.column cimport Column
 from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Cell, Item
 from cybytepool.keyed.iterators cimport iterate_keys
@@ -32,7 +33,6 @@ from types import GenericAlias
 
 import numpy as np
 
-from cybytepool.columns.containers import is_mask
 from cybytepool.multimap import arrow_stream, views
 from cybytepool.multimap.batches import BatchReader
 from cybytepool.multimap.values import ValueIterator
@@ -254,9 +254,10 @@ cdef class MultiMap(Structure):
     def remove_many(self, keys: ArrayLike) -> int:
         """Remove those keys, and return how many were there. Their room comes back by itself."""
         cdef RowStore store = self._store
-        if is_mask(keys) and (<Type>store.key.types[0]).dtype != bool:
-            raise TypeError("keys are booleans: pass the keys that this mask picks")
         cdef Columns table = sought(store.key, list(keys) if isinstance(keys, Set) else keys)
+        if store.key.names is None and (<Type>store.key.types[0]).dtype != bool:
+            if (<Column>table.owners[0][0]).has_bools or getattr(keys, "dtype", None) == bool:
+                raise TypeError("keys are booleans: pass the keys that this mask picks")
         lock_store(store, True)
         try:
             ids = ids_of(store, table)

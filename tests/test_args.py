@@ -120,6 +120,9 @@ def test_what_holds_addresses_into_another_object_cannot_be_pickled(number):
         (lambda huge: cybytepool.ByteSliceWriter(ByteBlockPool()).write_zint(-huge), OverflowError),
         (lambda huge: cybytepool.MultiMap(int, int).add(huge, 1), OverflowError),
         (lambda huge: cybytepool.MultiMap(int, float).add_many([1], [huge]), OverflowError),
+        (lambda huge: cybytepool.MultiMap(int, str).add(1, huge), TypeError),
+        (lambda huge: cybytepool.MultiMap(int, "M8[s]").add(1, huge), TypeError),
+        (lambda huge: cybytepool.MultiMap(int, int).remove_many(huge), TypeError),
     ],
 )
 def test_an_integer_too_long_to_spell_out_gets_the_usual_error(call, error):

@@ -221,11 +221,15 @@ def test_a_mask_is_not_taken_for_keys_and_assignment_names_the_way():
     assert len(m) == 3
 
 
-@pytest.mark.parametrize("library", ["list", "numpy", "pandas", "polars", "pyarrow"])
+@pytest.mark.parametrize(
+    "library", ["list", "iterator", "objects", "numpy", "pandas", "polars", "pyarrow"]
+)
 def test_a_mask_is_not_taken_for_the_keys_0_and_1(library):
     m, mask = MultiMap(int, int), [False, False, True]
     m.add_many([0, 1, 5], [1, 1, 1])
-    if library != "list":
+    if library in ("iterator", "objects"):
+        mask = iter(mask) if library == "iterator" else np.array([None, *mask[1:]])
+    elif library != "list":
         module = pytest.importorskip(library)
         mask = module.Series(mask) if library == "polars" else module.array(mask)
     with pytest.raises(TypeError, match="mask"):

@@ -20,7 +20,7 @@ import numpy as np
 
 from cybytepool.columns.containers import unwrap
 from cybytepool.columns.layouts import Coded, Offsets, Unreadable, Views
-from cybytepool.runtime.arguments import is_missing
+from cybytepool.runtime.arguments import is_missing, shown
 
 
 cdef enum:
@@ -47,7 +47,7 @@ cdef object as_string(object item, Accepts accepts, Span* span):
         return as_bytes(item, span)
     if is_missing(item) or (isinstance(item, float) and item != item):
         raise TypeError(f"a string is missing: there is {item!r}")
-    raise TypeError(f"expected {name_of(accepts)}, not {type(item).__name__} ({item!r:.40})")
+    raise TypeError(f"expected {name_of(accepts)}, not {type(item).__name__} ({shown(item, True)})")
 
 
 cdef bint is_plain_buffer(object item) except -1:

@@ -20,6 +20,7 @@ from cybytepool.arrow.capsules import Producer
 from cybytepool.arrow.columns import ArrowColumn, ArrowTable, TableColumn, has_capsules, places_of
 from cybytepool.columns import arrow_layouts, polars_series
 from cybytepool.columns.layouts import Array, Coded, Lists, Piece, Unreadable
+from cybytepool.runtime.arguments import shown
 
 
 def unwrap(item: Any) -> Any:
@@ -47,14 +48,7 @@ def check_is_column(column: Any, name: str, *, ordered: bool = False) -> None:
     is_unordered = isinstance(column, Mapping | Set) and not isinstance(column, KeysView)
     is_iterable = hasattr(kind, "__iter__") or hasattr(kind, "__getitem__")
     if (ordered and is_unordered) or not (is_iterable or has_layout(column)):
-        raise TypeError(f"{name} must be in a list or array, not {column!r:.40}")
-
-
-def is_mask(column: Any) -> bool:
-    if isinstance(column, list | tuple):
-        return bool(column) and isinstance(column[0], bool | np.bool_)
-    kind = getattr(column, "dtype", getattr(column, "type", None))  # the second is pyarrow's
-    return str(kind).lower().startswith("bool")
+        raise TypeError(f"{name} must be in a list or array, not {shown(column, True)}")
 
 
 def has_layout(column: Any) -> bool:
@@ -234,7 +228,7 @@ def fields_in(row: Any, names: list[str], subject: str) -> tuple[Any, ...]:
                 raise ValueError(f"{subject} has no field {name!r}")
         return tuple(row[name] for name in names)
     if not isinstance(row, tuple):
-        raise TypeError(f"{subject} must be a tuple or a dict of {names}, not {row!r:.40}")
+        raise TypeError(f"{subject} must be a tuple or a dict of {names}, not {shown(row, True)}")
     if len(row) != len(names):
         raise ValueError(f"{subject} has the length {len(row)}, but the fields are {names}")
     return tuple(row)

@@ -61,7 +61,9 @@ def bits_of(item: Any, dtype: np.dtype[Any], subject: str, takes_floats: bool) -
         raise _out_of_range(subject, item, dtype)
     elif isinstance(item, int) and dtype.kind == "f":
         raise InexactError(f"{subject} is {shown(item)}, which {dtype} cannot hold exactly")
-    if not isinstance(item, int | float | np.generic):
+    elif isinstance(item, int):
+        raise TypeError(f"{subject} is {shown(item)}: it must be {dtype}, not an integer")
+    if not isinstance(item, float | np.generic):
         raise TypeError(f"{subject} must be a number or a time, not {item!r:.40}")
     return int(convert(np.array([item]), dtype, lambda _: subject, takes_floats)[0]) % 2**64
 
@@ -79,7 +81,7 @@ def convert(
     is_time = dtype.kind in "mM"
     if is_time and array.dtype.kind in "mMf" and np.isnan(array[0]) and np.isnan(array).all():
         return np.full(len(array), np.iinfo(np.int64).min)  # NaT is of every unit, and so is NaN
-    at = 0  # the item to as_file_error
+    at = 0  # the item to blame
     if array.dtype.kind == "f" and dtype.kind in "biu":
         whole = surely_whole(array)
         at = int(whole.argmin())

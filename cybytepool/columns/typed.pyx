@@ -25,6 +25,7 @@ from cybytepool.columns.layouts import Unreadable
 from cybytepool.runtime.arguments import is_missing, shown
 
 cdef frozenset NEVER_MISSING = frozenset([bool, date, datetime, time, timedelta])
+cdef tuple BOOLS = (bool, np.bool_)
 cdef tuple FLOATS = (float, np.floating)
 cdef tuple TIMES = (np.datetime64, np.timedelta64, datetime)  # pandas' NaT is of the last
 
@@ -138,8 +139,8 @@ cdef object convert(Type field, object item, Cell* cell, int64_t index, object a
         try:
             item = adapt(item)
         except (TypeError, OverflowError) as error:
-            found = shown(item) if type(item) is int else repr(item)
-            raise type(error)(f"{subject_of(name, index)} is {found:.60}: {error}") from None
+            found = shown(item, quoted=True)
+            raise type(error)(f"{subject_of(name, index)} is {found}: {error}") from None
     if field.number is not None:
         cell.bits = field.number.bits_of(item, name, index)
         if field.is_bounded and not field.least <= <int64_t>cell.bits <= field.most:
@@ -193,6 +194,7 @@ cdef class NumberColumn(IntColumn):
         cdef Cell cell
         if not self.is_sought and not self.type.is_strict:
             return self.type.number.bits_of(item, self.name, index)
+        self.has_bools |= type(item) is not int and isinstance(item, BOOLS)
         read_item(self.type, self, item, index, &cell)
         return cell.bits
 
@@ -240,6 +242,7 @@ cdef object strict_bits(NumberColumn column, object array, object missing, objec
 
 cdef object sought_bits(NumberColumn column, object array, object missing):
     if column.type.number.kind not in b"mM":
+        column.has_bools |= array.dtype.kind == "b"
         array, absent = dtypes.as_keys(array, column.type.dtype)
         column.note_missing(absent)
         column.note_missing(missing)

@@ -22,11 +22,11 @@ def is_missing(item: object) -> bool:
     return item is None or type(item).__name__ in ("MaskedConstant", "NAType")
 
 
-def shown(item: object) -> str:
+def shown(item: object, quoted: bool = False) -> str:
     """For a message. Python refuses to spell out an integer of thousands of digits."""
     if isinstance(item, int) and item.bit_length() > 256:
         return f"{'a negative' if item < 0 else 'an'} integer of {item.bit_length()} bits"
-    return str(item)
+    return f"{item!r:.60}" if quoted else str(item)
 
 
 cdef int refuse_type(object value, str name) except -1:

@@ -80,7 +80,8 @@ def open_body(path: str, file: BinaryIO, header: list[int], mmap: bool) -> Sourc
 def load(path: Path, *, mmap: bool = False) -> Any:
     """Read a file that save() wrote, as an object of the class that was saved.
 
-    With `mmap` it is mapped instead. Then replace the file only by renaming, as save() does:
+    A bad one raises BadFileError. With `mmap` the file is mapped, and is checked as it is used, so
+    any later call may raise that. Replace a mapped file only by renaming, as save() does:
     overwriting it in place can kill the process.
     """
     path = os.fsdecode(path)
