@@ -45,7 +45,7 @@ cdef class IndexStore(KeyedStore):
 
 cdef int cover_terms(IndexStore index) except -1 nogil
 cdef int cover_docs(IndexStore index, int64_t more) except -1 nogil
-cdef int check_postings(
+cdef int64_t check_postings(
     Span docs, Span positions, bint has_positions, int64_t num_docs, int32_t* lengths,
     TermState* found,
 ) except -1 nogil

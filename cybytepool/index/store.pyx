@@ -80,11 +80,7 @@ cdef class IndexStore(KeyedStore):
     cdef int check(self) except -1:
         KeyedStore.check(self)
         with nogil:
-            if self.next_docs:
-                check_states(self)
-            else:
-                rebuild_tables(self)
-            return count_tokens(self)
+            return check_tables(self) if self.next_docs else rebuild_tables(self)
 
 
 cdef void free_tables(IndexStore index) noexcept:
@@ -144,27 +140,28 @@ cdef int store_states(IndexStore index, Target target, bint counts) except -1:
 
 # Checking what was stored
 
-cdef int check_states(IndexStore index) except -1 nogil:
+cdef int check_tables(IndexStore index) except -1 nogil:
+    """Of a mapped file. It also counts the tokens, as another reader may be doing."""
     cdef int64_t term = -1
+    cdef int64_t doc = -1
+    cdef int64_t num_tokens = 0
     while next_index(&term, index.view.terms.size):
         if not 0 < index.doc_counts[term] <= index.next_docs[term] <= index.view.num_docs:
             value_error("a term is in more documents than there are, or in none")
-
-
-cdef int count_tokens(IndexStore index) except -1 nogil:
-    """Two readers of a mapped file may both be here, so each has its own sum."""
-    cdef int64_t total = 0
-    cdef int64_t doc = -1
     while next_index(&doc, index.view.num_docs):
-        total += index.lengths[doc]
-    atomic_replace(&index.num_tokens, 0, total)
+        num_tokens += index.lengths[doc]
+    atomic_replace(&index.num_tokens, 0, num_tokens)
 
 
-cdef int check_postings(
+cdef int64_t check_postings(
     Span docs, Span positions, bint has_positions, int64_t num_docs, int32_t* lengths,
     TermState* found,
 ) except -1 nogil:
-    """Check one term's postings, count them toward their documents' lengths, and sum them up."""
+    """Check one term's postings, count them toward their documents' lengths, and sum them up.
+
+    Return how often the term occurs.
+    """
+    cdef int64_t total = 0
     cdef int64_t next_doc = 0
     cdef int64_t count = -1
     cdef int64_t code, frequency, next_position, _i
@@ -177,6 +174,7 @@ cdef int check_postings(
         if frequency > MAX_COUNT - lengths[next_doc - 1]:
             value_error("document %lld has over %lld tokens", next_doc - 1, MAX_COUNT)
         lengths[next_doc - 1] += <int32_t>frequency
+        total += frequency
         if has_positions:
             next_position = 0
             for _i in range(frequency):
@@ -186,6 +184,7 @@ cdef int check_postings(
     if has_positions and positions.size:
         value_error("a term has more positions than occurrences")
     found[0] = TermState(<int32_t>next_doc, <int32_t>count, 0, 0)
+    return total
 
 
 cdef int rebuild_tables(IndexStore index) except -1 nogil:
@@ -198,7 +197,7 @@ cdef int rebuild_tables(IndexStore index) except -1 nogil:
     while next_index(&term, index.view.terms.size):
         runs_get(&index.runs.runs, docs_stream(index, term), &docs)
         runs_get(&index.runs.runs, docs_stream(index, term) + 1, &positions)
-        check_postings(
+        index.num_tokens += check_postings(
             docs, positions, index.view.has_positions, num_docs, index.lengths, &index.states[term]
         )
         index.num_postings += index.states[term].num_docs
