@@ -557,7 +557,7 @@ cdef inline int64_t short_part(const SliceReader* reader) noexcept:
 
 cdef inline int64_t line_in(const SliceReader* reader, int64_t limit) noexcept:
     """The length of the next line, or 0 unless it ends in the short part."""
-    cdef void* newline = memchr(reader.next, b"\n", min(limit, short_part(reader)))
+    cdef const void* newline = memchr(reader.next, b"\n", min(limit, short_part(reader)))
     return <const uint8_t*>newline + 1 - reader.next if newline else 0
 
 
