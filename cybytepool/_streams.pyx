@@ -293,8 +293,14 @@ cdef int64_t streams_bytes_used(const Streams* streams) noexcept nogil:
 
 
 cdef int records_get(const Records* records, int64_t index, Span* record) except -1 nogil:
-    cdef Strings strings = strings_of(records[0])
-    return string_at(&strings, index, record)
+    cdef int64_t start = records.offsets[index]
+    cdef int64_t end = records.offsets[index + 1]
+    cdef Strings strings
+    if 0 <= start <= end <= records.data.size:
+        record[0] = Span(records.data.data + start, end - start)
+        return 0
+    strings = strings_of(records[0])
+    return string_at(&strings, index, record)  # which says what is wrong
 
 
 cdef int64_t records_check(const Records* records, int64_t longest) except -1 nogil:

@@ -285,6 +285,8 @@ def test_records_are_checked_and_then_pointed_at(native):
     assert native.longest_record(offsets, b"abcdef", 3) == b"bcd"
     with pytest.raises(ValueError, match="index 1 has 3 bytes"):
         native.longest_record(offsets, b"abcdef", 2)
+    with pytest.raises(ValueError, match="less than the 4 before it"):
+        native.longest_record(np.array([4, 1, 6]), b"abcdef", -1)
 
 
 def test_each_structure_tells_its_memory_beside_the_pool(native):

@@ -9,6 +9,7 @@ cdef class Record:  # the types of a key or of a value: a single one, or named f
     cdef list names  # or None, for a single one
     cdef list types
     cdef list places  # 0, 1, 2...
+    cdef dict places_by_name
     cdef str name    # for messages
     cdef str plural
 

@@ -22,7 +22,7 @@ cdef class Record:
         if type(given) is not dict:
             self.types = [Type(given, name, self.plural, is_key)]
             return
-        self.names = list(given)
+        self.names, self.places_by_name = list(given), dict(zip(given, self.places))
         if not self.names or not all([isinstance(each, str) for each in self.names]):
             raise TypeError(f"a {name} needs one or more fields, each named by a str: {given!r}")
         self.types = [
@@ -87,15 +87,18 @@ cdef class Record:
             return self.places
         if self.names is None:
             raise ValueError(f"{argument} is {names!r:.60}, but the {self.plural} have no fields")
-        if isinstance(names, (bytes, set, frozenset)) or not isinstance(names, Iterable):
-            raise TypeError(f"{argument} must be a name or a list of names, not {names!r:.60}")
-        known, places = dict(zip(self.names, self.places)), {}
-        for name in paced([names] if isinstance(names, str) else names):
-            if not isinstance(name, str) or name not in known:
+        if isinstance(names, str):
+            names = [names]
+        elif type(names) is not list:
+            if isinstance(names, (bytes, set, frozenset)) or not isinstance(names, Iterable):
+                raise TypeError(f"{argument} must be a name or a list of names, not {names!r:.60}")
+        cdef dict places = {}
+        for name in paced(names):
+            if not isinstance(name, str) or name not in self.places_by_name:
                 raise ValueError(
                     f"{argument} has {name!r:.60}, which is none of the fields {self.names!r:.200}"
                 )
-            places[known[name]] = None
+            places[self.places_by_name[name]] = None
         return list(places)
 
     cdef list forms(self):

@@ -444,10 +444,11 @@ def walk_map(cbp.MultiMap owner not None, key):
 
 
 def longest_record(const int64_t[::1] offsets, bytes data, int64_t limit):
+    """They are checked first, unless the limit is negative."""
     cdef cbp.Records records = cbp.csr(&offsets[0], data, len(offsets) - 1)
     cdef cbp.Span record
     found = []
-    for index in range(cbp.records_check(&records, limit)):
+    for index in range(records.size if limit < 0 else cbp.records_check(&records, limit)):
         cbp.records_get(&records, index, &record)
         found.append(record.data[: record.size])
     return max(found, key=len)
