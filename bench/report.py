@@ -72,6 +72,8 @@ def cell(figure: Figure | None) -> str:
 
 def ratio_cell(peer: Figure, ours: Figure) -> str:
     ratio = peer.best / max(ours.best, 1e-9)
+    if ratio < 0.01:
+        return "**<0.01**"
     return f"**{ratio:,.{2 if ratio < 10 else 0}f}**"
 
 

@@ -18,7 +18,7 @@ from cybytepool import (
     MultiMap,
     TermTable,
 )
-from cybytepool.arrow.arrays import Type
+from cybytepool.arrow.arrays import ArrowType
 from cybytepool.rows.schema import ArrowField
 
 
@@ -70,7 +70,7 @@ def events():
 
 def arrow_field(format, dictionary=None):
     """A nullable one, without pyarrow."""
-    return ArrowField(Type(format, dictionary=dictionary and Type(dictionary)))
+    return ArrowField(ArrowType(format, dictionary=dictionary and ArrowType(dictionary)))
 
 
 def no_sales():

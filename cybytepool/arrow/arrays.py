@@ -42,10 +42,10 @@ NAMES = {
 }
 
 
-class Type(NamedTuple):
+class ArrowType(NamedTuple):
     format: str  # with a timestamp's zone, or a decimal's digits
-    children: tuple["Type", ...] = ()
-    dictionary: "Type | None" = None  # if it has one, `format` is that of the codes
+    children: tuple["ArrowType", ...] = ()
+    dictionary: "ArrowType | None" = None  # if it has one, `format` is that of the codes
     name: str = ""
     flags: int = NULLABLE
     metadata: tuple[tuple[bytes, bytes], ...] = ()  # which may name an extension type
@@ -75,7 +75,7 @@ class Type(NamedTuple):
 
 @dataclass(slots=True)
 class Array:
-    type: Type
+    type: ArrowType
     length: int
     offset: int
     may_have_nulls: bool
@@ -115,7 +115,7 @@ class Array:
 
 
 def array_of(
-    type: Type, length: int, buffers: list[NDArray[Any] | None], *children: Array
+    type: ArrowType, length: int, buffers: list[NDArray[Any] | None], *children: Array
 ) -> Array:
     """One of our own. The first buffer has a bit for each item that is not null, or is None."""
     addresses = np.array([0 if each is None else address_of(each) for each in buffers], np.uintp)

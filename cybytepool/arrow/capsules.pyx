@@ -17,7 +17,7 @@ import struct
 
 import numpy as np
 
-from cybytepool.arrow.arrays import Array, NULL as NULL_FORMAT, Type
+from cybytepool.arrow.arrays import Array, NULL as NULL_FORMAT, ArrowType
 
 
 cdef object ADDRESS = np.dtype(np.uintp)
@@ -45,7 +45,7 @@ cdef bytes export_metadata(tuple pairs):
 
 
 cdef object import_type(const ArrowSchema* schema):
-    return Type(
+    return ArrowType(
         schema.format.decode(),
         tuple([import_type(schema.children[i]) for i in range(schema.n_children)]),
         import_type(schema.dictionary) if schema.dictionary else None,
@@ -55,7 +55,7 @@ cdef object import_type(const ArrowSchema* schema):
     )
 
 
-def type_of(given: object) -> Type:
+def type_of(given: object) -> ArrowType:
     """Of an object that has __arrow_c_schema__."""
     capsule = given.__arrow_c_schema__()
     cdef ArrowSchema* schema = <ArrowSchema*>PyCapsule_GetPointer(capsule, SCHEMA_NAME)
@@ -159,7 +159,7 @@ cdef class Producer:
             schema.release(&schema)
 
     @property
-    def type(self) -> Type:
+    def type(self) -> ArrowType:
         if self._type is None and hasattr(type(self.given), "__arrow_c_array__"):
             self.open_array()
         elif self._type is None:
@@ -389,14 +389,14 @@ cdef object new_capsule(const char* name, size_t size, void (*drop)(PyObject*) n
         raise
 
 
-def schema_capsule(type: Type) -> object:
+def schema_capsule(type: ArrowType) -> object:
     """What __arrow_c_schema__ returns."""
     capsule = new_capsule(SCHEMA_NAME, sizeof(ArrowSchema), drop_schema)
     fill_schema(<ArrowSchema*>PyCapsule_GetPointer(capsule, SCHEMA_NAME), type)
     return capsule
 
 
-def stream_capsule(type: Type, arrays: Iterable[Array]) -> object:
+def stream_capsule(type: ArrowType, arrays: Iterable[Array]) -> object:
     """What __arrow_c_stream__ returns. The arrays are asked for as they are read."""
     cdef Feed feed = Feed()
     feed.state.feed = <PyObject*>feed

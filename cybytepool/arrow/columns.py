@@ -4,7 +4,7 @@ from collections import Counter
 from functools import cached_property
 
 from cybytepool.arrow import decoding
-from cybytepool.arrow.arrays import STRUCT, Type
+from cybytepool.arrow.arrays import STRUCT, ArrowType
 from cybytepool.arrow.capsules import Producer
 
 
@@ -27,7 +27,7 @@ class ArrowColumn:
         self.source = source
 
     @property
-    def type(self) -> Type:
+    def type(self) -> ArrowType:
         """As it was declared."""
         return self.source.type
 
@@ -62,7 +62,7 @@ class TableColumn(ArrowColumn):
         self.source, self.table, self.number = table.source, table, number
 
     @property
-    def type(self) -> Type:
+    def type(self) -> ArrowType:
         place = self.table.places[self.number]
         return self.source.type.children[place]
 

@@ -14,8 +14,8 @@ from cybytepool.arrow.arrays import (
     RUN_ENDS,
     TIMES_OF_DAY,
     Array,
+    ArrowType,
     Mask,
-    Type,
     array_of,
 )
 from cybytepool.arrow.wide import rescaled
@@ -71,7 +71,7 @@ def decode(array: Array, places: NDArray[Any] | None = None, missing: Mask | Non
     missing = missing if missing is not None and missing.any() else None
     if array.type.format == NULL or size == 0 or (missing is not None and missing.all()):
         return Items(
-            array_of(Type(NULL), size, [None]), None, np.ones(size, bool) if size else None
+            array_of(ArrowType(NULL), size, [None]), None, np.ones(size, bool) if size else None
         )
     if array.dictionary is not None:
         codes, entries = array.items(1, array.type.dtype), array.dictionary
@@ -123,7 +123,7 @@ def times_of_day(items: Items) -> NDArray[Any] | None:
 # Decimals, and integers of 128 bits
 
 
-def scale_and_width(type: Type) -> tuple[int, int]:
+def scale_and_width(type: ArrowType) -> tuple[int, int]:
     return type.decimal[1:] if type.format.startswith("d:") else (0, 16)
 
 

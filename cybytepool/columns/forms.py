@@ -28,7 +28,7 @@ class Form:
     width = -1  # of each item, if they are bytes of one size
     bounds: tuple[int, int] | None = None  # of a time's count, if int64's do not apply
 
-    def __init__(self, dtype: Any, declared: arrays.Type | None = None) -> None:
+    def __init__(self, dtype: Any, declared: arrays.ArrowType | None = None) -> None:
         self.dtype, self.declared = dtype, declared
 
     def adapt(self, item: Any) -> Any:
@@ -70,7 +70,7 @@ class Form:
 class Dates(Form):
     """Each is a count of days, though Arrow's date64 counts milliseconds."""
 
-    def __init__(self, least: int, most: int, declared: arrays.Type) -> None:
+    def __init__(self, least: int, most: int, declared: arrays.ArrowType) -> None:
         super().__init__(np.dtype("M8[D]"), declared)
         self.bounds = least, most
 
@@ -99,7 +99,7 @@ def has_zone(container: Any) -> bool:
 class TimesOfDay(Form):
     """Each is the time since midnight."""
 
-    def __init__(self, dtype: Any, declared: arrays.Type) -> None:
+    def __init__(self, dtype: Any, declared: arrays.ArrowType) -> None:
         super().__init__(dtype, declared)
         self.bounds = 0, int(np.timedelta64(1, "D").astype(dtype).astype(np.int64)) - 1
 
@@ -134,7 +134,7 @@ class Nulls(Form):
 
 
 class FixedSize(Form):
-    def __init__(self, width: int, declared: arrays.Type) -> None:
+    def __init__(self, width: int, declared: arrays.ArrowType) -> None:
         super().__init__(bytes, declared)
         self.width = width
 
@@ -152,7 +152,7 @@ class Decimals(Form):
 
     width = 16
 
-    def __init__(self, precision: int, scale: int, declared: arrays.Type) -> None:
+    def __init__(self, precision: int, scale: int, declared: arrays.ArrowType) -> None:
         super().__init__(bytes, declared)
         self.precision, self.scale, self.limit = precision, scale, min(10**precision, 2**127)
         self.unit = decimal.Decimal(f"1E{-scale}")
@@ -206,7 +206,7 @@ class Decimals(Form):
 
 
 def form_of(given: Any, name: str) -> Form:
-    if isinstance(given, arrays.Type):
+    if isinstance(given, arrays.ArrowType):
         return _arrow_form(given, name)
     if given is str or given is bytes or (isinstance(given, str) and given in ("str", "bytes")):
         return Form(str if given in (str, "str") else bytes)
@@ -218,7 +218,7 @@ def form_of(given: Any, name: str) -> Form:
         raise TypeError(f"the type of {name}: {error}{hint}") from None
 
 
-def _arrow_form(declared: arrays.Type, name: str) -> Form:
+def _arrow_form(declared: arrays.ArrowType, name: str) -> Form:
     type = declared.dictionary or declared
     format = type.format
     if type.dictionary is not None or (type is not declared and declared.format not in [*CODES]):
@@ -254,7 +254,7 @@ def _arrow_form(declared: arrays.Type, name: str) -> Form:
 # Dictionaries
 
 
-def fixed_categories(declared: arrays.Type) -> list[str] | None:
+def fixed_categories(declared: arrays.ArrowType) -> list[str] | None:
     """Those of a Polars Enum. Its metadata has each after its size and a semicolon."""
     listed = next((value for key, value in declared.metadata if key in POLARS_ENUM), None)
     if listed is None:

@@ -8,7 +8,8 @@ from cybytepool.inputs.cells cimport Cell, Input
 from cybytepool.inputs.integers cimport ANY, as_wide, integers_of, load_integers
 from cybytepool.keys.slots cimport Slots, prefetch_home, scatter
 from cybytepool.keys.table cimport (
-    KEY_STEP, MAX_KEYS, Ids, Probe, Search, confirm, first_candidate, grow_slots, id_at, probe_for,
+    KEY_STEP, MAX_KEYS, Ids, Probe, Search, adds_keys, confirm, first_candidate, grow_slots, id_at,
+    probe_for,
 )
 from cybytepool.runtime.arrays cimport INT64, UINT64, new_array
 from cybytepool.runtime.errors cimport overflow_error
@@ -152,7 +153,7 @@ cdef class IntegerKeys(Keys):
     cdef int look_up_step(self, Search search) except -1 nogil:
         cdef int64_t i
         Keys.look_up_step(self, search)
-        if search.keys.numbers.is_signed != self.view.is_signed and not search.progress:
+        if search.keys.numbers.is_signed != self.view.is_signed and not adds_keys(search):
             for i in range(search.count):
                 if search.ids[i] >= 0 and self.view.items[search.ids[i]] >> 63:
                     search.ids[i] = -1  # the same bits, but another number

@@ -142,6 +142,10 @@ cdef inline int32_t first_candidate(
     return <int32_t>id
 
 
+cdef inline bint adds_keys(Search search) noexcept nogil:
+    return search.progress != NULL
+
+
 cdef inline int confirm(
     Keys keys, const Probe* probes, Search search, Holds holds, Append append
 ) except -1 nogil:
@@ -153,7 +157,7 @@ cdef inline int confirm(
     for i in range(search.count):
         if likely(ids[i] >= 0 and holds(keys, ids[i], &probes[i])):
             continue
-        if not search.progress:
+        if not adds_keys(search):
             ids[i] = <int32_t>probe_from(keys, &probes[i], probes[i].index, holds, NULL)
             continue
         search.progress[0] = search.start + i

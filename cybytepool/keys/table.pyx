@@ -278,7 +278,7 @@ cdef int look_up_alone(Keys keys, Search search) except -1 nogil:
     cdef Steps step = in_steps(0, search.count, KEY_STEP)
     while next_step(&step):
         keys.look_up_step(subsearch(search, step.start, step.count))
-        if search.progress:
+        if adds_keys(search):
             search.progress[0] = search.start + step.start + step.count
 
 
@@ -332,19 +332,19 @@ cdef int look_up(Keys keys, Search search) except -1 nogil:
     while next_step(&step):
         job = Job(<void*>keys, subsearch(search, step.start, step.count))
         num_keys = slots.num_keys
-        if threads == 1 or (search.progress and (keys.mostly_new or not num_keys)):
+        if threads == 1 or (adds_keys(search) and (keys.mostly_new or not num_keys)):
             look_up_alone(keys, job.search)
         else:
             run_tasks(find_task, &job, (step.count + TASK_KEYS - 1) // TASK_KEYS, threads)
-            if search.progress:
+            if adds_keys(search):
                 add_missing(keys, job.search)
-        if search.progress:
+        if adds_keys(search):
             keys.mostly_new = 3 * (slots.num_keys - num_keys) > step.count
     return 0
 
 
 cdef int look_up_all(void* keys, Search search) except -1 nogil:
-    if search.progress:
+    if adds_keys(search):
         search.progress[0] = 0
         (<Keys>keys).check_new(search.keys)
     return look_up(<Keys>keys, search)

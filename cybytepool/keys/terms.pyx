@@ -12,8 +12,8 @@ from cybytepool.inputs.strings cimport (
 )
 from cybytepool.keys.slots cimport Slots, prefetch_home, scatter
 from cybytepool.keys.table cimport (
-    KEY_STEP, MAX_KEYS, Probe, Search, confirm, first_candidate, first_ids, grow_slots, id_at,
-    probe_for,
+    KEY_STEP, MAX_KEYS, Probe, Search, adds_keys, confirm, first_candidate, first_ids, grow_slots,
+    id_at, probe_for,
 )
 from cybytepool.pool.blocks cimport Blocks
 from cybytepool.pool.calls cimport pool_reserve
@@ -161,7 +161,7 @@ cdef int adopt(TermKeys keys, OwnedRuns owned) except -1:
 cdef int64_t look_up_one(TermKeys keys, Search search, int64_t index) except -2 nogil:
     cdef Cell key
     string_at(&search.keys.strings, index, &key.string)
-    if not search.progress:
+    if not adds_keys(search):
         return keys.find(key)
     search.progress[0] = index
     return keys.add(key)
@@ -259,7 +259,7 @@ cdef class TermKeys(Keys):
 
     cdef int load_sought(self, Search search, Probe* out) except -1 nogil:
         cdef Span[KEY_STEP] terms
-        cdef int64_t longest = MAX_TERM_LENGTH if search.progress else INT64_MAX
+        cdef int64_t longest = MAX_TERM_LENGTH if adds_keys(search) else INT64_MAX
         cdef const Strings* column = &search.keys.strings
         cdef bint is_wide = load_strings(column, search.start, search.count, longest, terms)
         cdef int64_t i

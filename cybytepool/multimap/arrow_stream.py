@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
-from cybytepool.arrow.arrays import STRUCT, Array, Type, array_of
+from cybytepool.arrow.arrays import STRUCT, Array, ArrowType, array_of
 from cybytepool.arrow.capsules import stream_capsule
 from cybytepool.columns.forms import Form
 from cybytepool.rows.arrow_columns import arrow_array
@@ -17,7 +17,7 @@ BATCH_BYTES = 1 << 22  # as stored
 
 
 def _nested(format: str, name: str, length: int, buffers: list[Any], *children: Array) -> Array:
-    type = Type(format, tuple(child.type for child in children), name=name)
+    type = ArrowType(format, tuple(child.type for child in children), name=name)
     return array_of(type, length, buffers, *children)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cybytepool.arrow import arrays
-from cybytepool.arrow.arrays import Array, Type, array_of
+from cybytepool.arrow.arrays import Array, ArrowType, array_of
 from cybytepool.arrow.decoding import scale_and_width
 from cybytepool.columns import dtypes
 from cybytepool.columns.forms import Decimals, Form
@@ -39,7 +39,7 @@ def _times(column: NDArray[Any], name: str) -> Array:
         if (abs(counts[~missing]) >= 2**31).any():
             raise OverflowError("a date is too far off for Arrow's date32")
         counts = counts.astype(np.int32)
-    type = Type(arrays.DATE32 if unit == "D" else FORMATS[dtype], name=name)
+    type = ArrowType(arrays.DATE32 if unit == "D" else FORMATS[dtype], name=name)
     return array_of(type, len(column), [_validity(missing), counts])
 
 
@@ -67,7 +67,7 @@ def _decimals(items: NDArray[Any], width: int) -> NDArray[Any]:
     return np.hstack([halves, halves[:, [1, 1]] >> 63]).ravel()
 
 
-def _plain(column: Any, type: Type, form: Form) -> Array:
+def _plain(column: Any, type: ArrowType, form: Form) -> Array:
     if type.format == arrays.NULL:
         return replace(array_of(type, len(column), []), may_have_nulls=True)
     if column.offsets is not None:
@@ -89,7 +89,7 @@ def arrow_array(column: Any, form: Form, name: str) -> Array:
         if form.dtype not in (str, bytes) and form.dtype.kind in "mM":
             return _times(column.items, name)
         format = "U" if form.dtype is str else "Z" if form.dtype is bytes else FORMATS[form.dtype]
-        return _plain(column, Type(format, name=name), form)
+        return _plain(column, ArrowType(format, name=name), form)
     type = form.declared._replace(name=name)
     if type.dictionary is None:
         return _plain(column, type, form)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from cybytepool.arrow import arrays
-from cybytepool.arrow.arrays import STRUCT, Type
+from cybytepool.arrow.arrays import STRUCT, ArrowType
 from cybytepool.arrow.capsules import schema_capsule, type_of
 from cybytepool.columns.forms import Form
 
@@ -23,7 +23,7 @@ TYPE_NAME = re.compile(r"[a-z]+[0-9]*(\[\w+\])?")
 class ArrowField:
     """A type that was given as Arrow's. pyarrow.field() takes it, and so does MultiMap."""
 
-    _type: Type
+    _type: ArrowType
 
     def __arrow_c_schema__(self) -> object:
         return schema_capsule(self._type)
@@ -40,7 +40,7 @@ def _types_in(given: Any, left_out: list[str]) -> Any:
     found = _resolved(given)
     if isinstance(found, Mapping):
         return {name: _resolved(each) for name, each in found.items()}
-    if not isinstance(found, Type) or found.format != STRUCT or found.name:
+    if not isinstance(found, ArrowType) or found.format != STRUCT or found.name:
         return found
     for name, count in Counter(child.name for child in found.children).items():
         if count > 1:
@@ -51,7 +51,7 @@ def _types_in(given: Any, left_out: list[str]) -> Any:
 def types_in(key: Any, value: Any) -> tuple[Any, Any]:
     """Each is one type or a dict of them, and Arrow's are read."""
     key = _types_in(key, [])
-    names = list(key) if isinstance(key, dict) else [key.name] if isinstance(key, Type) else []
+    names = list(key) if isinstance(key, dict) else [key.name] if isinstance(key, ArrowType) else []
     return key, _types_in(value, [name for name in names if name])
 
 
@@ -59,7 +59,7 @@ def shown(form: Form) -> Any:
     return form.dtype if form.declared is None else ArrowField(form.declared)
 
 
-def _described(type: Type) -> str:
+def _described(type: ArrowType) -> str:
     """What it holds, whatever the layout."""
     extension = [value for key, value in type.metadata if key.startswith(MEANINGFUL)]
     if type.dictionary is not None:
@@ -117,7 +117,7 @@ def _bytes(text: Any) -> Any:
     return text.encode(errors="surrogateescape") if isinstance(text, str) else text
 
 
-def _stored_type(type: Type) -> State:
+def _stored_type(type: ArrowType) -> State:
     dictionary = type.dictionary and _stored_type(type.dictionary)
     parts = "format", "name", "flags", "metadata"
     return {**{part: getattr(type, part) for part in parts}, "dictionary": dictionary}
@@ -141,8 +141,8 @@ def _parse_type(stored: Any) -> Any:
         case {"format": str(format), "name": str(name), "flags": int(flags)} if 0 <= flags < 8:
             entries = stored["dictionary"] and _parse_type(stored["dictionary"])
             pairs = [(bytes(_bytes(key)), bytes(_bytes(item))) for key, item in stored["metadata"]]
-            if entries is None or isinstance(entries, Type):
-                return Type(format, (), entries, name, flags, tuple(pairs))
+            if entries is None or isinstance(entries, ArrowType):
+                return ArrowType(format, (), entries, name, flags, tuple(pairs))
     raise ValueError(f"{stored!r:.60} is not a type")
 
 
