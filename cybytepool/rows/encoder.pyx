@@ -178,7 +178,8 @@ cdef void put_cells_and_nulls(uint8_t** cursors, Field* field, Cells cells) noex
     put_cells(cursors, field[0], cells)
     for i in range(count):
         cursors[places[i]] = put_null(starts[i], field)
-    field.has_nulls |= count > 0
+    if count and field.is_nullable:  # or these are keys that are sought, and cannot be there
+        field.has_nulls = True
 
 
 cdef int check_widths(const Field* field, Cells cells) except -1 nogil:
