@@ -28,6 +28,7 @@ from cybytepool.structs cimport csr, int64s
 import numpy as np
 
 from cybytepool._tables import Vocabulary
+from cybytepool.runtime.arguments import shown
 from cybytepool.storage.classes import opens
 
 
@@ -198,7 +199,7 @@ cdef class InvertedIndex(Structure):
     def merge(self, other: InvertedIndex) -> None:
         """Add the documents of `other` after this index's own: all of them, or none."""
         if not isinstance(other, InvertedIndex):
-            raise TypeError(f"other must be an InvertedIndex, not {other!r:.40}")
+            raise TypeError(f"other must be an InvertedIndex, not {shown(other, True)}")
         if other.has_positions != self.has_positions:
             raise ValueError("cannot merge an index that has positions with one that has none")
         merge_index(self._store, (<InvertedIndex>other)._store)

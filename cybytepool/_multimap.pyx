@@ -3,7 +3,6 @@
 cimport cython
 from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
-from cybytepool.columns.column cimport Column
 from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Cell, Item
 from cybytepool.keyed.iterators cimport iterate_keys
@@ -37,6 +36,7 @@ from cybytepool.multimap import arrow_stream, views
 from cybytepool.multimap.batches import BatchReader
 from cybytepool.multimap.values import ValueIterator
 from cybytepool.rows import schema
+from cybytepool.runtime.arguments import shown
 from cybytepool.storage.classes import opens
 
 
@@ -237,7 +237,7 @@ cdef class MultiMap(Structure):
     def merge(self, other: MultiMap) -> None:
         """Append each key's values in `other`, whose types are the same: all of them, or none."""
         if not isinstance(other, MultiMap):
-            raise TypeError(f"other must be a MultiMap, not {other!r:.40}")
+            raise TypeError(f"other must be a MultiMap, not {shown(other, True)}")
         check_types(self, other)
         if not merge_rows(<RowStore>self._store, <RowStore>(<MultiMap>other)._store):
             self.merge(copying.copy(other))
@@ -254,10 +254,8 @@ cdef class MultiMap(Structure):
     def remove_many(self, keys: ArrayLike) -> int:
         """Remove those keys, and return how many were there. Their room comes back by itself."""
         cdef RowStore store = self._store
-        cdef Columns table = sought(store.key, list(keys) if isinstance(keys, Set) else keys)
-        if store.key.names is None and (<Type>store.key.types[0]).dtype != bool:
-            if (<Column>table.owners[0][0]).has_bools or getattr(keys, "dtype", None) == bool:
-                raise TypeError("keys are booleans: pass the keys that this mask picks")
+        keys = list(keys) if isinstance(keys, Set) else keys
+        cdef Columns table = store.key.table_of(store.key.read_sought(keys, refuses_masks=True))
         lock_store(store, True)
         try:
             ids = ids_of(store, table)

@@ -25,6 +25,7 @@ from cybytepool.runtime.pacing cimport run_native
 from cybytepool.runtime.system cimport atomic_load
 from cybytepool.storage.sections cimport Source
 
+from cybytepool.runtime.arguments import shown
 from cybytepool.storage import pickles
 from cybytepool.storage.classes import opens
 
@@ -289,7 +290,7 @@ def _open(Source source not None) -> ByteBlockPool:
 
 cdef ByteBlockPool as_pool(object pool):
     if not isinstance(pool, ByteBlockPool):
-        raise TypeError(f"pool must be a ByteBlockPool, not {pool!r:.60}")
+        raise TypeError(f"pool must be a ByteBlockPool, not {shown(pool, True)}")
     return pool
 
 

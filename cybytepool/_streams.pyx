@@ -37,6 +37,7 @@ import copy
 
 import numpy as np
 
+from cybytepool.runtime.arguments import shown
 from cybytepool.storage.classes import opens
 
 
@@ -174,7 +175,7 @@ cdef class ByteStreams(Structure):
     def merge(self, other: ByteStreams, ids: ArrayLike | None = None) -> None:
         """Append stream i of `other` to stream i, or to stream ids[i]: all of them, or none."""
         if not isinstance(other, ByteStreams):
-            raise TypeError(f"other must be a ByteStreams, not {other!r:.40}")
+            raise TypeError(f"other must be a ByteStreams, not {shown(other, True)}")
         cdef Column targets = read_integers(ids, STREAM_ID, "ids", len(other))
         cdef const Integers* target_ids = ids_in(targets)
         cdef KeyedStore store = self._store
@@ -231,7 +232,7 @@ cdef object as_integer_dtype(object dtype):
     if isinstance(dtype, (list, np.ndarray)):
         raise TypeError("the first argument is the dtype: to choose streams, pass ids=...")
     if isinstance(dtype, tuple):  # NumPy would read a pair of types as one of them
-        raise TypeError(f"dtype must be one integer type, not {dtype!r:.60}")
+        raise TypeError(f"dtype must be one integer type, not {shown(dtype, True)}")
     dtype = np.dtype(dtype)
     if dtype.kind not in "iu" or not dtype.isnative:
         raise TypeError(f"dtype must be an integer type in native byte order, not {dtype}")

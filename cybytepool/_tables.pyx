@@ -24,6 +24,7 @@ from cybytepool.storage.sections cimport Source, Target
 
 import numpy as np
 
+from cybytepool.runtime.arguments import shown
 from cybytepool.storage.classes import opens
 
 
@@ -125,7 +126,7 @@ cdef class IntTable(Table):
 
     def __cinit__(self, dtype: DTypeLike = "int64"):
         if isinstance(dtype, tuple) or np.dtype(dtype) not in (np.int64, np.uint64):
-            raise TypeError(f"dtype must be int64 or uint64, not {dtype!r:.60}")
+            raise TypeError(f"dtype must be int64 or uint64, not {shown(dtype, True)}")
         self.pool = ByteBlockPool()
         self._store = IntStore(self.pool._shared, dtype)
 

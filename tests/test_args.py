@@ -123,6 +123,9 @@ def test_what_holds_addresses_into_another_object_cannot_be_pickled(number):
         (lambda huge: cybytepool.MultiMap(int, str).add(1, huge), TypeError),
         (lambda huge: cybytepool.MultiMap(int, "M8[s]").add(1, huge), TypeError),
         (lambda huge: cybytepool.MultiMap(int, int).remove_many(huge), TypeError),
+        (lambda huge: cybytepool.MultiMap(int, int).get(1, fields=huge), ValueError),
+        (lambda huge: cybytepool.MultiMap(int, int).merge(huge), TypeError),
+        (lambda huge: cybytepool.InvertedIndex().add(huge), TypeError),
     ],
 )
 def test_an_integer_too_long_to_spell_out_gets_the_usual_error(call, error):

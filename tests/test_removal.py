@@ -221,20 +221,61 @@ def test_a_mask_is_not_taken_for_keys_and_assignment_names_the_way():
     assert len(m) == 3
 
 
+MASKS = {
+    "list": list,
+    "iterator": iter,
+    "objects": lambda mask: np.array([None, *mask[1:]]),
+    "no dimensions": lambda mask: [*map(np.array, mask)],
+    "numpy": np.array,
+    "pandas": lambda mask: library("pandas").array(mask),
+    "categories": lambda mask: library("pandas").Categorical(mask),
+    "polars": lambda mask: library("polars").Series(mask),
+    "pyarrow": lambda mask: library("pyarrow").array(mask),
+    "scalars": lambda mask: list(library("pyarrow").array(mask)),
+}
+
+
+@pytest.mark.parametrize("form", MASKS)
 @pytest.mark.parametrize(
-    "library", ["list", "iterator", "objects", "numpy", "pandas", "polars", "pyarrow"]
+    ("kind", "keys"),
+    [
+        (int, [0, 1, 5]),
+        (str, ["0", "1", "5"]),
+        (arrow_field("d:10,0"), [0, 1, 5]),
+        (arrow_field("u"), ["0", "1", "5"]),
+    ],
 )
-def test_a_mask_is_not_taken_for_the_keys_0_and_1(library):
-    m, mask = MultiMap(int, int), [False, False, True]
-    m.add_many([0, 1, 5], [1, 1, 1])
-    if library in ("iterator", "objects"):
-        mask = iter(mask) if library == "iterator" else np.array([None, *mask[1:]])
-    elif library != "list":
-        module = pytest.importorskip(library)
-        mask = module.Series(mask) if library == "polars" else module.array(mask)
+def test_a_mask_is_not_taken_for_the_keys_0_and_1(kind, keys, form):
+    m = MultiMap(kind, int)
+    m.add_many(keys, [1, 1, 1])
     with pytest.raises(TypeError, match="mask"):
-        m.remove_many(mask)
-    assert list(m) == [0, 1, 5]
+        m.remove_many(MASKS[form]([False, False, True]))
+    assert list(m) == keys
+
+
+def test_booleans_are_keys_only_in_a_field_of_booleans():
+    m, mask = MultiMap({"a": int, "b": bool}, int), np.array([False, True])
+    m.add_many([(0, False), (1, True), (5, True)], [1, 1, 1])
+    for wrong in {"a": mask, "b": mask}, [(True, True)], mask.tolist():
+        with pytest.raises(TypeError, match="mask"):
+            m.remove_many(wrong)
+    assert m.remove_many({"a": [0, 5], "b": mask}) == 2
+    assert list(m) == [(1, True)]
+
+
+@pytest.mark.parametrize("call", ["counts", "get_many", "remove_many", "to_arrow"])
+@pytest.mark.parametrize("absent", [(5, None), (5, 2**70), ("x", 5), "no pair"])
+@pytest.mark.parametrize(
+    ("kind", "item"),
+    [(int, 5), (str, "5"), ("M8[s]", np.datetime64(5, "s")), (arrow_field("d:10,0"), 5)],
+)
+def test_seeking_a_key_that_could_not_be_stored_changes_nothing(kind, item, absent, call):
+    m = MultiMap({"a": int, "b": kind}, int)
+    m.add((5, item), 1)
+    before = pickle.dumps(m)
+    getattr(m, call)([absent])
+    assert list(m) == [(5, item)]
+    assert pickle.dumps(m) == before
 
 
 def test_a_map_forgets_that_only_removed_rows_had_nulls():

@@ -495,3 +495,11 @@ def test_a_later_ordered_dictionary_follows_in_its_own_order():
         pa.DictionaryArray.from_arrays([1, 0], [*it], ordered=True) for it in ("ab", "cd")
     )
     assert through(first.type, first, second).dictionary.to_pylist() == [*"abcd"]
+
+
+def test_a_decimal_nan_is_no_null_among_floats():
+    m = MultiMap(int, pa.float64())
+    m.add(1, Decimal("NaN"))
+    m.add_many([1], [Decimal("NaN")])
+    (values,) = pa.table(m).column(1).to_pylist()
+    assert [str(value) for value in values] == ["nan", "nan"]

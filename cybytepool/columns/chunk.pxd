@@ -17,6 +17,7 @@ cdef class Chunk:
     cdef Strings strings
     cdef Packed packed  # a copy of the strings, where their layout forces one
     cdef object absent  # if it is sought: a mask of the items that no table could hold, or None
+    cdef bint has_bools  # among those
     cdef void* ids      # if it is a dictionary: see Strings
     cdef int64_t num_uses  # and how many rows have a code into it
     cdef object owner
@@ -24,6 +25,7 @@ cdef class Chunk:
 cdef Chunk new_chunk(object layout, Accepts accepts, dict dictionaries, bint is_sought=*)
 cdef object as_string(object item, Accepts accepts, Span* span)
 cdef int pack_item(Packed* packed, object item, Accepts accepts, int64_t index) except -1
+cdef bint is_bool(object item) except -1  # of Python's, NumPy's or Arrow's
 cdef bint pack_sought(Packed* packed, object item, Accepts accepts) except -1
 
 

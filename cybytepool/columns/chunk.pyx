@@ -22,6 +22,9 @@ from cybytepool.columns.containers import unwrap
 from cybytepool.columns.layouts import Coded, Offsets, Unreadable, Views
 from cybytepool.runtime.arguments import is_missing, shown
 
+cdef tuple BOOLS = (bool, np.bool_)
+cdef tuple NUMBERS = (float, np.number)
+
 
 cdef enum:
     ENTRIES_A_ROW = 4  # the most for which a dictionary is worth remembering ids for
@@ -70,6 +73,12 @@ cdef int pack_item(Packed* packed, object item, Accepts accepts, int64_t index) 
         raise
     copy_short(packed_append(packed, span.size), span.data, span.size)
     return 0
+
+
+cdef bint is_bool(object item) except -1:
+    if type(item) is int or isinstance(item, NUMBERS):
+        return False
+    return isinstance(unwrap(item), BOOLS)
 
 
 cdef bint pack_sought(Packed* packed, object item, Accepts accepts) except -1:
@@ -127,7 +136,7 @@ cdef Chunk new_chunk(object layout, Accepts accepts, dict dictionaries, bint is_
             raise TypeError(f"expected {name_of(accepts)}, not {wrong}")
         strings[0] = new_strings(FIXED, size_of(layout))  # each of no bytes
         strings.data.data = <const uint8_t*>b""
-        chunk.absent = np.broadcast_to(True, strings.size)
+        chunk.absent, chunk.has_bools = np.broadcast_to(True, strings.size), wrong == "bool"
     elif isinstance(layout, Offsets):
         strings[0] = new_strings(OFFSETS, size_of(layout))
         strings.data = span_of(layout.data)
@@ -163,7 +172,7 @@ cdef int borrow_coded(
     chunk.strings.ids = <uint32_t*>entries.ids
     chunk.owner = entries, borrow_integers(layout.codes, &chunk.strings.ints)
     if entries.absent is not None:
-        chunk.absent = entries.absent[layout.codes]
+        chunk.absent, chunk.has_bools = entries.absent[layout.codes], entries.has_bools
 
 
 cdef int take_array(Chunk chunk, object array, Accepts accepts) except -1:
@@ -192,6 +201,7 @@ cdef int pack_next(Chunk chunk, object item, Accepts accepts) except -1:
         pack_item(&chunk.packed, item, accepts, chunk.packed.count)
     elif not pack_sought(&chunk.packed, item, accepts):
         chunk.absent[chunk.packed.count - 1] = True
+        chunk.has_bools |= is_bool(item)
 
 
 cdef int pack_utf32(Chunk chunk, object array) except -1:

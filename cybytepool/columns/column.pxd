@@ -21,7 +21,7 @@ cdef class Column:
     cdef bint keeps_items  # as item_at cannot make them again
     cdef list kept      # those items, if it does and they were used up
     cdef bint is_sought
-    cdef bint has_bools  # if it is of numbers that are sought
+    cdef bint has_bools  # if it is sought
     # The items that are null or, if it is sought, cannot be found. Each is an index, or an index
     # and a mask that begins there. It is None if such items are refused.
     cdef list gaps

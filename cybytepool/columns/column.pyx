@@ -9,7 +9,7 @@ from libc.stdint cimport INT64_MAX, uint32_t, uint8_t
 
 cimport cybytepool.runtime.numpy_api as cnp
 from cybytepool.columns.chunk cimport (
-    EITHER, TEXT, Chunk, new_chunk, pack_if_ascii, pack_item, pack_sought,
+    EITHER, TEXT, Chunk, is_bool, new_chunk, pack_if_ascii, pack_item, pack_sought,
 )
 from cybytepool.inputs.integers cimport (
     ANY, OFFSET, as_unsigned, borrow_integers, integers_of, noun_of,
@@ -328,6 +328,7 @@ cdef class StringColumn(Column):
         if self.is_sought:
             if not pack_sought(&self.packed, item, self.accepts):
                 self.gaps.append(self.size)
+                self.has_bools |= is_bool(item)
             return 0
         try:
             return pack_item(&self.packed, item, self.accepts, self.size)
@@ -383,6 +384,7 @@ cdef int borrow_string_chunks(StringColumn column, list pieces) except -1:
             check_text(column, chunk, missing)
         column.note_missing(missing)
         column.note_missing(chunk.absent)
+        column.has_bools |= chunk.has_bools
         column.owners.append(chunk)
         column.chunks[i] = chunk.strings
         column.chunks[i].first = column.starts[i] = column.size

@@ -24,8 +24,8 @@ def number_type(given: Any) -> np.dtype[Any]:
     if given is None or dtype.kind not in ACCEPTS or dtype.itemsize > 8 or dtype.names:
         raise TypeError(
             "a type must be str, bytes, Arrow's, or a NumPy integer, float, bool, datetime64 or "
-            f"timedelta64 of at most 64 bits, not {given!r}. A value with several fields is a "
-            'dict of those, as in {"count": "int64", "price": "float64"}'
+            f"timedelta64 of at most 64 bits, not {shown(given, True)}. A value with several "
+            'fields is a dict of those, as in {"count": "int64", "price": "float64"}'
         )
     dtype = dtype if dtype.isnative else dtype.newbyteorder("=")
     if dtype.kind in "mM" and np.datetime_data(dtype)[0] == "generic":
@@ -64,7 +64,7 @@ def bits_of(item: Any, dtype: np.dtype[Any], subject: str, takes_floats: bool) -
     elif isinstance(item, int):
         raise TypeError(f"{subject} is {shown(item)}: it must be {dtype}, not an integer")
     if not isinstance(item, float | np.generic):
-        raise TypeError(f"{subject} must be a number or a time, not {item!r:.40}")
+        raise TypeError(f"{subject} must be a number or a time, not {shown(item, True)}")
     return int(convert(np.array([item]), dtype, lambda _: subject, takes_floats)[0]) % 2**64
 
 

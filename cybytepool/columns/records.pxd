@@ -22,7 +22,8 @@ cdef class Record:  # the types of a key or of a value: a single one, or named f
     cdef list columns_for(
         self, object given, list found, bint is_sought, list readers, list arguments
     )
-    cdef list read_sought(self, object given)  # call the first one's hide_absent afterwards
+    # Call the first one's hide_absent afterwards.
+    cdef list read_sought(self, object given, bint refuses_masks=*)
     cdef list places_of(self, object names, str argument)  # of one field or several; None is all
     cdef list forms(self)  # each with its name, or None
 

@@ -3,6 +3,7 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+from cybytepool.columns.chunk cimport is_bool
 from cybytepool.columns.column cimport Column, read_columns
 from cybytepool.columns.numbers cimport subject_of
 from cybytepool.runtime.pacing cimport paced
@@ -12,6 +13,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from cybytepool.columns.containers import columns_in, fields_in
+from cybytepool.runtime.arguments import shown
 
 
 cdef class Record:
@@ -24,7 +26,8 @@ cdef class Record:
             return
         self.names, self.places_by_name = list(given), dict(zip(given, self.places))
         if not self.names or not all([isinstance(each, str) for each in self.names]):
-            raise TypeError(f"a {name} needs one or more fields, each named by a str: {given!r}")
+            found = shown(given, True)
+            raise TypeError(f"a {name} needs one or more fields, each named by a str: {found}")
         self.types = [
             Type(given[each], f"{name}[{each!r}]", f"{self.plural}[{each!r}]", is_key)
             for each in given
@@ -67,7 +70,7 @@ cdef class Record:
         arguments += [given] if found is None else found
         return columns
 
-    cdef list read_sought(self, object given):
+    cdef list read_sought(self, object given, bint refuses_masks=False):
         cdef list readers = [], arguments = []
         cdef Column first, column
         found = None if self.names is None else columns_in(given, self.names, self.plural)
@@ -75,6 +78,8 @@ cdef class Record:
         for column, argument in zip(readers, arguments):
             column.take(argument)
         read_columns(tuple(readers))
+        if refuses_masks and is_mask(self, readers[0], columns):
+            raise TypeError("keys are booleans: pass the keys that this mask picks")
         first = columns[0]
         for column in columns[1:]:
             first.gaps += column.gaps
@@ -86,23 +91,36 @@ cdef class Record:
         if names is None:
             return self.places
         if self.names is None:
-            raise ValueError(f"{argument} is {names!r:.60}, but the {self.plural} have no fields")
+            found = shown(names, True)
+            raise ValueError(f"{argument} is {found}, but the {self.plural} have no fields")
         if isinstance(names, str):
             names = [names]
         elif type(names) is not list:
             if isinstance(names, (bytes, set, frozenset)) or not isinstance(names, Iterable):
-                raise TypeError(f"{argument} must be a name or a list of names, not {names!r:.60}")
+                found = shown(names, True)
+                raise TypeError(f"{argument} must be a name or a list of names, not {found}")
         cdef dict places = {}
         for name in paced(names):
             if not isinstance(name, str) or name not in self.places_by_name:
+                found = shown(name, True)
                 raise ValueError(
-                    f"{argument} has {name!r:.60}, which is none of the fields {self.names!r:.200}"
+                    f"{argument} has {found}, which is none of the fields {self.names!r:.200}"
                 )
             places[self.places_by_name[name]] = None
         return list(places)
 
     cdef list forms(self):
         return list(zip(self.names or [None], [(<Type>each).form for each in self.types]))
+
+
+cdef bint is_mask(Record record, Column reader, list columns) except -1:
+    """Whether booleans stood for whole rows, or for a field of another type."""
+    cdef Column column
+    cdef Type field
+    for column, field in zip(columns, record.types):
+        if column.has_bools and field.dtype != bool:
+            return True
+    return isinstance(reader, Rows) and reader.has_bools
 
 
 cdef tuple fields_of(Record record, object row, int64_t index):
@@ -144,6 +162,7 @@ cdef class Rows(Column):
         cdef Py_ssize_t f
         if self.is_sought:
             fields = sought_fields(self.record, item)
+            self.has_bools |= type(item) is not tuple and is_bool(item)
         else:
             fields = fields_of(self.record, item, self.size)
         for f in range(len(fields)):

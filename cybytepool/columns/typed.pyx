@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport INT64_MAX, uint64_t
 
-from cybytepool.columns.chunk cimport BINARY, TEXT, as_string, pack_if_ascii
+from cybytepool.columns.chunk cimport BINARY, TEXT, as_string, is_bool, pack_if_ascii
 from cybytepool.columns.column cimport IntColumn, StringColumn, new_string_column, read_columns
 from cybytepool.columns.numbers cimport subject_of
 from cybytepool.inputs.integers cimport LOAD_STEP
@@ -25,7 +25,6 @@ from cybytepool.columns.layouts import Unreadable
 from cybytepool.runtime.arguments import is_missing, shown
 
 cdef frozenset NEVER_MISSING = frozenset([bool, date, datetime, time, timedelta])
-cdef tuple BOOLS = (bool, np.bool_)
 cdef tuple FLOATS = (float, np.floating)
 cdef tuple TIMES = (np.datetime64, np.timedelta64, datetime)  # pandas' NaT is of the last
 
@@ -117,10 +116,11 @@ cdef bint is_gap(Type field, object item) except -1:
     """NaN is one too, as pandas has it, except among floats."""
     if item is None:
         return True
+    cdef bint is_float = field.number is not None and field.number.kind == b"f"
     if isinstance(item, FLOATS):
-        return (field.number is None or field.number.kind != b"f") and item != item
+        return not is_float and item != item
     if isinstance(item, Decimal):
-        return item.is_nan()
+        return not is_float and item.is_nan()
     return item != item if isinstance(item, TIMES) else is_missing(item)
 
 
@@ -168,6 +168,7 @@ cdef inline object read_item(Type field, Column column, object item, int64_t ind
     """Return what keeps `cell` valid. That of a gap is all zeros."""
     if column.is_sought:
         owner = field.find_cell(item, cell)
+        column.has_bools |= type(item) is not int and is_bool(item)
     else:
         owner = convert(field, item, cell, index, field.adapt)
     if owner is None:
@@ -194,7 +195,6 @@ cdef class NumberColumn(IntColumn):
         cdef Cell cell
         if not self.is_sought and not self.type.is_strict:
             return self.type.number.bits_of(item, self.name, index)
-        self.has_bools |= type(item) is not int and isinstance(item, BOOLS)
         read_item(self.type, self, item, index, &cell)
         return cell.bits
 

@@ -22,7 +22,7 @@ from cybytepool.columns.containers import (
 )
 from cybytepool.columns.layouts import Coded, Lists, Offsets, Views
 from cybytepool.columns.unwritten import UnwrittenDocuments, unwritten_from
-from cybytepool.runtime.arguments import is_missing
+from cybytepool.runtime.arguments import is_missing, shown
 
 
 cdef enum:
@@ -131,13 +131,13 @@ cdef int append(DocumentReader reader, object document) except -1:
     if type(document) is list or type(document) is tuple:
         return append_tokens(reader, document)
     if is_missing(document) or (isinstance(document, float) and document != document):
-        raise TypeError(f"the document is missing: there is {document!r}")
+        raise TypeError(f"the document is missing: there is {shown(document, True)}")
     try:
         if isinstance(document, (Mapping, bytes, bytearray, memoryview)):
             raise TypeError
         check_is_column(document, "a document")
     except TypeError:
-        kind = f"{type(document).__name__} ({document!r:.40})"
+        kind = f"{type(document).__name__} ({shown(document, True)})"
         raise TypeError(f"a document must be a str or an iterable of tokens, not {kind}") from None
     return use_column(reader, document)
 

@@ -9,6 +9,8 @@ from cybytepool.runtime.lock cimport lock_is_mine, lock_keep_alone
 import os
 import weakref
 
+from cybytepool.runtime.arguments import shown
+
 cdef dict buffered_pools = {}  # its keys are weak references to all that have had a buffer
 
 
@@ -17,7 +19,7 @@ cdef dict buffered_pools = {}  # its keys are weak references to all that have h
 cdef class SharedPool:
     def __cinit__(self, allocator: Allocator | None = None):
         if allocator is not None and not isinstance(allocator, Allocator):
-            raise TypeError(f"allocator must be an Allocator, not {allocator!r:.60}")
+            raise TypeError(f"allocator must be an Allocator, not {shown(allocator, True)}")
         self.users = set()
         self.allocator = DirectAllocator() if allocator is None else allocator
         self.blocks = Blocks()

@@ -26,7 +26,10 @@ def shown(item: object, quoted: bool = False) -> str:
     """For a message. Python refuses to spell out an integer of thousands of digits."""
     if isinstance(item, int) and item.bit_length() > 256:
         return f"{'a negative' if item < 0 else 'an'} integer of {item.bit_length()} bits"
-    return f"{item!r:.60}" if quoted else str(item)
+    try:
+        return f"{item!r:.60}" if quoted else str(item)
+    except ValueError:  # it holds one
+        return f"a {type(item).__name__}"
 
 
 cdef int refuse_type(object value, str name) except -1:
@@ -34,7 +37,7 @@ cdef int refuse_type(object value, str name) except -1:
     if isinstance(value, (list, cnp.ndarray)):
         found = ": flatten a column of lists first"
     kind = type(value).__name__
-    raise TypeError(f"{name} must be an integer, not {kind} ({value!r:.40}){found}")
+    raise TypeError(f"{name} must be an integer, not {kind} ({shown(value, True)}){found}")
 
 
 cdef inline long long as_long(object value, str name, int* overflow) except? -1:
