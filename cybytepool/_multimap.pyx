@@ -8,7 +8,7 @@ from cybytepool.inputs.cells cimport Cell, Item
 from cybytepool.keyed.iterators cimport iterate_keys
 from cybytepool.keyed.store cimport id_of, lock_store, open_store
 from cybytepool.keys.removal cimport ids_in
-from cybytepool.multimap.adding cimport add_batch, add_one
+from cybytepool.multimap.adding cimport add_batch, add_one, try_freeing_categories
 from cybytepool.multimap.comparing cimport have_equal_rows
 from cybytepool.multimap.merging cimport merge_rows
 from cybytepool.multimap.numbers cimport view_of
@@ -239,8 +239,14 @@ cdef class MultiMap(Structure):
         if not isinstance(other, MultiMap):
             raise TypeError(f"other must be a MultiMap, not {shown(other, True)}")
         check_types(self, other)
-        if not merge_rows(<RowStore>self._store, <RowStore>(<MultiMap>other)._store):
-            self.merge(copying.copy(other))
+        try:
+            if merge_rows(<RowStore>self._store, <RowStore>(<MultiMap>other)._store):
+                return
+            other = copying.copy(other)  # which has no removed keys
+        except OverflowError:
+            if not try_freeing_categories(<RowStore>self._store):
+                raise
+        self.merge(other)
 
     def pop(self, key: object, /, *default: object) -> object:
         """Remove a key and return its values. If it is absent: `default`, or else a KeyError."""

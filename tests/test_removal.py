@@ -193,6 +193,17 @@ def test_so_many_keys_that_the_slots_are_made_afresh():
     assert np.array_equal(m.counts(keys), (keys % 2 == 1) | (keys >= 540_000))
 
 
+def test_the_categories_of_removed_keys_do_not_stop_a_merge():
+    m, other = (MultiMap(int, arrow_field("c", "l")) for _ in "ab")
+    m.add_many(range(128), range(128))
+    other.add(500, -1)
+    with pytest.raises(OverflowError, match="128"):
+        m.merge(other)
+    del m[0]
+    m.merge(other)
+    assert (list(m), m[500].tolist()) == ([*range(1, 128), 500], [-1])
+
+
 def test_long_categories_of_removed_keys_do_not_pile_up():
     m = MultiMap(int, arrow_field("i", "u"))
     m.add_many(range(5000), ["short"] * 5000)

@@ -369,3 +369,12 @@ def test_a_merge_that_does_not_fit_changes_nothing():
     with pytest.raises(PoolFullError):
         streams.merge(other)
     assert (image(streams.pool), split(*streams.export_vints())) == before
+
+
+@pytest.mark.parametrize("form", [list, np.array])
+def test_a_mask_is_not_taken_for_the_ids_to_export(form):
+    streams = ByteStreams()
+    streams.write_vints([0, 1, 2], [7, 8, 9])
+    for export in streams.export, streams.export_vints:
+        with pytest.raises(TypeError, match="not bool"):
+            export(ids=form([True, False, True]))

@@ -217,6 +217,8 @@ cdef class IntColumn(Column):
             item = unwrap(item)
         if self.role != ANY:
             return as_unsigned(item, self.role, index)
+        if type(item) is bool:  # of a mask, which would pick the ids 0 and 1
+            raise TypeError(f"{self.name} must be integers, not bool")
         cdef int overflow = True
         cdef int64_t small
         small = PyLong_AsLongLongAndOverflow(item, &overflow) if type(item) is int else 0
