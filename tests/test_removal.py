@@ -281,6 +281,8 @@ def test_booleans_are_keys_only_in_a_field_of_booleans():
     [(int, 5), (str, "5"), ("M8[s]", np.datetime64(5, "s")), (arrow_field("d:10,0"), 5)],
 )
 def test_seeking_a_key_that_could_not_be_stored_changes_nothing(kind, item, absent, call):
+    if call == "to_arrow":
+        library("pyarrow")
     m = MultiMap({"a": int, "b": kind}, int)
     m.add((5, item), 1)
     before = pickle.dumps(m)
