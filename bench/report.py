@@ -67,7 +67,7 @@ def number(value: float) -> str:
 def cell(figure: Figure | None) -> str:
     if figure is None:
         return ""
-    return "0" if figure.best < 0.01 else number(figure.best)  # there was nothing to do
+    return "<0.01" if figure.best < 0.01 else number(figure.best)
 
 
 def ratio_cell(peer: Figure, ours: Figure) -> str:
