@@ -16,6 +16,9 @@ from cybytepool.runtime.memory cimport allocate_zeros, deallocate
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step
 from cybytepool.runtime.utf8 cimport LAST_CODE, put_utf8
 
+from datetime import date, time, timedelta
+from decimal import Decimal
+
 import numpy as np
 
 from cybytepool.columns.containers import unwrap
@@ -23,7 +26,8 @@ from cybytepool.columns.layouts import Coded, Offsets, Unreadable, Views
 from cybytepool.runtime.arguments import is_missing, shown
 
 cdef tuple BOOLS = (bool, np.bool_)
-cdef tuple NUMBERS = (float, np.number)
+# These are told without a call to unwrap, which is slow.
+cdef tuple NEVER_BOOLS = (float, np.number, np.datetime64, Decimal, date, time, timedelta)
 
 
 cdef enum:
@@ -76,7 +80,7 @@ cdef int pack_item(Packed* packed, object item, Accepts accepts, int64_t index) 
 
 
 cdef bint is_bool(object item) except -1:
-    if type(item) is int or isinstance(item, NUMBERS):
+    if type(item) is int or isinstance(item, NEVER_BOOLS):
         return False
     return isinstance(unwrap(item), BOOLS)
 
