@@ -261,7 +261,7 @@ cdef class MultiMap(Structure):
         """Remove those keys, and return how many were there. Their room comes back by itself."""
         cdef RowStore store = self._store
         keys = list(keys) if isinstance(keys, Set) else keys
-        cdef Columns table = store.key.table_of(store.key.read_sought(keys, refuses_masks=True))
+        cdef Columns table = sought(store.key, keys, refuses_masks=True)
         lock_store(store, True)
         try:
             ids = ids_of(store, table)
@@ -331,8 +331,8 @@ cdef inline object find_key(Codec codec, object key, Cell* cell):
     return None if key is None else (key, codec.key_of(<Item*>items.data, cell))
 
 
-cdef Columns sought(Codec codec, object keys):
-    return codec.table_of(codec.read_sought(keys))
+cdef Columns sought(Codec codec, object keys, bint refuses_masks=False):
+    return codec.table_of(codec.read_sought(keys, refuses_masks))
 
 
 cdef object read_or_remove(MultiMap owner, object key, Wanted wanted, bint removes):

@@ -16,7 +16,7 @@ from cybytepool.inputs.integers cimport (
 )
 from cybytepool.inputs.packed cimport packed_free, packed_reserve, packed_strings
 from cybytepool.inputs.strings cimport CHUNKED, find_bad_text, new_strings
-from cybytepool.runtime.arguments cimport as_index
+from cybytepool.runtime.arguments cimport as_index, refuse_type
 from cybytepool.runtime.arrays cimport items_of
 from cybytepool.runtime.memory cimport allocate, deallocate, grow_array
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
@@ -218,7 +218,7 @@ cdef class IntColumn(Column):
         if self.role != ANY:
             return as_unsigned(item, self.role, index)
         if type(item) is bool:  # of a mask, which would pick the ids 0 and 1
-            raise TypeError(f"{self.name} must be integers, not bool")
+            refuse_type(item, f"{self.name}[{index}]")
         cdef int overflow = True
         cdef int64_t small
         small = PyLong_AsLongLongAndOverflow(item, &overflow) if type(item) is int else 0
