@@ -6,7 +6,7 @@ from libc.stdint cimport INT64_MAX
 from cybytepool._pool cimport as_pool
 from cybytepool.columns.chunk cimport EITHER, as_string
 from cybytepool.columns.column cimport Column, Progress, new_string_column, read_columns, run_batch
-from cybytepool.columns.typed cimport Type
+from cybytepool.columns.typed cimport Type, make_type
 from cybytepool.inputs.cells cimport Cell, Input, strings_input
 from cybytepool.inputs.integers cimport integers_of
 from cybytepool.inputs.strings cimport FIXED, check_strings, new_strings, strings_of
@@ -19,7 +19,7 @@ from cybytepool.keys.table cimport Keys, Search, first_ids, look_up_all, sort_id
 from cybytepool.keys.terms cimport TermKeys, copy_terms
 from cybytepool.pool.shared cimport SharedPool, unlock
 from cybytepool.runtime.arguments cimport as_index
-from cybytepool.runtime.arrays cimport INT32, new_array
+from cybytepool.runtime.arrays cimport INT32, INT64, UINT64, new_array
 from cybytepool.storage.sections cimport Source, Target
 
 import numpy as np
@@ -125,7 +125,7 @@ cdef class IntTable(Table):
     """
 
     def __cinit__(self, dtype: DTypeLike = "int64"):
-        if isinstance(dtype, tuple) or np.dtype(dtype) not in (np.int64, np.uint64):
+        if isinstance(dtype, tuple) or np.dtype(dtype) not in (INT64, UINT64):
             raise TypeError(f"dtype must be int64 or uint64, not {shown(dtype, True)}")
         self.pool = ByteBlockPool()
         self._store = IntStore(self.pool._shared, dtype)
@@ -183,7 +183,7 @@ cdef class IntStore(KeyedStore):
     cdef Type type
 
     def __cinit__(self, SharedPool shared not None, dtype: DTypeLike):
-        self.type = Type(dtype, "key", "keys", is_key=True, takes_floats=False)
+        self.type = make_type(dtype, "key", "keys", is_key=True, takes_floats=False)
         self.begin("IntTable", shared, True, IntegerKeys(self.type.dtype.kind == "i"), False)
         self.uses_pool = False  # so a reset does not concern it
 

@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t
 from cybytepool.columns.chunk cimport is_bool
 from cybytepool.columns.column cimport Column, read_columns
 from cybytepool.columns.numbers cimport subject_of
+from cybytepool.columns.typed cimport make_type
 from cybytepool.runtime.pacing cimport paced
 
 from collections.abc import Iterable
@@ -22,14 +23,14 @@ cdef class Record:
         self.name, self.plural = name, f"{name}s"
         self.places = list(range(len(given) if type(given) is dict else 1))
         if type(given) is not dict:
-            self.types = [Type(given, name, self.plural, is_key)]
+            self.types = [make_type(given, name, self.plural, is_key)]
             return
         self.names, self.places_by_name = list(given), dict(zip(given, self.places))
         if not self.names or not all([isinstance(each, str) for each in self.names]):
             found = shown(given, True)
             raise TypeError(f"a {name} needs one or more fields, each named by a str: {found}")
         self.types = [
-            Type(given[each], f"{name}[{each!r}]", f"{self.plural}[{each!r}]", is_key)
+            make_type(given[each], f"{name}[{each!r}]", f"{self.plural}[{each!r}]", is_key)
             for each in given
         ]
 

@@ -25,7 +25,7 @@ cdef enum Plain:  # the built-in class that it takes with no more ado
 
 @cython.final
 @cython.no_gc
-cdef class Type:  # of a key, or of one field of a value
+cdef class Type:  # of a key, or of one field of a value. It never changes, and may be shared
     cdef object form
     cdef object dtype       # these are the form's
     cdef int64_t width
@@ -48,6 +48,8 @@ cdef class Type:  # of a key, or of one field of a value
 
     cdef Column new_column(self, bint is_sought=*)
     cdef Column read_sought(self, object keys)  # afterwards, call its hide_absent
+
+cdef Type make_type(object given, str name, str plural, bint is_key, bint takes_floats=*)
 
 
 cdef inline bint take_plain(Type field, object item, Cell* cell) noexcept:

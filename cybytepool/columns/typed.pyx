@@ -15,6 +15,7 @@ from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import lru_cache
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from cybytepool.columns.layouts import Unreadable
 from cybytepool.runtime.arguments import is_missing, shown
 
 cdef frozenset NEVER_MISSING = frozenset([bool, date, datetime, time, timedelta])
+cdef frozenset SCALAR_CLASSES = frozenset([bool, bytes, float, int, str, *np.sctypeDict.values()])
 cdef tuple FLOATS = (float, np.floating)
 cdef tuple TIMES = (np.datetime64, np.timedelta64, datetime)  # pandas' NaT is of the last
 
@@ -32,9 +34,7 @@ cdef tuple TIMES = (np.datetime64, np.timedelta64, datetime)  # pandas' NaT is o
 @cython.final
 @cython.no_gc
 cdef class Type:
-    def __cinit__(
-        self, given: object, name: str, plural: str, is_key: bool, takes_floats: bool = True
-    ):
+    def __cinit__(self, given: object, name: str, plural: str, is_key: bool, takes_floats: bool):
         self.name, self.plural, self.is_key = name, plural, is_key
         self.form = form = forms.form_of(given, name)
         self.dtype, self.width = form.dtype, form.width
@@ -100,6 +100,15 @@ cdef class Type:
         column.take(keys)
         read_columns((column,))
         return column
+
+
+cdef object shared_type = lru_cache(1024)(Type)  # each field of a map takes an entry
+
+
+cdef Type make_type(object given, str name, str plural, bint is_key, bint takes_floats=True):
+    """A name or a scalar's class is remembered. Any other type may be unhashable, or change."""
+    is_known = type(given) is str or (type(given) is type and given in SCALAR_CLASSES)
+    return (shared_type if is_known else Type)(given, name, plural, is_key, takes_floats)
 
 
 cdef Plain plain_of(object dtype) except *:

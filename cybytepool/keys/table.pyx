@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.stdint cimport INT64_MAX, INT64_MIN
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from cybytepool.keys.slots cimport prefetch_home, slots_add_shared, slots_size
 from cybytepool.pool.undo cimport undo_note
@@ -14,7 +14,6 @@ from cybytepool.runtime.sorting cimport Ranked, Ties, compare_strings, sort_rank
 from cybytepool.runtime.workers cimport run_tasks, share_in_steps, tasks_for, threads_for
 
 import os
-import struct
 
 
 cdef enum:
@@ -31,7 +30,8 @@ cdef uint32_t[2] no_slots  # they stand in until there is a key, so that a look-
 cdef class Keys:
     def __cinit__(self):
         free_slots(&self.slots)
-        self.slots.seed = struct.unpack("3Q", os.urandom(24))
+        cdef bytes seed = os.urandom(sizeof(self.slots.seed))
+        memcpy(self.slots.seed, <const char*>seed, len(seed))
 
     def __dealloc__(self):
         free_slots(&self.slots)

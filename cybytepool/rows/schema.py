@@ -37,6 +37,8 @@ def _resolved(given: Any) -> Any:
 
 
 def _types_in(given: Any, left_out: list[str]) -> Any:
+    if type(given) in (type, str):  # the usual ones, for which the tests below are slow
+        return given
     found = _resolved(given)
     if isinstance(found, Mapping):
         return {name: _resolved(each) for name, each in found.items()}
