@@ -246,6 +246,41 @@ def test_several_types_are_never_taken_for_one(pair):
             call(pair)
 
 
+def test_a_type_used_before_keeps_the_rules_and_name_of_each_place():
+    for _ in range(2):
+        with pytest.raises(TypeError):
+            IntTable("int64").add(2.0)
+        for value, row, name in ("int64", 2**63, "value"), ({"n": "int64"}, (2**63,), "'n'"):
+            with pytest.raises(OverflowError, match=name):
+                MultiMap("int64", value).add(1, row)
+        with pytest.raises(OverflowError, match="key"):
+            MultiMap("int64", "int64").add(2**63, 1)
+        m = MultiMap("int64", "int64")
+        assert len(m) == 0
+        m.add(2.0, 3.0)
+        assert m[2].tolist() == [3]
+
+
+def test_a_class_that_names_a_dtype_is_asked_each_time():
+    class Price:
+        pass
+
+    for name in "int8", "float64":
+        Price.dtype = np.dtype(name)
+        assert MultiMap(int, Price).value_type == Price.dtype
+
+
+@pytest.mark.parametrize("size", [0, 1, 2, 7, 8, 9, 17, 33, 255, 256, 257])
+def test_text_comes_back_whole_wherever_it_leaves_ascii(size):
+    plain = "".join(chr(at % 128) for at in range(127, 127 + size))
+    texts = [plain, *[plain[:at] + odd + plain[at + 1 :] for at in range(size) for odd in "é😀"]]
+    m = MultiMap(str, str)
+    m.add_many(texts, texts)
+    for found in list(m), m.export()[2].tolist():
+        assert found == texts
+        assert [text.isascii() for text in found] == [text.isascii() for text in texts]
+
+
 def test_only_maps_of_the_same_types_merge():
     with pytest.raises(TypeError, match=r"int32.*int64"):
         MultiMap(int, "i8").merge(MultiMap(int, "i4"))

@@ -1,13 +1,19 @@
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
-from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.stdint cimport int64_t, uint64_t
+from cpython.unicode cimport PyUnicode_DecodeUTF8, PyUnicode_New
+from libc.stdint cimport int64_t, uint64_t, uint8_t
 
+from cybytepool.columns.chunk cimport PyUnicode_1BYTE_DATA
 from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Input
 from cybytepool.keys.table cimport Ids, Keys
-from cybytepool.runtime.machine cimport Span, load64
+from cybytepool.runtime.machine cimport Span, copy_short, load64
+from cybytepool.runtime.utf8 cimport is_ascii
+
+
+cdef enum:
+    LONGEST_SHORT = 256  # bytes of a string
 
 
 @cython.final
@@ -31,11 +37,20 @@ cdef inline object make_decimal(Type type, uint64_t low, int64_t high):
     return type.to_decimal(<object>high << 64 | <object>low)
 
 
+cdef inline object make_str(Span span):
+    """CPython's decoder is slow on short ASCII, but it shares the strings of one character."""
+    if not 1 < span.size <= LONGEST_SHORT or not is_ascii(span.data, span.size):
+        return PyUnicode_DecodeUTF8(<const char*>span.data, span.size, NULL)
+    text = PyUnicode_New(span.size, 0x7F)
+    copy_short(<uint8_t*>PyUnicode_1BYTE_DATA(text), span.data, span.size)
+    return text
+
+
 cdef inline object make_object(Type type, Span span):
     if type.to_decimal is not None:
         return make_decimal(type, load64(span.data), load64(span.data + 8))
     if type.dtype is str:
-        return PyUnicode_DecodeUTF8(<const char*>span.data, span.size, NULL)
+        return make_str(span)
     return PyBytes_FromStringAndSize(<const char*>span.data, span.size)
 
 
