@@ -31,6 +31,18 @@ def test_neighbouring_slices_never_run_into_each_other():
     assert [reader_of(writer).read() for writer in writers] == expected
 
 
+@pytest.mark.parametrize("before", [0, 3, 590, 591, 592, 593, 594, 32_000])
+def test_a_long_write_lays_out_what_single_bytes_would(before):
+    for size in 392, 393, 587, 588, 589, 9000:
+        data = pattern(before + size)
+        whole, singly = writer_of(data[:before]), writer_of(b"")
+        whole.write(data[before:])
+        for byte in data:
+            singly.write_byte(byte)
+        ours, expected = (it.pool.read_bytes(0, it.pool.position) for it in (whole, singly))
+        assert (ours, whole.address) == (expected, singly.address)
+
+
 def test_more_than_65536_slices_round_trip():
     data = pattern(196 * 70_000)
     reader = reader_of(writer_of(data))

@@ -4,6 +4,10 @@ from cybytepool.runtime.errors cimport eof_error
 from cybytepool.runtime.vint cimport MAX_VINT_SIZE, vint_encode
 
 
+cdef enum:
+    FULL_SLICE = LAST_LEVEL_SIZE - LINK_SIZE  # bytes of data in each slice of a long stream
+
+
 cdef int64_t spill_word(
     Pool* pool, SliceWriter writer, uint32_t word, int64_t size
 ) except -1 nogil:
@@ -37,6 +41,12 @@ cdef int64_t spill_bytes(
         writer_advance(pool, &writer, more)
         data += room + more
         size -= room + more
+        # If any bytes remain the writer has no room, so whole slices need none of the above.
+        while size >= FULL_SLICE and writer_level(writer) == LAST_LEVEL:
+            alloc_slice(pool, &writer, 0)
+            copy_short(writer_advance(pool, &writer, FULL_SLICE), data, FULL_SLICE)
+            data += FULL_SLICE
+            size -= FULL_SLICE
     write_if_room(pool, &writer, data, size)
     return writer.bits
 
@@ -71,13 +81,14 @@ cdef inline int64_t read_full_slices(
 ) except -1 nogil:
     """From the end of a slice. These are all of one size, and so are quicker to go through."""
     cdef Slice slice = reader.following
-    cdef int64_t each = LAST_LEVEL_SIZE - LINK_SIZE
     cdef int64_t count = 0
-    while slice.size == LAST_LEVEL_SIZE and size - count >= each and not is_last(slice, reader.end):
+    while slice.size == LAST_LEVEL_SIZE and size - count >= FULL_SLICE:
+        if is_last(slice, reader.end):
+            break
         if out != NULL:
-            memcpy(out + count, pool_at(pool, slice.address), each)
+            memcpy(out + count, pool_at(pool, slice.address), FULL_SLICE)
         follow_link(pool, &slice, reader.end)
-        count += each
+        count += FULL_SLICE
     reader.following = slice
     reader.passed += count
     return count

@@ -8,10 +8,10 @@ from libc.stdint cimport int64_t, uint16_t, uint32_t, uint8_t
 
 from cybytepool.core.pool cimport Pool, pool_at
 from cybytepool.core.slices cimport (
-    LINK_SIZE, MARKER, MOVED_BYTES, Slice, SliceWriter, follow_link, is_last, writer_address,
-    writer_level, writer_room,
+    LAST_LEVEL_SIZE, LINK_SIZE, MARKER, MOVED_BYTES, Slice, SliceWriter, follow_link, is_last,
+    writer_address, writer_level, writer_room,
 )
-from cybytepool.runtime.machine cimport Span, unlikely
+from cybytepool.runtime.machine cimport Span, prefetch, unlikely
 from cybytepool.runtime.memory cimport grow_array
 
 
@@ -22,7 +22,8 @@ cdef struct Entry:
     uint16_t room         # the most bytes before it that may be unwritten, and the flag EXACT
 
 cdef enum:
-    EXACT = 0x8000  # just that many are. Python's writes say so; native ones do not
+    EXACT = 0x8000    # just that many are. Python's writes say so; native ones do not
+    SLICES_AHEAD = 8  # those of one long write lie together, and so can be fetched early
 
 cdef struct Ledger:
     Entry* entries
@@ -88,6 +89,7 @@ cdef inline int ledger_add_grown(
         # Nearly always the pool itself shows that the old marker has gone, which saves a search.
         if unlikely(pool_at(pool, last_byte)[0] == MARKER | slice.level):
             mark_linked(ledger, last_byte)
+        prefetch(pool_at(pool, min(last_byte + SLICES_AHEAD * LAST_LEVEL_SIZE, end)))
         follow_link(pool, &slice, end)
         ledger_add(ledger, slice, slice.size - LINK_SIZE)
         last_byte = slice.address + slice.size - 1
