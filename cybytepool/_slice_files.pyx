@@ -30,7 +30,7 @@ import io
 
 
 cdef enum:
-    SEEK_BITS = 12  # a chain leads only forward, so seek() leaves a seek point every 4 KiB
+    SEEK_BITS = 11  # a chain leads only forward, so seek() leaves a seek point every 2 KiB
     SHORT_READ = 2048   # bytes, which are copied before it is known how many there are
 
 cdef object UNOPENED = object()  # as a reader's `start`: the caller will fill it in
