@@ -37,6 +37,7 @@ def with_duckdb(table: Any) -> list[Way]:
     import duckdb
 
     database = duckdb.connect(config={"threads": get_num_threads()})
+    database.execute("SET enable_progress_bar = false")
     database.from_arrow(table).create("rows")
     return [Way(lambda: database.sql(query_for(table, "list")).to_arrow_table())]
 
