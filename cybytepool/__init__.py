@@ -39,7 +39,7 @@ from cybytepool.runtime.workers import get_num_threads, set_num_threads
 from cybytepool.storage.files import load
 from cybytepool.text.words import split_words
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "BYTE_BLOCK_MASK",

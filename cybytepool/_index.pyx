@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.stdint cimport int32_t, uint32_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from cybytepool.columns.chunk cimport EITHER, as_string
 from cybytepool.columns.column cimport Column, Progress, read_integers, run_batch
@@ -13,10 +13,10 @@ from cybytepool.index.store cimport MAX_COUNT, IndexStore, TermState, docs_strea
 from cybytepool.index.tokens cimport Documents, token_lists, utf8_texts
 from cybytepool.inputs.cells cimport Cell
 from cybytepool.inputs.integers cimport ANY, LOAD_STEP, Integers, integers_of, load_integers
-from cybytepool.inputs.strings cimport strings_of
-from cybytepool.keyed.store cimport lock_store, open_store
-from cybytepool.pool.shared cimport unlock
-from cybytepool.runtime.arrays cimport INT32, INT64, adopt_array, borrowed_array, new_array
+from cybytepool.inputs.strings cimport forget_ids, strings_of
+from cybytepool.keyed.store cimport acquire_store, attempt, lock_store, locked, open_store
+from cybytepool.pool.shared cimport must_retry, unlock
+from cybytepool.runtime.arrays cimport INT32, INT64, adopt_array, new_array
 from cybytepool.runtime.errors cimport index_error, value_error
 from cybytepool.runtime.machine cimport load_whole
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step, run_native
@@ -32,7 +32,6 @@ from cybytepool.runtime.arguments import shown
 from cybytepool.storage.classes import opens
 
 
-@cython.final
 @cython.no_gc_clear
 cdef class InvertedIndex(Structure):
     """InvertedIndex(*, positions=True, max_bytes=None)\n--
@@ -56,11 +55,11 @@ cdef class InvertedIndex(Structure):
         self.max_bytes = max_bytes
 
     cdef Index* acquire(self) except NULL:
-        lock_store(<IndexStore>self._store, True)
+        acquire_store(<IndexStore>self._store, True)
         return &(<IndexStore>self._store).view
 
     cdef const Index* acquire_shared(self) except NULL:
-        lock_store(<IndexStore>self._store, False)
+        acquire_store(<IndexStore>self._store, False)
         return &(<IndexStore>self._store).view
 
     def __repr__(self) -> str:
@@ -78,9 +77,9 @@ cdef class InvertedIndex(Structure):
     @property
     def num_tokens(self) -> int:
         """The number of tokens in all documents together."""
-        self.acquire_shared()
+        lock_store(<IndexStore>self._store, False)
         cdef int64_t count = load_whole(&(<IndexStore>self._store).num_tokens)
-        self.release()
+        unlock((<IndexStore>self._store).shared)
         return count
 
     @property
@@ -127,28 +126,30 @@ cdef class InvertedIndex(Structure):
         cdef IndexStore store = self._store
         cdef Column chosen = read_integers(docs, ANY, "docs")
         cdef int32_t* out
-        cdef const Index* index = self.acquire_shared()
+        lock_store(store, False)
         try:
-            if chosen is None:
-                return borrowed_array(store.lengths, index.num_docs, INT32, store).copy()
-            lengths = new_array(chosen.size, INT32, &out)
-            run_native(8 * chosen.size, take_lengths, index, &chosen.input.numbers, out)
+            lengths = new_array(store.view.num_docs if chosen is None else chosen.size, INT32, &out)
+            if chosen is not None:
+                run_native(8 * chosen.size, take_lengths, &store.view, &chosen.input.numbers, out)
+            elif store.view.num_docs:
+                memcpy(out, store.lengths, store.view.num_docs * sizeof(int32_t))
             return lengths
         finally:
-            self.release()
+            unlock(store.shared)
 
     def doc_frequencies(self) -> np.ndarray:
         """The number of documents that have each term id, as an int32 array."""
         cdef int32_t* items
         cdef int64_t term
-        cdef const Index* index = self.acquire_shared()
+        cdef IndexStore store = self._store
+        lock_store(store, False)
         try:
-            frequencies = new_array(index.terms.size, INT32, &items)
-            for term in range(index.terms.size):
-                items[term] = state_of(<IndexStore>index.owner, term).num_docs
+            frequencies = new_array(store.view.terms.size, INT32, &items)
+            for term in range(store.view.terms.size):
+                items[term] = state_of(store, term).num_docs
             return frequencies
         finally:
-            self.release()
+            unlock(store.shared)
 
     def count(self, documents: Iterable[str | Iterable[str | Buffer]]) -> scipy.sparse.csr_array:
         """A sparse matrix of other documents by term ids. Unknown terms are ignored, not added.
@@ -180,19 +181,7 @@ cdef class InvertedIndex(Structure):
         from scipy.sparse import csc_array
 
         cdef IndexStore store = self._store
-        cdef int64_t* offset_items
-        cdef int32_t* doc_items
-        cdef int32_t* count_items
-        cdef const Index* index = self.acquire_shared()
-        try:
-            num_docs = index.num_docs
-            offsets = new_array(index.terms.size + 1, INT64, &offset_items)
-            docs = new_array(store.num_postings, INT32, &doc_items)
-            counts = new_array(store.num_postings, INT32, &count_items)
-            with nogil:
-                read_matrix(store, offset_items, doc_items, count_items)
-        finally:
-            self.release()
+        counts, docs, offsets, num_docs = locked(store, False, lambda: read_matrix(store))
         offsets = offsets.astype(offset_type(len(docs)), copy=False)
         return csc_array((counts, docs, offsets), shape=(num_docs, len(offsets) - 1))
 
@@ -202,7 +191,8 @@ cdef class InvertedIndex(Structure):
             raise TypeError(f"other must be an InvertedIndex, not {shown(other, True)}")
         if other.has_positions != self.has_positions:
             raise ValueError("cannot merge an index that has positions with one that has none")
-        merge_index(self._store, (<InvertedIndex>other)._store)
+        cdef IndexStore store = self._store, source = (<InvertedIndex>other)._store
+        locked(store, True, lambda: merge_index(store, source), source)
 
 
 @opens("InvertedIndex")
@@ -219,13 +209,17 @@ cdef class Adder(DocumentReader):
 
     cdef int use(self, const Documents* documents, int64_t work) except -1:
         cdef int64_t written = 0
-        lock_store(self.store, True)
-        try:
-            run_native(work, add_documents, &self.store.view, documents, &written)
-            self.last_doc = self.store.view.num_docs - 1
-        finally:
-            self.progress.written += written
-            unlock(self.store.shared)
+        cdef int64_t before = self.progress.written
+        while attempt(self.store, True):
+            try:
+                run_native(work, add_documents, &self.store.view, documents, &written)
+                self.last_doc = self.store.view.num_docs - 1
+                return 0
+            finally:
+                self.progress.written = before + written
+                if must_retry(self.store.shared):
+                    forget_ids(&documents.strings)
+                    continue
 
 
 @cython.final
@@ -245,11 +239,16 @@ cdef class Counter(DocumentReader):
             raise RuntimeError("clear() was called during count()")
 
     cdef int use(self, const Documents* documents, int64_t work) except -1:
-        lock_store(self.store, False)
-        try:
-            return run_native(work, count_documents, self.store.view.terms, documents, &self.counts)
-        finally:
-            unlock(self.store.shared)
+        cdef Counts* counts = &self.counts
+        cdef Counts before = self.counts
+        while attempt(self.store, False):
+            try:
+                return run_native(work, count_documents, self.store.view.terms, documents, counts)
+            finally:
+                if must_retry(self.store.shared):
+                    counts.num_rows, counts.size = before.num_rows, before.size
+                    forget_ids(&documents.strings)
+                    continue
 
 
 cdef object add_column(object store, tuple arguments, Progress progress):
@@ -313,25 +312,27 @@ cdef object read_term(InvertedIndex owner, object term, bint want_positions):
     cdef int64_t total
     cdef Cell cell
     term = as_string(term, EITHER, &cell.string)
-    lock_store(store, False)
-    try:
-        postings_open(&store.view, store.keys.find(cell), &postings)
-        docs = new_array(postings.num_docs, INT32, &doc_items)
-        frequencies = new_array(postings.num_docs, INT32, &frequency_items)
-        total = run_native(4 * len(docs), read_postings, postings, doc_items, frequency_items)
-        if not want_positions:
-            return docs, frequencies
-        positions = new_array(total, INT32, &position_items)
-        run_native(4 * total, read_positions, postings, total, position_items)
-        return positions
-    finally:
-        unlock(store.shared)
+    while attempt(store, False):
+        try:
+            postings_open(&store.view, store.keys.find(cell), &postings)
+            docs = new_array(postings.num_docs, INT32, &doc_items)
+            frequencies = new_array(postings.num_docs, INT32, &frequency_items)
+            total = run_native(4 * len(docs), read_postings, postings, doc_items, frequency_items)
+            if not want_positions:
+                return docs, frequencies
+            positions = new_array(total, INT32, &position_items)
+            run_native(4 * total, read_positions, postings, total, position_items)
+            return positions
+        finally:
+            if must_retry(store.shared):
+                continue
 
 
 # From cimport. These keep the private modules out of the ABI.
 
 cdef int index_add_texts(Index* index, Records texts, int64_t* written) except -1 nogil:
     cdef Documents documents = utf8_texts(strings_of(texts))
+    written[0] = 0
     return add_documents(index, &documents, written)
 
 
@@ -347,7 +348,7 @@ cdef int64_t index_add_text(Index* index, const uint8_t* text, int64_t size) exc
 cdef int64_t index_add_tokens(Index* index, Records tokens) except -1 nogil:
     cdef int64_t[2] bounds = [0, tokens.size]
     cdef Documents document = token_lists(strings_of(tokens), integers_of(int64s(bounds, 2)))
-    cdef int64_t written
+    cdef int64_t written = 0
     add_documents(index, &document, &written)
     return index.num_docs - 1
 

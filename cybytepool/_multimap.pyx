@@ -1,24 +1,24 @@
 """MultiMap."""
 
 cimport cython
-from libc.stdint cimport INT64_MAX, int32_t, int64_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint64_t
 
 from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Cell, Item
 from cybytepool.keyed.iterators cimport iterate_keys
-from cybytepool.keyed.store cimport id_of, lock_store, open_store
-from cybytepool.keys.removal cimport ids_in
-from cybytepool.multimap.adding cimport add_batch, add_one, try_freeing_categories
+from cybytepool.keyed.store cimport attempt, id_of, locked, open_store
+from cybytepool.multimap.adding cimport add_batch, add_one
 from cybytepool.multimap.comparing cimport have_equal_rows
 from cybytepool.multimap.merging cimport merge_rows
 from cybytepool.multimap.numbers cimport view_of
 from cybytepool.multimap.reading cimport (
-    EVERYTHING, Wanted, choose, count_values, ids_of, read_many, read_one, wanted_of,
+    EVERYTHING, Wanted, count_values, ids_of, read_all, read_many, read_one, wanted_of,
 )
 from cybytepool.multimap.removing cimport remove_ids
 from cybytepool.multimap.store cimport RowStore
-from cybytepool.pool.shared cimport unlock
+from cybytepool.pool.shared cimport must_retry
 from cybytepool.rows.codec cimport Codec, Columns
+from cybytepool.rows.decoded cimport with_masks
 from cybytepool.rows.ordering cimport new_sorter
 from cybytepool.runtime.arguments cimport as_size
 from cybytepool.runtime.arrays cimport items_of
@@ -40,7 +40,6 @@ from cybytepool.runtime.arguments import shown
 from cybytepool.storage.classes import opens
 
 
-@cython.final
 @cython.no_gc_clear
 cdef class MultiMap(Structure):
     """MultiMap(key, value)\n--
@@ -106,7 +105,8 @@ cdef class MultiMap(Structure):
             check_types(self, other)
         except TypeError:
             return False
-        return have_equal_rows(<RowStore>self._store, <RowStore>(<MultiMap>other)._store)
+        cdef RowStore ours = self._store, theirs = (<MultiMap>other)._store
+        return ours is theirs or locked(ours, False, lambda: have_equal_rows(ours, theirs), theirs)
 
     def __array__(self, dtype: object = None, copy: object = None) -> np.ndarray:
         """Without this, NumPy and pandas would take the keys for the whole. It is one object."""
@@ -189,22 +189,20 @@ cdef class MultiMap(Structure):
         cdef RowStore store = self._store
         cdef Wanted wanted = wanted_of(store.value, fields, last)
         cdef Columns table = sought(store.key, keys)
-        lock_store(store, False)
-        try:
-            return read_many(store, ids_of(store, table), wanted)
-        finally:
-            unlock(store.shared)
+        while attempt(store, False):
+            try:
+                offsets, columns = read_many(store, ids_of(store, table), wanted)
+                break
+            finally:
+                if must_retry(store.shared):
+                    continue
+        return offsets, with_masks(store.value.arrays_of(columns, wanted.places))
 
     def counts(self, keys: ArrayLike | None = None) -> np.ndarray:
         """How many values each of those keys has, or 0. By default, of all keys in their order."""
         cdef RowStore store = self._store
         cdef Columns table = None if keys is None else sought(store.key, keys)
-        lock_store(store, False)
-        try:
-            ids = choose(store, None, 1) if table is None else ids_of(store, table)
-            return count_values(store, ids)
-        finally:
-            unlock(store.shared)
+        return locked(store, False, lambda: count_values(store, ids_of(store, table)))
 
     def export(
         self, *, fields: str | list[str] | None = None, last: int | None = None, min_count: int = 1
@@ -213,14 +211,8 @@ cdef class MultiMap(Structure):
         cdef RowStore store = self._store
         cdef Wanted wanted = wanted_of(store.value, fields, last)
         cdef int64_t least = as_size(min_count, "min_count")
-        lock_store(store, False)
-        try:
-            ids = choose(store, None, least)
-            count = store.streams.size if ids is None else len(ids)
-            keys = store.key.decode_keys(store.keys, ids_in(ids, 0, count))
-            offsets, values = read_many(store, ids, wanted)
-        finally:
-            unlock(store.shared)
+        keys, offsets, columns = locked(store, False, lambda: read_all(store, least, wanted))
+        values = with_masks(store.value.arrays_of(columns, wanted.places))
         return store.key.arrays_of(keys), offsets, values
 
     def to_arrow(
@@ -239,20 +231,15 @@ cdef class MultiMap(Structure):
         if not isinstance(other, MultiMap):
             raise TypeError(f"other must be a MultiMap, not {shown(other, True)}")
         check_types(self, other)
-        try:
-            if merge_rows(<RowStore>self._store, <RowStore>(<MultiMap>other)._store):
-                return
-            other = copying.copy(other)  # which has no removed keys
-        except OverflowError:
-            if not try_freeing_categories(<RowStore>self._store):
-                raise
-        self.merge(other)
+        cdef RowStore store = self._store, source = (<MultiMap>other)._store
+        if not locked(store, True, lambda: merge_rows(store, source), source):
+            self.merge(copying.copy(other))  # which has no removed keys
 
     def pop(self, key: object, /, *default: object) -> object:
         """Remove a key and return its values. If it is absent: `default`, or else a KeyError."""
         if len(default) > 1:
             raise TypeError(f"pop() takes a key and at most one default, not {len(default)}")
-        values = read_or_remove(self, key, EVERYTHING, removes=True)
+        values = pop_values(self, key)
         if values is None and not default:
             raise KeyError(key)
         return default[0] if values is None else values
@@ -262,12 +249,7 @@ cdef class MultiMap(Structure):
         cdef RowStore store = self._store
         keys = list(keys) if isinstance(keys, Set) else keys
         cdef Columns table = sought(store.key, keys, refuses_masks=True)
-        lock_store(store, True)
-        try:
-            ids = ids_of(store, table)
-            return remove_ids(store, <int32_t*>items_of(ids), table.size)
-        finally:
-            unlock(store.shared)
+        return locked(store, True, lambda: remove_all(store, ids_of(store, table)))
 
     def trim(self, last: int) -> None:
         """Keep only so many of each key's values: the last."""
@@ -275,11 +257,7 @@ cdef class MultiMap(Structure):
         cdef int64_t count = as_size(last, "last")
         if count == 0:
             raise ValueError("last is 0, but a key always has a value: call clear() instead")
-        lock_store(store, True)
-        try:
-            store.rewrite(count, None)
-        finally:
-            unlock(store.shared)
+        locked(store, True, lambda: store.rewrite(count, None))
 
     def sort(self, by: str | list[str] | None = None, *, unique: bool = False) -> None:
         """Sort each key's values, stably, by those fields or by all. NaN, NaT and nulls go last.
@@ -294,14 +272,10 @@ cdef class MultiMap(Structure):
         """
         cdef RowStore store = self._store
         cdef list places = store.value.places_of(by, "by")
-        cdef bint is_unique = unique
         if not places:
             raise ValueError("by must name at least one field")
-        lock_store(store, True)
-        try:
-            store.rewrite(INT64_MAX, new_sorter(store.value, places, is_unique))
-        finally:
-            unlock(store.shared)
+        cdef bint once = unique
+        locked(store, True, lambda: store.rewrite(INT64_MAX, new_sorter(store.value, places, once)))
 
 
 @opens("MultiMap")
@@ -311,8 +285,8 @@ def _open(Source source not None) -> MultiMap:
     (key, key_states), (value, value_states) = schema.parse(bytes(stored))
     cdef MultiMap opened = MultiMap(key, value)
     cdef RowStore store = opened._store
-    store.key.restore(key_states, source.file is not None)
-    store.value.restore(value_states, source.file is not None)
+    store.key.restore(key_states)
+    store.value.restore(value_states)
     open_store(store, source)
     return opened
 
@@ -335,25 +309,47 @@ cdef Columns sought(Codec codec, object keys, bint refuses_masks=False):
     return codec.table_of(codec.read_sought(keys, refuses_masks))
 
 
-cdef object read_or_remove(MultiMap owner, object key, Wanted wanted, bint removes):
-    """None if the key is absent. Otherwise its values, or True if none are wanted."""
+cdef object read_or_remove(
+    MultiMap owner, object key, Wanted wanted, bint removes, object read=None, uint64_t read_at=0
+):
+    """None if the key is absent. Otherwise its values, or True if none are wanted.
+
+    They may have been `read` already, when the store's `num_writes` was `read_at`.
+    """
     cdef RowStore store = <RowStore>owner._store
     cdef int32_t id
     cdef Cell cell
     key = find_key(store.key, key, &cell)
     if key is None:
         return None
-    lock_store(store, removes)
-    try:
-        id = <int32_t>store.keys.find(cell)
-        if id < 0:
-            return None
-        values = True if wanted is None else read_one(store, id, wanted)
-        if removes:
-            remove_ids(store, &id, 1)
-        return values
-    finally:
-        unlock(store.shared)
+    while attempt(store, removes):
+        try:
+            id = <int32_t>store.keys.find(cell)
+            if id < 0:
+                return None
+            if read is not None and store.num_writes == read_at + 1:
+                values = read
+            else:
+                values = True if wanted is None else read_one(store, id, wanted)
+            if removes:
+                remove_ids(store, &id, 1)
+            break
+        finally:
+            if must_retry(store.shared):
+                continue
+    return with_masks(values) if store.value.has_masks else values
+
+
+cdef object pop_values(MultiMap owner, object key):
+    """Masks are made outside the lock, and that may fail. So they are made before the removal."""
+    cdef RowStore store = <RowStore>owner._store
+    cdef uint64_t read_at = store.num_writes
+    read = read_or_remove(owner, key, EVERYTHING, False) if store.value.has_masks else None
+    return read_or_remove(owner, key, EVERYTHING, True, read, read_at)
+
+
+cdef int64_t remove_all(RowStore store, object ids) except -1:
+    return remove_ids(store, <int32_t*>items_of(ids), len(ids))
 
 
 cdef int check_types(MultiMap owner, MultiMap other) except -1:

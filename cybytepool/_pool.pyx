@@ -14,10 +14,12 @@ from cybytepool.pool.calls cimport (
     pool_next_buffer, pool_read,
 )
 from cybytepool.pool.ledger cimport Ledger, ledger_export, ledger_restore, set_end
-from cybytepool.pool.shared cimport SharedPool, is_idle, lock_to_read, lock_to_write, unlock
+from cybytepool.pool.shared cimport (
+    SharedPool, attempt_on, is_idle, lock_pool, must_retry, pool_of, unlock,
+)
 from cybytepool.runtime.arguments cimport as_bytes, as_index, as_size, as_writable
 from cybytepool.runtime.arrays cimport new_bytes
-from cybytepool.runtime.interpreter cimport this_thread
+from cybytepool.runtime.interpreter cimport end_call, this_thread
 from cybytepool.runtime.lock cimport end_turn, lock_acquire, take_turn
 from cybytepool.runtime.machine cimport Span, load_whole
 from cybytepool.runtime.memory cimport new_memory
@@ -38,7 +40,6 @@ LEVEL_SIZE_ARRAY = tuple([LEVEL_SIZE[level] for level in range(LAST_LEVEL + 1)])
 NEXT_LEVEL_ARRAY = tuple([next_level(level) for level in range(LAST_LEVEL + 1)])
 
 
-@cython.final
 @cython.no_gc_clear
 cdef class ByteBlockPool:
     """ByteBlockPool(allocator=None, *, max_bytes=None)\n--
@@ -53,17 +54,19 @@ cdef class ByteBlockPool:
             self.max_bytes = max_bytes
 
     cdef Pool* acquire(self) except NULL:
-        return lock_to_write(<SharedPool>self._shared)
+        end_call(lock_pool(<SharedPool>self._shared, True))
+        return native(self)
 
     cdef const Pool* acquire_shared(self) except NULL:
-        return lock_to_read(<SharedPool>self._shared)
+        end_call(lock_pool(<SharedPool>self._shared, False))
+        return native(self)
 
     cdef Pool* borrow(self) except NULL:
-        return (<SharedPool>self._shared).borrow()
+        (<SharedPool>self._shared).holder()
+        return native(self)
 
     cdef void release(self) noexcept:
-        self.borrow()  # its error cannot be raised from here, so Python reports it
-        leave(self)
+        (<SharedPool>self._shared).release()
 
     cdef object borrow_block(self, int64_t index):
         cdef const Pool* pool = self.borrow()
@@ -119,7 +122,7 @@ cdef class ByteBlockPool:
 
     def next_buffer(self) -> None:
         """Leave the rest of the current block unused, and move to a new one."""
-        cdef Pool* pool = self.acquire()
+        cdef Pool* pool = enter(self, True)
         try:
             pool_next_buffer(pool)
         finally:
@@ -128,7 +131,7 @@ cdef class ByteBlockPool:
     def block(self, index: int) -> memoryview:
         """A read-only view of a block, with no copy."""
         cdef int64_t at = as_index(index, "index")
-        self.acquire_shared()
+        enter(self, False)
         try:
             return self.borrow_block(at)
         finally:
@@ -138,21 +141,22 @@ cdef class ByteBlockPool:
         """Copy `data` to the end of the pool, across blocks, and return its address."""
         cdef Span span
         data = as_bytes(data, &span)
-        cdef Pool* pool = &(<SharedPool>self._shared).blocks.pool
+        cdef Pool* pool = native(self)
         if is_idle(<SharedPool>self._shared, True) and span.size <= pool.stop - pool.position:
             return pool_append(pool, span.data, span.size)
-        self.acquire()
-        try:
-            return run_native(span.size, pool_append, pool, span.data, span.size)
-        finally:
-            leave(self)
+        while attempt_on(<SharedPool>self._shared, True):
+            try:
+                return run_native(span.size, pool_append, pool, span.data, span.size)
+            finally:
+                if must_retry(<SharedPool>self._shared):
+                    continue
 
     def read_byte(self, address: int) -> int:
         """The byte at `address`."""
         cdef int64_t at = as_index(address, "address")
         if is_idle(<SharedPool>self._shared, False):
-            return pool_read_byte(&(<SharedPool>self._shared).blocks.pool, at)
-        cdef const Pool* pool = self.acquire_shared()
+            return pool_read_byte(native(self), at)
+        cdef const Pool* pool = enter(self, False)
         try:
             return pool_read_byte(pool, at)
         finally:
@@ -165,31 +169,34 @@ cdef class ByteBlockPool:
         cdef uint8_t* data
         if size < 0:
             raise ValueError(f"length is {size}; it cannot be negative")
-        cdef const Pool* pool = self.acquire_shared()
-        try:
-            check_address(pool, at, size)
-            out = new_bytes(size, &data)
-            run_native(size, pool_read, pool, at, data, size)
-            return out
-        finally:
-            leave(self)
+        while attempt_on(<SharedPool>self._shared, False):
+            try:
+                check_address(native(self), at, size)
+                out = new_bytes(size, &data)
+                run_native(size, pool_read, native(self), at, data, size)
+                return out
+            finally:
+                if must_retry(<SharedPool>self._shared):
+                    continue
 
     def read_into(self, address: int, out: Buffer) -> None:
         """Fill the writable buffer `out` with the bytes from `address` on."""
         cdef int64_t at = as_index(address, "address")
         cdef Span span
         out = as_writable(out, &span)
-        cdef const Pool* pool = self.acquire_shared()
-        try:
-            run_native(span.size, pool_read, pool, at, <uint8_t*>span.data, span.size)
-        finally:
-            leave(self)
+        while attempt_on(<SharedPool>self._shared, False):
+            try:
+                run_native(span.size, pool_read, native(self), at, <uint8_t*>span.data, span.size)
+                return
+            finally:
+                if must_retry(<SharedPool>self._shared):
+                    continue
 
     def append_term(self, data: Buffer) -> int:
         """Store a length and then `data`, within one block, and return the address."""
         cdef Span span
         data = as_bytes(data, &span)
-        cdef Pool* pool = self.acquire()
+        cdef Pool* pool = enter(self, True)
         try:
             return pool_append_term(pool, span.data, span.size)
         finally:
@@ -199,7 +206,7 @@ cdef class ByteBlockPool:
         """A read-only view of the term that append_term() stored here, with no copy."""
         cdef int64_t at = as_index(address, "address")
         cdef Span term
-        cdef const Pool* pool = self.acquire_shared()
+        cdef const Pool* pool = enter(self, False)
         try:
             pool_term(pool, at, &term)
             return view_of(self, term)
@@ -209,7 +216,7 @@ cdef class ByteBlockPool:
     def new_slice(self, size: int = 5) -> int:
         """Begin a stream with a slice of `size` bytes, and return its address."""
         cdef int64_t first_size = as_size(size, "size")
-        cdef Pool* pool = self.acquire()
+        cdef Pool* pool = enter(self, True)
         try:
             address = pool_new_slice(pool, first_size)
             set_end(&ledger_of(pool).entries[ledger_of(pool).size - 1], first_size - 1)
@@ -220,7 +227,7 @@ cdef class ByteBlockPool:
     def alloc_slice(self, marker_address: int) -> int:
         """Link the slice whose marker is here to a new one, and return where writing goes on."""
         cdef int64_t at = as_index(marker_address, "marker_address")
-        cdef Pool* pool = self.acquire()
+        cdef Pool* pool = enter(self, True)
         try:
             return pool_alloc_slice(pool, at)
         finally:
@@ -247,29 +254,32 @@ cdef class ByteBlockPool:
 
 cdef tuple contents_of(ByteBlockPool owner):
     """Its numbers and its sections."""
-    cdef const Pool* pool = owner.acquire_shared()
+    cdef const Pool* pool = native(owner)
     cdef const Ledger* ledger = ledger_of(pool)
     cdef Blocks blocks = <Blocks>pool.owner
-    cdef bint has_turn = False
-    try:
-        if atomic_load(&blocks.promised):  # or a reader might drain into it meanwhile
-            take_turn(blocks.lock, <int64_t>this_thread())
-            has_turn = True
-        data, entries = new_memory(pool.position), new_memory(8 * ledger.size)
-        run_native(data.size, pool_read, pool, 0, <uint8_t*>data.data, data.size)
-        ledger_export(ledger, <uint8_t*>entries.data)
-        numbers = [blocks.max_bytes, owner.num_blocks, pool.append_end, ledger.start]
-    finally:
-        if has_turn:
-            end_turn(blocks.lock)
-        leave(owner)
-    return numbers, [data, entries]
+    cdef bint has_turn
+    while attempt_on(owner._shared, False):
+        has_turn = False
+        try:
+            if atomic_load(&blocks.reserved):  # or a reader might drain into it meanwhile
+                take_turn(blocks.lock, <int64_t>this_thread())
+                has_turn = True
+            data, entries = new_memory(pool.position), new_memory(8 * ledger.size)
+            run_native(data.size, pool_read, pool, 0, <uint8_t*>data.data, data.size)
+            ledger_export(ledger, <uint8_t*>entries.data)
+            numbers = [blocks.max_bytes, owner.num_blocks, pool.append_end, ledger.start]
+            return numbers, [data, entries]
+        finally:
+            if has_turn:
+                end_turn(blocks.lock)
+            if must_retry(owner._shared):
+                continue
 
 
 @opens("ByteBlockPool")
 def _open(Source source not None) -> ByteBlockPool:
     cdef ByteBlockPool opened = ByteBlockPool()
-    cdef Pool* pool = <Pool*>after_writes(opened)
+    cdef Pool* pool = native(opened)
     cdef Span entries
     max_bytes, num_blocks, append_end, ledger_start = source.numbers
     data, ledger = source.sections  # as they are: section() would copy them
@@ -294,6 +304,15 @@ cdef ByteBlockPool as_pool(object pool):
     return pool
 
 
+cdef inline Pool* native(ByteBlockPool owner) noexcept:
+    return pool_of(<SharedPool>owner._shared)
+
+
+cdef inline Pool* enter(ByteBlockPool owner, bint writes) except NULL:
+    lock_pool(<SharedPool>owner._shared, writes)
+    return native(owner)
+
+
 cdef inline void leave(ByteBlockPool owner) noexcept:
     unlock(<SharedPool>owner._shared)
 
@@ -301,7 +320,7 @@ cdef inline void leave(ByteBlockPool owner) noexcept:
 cdef const Pool* after_writes(ByteBlockPool owner) except NULL:
     """For reading a field or two."""
     (<SharedPool>owner._shared).wait_for_writer()
-    return &(<SharedPool>owner._shared).blocks.pool
+    return native(owner)
 
 
 @cython.final

@@ -15,7 +15,7 @@ from cybytepool.inputs.integers cimport VALUE, as_unsigned
 from cybytepool.pool.blocks cimport ledger_of
 from cybytepool.pool.calls cimport reader_open, reader_read, writer_start, writer_write
 from cybytepool.pool.ledger cimport Entry, Ledger, find_end, most_room, set_end
-from cybytepool.pool.shared cimport SharedPool, is_idle, lock_to_read, lock_to_write, unlock
+from cybytepool.pool.shared cimport SharedPool, attempt_on, is_idle, lock_pool, must_retry, unlock
 from cybytepool.runtime.arguments cimport as_bytes, as_index, as_signed, as_size, as_writable
 from cybytepool.runtime.arrays cimport new_bytes
 from cybytepool.runtime.errors cimport value_error
@@ -212,11 +212,6 @@ cdef class ByteSliceWriter(SliceFile):
     def __repr__(self) -> str:
         return f"<ByteSliceWriter: start {self.start}, address {self.address}>"
 
-    cdef Pool* enter(self) except NULL:
-        cdef Pool* pool = lock_to_write(self.shared)
-        self.check_usable()
-        return pool
-
     @property
     def start(self) -> int:
         """The address at which this writer began, or switched to, its stream."""
@@ -234,7 +229,9 @@ cdef class ByteSliceWriter(SliceFile):
 
     cdef int switch_to(self, object address) except -1:
         cdef int64_t at = 0 if address is None else as_index(address, "address")
-        cdef Pool* pool = self.enter()
+        cdef Pool* pool = self.native
+        lock_pool(self.shared, True)
+        self.check_usable()
         try:
             if address is None:
                 at = writer_start(pool, &self.writer)
@@ -318,14 +315,18 @@ cdef inline int write(ByteSliceWriter file, Span span) except -1:
 
 
 cdef int write_under_lock(ByteSliceWriter file, Span span) except -1:
-    cdef Pool* pool = file.enter()
-    cdef int64_t room = writer_room(file.writer)
-    try:
-        check_still_the_end(file)
-        run_native(span.size, writer_write, pool, &file.writer, span.data, span.size)
-        note_write(file, room, span.size)
-    finally:
-        unlock(file.shared)
+    cdef int64_t room
+    while attempt_on(file.shared, True):
+        file.check_usable()
+        room = writer_room(file.writer)
+        try:
+            check_still_the_end(file)
+            run_native(span.size, writer_write, file.native, &file.writer, span.data, span.size)
+            note_write(file, room, span.size)
+            return 0
+        finally:
+            if must_retry(file.shared):
+                continue
 
 
 cdef inline int64_t write_object(ByteSliceWriter file, object data) except -1:
@@ -383,24 +384,25 @@ cdef class ByteSliceReader(SliceFile):
             raise StopIteration
         return line
 
-    cdef const Pool* enter(self) except NULL:
+    cdef bint attempt(self) except -1:
         """Readers share the pool, but two calls on one reader must take turns."""
-        cdef const Pool* pool = lock_to_read(self.shared)
         cdef bint was_busy
+        attempt_on(self.shared, False)
         self.check_usable()
         with cython.critical_section(self):
             was_busy = self.is_busy
             self.is_busy = True
         if was_busy:
             unlock(self.shared)
-            lock_to_write(self.shared)
+            attempt_on(self.shared, True)
             self.check_usable()
-        return pool
+        return True
 
-    cdef void leave(self) noexcept:
+    cdef bint leave(self) except -1:
+        """Return whether it must retry, which a step that is not paced never must."""
         with cython.critical_section(self):
             self.is_busy = False
-        unlock(self.shared)
+        return must_retry(self.shared)
 
     def init(self, start: int, end: int) -> None:
         """Switch to the stream from address `start` to address `end`."""
@@ -410,24 +412,26 @@ cdef class ByteSliceReader(SliceFile):
         cdef int64_t first = as_index(start, "start")
         cdef int64_t last = as_index(end, "end")
         cdef SliceReader reader
-        cdef const Pool* pool = self.enter()
-        try:
-            reader_open(pool, &reader, first, last, self.first_size)
-            self.reader = self.origin = reader
-            self.num_seek_points = 0
-        finally:
-            self.leave()
+        while self.attempt():
+            try:
+                reader_open(self.native, &reader, first, last, self.first_size)
+                self.reader = self.origin = reader
+                self.num_seek_points = 0
+                return 0
+            finally:
+                if self.leave():
+                    continue
 
     def eof(self) -> bool:
         """Whether all of the stream has been read."""
-        self.enter()
+        self.attempt()
         cdef bint eof = reader_eof(&self.reader)
         self.leave()
         return eof
 
     def tell(self) -> int:
         """The number of the stream's bytes before the next one to be read."""
-        self.enter()
+        self.attempt()
         cdef int64_t place = reader_tell(&self.reader)
         self.leave()
         return place
@@ -441,29 +445,30 @@ cdef class ByteSliceReader(SliceFile):
         if base == 0 and target < 0:
             raise ValueError(f"cannot seek to {target}, before the start of the stream")
         cdef SliceReader reader
-        cdef const Pool* pool = self.enter()
-        try:
-            reader = self.reader
-            if base == 2:
-                move(self, pool, &reader, INT64_MAX)
-            if base:
-                target = max(0, min(target, INT64_MAX >> 1) + reader_tell(&reader))
-            move(self, pool, &reader, target)
-            self.reader = reader
-            return reader_tell(&reader)
-        finally:
-            self.leave()
+        while self.attempt():
+            try:
+                reader = self.reader
+                if base == 2:
+                    move(self, &reader, INT64_MAX)
+                start = reader_tell(&reader) if base else 0
+                move(self, &reader, max(0, min(target, INT64_MAX >> 1) + start))
+                self.reader = reader
+                return reader_tell(&reader)
+            finally:
+                if self.leave():
+                    continue
 
     def read(self, size: int | None = -1) -> bytes:
         """Read up to `size` bytes, or all that are left."""
         cdef int64_t limit = as_limit(size)
         if limit <= SHORT_READ and self.needs_no_lock(False):
             return read_up_to(self.native, &self.reader, limit)
-        cdef const Pool* pool = self.enter()
-        try:
-            return read_up_to(pool, &self.reader, limit)
-        finally:
-            self.leave()
+        while self.attempt():
+            try:
+                return read_up_to(self.native, &self.reader, limit)
+            finally:
+                if self.leave():
+                    continue
 
     def readline(self, size: int | None = -1) -> bytes:
         """Read to the end of a line, or up to `size` bytes."""
@@ -483,9 +488,9 @@ cdef class ByteSliceReader(SliceFile):
         """Read one byte, or raise EOFError."""
         if self.needs_no_lock(False):
             return reader_read_byte(self.native, &self.reader)
-        cdef const Pool* pool = self.enter()
+        self.attempt()
         try:
-            return reader_read_byte(pool, &self.reader)
+            return reader_read_byte(self.native, &self.reader)
         finally:
             self.leave()
 
@@ -502,7 +507,7 @@ cdef uint64_t read_vint(ByteSliceReader file) except? 1:
     cdef uint64_t value = 0
     cdef bint locks = not file.needs_no_lock(False)
     if locks:
-        file.enter()
+        file.attempt()
     try:
         reader_read_vint(file.native, &file.reader, &value)
     finally:
@@ -514,27 +519,28 @@ cdef uint64_t read_vint(ByteSliceReader file) except? 1:
 cdef int64_t read_into(ByteSliceReader file, uint8_t* out, int64_t size) except -1:
     if size <= SHORT_READ and file.needs_no_lock(False):
         return reader_read(file.native, &file.reader, out, size)
-    cdef const Pool* pool = file.enter()
-    try:
-        return copy_from(pool, &file.reader, out, size)
-    finally:
-        file.leave()
+    while file.attempt():
+        try:
+            return copy_from(file.native, &file.reader, out, size)
+        finally:
+            if file.leave():
+                continue
 
 
 cdef inline bytes read_line(ByteSliceReader file, int64_t limit):
     cdef int64_t size = line_in(&file.reader, limit) if file.needs_no_lock(False) else 0
     if size:
         return read_in_slice(&file.reader, size)
-    cdef const Pool* pool = file.enter()
-    try:
-        return read_up_to(pool, &file.reader, line_length(pool, file.reader, limit))
-    finally:
-        file.leave()
+    while file.attempt():
+        try:
+            size = line_length(file.native, file.reader, limit)
+            return read_up_to(file.native, &file.reader, size)
+        finally:
+            if file.leave():
+                continue
 
 
-cdef int move(
-    ByteSliceReader file, const Pool* pool, SliceReader* reader, int64_t target
-) except -1:
+cdef int move(ByteSliceReader file, SliceReader* reader, int64_t target) except -1:
     """Put `reader` at `target`, or at the end, going by way of the seek point before it."""
     cdef int64_t wanted = target >> SEEK_BITS
     cdef int64_t i = file.num_seek_points - 1
@@ -542,12 +548,12 @@ cdef int move(
     if not 0 <= target - reader_tell(reader) <= 1 << SEEK_BITS:
         while next_index(&i, wanted + 1) and not (i and reader_eof(&file.seek_points[i - 1])):
             last = file.seek_points[i - 1] if i else file.origin
-            read_bytes(pool, &last, NULL, 1 << SEEK_BITS if i else 0)
+            read_bytes(file.native, &last, NULL, 1 << SEEK_BITS if i else 0)
             grow_array(&file.seek_points, &file.capacity, i + 1, sizeof(SliceReader))
             file.seek_points[i] = last
             file.num_seek_points += 1
         reader[0] = file.seek_points[min(wanted, file.num_seek_points - 1)]
-    reader_read(pool, reader, NULL, target - reader_tell(reader))
+    reader_read(file.native, reader, NULL, target - reader_tell(reader))
 
 
 cdef inline int64_t short_part(const SliceReader* reader) noexcept:

@@ -10,12 +10,14 @@ from cybytepool.inputs.integers cimport (
     ANY, OFFSET, STREAM_ID, VALUE, Integers, as_unsigned, integers_of,
 )
 from cybytepool.inputs.strings cimport Strings, between, check_strings, string_at, strings_of
-from cybytepool.keyed.store cimport KeyedStore, borrow_store, lock_store, open_store
-from cybytepool.pool.shared cimport unlock
+from cybytepool.keyed.store cimport (
+    KeyedStore, acquire_store, attempt, borrow_store, lock_store, locked, open_store,
+)
+from cybytepool.pool.shared cimport must_retry, unlock
 from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
 from cybytepool.runtime.arguments cimport as_bytes, as_index
 from cybytepool.runtime.arrays cimport UINT64
-from cybytepool.runtime.pacing cimport ITEM_WORK, run_native
+from cybytepool.runtime.pacing cimport ITEM_WORK, MUCH_WORK, run_native
 from cybytepool.storage.sections cimport Source
 from cybytepool.streams.batch cimport Batch, merge_streams, write_batch
 from cybytepool.streams.buffer cimport catch_up, prepare_for_undo
@@ -41,7 +43,6 @@ from cybytepool.runtime.arguments import shown
 from cybytepool.storage.classes import opens
 
 
-@cython.final
 @cython.no_gc_clear
 cdef class ByteStreams(Structure):
     """ByteStreams(pool=None)\n--
@@ -61,16 +62,16 @@ cdef class ByteStreams(Structure):
         self._store = store
 
     cdef Streams* acquire(self) except NULL:
-        lock_store(<KeyedStore>self._store, True)
-        return &(<KeyedStore>self._store).streams
+        acquire_store(<KeyedStore>self._store, True)
+        return streams_of(self)
 
     cdef const Streams* acquire_shared(self) except NULL:
-        lock_store(<KeyedStore>self._store, False)
-        return &(<KeyedStore>self._store).streams
+        acquire_store(<KeyedStore>self._store, False)
+        return streams_of(self)
 
     cdef Streams* borrow(self) except NULL:
         borrow_store(<KeyedStore>self._store)
-        return &(<KeyedStore>self._store).streams
+        return streams_of(self)
 
     def __repr__(self) -> str:
         size = (<KeyedStore>self._store).streams.size
@@ -84,21 +85,24 @@ cdef class ByteStreams(Structure):
         cdef int64_t stream = as_unsigned(id, STREAM_ID, -1)
         cdef Span span
         data = as_bytes(data, &span)
-        cdef Streams* streams = self.acquire()
-        try:
-            run_native(span.size, streams_write, streams, stream, span.data, span.size)
-        finally:
-            leave(self)
+        cdef Streams* streams = streams_of(self)
+        while attempt(<KeyedStore>self._store, True):
+            try:
+                run_native(span.size, streams_write, streams, stream, span.data, span.size)
+                return
+            finally:
+                if leave(self):
+                    continue
 
     def write_vint(self, id: int, value: int) -> None:
         """Append an integer from 0 to 2**64 - 1 to a stream, in one to ten bytes."""
         cdef int64_t stream = as_unsigned(id, STREAM_ID, -1)
         cdef uint64_t number = as_unsigned(value, VALUE, -1)
-        cdef Streams* streams = self.acquire()
+        lock_store(<KeyedStore>self._store, True)
         try:
-            streams_write_vint(streams, stream, number)
+            streams_write_vint(streams_of(self), stream, number)
         finally:
-            leave(self)
+            unlock((<KeyedStore>self._store).shared)
 
     def write_vints(self, ids: ArrayLike, values: ArrayLike) -> None:
         """write_vint(ids[i], values[i]), for every i.
@@ -136,13 +140,15 @@ cdef class ByteStreams(Structure):
         """A ByteSliceReader, which is a binary file, of one stream as it is now."""
         cdef int64_t stream = as_index(id, "id")
         cdef SliceReader reader
-        cdef const Streams* streams = self.acquire_shared()
-        try:
-            open_stream(streams, stream, &reader)
-            generation, runs = streams.pool.generation, (<KeyedStore>self._store).runs
-        finally:
-            leave(self)
-        return wrap_reader(self.pool, (self, runs), &reader, generation)
+        cdef KeyedStore store = <KeyedStore>self._store
+        while attempt(store, False):
+            try:
+                open_stream(&store.streams, stream, &reader)
+                generation = store.streams.pool.generation
+                return wrap_reader(self.pool, (self, store.runs), &reader, generation)
+            finally:
+                if leave(self):
+                    continue
 
     def export(self, ids: ArrayLike | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Copy out all streams, or those of `ids`: the i-th is data[offsets[i]:offsets[i + 1]].
@@ -154,11 +160,12 @@ cdef class ByteStreams(Structure):
         ([0, 1, 3], b'bac')
         """
         cdef Column chosen = read_integers(ids, ANY, "ids")
-        cdef const Streams* streams = self.acquire_shared()
-        try:
-            return export_bytes(streams, ids_in(chosen))
-        finally:
-            leave(self)
+        while attempt(<KeyedStore>self._store, False):
+            try:
+                return export_bytes(streams_of(self), ids_in(chosen))
+            finally:
+                if leave(self):
+                    continue
 
     def export_vints(
         self, dtype: DTypeLike = "uint64", ids: ArrayLike | None = None
@@ -166,28 +173,25 @@ cdef class ByteStreams(Structure):
         """export(), decoded: the i-th stream's values are values[offsets[i]:offsets[i + 1]]."""
         cdef Column chosen = read_integers(ids, ANY, "ids")
         dtype = as_integer_dtype(dtype)
-        cdef const Streams* streams = self.acquire_shared()
-        try:
-            return export_vints(streams, ids_in(chosen), dtype)
-        finally:
-            leave(self)
+        while attempt(<KeyedStore>self._store, False):
+            try:
+                return export_vints(streams_of(self), ids_in(chosen), dtype)
+            finally:
+                if leave(self):
+                    continue
 
     def merge(self, other: ByteStreams, ids: ArrayLike | None = None) -> None:
         """Append stream i of `other` to stream i, or to stream ids[i]: all of them, or none."""
         if not isinstance(other, ByteStreams):
             raise TypeError(f"other must be a ByteStreams, not {shown(other, True)}")
         cdef Column targets = read_integers(ids, STREAM_ID, "ids", len(other))
-        cdef const Integers* target_ids = ids_in(targets)
         cdef KeyedStore store = self._store
         cdef KeyedStore source = (<ByteStreams>(copy.copy(self) if other is self else other))._store
-        lock_both(store, source)
-        try:
-            with nogil:
-                merge_streams(&store.streams, &source.streams, target_ids)
-        finally:
-            if source.shared is not store.shared:
-                unlock(source.shared)
-            unlock(store.shared)
+
+        def append() -> None:
+            run_native(MUCH_WORK, merge_streams, &store.streams, &source.streams, ids_in(targets))
+
+        locked(store, True, append, source)
 
 
 @opens("ByteStreams")
@@ -197,33 +201,23 @@ def _open(Source source not None) -> ByteStreams:
     return opened
 
 
-cdef inline void leave(ByteStreams owner) noexcept:
-    unlock((<KeyedStore>owner._store).shared)
+cdef inline Streams* streams_of(ByteStreams owner) noexcept:
+    return &(<KeyedStore>owner._store).streams
+
+
+cdef inline bint leave(ByteStreams owner) except -1:
+    return must_retry((<KeyedStore>owner._store).shared)
 
 
 cdef bytes read_stream(ByteStreams owner, int64_t id):
     cdef SliceReader reader
-    cdef const Streams* streams = owner.acquire_shared()
-    try:
-        open_stream(streams, id, &reader)
-        return read_up_to(streams.pool, &reader, INT64_MAX)
-    finally:
-        leave(owner)
-
-
-cdef int lock_both(KeyedStore writer, KeyedStore reader) except -1:
-    """In the order of their addresses, so that opposite merges cannot wait for each other."""
-    cdef KeyedStore first = writer, second = reader
-    if id(reader.shared) < id(writer.shared):
-        first, second = reader, writer
-    lock_store(first, first is writer)
-    try:
-        if second.shared is first.shared:
-            return second.prepare(False)
-        return lock_store(second, second is writer)
-    except BaseException:
-        unlock(first.shared)
-        raise
+    while attempt(<KeyedStore>owner._store, False):
+        try:
+            open_stream(streams_of(owner), id, &reader)
+            return read_up_to(streams_of(owner).pool, &reader, INT64_MAX)
+        finally:
+            if leave(owner):
+                continue
 
 
 cdef object as_integer_dtype(object dtype):
@@ -245,11 +239,12 @@ cdef inline const Integers* ids_in(Column column) noexcept:
 
 cdef int write_columns(ByteStreams owner, Batch batch, int64_t size, Progress progress) except -1:
     cdef int64_t work = ITEM_WORK * batch.ids.size + size
-    cdef Streams* streams = owner.acquire()
-    try:
-        return run_native(work, write_batch, streams, &batch, &progress.written)
-    finally:
-        leave(owner)
+    while attempt(<KeyedStore>owner._store, True):
+        try:
+            return run_native(work, write_batch, streams_of(owner), &batch, &progress.written)
+        finally:
+            if leave(owner):
+                continue
 
 
 cdef object write_vint_columns(object owner, tuple arguments, Progress progress):
@@ -315,6 +310,7 @@ cdef int streams_write_vints(
     cdef Integers id_column = integers_of(ids)
     cdef Integers value_column = integers_of(values)
     cdef Batch batch = Batch(&id_column, &value_column, NULL)
+    written[0] = 0
     return write_batch(streams, &batch, written)
 
 
@@ -324,6 +320,7 @@ cdef int streams_write_many(
     cdef Integers id_column = integers_of(ids)
     cdef Strings strings = strings_of(records)
     cdef Batch batch = Batch(&id_column, NULL, &strings)
+    written[0] = 0
     return write_batch(streams, &batch, written)
 
 

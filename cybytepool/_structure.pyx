@@ -3,8 +3,8 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from cybytepool.keyed.store cimport KeyedStore, lock_store
-from cybytepool.pool.shared cimport SharedPool, lock_if_needed, unlock
+from cybytepool.keyed.store cimport KeyedStore, attempt, locked
+from cybytepool.pool.shared cimport lock_if_needed, must_retry, unlock
 from cybytepool.runtime.lock cimport lock_acquire
 from cybytepool.storage.sections cimport Source, Target
 
@@ -17,34 +17,36 @@ cdef class Structure:
     """The base of ByteStreams, TermTable, IntTable, MultiMap and InvertedIndex."""
 
     cdef void release(self) noexcept:
-        cdef SharedPool shared = (<KeyedStore>self._store).shared
-        shared.borrow()  # its error cannot be raised from here, so Python reports it
-        unlock(shared)
+        (<KeyedStore>self._store).shared.release()
 
     def __sizeof__(self) -> int:
         return object.__sizeof__(self) + self.bytes_used
 
     def __reduce_ex__(self, protocol: int) -> tuple:
-        cdef Target memory = Target()
-        self._write_to(memory)
+        memory = self._write_to(Target)
         kind = (<KeyedStore>self._store).kind
         return pickles.reduce(kind, memory.numbers, memory.sections, protocol)
 
     def __copy__(self) -> Self:
-        cdef Target memory = Target()
-        self._write_to(memory)
+        memory = self._write_to(Target)
         return open_stored((<KeyedStore>self._store).kind, Source(memory.numbers, memory.sections))
 
     def __deepcopy__(self, memo: dict) -> Self:
         return self.__copy__()
 
-    def _write_to(self, Target target not None) -> None:
+    def _write_to(self, new_target: Callable[[], Target]) -> Target:
         cdef KeyedStore store = <KeyedStore?>self._store
-        lock_store(store, False)
-        try:
-            store.write_to(target)
-        finally:
-            unlock(store.shared)
+        cdef Target target
+        store.describe()
+        while True:
+            target = new_target()
+            attempt(store, False)
+            try:
+                store.write_to(target)
+                return target
+            finally:
+                if must_retry(store.shared):
+                    continue
 
     @property
     def bytes_used(self) -> int:
@@ -70,11 +72,7 @@ cdef class Structure:
     def compact(self) -> None:
         """Lay each list or key out in one piece, and free the spare room. Writing can go on."""
         cdef KeyedStore store = <KeyedStore?>self._store
-        lock_store(store, True)
-        try:
-            store.compact()
-        finally:
-            unlock(store.shared)
+        locked(store, True, lambda: store.compact())
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the contents to a file, for load(). The path gets all of it, or stays as it was.

@@ -9,15 +9,16 @@ from cybytepool.columns.column cimport Column, Progress, new_string_column, read
 from cybytepool.columns.typed cimport Type, make_type
 from cybytepool.inputs.cells cimport Cell, Input, strings_input
 from cybytepool.inputs.integers cimport integers_of
-from cybytepool.inputs.strings cimport FIXED, check_strings, new_strings, strings_of
+from cybytepool.inputs.strings cimport FIXED, check_strings, forget_ids, new_strings, strings_of
 from cybytepool.keyed.iterators cimport iterate_keys
 from cybytepool.keyed.store cimport (
-    KeyedStore, borrow_store, id_of, key_with_id, lock_store, look_up_input, open_store,
+    KeyedStore, acquire_store, attempt, borrow_store, id_of, key_with_id, lock_store, locked,
+    look_up_input, open_store,
 )
 from cybytepool.keys.integers cimport IntegerKeys
 from cybytepool.keys.table cimport Keys, Search, first_ids, look_up_all, sort_ids
 from cybytepool.keys.terms cimport TermKeys, copy_terms
-from cybytepool.pool.shared cimport SharedPool, unlock
+from cybytepool.pool.shared cimport SharedPool, must_retry, unlock
 from cybytepool.runtime.arguments cimport as_index
 from cybytepool.runtime.arrays cimport INT32, INT64, UINT64, new_array
 from cybytepool.storage.sections cimport Source, Target
@@ -49,7 +50,6 @@ cdef class Table(Structure):
         return sorted_ids(<KeyedStore?>self._store)
 
 
-@cython.final
 @cython.no_gc_clear
 cdef class TermTable(Table):
     """TermTable(pool=None)\n--
@@ -71,11 +71,11 @@ cdef class TermTable(Table):
         self._store = store
 
     cdef Terms* acquire(self) except NULL:
-        lock_store(<KeyedStore>self._store, True)
+        acquire_store(<KeyedStore>self._store, True)
         return &(<TermKeys>keys_of(self)).view
 
     cdef const Terms* acquire_shared(self) except NULL:
-        lock_store(<KeyedStore>self._store, False)
+        acquire_store(<KeyedStore>self._store, False)
         return &(<TermKeys>keys_of(self)).view
 
     cdef Terms* borrow(self) except NULL:
@@ -110,7 +110,6 @@ cdef class TermTable(Table):
         return export_keys(self._store)
 
 
-@cython.final
 @cython.no_gc_clear
 cdef class IntTable(Table):
     """IntTable(dtype="int64")\n--
@@ -131,11 +130,11 @@ cdef class IntTable(Table):
         self._store = IntStore(self.pool._shared, dtype)
 
     cdef IntKeys* acquire(self) except NULL:
-        lock_store(<KeyedStore>self._store, True)
+        acquire_store(<KeyedStore>self._store, True)
         return &(<IntegerKeys>keys_of(self)).view
 
     cdef const IntKeys* acquire_shared(self) except NULL:
-        lock_store(<KeyedStore>self._store, False)
+        acquire_store(<KeyedStore>self._store, False)
         return &(<IntegerKeys>keys_of(self)).view
 
     cdef IntKeys* borrow(self) except NULL:
@@ -267,33 +266,40 @@ cdef inline void* keys_of(Table table) noexcept:
 
 
 cdef object ids_of(KeyedStore store, Column column, int64_t* written):
-    lock_store(store, written != NULL)
-    try:
-        ids = look_up_input(store, &column.input, column.size, written)
-    finally:
-        unlock(store.shared)
-    column.hide_absent(ids)
-    return ids
+    """Adding a key twice does no harm, so each attempt begins with the first."""
+    cdef int64_t done = 0
+    while attempt(store, written != NULL):
+        try:
+            ids = look_up_input(store, &column.input, column.size, &done if written else NULL)
+            column.hide_absent(ids)
+            return ids
+        finally:
+            if written:
+                written[0] = max(written[0], done)
+            if must_retry(store.shared):
+                forget_ids(&column.input.strings)
+                continue
 
 
 cdef object sorted_ids(KeyedStore store):
+    return locked(store, False, lambda: ids_in_order(store.keys))
+
+
+cdef object ids_in_order(Keys keys):
     cdef int32_t* items
-    lock_store(store, False)
-    try:
-        ids = new_array(store.keys.slots.num_keys, INT32, &items)
-        with nogil:
-            sort_ids(store.keys, items)
-        return ids
-    finally:
-        unlock(store.shared)
+    ids = new_array(keys.slots.num_keys, INT32, &items)
+    with nogil:
+        sort_ids(keys, items)
+    return ids
 
 
 cdef object export_keys(KeyedStore store):
-    lock_store(store, False)
-    try:
-        return store.keys.export(first_ids(store.keys.slots.num_keys), NULL)
-    finally:
-        unlock(store.shared)
+    while attempt(store, False):
+        try:
+            return store.keys.export(first_ids(store.keys.slots.num_keys), NULL)
+        finally:
+            if must_retry(store.shared):
+                continue
 
 
 # Converting the arguments of each kind

@@ -82,8 +82,6 @@ cdef struct WriteBuffer:  # streams/buffer.pxd explains it
     Range* ranges        # they cover every id that has a page
     int64_t num_ranges
     int64_t size         # its memory
-    int64_t promised     # its share of the pool's
-    uint64_t generation  # of the pool, when that was promised
     int64_t scatter      # of the latest writes
     int64_t last_id      # of the latest batch
     int64_t bytes_at_stop   # the streams' length when writes last became direct

@@ -184,30 +184,38 @@ class Calling(Allocator):
 
 
 @contextlib.contextmanager
-def signal_arrives(handler, after):
-    """Windows has no alarms, so there a thread sends it, which needs the body to share the GIL."""
-    with contextlib.ExitStack() as undo:
-        number = getattr(signal, "SIGALRM", signal.SIGINT)
-        undo.callback(signal.signal, number, signal.signal(number, handler))
-        if number == signal.SIGINT:
-            timer = threading.Timer(after, signal.raise_signal, [number])
-            undo.callback(timer.cancel)
-            timer.start()
-        else:
-            undo.callback(signal.setitimer, signal.ITIMER_REAL, 0)
-            signal.setitimer(signal.ITIMER_REAL, after)
+def signal_arrives(handler, after, number=signal.SIGINT):
+    """A thread sends it, which needs the body to share the GIL. `after` may be None, for never."""
+    timer = threading.Timer(after, signal.raise_signal, [number])
+    usual = signal.signal(number, handler)
+    try:
+        timer.start()
         yield
+    finally:
+        timer.cancel()
+        timer.join()
+        signal.signal(number, usual)
 
 
 @contextlib.contextmanager
-def ctrl_c(after=0.02):
+def always_signalled(native, number, *actions):
+    """The signal is due at every moment, and long calls look for it every few steps."""
+    handler, usual = native.Insistent(*actions), native.swap_seconds_between_looks(0)
+    with signal_arrives(handler, None, number):
+        try:
+            signal.raise_signal(number)
+            yield
+        finally:
+            handler.goes_on = False
+            native.swap_seconds_between_looks(usual)
+
+
+@contextlib.contextmanager
+def ctrl_c(after=0.02, handler=signal.default_int_handler):
     """Expect the body to be interrupted, by a signal that arrives while it runs."""
     # Python drops what the collector's callbacks raise, and Hypothesis has left one there.
     gc.callbacks[:] = [it for it in gc.callbacks if "hypothesis" not in str(it.__module__)]
-    with (
-        pytest.raises(KeyboardInterrupt) as interruption,
-        signal_arrives(signal.default_int_handler, after),
-    ):
+    with pytest.raises(KeyboardInterrupt) as interruption, signal_arrives(handler, after):
         yield interruption
 
 

@@ -13,7 +13,11 @@ import cybytepool
 
 # ABI number: the minor version that has it, and the digest of its declarations.
 # A released row never changes. Add a row, and raise both numbers.
-ABIS = {2: ("0.2", "002b3191375583c4"), 3: ("0.3", "a97a651e82126558")}
+ABIS = {
+    2: ("0.2", "002b3191375583c4"),
+    3: ("0.3", "a97a651e82126558"),
+    4: ("0.4", "7b1a73013cea2603"),
+}
 
 
 def public_declarations(folder):

@@ -20,6 +20,7 @@ from support import (
     in_threads,
     needs_alarms,
     offsets_of,
+    peak_in,
     run_script,
     split,
 )
@@ -31,7 +32,9 @@ from cybytepool import (
     MultiMap,
     PoolFullError,
     TermTable,
+    get_num_threads,
     load,
+    set_num_threads,
 )
 
 RNG = np.random.default_rng(0)
@@ -140,20 +143,20 @@ def test_any_mixture_of_writes_keeps_each_streams_order(eager, native, seed):
             assert streams.read(ids[-1]) == model[ids[-1]]
     assert split(*streams.export(list(model))) == list(model.values())
     assert places >= {"queue", "ranges"}
-    assert native.promised(streams) == 0
+    assert native.reserved(streams) == 0
 
 
 @pytest.mark.parametrize("length", [4, 14, 30, 56, 92, 128, 204, 280, 396, 592])
-def test_the_promise_covers_a_byte_to_every_stream_that_is_full(eager, native, length):
+def test_the_addresses_reserved_cover_a_byte_to_every_stream_that_is_full(eager, native, length):
     count = 20_000
     streams, ids = ByteStreams(), np.arange(count) * 8193 % count
     streams.write_many(range(count), np.arange(count + 1) * length, bytes(count * length))
     native.swap_thresholds(at_once(least_size=1 << 30))
     streams.write_vints(ids, np.ones(count, int))
-    position, promised = streams.pool.position, native.promised(streams)
+    position, reserved = streams.pool.position, native.reserved(streams)
     assert eager(streams) == "ranges"
     assert set(split(*streams.export())) == {bytes(length) + b"\1"}
-    assert 10 * count < streams.pool.position - position < promised
+    assert 10 * count < streams.pool.position - position < reserved
 
 
 def test_a_commit_that_fails_takes_back_what_it_buffered(native):
@@ -219,35 +222,47 @@ def test_a_users_allocator_is_asked_only_for_blocks_that_are_used(eager):
 
 @pytest.mark.parametrize("end", [ByteStreams.clear, ByteStreams.compact, None])
 @pytest.mark.parametrize("resets", [False, True])
-def test_a_promise_ends_with_its_streams(native, end, resets):
+def test_what_is_reserved_ends_with_its_streams(native, end, resets):
     pool = ByteBlockPool()
     streams = scattered(pool)
     if resets:
         pool.reset()
     other = scattered(pool)
-    both = native.promised(other)
+    both = native.reserved(other)
     if end is ByteStreams.clear or (end and not resets):
         end(streams)
     del streams
-    assert (native.promised(other) == both) == resets
+    assert native.reserved(other) == both // 2
     pool.append(bytes(9 << 20))
     assert_holds(other)
-    assert native.promised(other) == 0
+    assert native.reserved(other) == 0
 
 
-@pytest.mark.parametrize("end", [ByteStreams.clear, lambda _: None])
-def test_promised_blocks_go_back_when_their_streams_end(end):
+def test_streams_that_were_reset_take_nothing_of_a_cap():
     pool = ByteBlockPool()
-    tracemalloc.start()
-    try:
-        streams = scattered(pool)
-        before = tracemalloc.get_traced_memory()[0]
-        end(streams)
-        del streams
-        pool.append(b"x")
-        assert tracemalloc.get_traced_memory()[0] < 3 * pool.bytes_used < before
-    finally:
-        tracemalloc.stop()
+    _streams = scattered(pool)
+    pool.reset()
+    pool.max_bytes = BLOCK
+    assert pool.append(bytes(BLOCK)) == 0
+
+
+MANY = np.tile(IDS, 30) * 3 + np.repeat([0, 1, 2], 10 * len(IDS))
+
+
+@pytest.mark.parametrize(
+    ("make", "write"),
+    [
+        (ByteStreams, lambda it, ids: it.write_vints(ids, ids)),
+        (ByteStreams, lambda it, ids: it.write_vints(ids % 9, ids & 1)),
+        (ByteStreams, lambda it, ids: it.write_many(ids, range(len(ids) + 1), ids.view("u1"))),
+        (lambda: MultiMap(int, int), lambda it, ids: it.add_many(ids, ids)),
+    ],
+)
+@pytest.mark.parametrize("num_batches", [1, 30])
+def test_memory_is_taken_only_as_it_is_needed(make, write, num_batches):
+    it, batches, arguments = make(), np.split(MANY, num_batches), 8 * len(MANY) // num_batches
+    peak = peak_in(lambda: [write(it, ids) for ids in batches])
+    assert peak < 2 * it.bytes_used + 2 * arguments
 
 
 LIMITED = """
@@ -267,11 +282,12 @@ limits_memory = pytest.mark.skipif(
 
 @pytest.mark.slow
 @limits_memory
-def test_a_read_drains_on_what_threads_it_can_when_memory_is_used_up():
+@pytest.mark.parametrize("num_threads", ["1", "2"])
+def test_a_read_that_lacks_the_memory_to_drain_loses_nothing(num_threads):
     script = """
-streams, ids, filler = ByteStreams(), rng.integers(0, 2_000_000, 6_000_000), []
-streams.write_vints(ids, np.ones_like(ids))
-expected = bytes([1] * (ids == ids[-1]).sum())
+streams, ids, filler = ByteStreams(), rng.permutation(1 << 20), []
+streams.write_many(np.arange(len(ids)), np.arange(len(ids) + 1) * 92, bytes(92 * len(ids)))
+streams.write_vints(ids, np.ones_like(ids))  # each needs a new slice
 time.sleep(1.5)  # until the helpers have ended
 limit(0)
 for size in 1 << 20, 1 << 12, 600:
@@ -280,12 +296,15 @@ for size in 1 << 20, 1 << 12, 600:
             filler.append(bytearray(size))
     except MemoryError:
         pass
-found = streams.read(int(ids[-1]))
-time.sleep(0.1)
-del filler
-print(found == expected)
+try:
+    streams.read(0)
+except MemoryError:
+    time.sleep(0.1)
+    del filler
+    resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+    print((streams.export()[1].reshape(-1, 93) == [0] * 92 + [1]).all())
 """
-    assert run_script(LIMITED + script, OMP_NUM_THREADS="2") == "True\n"
+    assert run_script(LIMITED + script, OMP_NUM_THREADS=num_threads) == "True\n"
 
 
 @pytest.mark.slow
@@ -297,7 +316,8 @@ words, index = rng.integers(0, 300_000, (20_000, 50)).astype("U").tolist(), Inve
 limit(80 << 20)
 try:
     while True:
-        index.add_many(words)
+        for start in range(0, len(words), 2000):
+            index.add_many(words[start : start + 2000])
 except MemoryError:
     print(index.bytes_used >> 20)
 """
@@ -312,6 +332,34 @@ def test_native_threads_read_what_was_just_written_without_the_gil(native, ids, 
     places, sums = native.write_then_read_on_threads(table, *both, ids)
     assert places == (place, place)
     assert sums == [(ids * np.arange(len(ids)) + 2).sum()] * 2
+
+
+@pytest.mark.parametrize("num_threads", [1, 3])
+def test_a_drain_that_multiplies_the_pool_leaves_its_other_readers_alone(native, num_threads):
+    usual, count = native.swap_thresholds(at_once(least_size=1 << 30)), get_num_threads()
+    streams, ids = ByteStreams(), np.arange(1 << 15) * 8193 % (1 << 15)
+    other, terms = ByteStreams(streams.pool), TermTable(streams.pool)
+    terms.add_many(words := [b"%d" % number for number in range(9000)])
+    other.write(0, data := bytes(range(256)) * 2000)
+    for _ in range(40):
+        streams.write_vints(ids, ids)
+    native.swap_thresholds(usual)
+    before, drained = streams.pool.num_blocks, threading.Event()
+
+    def work(number):
+        if number == 0:
+            streams.read(0)
+            drained.set()
+        while not drained.is_set():
+            assert other.read(0) == data and terms.find_many(words).tolist() == [*range(9000)]
+
+    set_num_threads(num_threads)
+    try:
+        in_threads(work, 3)
+    finally:
+        set_num_threads(count)
+    assert streams.pool.num_blocks > 4 * before
+    assert_holds(streams, np.tile(ids, 40), np.tile(ids, 40))
 
 
 def test_python_threads_share_a_pool_in_which_writes_wait(eager):
@@ -358,9 +406,12 @@ def slow_to_drain(native):
     """Streams, and the ids of the zeros that wait in them. A drain takes well over 0.1 s."""
     usual = native.swap_thresholds(at_once(least_size=1 << 30))
     streams, ids = ByteStreams(), np.arange(1 << 21, dtype="u4") * 8193 % (1 << 21)
-    for _ in range(60):
+    count = get_num_threads()
+    set_num_threads(1)
+    for _ in range(40):
         streams.write_vints(ids, np.zeros_like(ids))
     yield streams, ids
+    set_num_threads(count)
     native.swap_thresholds(usual)
 
 
@@ -372,7 +423,7 @@ def test_ctrl_c_in_a_drain_loses_nothing(native, slow_to_drain):
         streams.read(0)
     assert (native.waiting_in(streams), streams.pool.position > position) == ("ranges", True)
     streams.write_vints(ids, np.ones_like(ids))
-    assert (streams.export()[1].reshape(-1, 61) == [0] * 60 + [1]).all()
+    assert (streams.export()[1].reshape(-1, 41) == [0] * 40 + [1]).all()
 
 
 @pytest.mark.slow

@@ -1,26 +1,32 @@
-"""No finalizer runs on a thread that holds a pool, and the collector's switch is left alone."""
+"""No finalizer or handler runs while its thread holds a pool. The collector is left alone."""
 
 import contextlib
-import copy
 import gc
 import itertools
+import signal
+import sys
 import threading
+import traceback
 import weakref
 
 import numpy as np
 import pytest
+from samples import SAVED, arrow_field, sales
 from support import (
     BLOCK,
     WRONG,
     Calling,
-    DirtyAllocator,
+    always_signalled,
     reader_of,
-    signal_arrives,
+    run_script,
     specimens,
     writer_of,
 )
+from test_faults import CALLS
 
-from cybytepool import ByteBlockPool, ByteStreams, InvertedIndex
+from cybytepool import BadFileError, ByteBlockPool, ByteStreams, InvertedIndex, MultiMap, load
+
+pytestmark = pytest.mark.usefixtures("without_pyarrow")
 
 
 class Garbage:
@@ -32,57 +38,119 @@ class Garbage:
 
 
 @contextlib.contextmanager
-def collecting_at_every_chance(callback):
-    thresholds = gc.get_threshold()
-    gc.collect()
-    gc.freeze()
-    gc.callbacks.append(callback)
-    callbacks = list(gc.callbacks)
-    gc.set_threshold(1, 10**9, 10**9)
-    try:
-        yield
-        assert gc.callbacks == callbacks
-    finally:
-        gc.set_threshold(*thresholds)
-        gc.callbacks.remove(callback)
-        gc.unfreeze()
-
-
-def test_no_method_lets_a_finalizer_or_a_callback_in_whether_it_succeeds_or_fails(native):
-    under_lock, kept = [], []
-
+def collecting_at_every_chance(native, note):
     def look():
         if native.num_holds():
-            under_lock.append(name)
+            note()
 
     def litter(phase, _):
         look()
         if phase == "stop":  # free lists and a low count would hide some allocations
-            kept.append([[], []])
+            kept[:] = [[[], {}, (note,), (note, note), (note, note, note)] for _ in range(3)]
             Garbage(look)
 
-    name = "specimens"
-    with collecting_at_every_chance(litter):
-        for number in range(len(specimens())):
-            for name in dir(specimens()[number]):
-                if name.startswith("_") and name not in ("__getitem__", "__reduce_ex__"):
-                    continue
-                method = getattr(specimens()[number], name)
-                for count in range(3 if callable(method) else 0):
+    thresholds, kept = gc.get_threshold(), []
+    gc.collect()
+    gc.freeze()
+    gc.callbacks.append(litter)
+    gc.set_threshold(1, 10**9, 10**9)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.remove(litter)
+        gc.unfreeze()
+
+
+def signalling_at_every_chance(native, note):
+    return always_signalled(native, signal.SIGTERM, note)
+
+
+@contextlib.contextmanager
+def watching_the_switch(_, note):
+    def watch():
+        while not done.wait(1e-5):
+            if not gc.isenabled():
+                note()
+
+    done, watcher, interval = (
+        threading.Event(),
+        threading.Thread(target=watch),
+        sys.getswitchinterval(),
+    )
+    sys.setswitchinterval(1e-6)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+        sys.setswitchinterval(interval)
+
+
+@pytest.fixture(
+    params=[collecting_at_every_chance, signalling_at_every_chance, watching_the_switch]
+)
+def undisturbed(request, native):
+    """Under it, nothing may run while its thread holds a pool, nor see the collector off."""
+
+    @contextlib.contextmanager
+    def check():
+        places = []
+        with request.param(native, lambda: places.append(traceback.format_stack(limit=6))):
+            yield
+        assert not places, "".join(places[0])
+        assert gc.isenabled()
+
+    return check
+
+
+@pytest.mark.filterwarnings("ignore:Data type alias")
+def test_no_method_lets_them_in_whether_it_succeeds_or_fails(undisturbed):
+    for number in range(len(specimens())):
+        for name in dir(specimens()[number]):
+            method = getattr(specimens()[number], name)
+            if not callable(method) or (
+                name[0] == "_" and name not in ("__getitem__", "__reduce_ex__")
+            ):
+                continue
+            with undisturbed():
+                for count in range(3):
                     for arguments in itertools.product([*WRONG, 1, "a", [1]], repeat=count):
                         with contextlib.suppress(Exception):
                             method(*arguments)
-                kept.clear()
-        name = "allocators"
-        for allocator in None, DirtyAllocator(limit=3):
-            pool = ByteBlockPool(allocator, max_bytes=9 * BLOCK)
-            for size in 2, 30:
-                with contextlib.suppress(OSError, MemoryError):
-                    writer_of(bytes(size * BLOCK), pool)
-            copy.copy(pool)
-            pool.reset()
-    assert under_lock == []
-    assert gc.isenabled()
+
+
+@pytest.mark.parametrize("name", sorted(set(CALLS) - {"custom blocks", "count"}))
+def test_nor_does_a_larger_call(undisturbed, name):
+    make, call = CALLS[name]
+    world = make()
+    with undisturbed():
+        call(world, slice(None))
+
+
+def test_nor_does_any_read_or_rewrite_of_any_type(undisturbed):
+    m = MultiMap(arrow_field("s", "s"), {"n": arrow_field("c", "g"), "tag": arrow_field("c", "u")})
+    numbers = np.arange(3000)
+    m.add_many(numbers % 1500, {"n": numbers, "tag": numbers.astype("U")})
+    for each in m, sales():
+        key, twin = next(iter(each)), MultiMap(each.key_type, each.value_type)
+        with undisturbed():
+            twin.merge(each), twin.merge(twin), twin.trim(1), twin.sort(), each == twin
+            list(each.items()), list(each.values()), each.export(), each.get_many([key])
+            each.pop(key), each.to_arrow(), each.save("it"), each.compact()
+            each == load("it", mmap=True)
+
+
+def test_nor_does_a_full_pool_or_a_damaged_file(undisturbed, tmp_path):
+    for make, *_ in SAVED.values():
+        make().save(tmp_path / "it")
+        data = (tmp_path / "it").read_bytes()
+        (tmp_path / "it").write_bytes(data[:-1] + bytes([data[-1] ^ 1]))
+        with undisturbed(), pytest.raises(BadFileError):
+            load(tmp_path / "it", mmap=True).save(tmp_path / "other")
+    with undisturbed(), pytest.raises(MemoryError):
+        writer_of(bytes(30 * BLOCK), ByteBlockPool(max_bytes=9 * BLOCK))
 
 
 def test_every_write_from_a_finalizer_is_stored():
@@ -96,51 +164,42 @@ def test_every_write_from_a_finalizer_is_stored():
     assert {reader_of(writer).read() for writer in writers} == {b"text"}
 
 
-def litter(streams, count=3000):
-    """Enough garbage to set the collector off, each piece of which writes a byte."""
-    for _ in range(count):
-        Garbage(lambda: streams.write(1, b"x"))
+def test_garbage_is_collected_beside_reads_that_make_masks():
+    m, freed = MultiMap(int, arrow_field("l")), []
+    m.add(0, None)
+    for _ in range(20_000):
+        Garbage(lambda: freed.append(m[0]))
+        m[0]
+    assert len(freed) > 10_000
 
 
-def test_finalizers_that_an_allocator_sets_off_write_once_the_call_is_over():
-    streams = ByteStreams(ByteBlockPool(Calling(lambda: litter(streams) if is_on else None)))
-    for is_on in True, False:  # noqa: B007
-        streams.write(0, bytes(2 * BLOCK))
+def test_the_collector_has_no_hook_of_ours_and_the_heap_is_never_listed():
+    script = """
+import gc, sys
+sys.addaudithook(lambda event, _: event.startswith("gc.") and print(event))
+from cybytepool import *
+gc.set_threshold(1)
+pool = ByteBlockPool(type("Own", (Allocator,), {"get_block": lambda _: bytearray(32768)})())
+ByteStreams(pool).write(0, bytes(99_999))
+print(gc.callbacks)
+"""
+    assert run_script(script) == "[]\n"
+
+
+def test_a_finalizer_that_calls_back_from_an_allocator_or_after_acquire_is_refused(native):
+    def call_back():
+        with pytest.raises(RuntimeError, match="already holds"):
+            pool.append(b"lost")
+        refusals.append(gc.isenabled())
+
+    def collect():
+        Garbage(call_back)
         gc.collect()
-    assert streams.read(1) == b"x" * 9000
 
-
-@pytest.mark.parametrize(("generation", "count"), [(0, 5), (2, 3000)])
-def test_a_collection_under_the_lock_is_made_up_for_after_it(native, generation, count):
-    streams = ByteStreams()
-    gc.collect()
-    native.while_holding(streams.pool, lambda: (litter(streams, count), gc.collect(generation)))
-    assert streams.read(1) == b"x" * count
-
-
-def test_what_a_collection_spared_is_not_kept_alive(native):
-    def make_and_drop():
-        made = DirtyAllocator()
-        gc.collect(0)
-        alive = weakref.ref(made)
-        del made
-        seen.append(alive())
-
-    seen = []
-    native.while_holding(ByteBlockPool(), make_and_drop)
-    assert seen == [None]
-
-
-def test_finalizers_that_a_signal_handler_sets_off_write_once_the_call_is_over():
-    def handler(*_):
-        litter(streams)
-        raise KeyboardInterrupt
-
-    streams, endless = ByteStreams(), np.broadcast_to(np.uint8(0), 1 << 40)
-    with pytest.raises(KeyboardInterrupt), signal_arrives(handler, after=0.05):
-        streams.write_vints(endless, endless)
-    gc.collect()
-    assert streams.read(1) == b"x" * 3000
+    pool, refusals = ByteBlockPool(Calling(collect)), []
+    pool.append(b"kept")
+    native.while_holding(pool, collect)
+    assert (refusals, pool.position) == ([True, True], 4)
 
 
 @contextlib.contextmanager

@@ -14,7 +14,7 @@ import types
 import numpy as np
 import pytest
 from samples import SAVED, arrow_field, sales
-from support import BLOCK, ROOT, DirtyAllocator, contents, pattern, split
+from support import BLOCK, ROOT, DirtyAllocator, at_once, contents, pattern, split
 
 from cybytepool import (
     ByteBlockPool,
@@ -224,6 +224,21 @@ class LongKey(OneMap):
         self.map.add_many([0] * 4, [(bytes([n]) * 70_000, kind) for kind, n in enumerate(rows)])
 
 
+class MarkedKey(OneMap):
+    """It is long, and has been written to since it was last read."""
+
+    def __init__(self):
+        self.map = MultiMap(int, {"text": bytes, "n": "u8"})
+        self.map.add_many([99] * 900, {"text": WORDS[:900], "n": VALUES[:900]})
+        self.map.counts()
+        self.map.add_many([99, 1] * 450, {"text": [bytes(9000), *WORDS[:899]], "n": VALUES[:900]})
+
+
+def read_marked(world, _):
+    assert world.map.counts().tolist() == [1350, 450]
+    assert world.map.get(99, last=451)["n"][0] == VALUES[899]
+
+
 def count(world):
     assert world.other.count(DOCUMENTS[-2:])[2][-1] == 840
 
@@ -274,6 +289,7 @@ CALLS = {
     "sort": (Churned, lambda world, _: world.map.sort("text", unique=True)),
     "sort a long key": (LongKey, lambda world, _: world.map.sort("text", unique=True)),
     "read less": (Churned, read_less),
+    "read long keys": (MarkedKey, read_marked),
     "to_arrow": (Churned, lambda world, _: world.map.to_arrow([b"a"], fields="text", min_count=2)),
     "save without removed keys": (Churned, lambda world, _: world.map.save("it")),
     "compare": (twins, lambda world, _: world.graph == world.twin),
@@ -458,11 +474,42 @@ def test_a_removal_needs_no_memory_for_a_rewrite_or_for_new_slots(memory, count,
     assert np.array_equal(m.counts(keys), keys >= num_removed)
 
 
-def test_a_drain_allocates_nothing(memory, eager):
-    streams = waiting_world().streams
-    assert eager(streams) == "ranges"
-    assert not memory.call(lambda: streams.read(1), 0)
-    assert eager(streams) is None
+class Waiting:
+    """Writes of every size that wait, and need more blocks than their pool has."""
+
+    def __init__(self, ids, size):
+        self.streams, self.ids = ByteStreams(), ids
+        self.streams.write_many(ids, np.arange(len(ids) + 1) * 396, pattern(396 * len(ids)))
+        self.streams.read(0)
+        self.streams.write(ids[0], bytes(5000))
+        for number, id in enumerate(ids):
+            self.streams.write(id, pattern(1 + number % size, number))
+
+    def state(self):
+        return split(*self.streams.export(self.ids))
+
+
+@pytest.mark.parametrize(
+    ("ids", "size", "place"),
+    [(range(900), 4, "queue"), (range(900), 20, "queue")]
+    + [(np.arange(2500) % 2 * 8200 + np.arange(2500) // 2, size, "ranges") for size in (4, 600)],
+)
+@pytest.mark.parametrize("writes_next", [False, True])
+def test_a_drain_that_lacks_memory_keeps_the_rest_for_later(
+    memory, native, eager, ids, size, place, writes_next
+):
+    native.swap_thresholds(at_once(least_size=1 << 30))
+    whole = Waiting(ids, size)
+    assert eager(whole.streams) == place
+    whole.streams.write(ids[-1], b"end" * writes_next)
+    for successes in itertools.count():
+        world = Waiting(ids, size)
+        with contextlib.suppress(MemoryError):
+            if not memory.call(functools.partial(world.streams.read, 0), successes, True):
+                break
+        world.streams.write(ids[-1], b"end" * writes_next)
+        assert world.state() == whole.state()
+    assert successes > 1
 
 
 def test_a_failed_allocation_on_either_thread_keeps_a_maps_leading_rows(memory):

@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 import pytest
-from support import contents, ctrl_c, image, needs_alarms, writer_of
+from support import contents, ctrl_c, image, writer_of
 
 from cybytepool import (
     ByteBlockPool,
@@ -31,20 +31,19 @@ def test_ctrl_c_stops_a_batch_that_is_being_checked():
 
 
 @pytest.mark.slow
-@needs_alarms
 def test_ctrl_c_stops_a_batch_between_records():
     long = np.zeros(1 << 29, np.uint8)
 
     def interrupt_once_it_is_writing():
         while allocator.buffered_blocks:
             time.sleep(0.001)
-        signal.setitimer(signal.ITIMER_REAL, 0.001)
+        signal.raise_signal(signal.SIGINT)
 
     allocator = RecyclingAllocator(1)
     allocator.get_block()
     streams = ByteStreams(ByteBlockPool(allocator))
     threading.Thread(target=interrupt_once_it_is_writing, daemon=True).start()
-    with ctrl_c(after=0) as interruption:
+    with ctrl_c(after=None) as interruption:
         streams.write_vints(long, long)
     assert 0 < interruption.value.written < len(long)
     assert streams.read(0) == bytes(interruption.value.written)

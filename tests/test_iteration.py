@@ -127,6 +127,18 @@ def test_values_are_read_as_they_are_at_each_step(kind):
     assert found == [[*range(3 * k, 3 * k + 3), *[-1] * (k % 100 == 51)] for k in range(1000)]
 
 
+@pytest.mark.parametrize("read", [lambda m: m[1], lambda m: list(m.values())[99]])
+def test_a_result_is_the_callers_alone(read):
+    m = MultiMap(int, "int32")
+    m.add_many(np.arange(200), np.arange(200))
+    for number in range(10):
+        weakref.finalize(read(m), m.add, -1, number)
+    assert m[-1].tolist() == list(range(10))
+    array = read(m)
+    array.resize(9)
+    assert (array.base, len(read(m))) == (None, 1)
+
+
 def test_an_array_that_is_still_in_use_or_was_changed_is_never_filled_again():
     m = MultiMap(int, "int32")
     m.add_many([0, 0, 1, 1], [1, 2, 3, 4])

@@ -2,6 +2,7 @@
 
 import graphlib
 import re
+from pathlib import Path
 
 from support import ROOT
 
@@ -65,6 +66,17 @@ def test_the_seed_needs_nothing_but_the_runtime():
 def test_no_modules_import_each_other():
     order = list(graphlib.TopologicalSorter(imports()).static_order())
     assert order.index("cybytepool.core.pool") < order.index("cybytepool._pool")
+
+
+def test_every_module_that_can_take_or_drop_the_gil_does_so_through_ours():
+    def leads_to_it(file):
+        names = re.findall(r"(?m)^(?:from|cimport) (cybytepool[\w.]*)", code_of(file))
+        headers = [ROOT / f"{name.replace('.', '/')}.pxd" for name in names]
+        return file.stem == "interpreter" or any(it.exists() and leads_to_it(it) for it in headers)
+
+    sources = [file for file in FILES if file.suffix == ".pyx" and "gil" in code_of(file)]
+    both = {it: [it, *filter(Path.exists, [it.with_suffix(".pxd")])] for it in sources}
+    assert [file.name for file in sources if not any(map(leads_to_it, both[file]))] == []
 
 
 def test_no_import_is_hidden():

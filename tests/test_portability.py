@@ -11,8 +11,8 @@ GUARDED = [
     for name in ("runtime/machine.pxd", "runtime/system.pxd", "streams/decode_vector.h")
 ]
 EVERYWHERE = (
-    "Python.h pythread.h numpy/arrayobject.h numpy/arrayscalars.h decode_vector.h "
-    "stdint.h stdlib.h string.h time.h"
+    "Python.h pythread.h internal/pycore_interp.h numpy/arrayobject.h numpy/arrayscalars.h "
+    "decode_vector.h stdint.h stdlib.h string.h time.h"
 )
 
 EXTENSION = r"\b(?:__(?:builtin_|atomic_|sync_|u?int128|attribute|declspec|thread\b)\w*|_*asm_*\b)"

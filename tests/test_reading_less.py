@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from map_model import FIELDS, assert_same, exported, last_of, lists_in, new_map, rows_in
 from samples import arrow_field, events
-from support import library, peak_in, resealed
+from support import library, peak_in
 
 from cybytepool import BadFileError, MultiMap, load
 from cybytepool.multimap import arrow_stream
@@ -42,7 +42,7 @@ def test_the_last_rows_of_a_long_key_as_it_grows_and_is_rewritten(names, tmp_pat
     assert m.counts().tolist() == [len(rows), 12]
 
 
-def without_bookmarks(m, path):
+def in_every_form(m, path):
     merged = MultiMap(m.key_type, m.value_type)
     merged.merge(m)
     m.save(path)
@@ -67,7 +67,7 @@ def test_last_rows_are_right_though_their_bytes_read_in_many_ways(seed, tmp_path
     rows = list(zip(*(rng.choices(items[name], k=5000) for name in names), strict=True))
     m = new_map("integers", names)
     m.add_many([1] * len(rows), rows)
-    for each in without_bookmarks(m, tmp_path / "m"):
+    for each in in_every_form(m, tmp_path / "m"):
         for last in 0, 1, 2, 5, 30:
             assert rows_in(each.get(1, last=last)) == last_of(rows, last)
 
@@ -77,17 +77,13 @@ def test_a_long_string_that_looks_like_rows_is_one_value(in_a_batch, tmp_path):
     m, mimic = MultiMap(int, bytes), b"\x01a" * 100
     m.add_many([1] * 25_000, [b"a"] * 25_000)
     m.add_many([1] * 30, [mimic] * 30) if in_a_batch else m.add(1, mimic)
-    for each in without_bookmarks(m, tmp_path / "m"):
+    for each in in_every_form(m, tmp_path / "m"):
         assert each.get(1, last=1).tolist() == [mimic]
-    unsaid = (tmp_path / "m").read_bytes().replace(b'"longest"', b'"another"')  # as in 0.2.0
-    (tmp_path / "old").write_bytes(resealed(bytearray(unsaid)))
-    for each in m, load(tmp_path / "old"), load(tmp_path / "old", mmap=True):
-        assert each.get(1, last=1).tolist() == [mimic]
-        each.trim(24_000)
-        assert each.get(1, last=1).tolist() == [mimic]
+    m.trim(24_000)
+    assert m.get(1, last=1).tolist() == [mimic]
 
 
-def test_the_last_rows_of_a_mapped_key_are_read_without_the_rest(tmp_path):
+def test_a_damaged_mapped_key_gives_no_count_and_no_last_rows(tmp_path):
     m, numbers = MultiMap(int, {"x": float, "text": str}), np.arange(100_000)
     m.add_many(numbers * 0, {"x": numbers / 7, "text": numbers.astype("U")})
     m.save(tmp_path / "m")
@@ -95,9 +91,64 @@ def test_the_last_rows_of_a_mapped_key_are_read_without_the_rest(tmp_path):
     data[len(data) // 2] ^= 1
     (tmp_path / "m").write_bytes(data)
     mapped = load(tmp_path / "m", mmap=True)
-    assert mapped.get(0, last=2)["text"].tolist() == ["99998", "99999"]
-    with pytest.raises(BadFileError):
-        mapped[0]
+    for read in [mapped.counts, lambda: mapped.get(0, last=2)] * 2:
+        with pytest.raises(BadFileError):
+            read()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_keys_that_grow_between_reads_by_rows_of_any_size(seed):
+    rng, m, model = random.Random(seed), MultiMap(int, {"n": int, "text": bytes}), {}
+    sizes = [[0, 1], [0, 3, 190, 197], [1, 1, 1, 4090, 4096, 30_000]][seed % 3]
+    for _ in range(150):
+        keys = rng.choices([0, 1, 16, 1024], k=rng.choice([1, 1, 2, 9, 3000 // max(sizes) + 1]))
+        rows = [(rng.getrandbits(9), rng.randbytes(rng.choice(sizes))) for _ in keys]
+        m.add_many(keys, rows)
+        for key, row in zip(keys, rows, strict=True):
+            model.setdefault(key, []).append(row)
+        if rng.random() < 0.02:
+            m.compact()
+        last, sought = rng.choice([0, 1, 2, 7, 900]), [keys[0], -1, keys[-1]]
+        expected = [last_of(model.get(key, []), last) for key in sought]
+        assert rows_in(m.get(keys[0], last=last)) == expected[0]
+        assert lists_in(*m.get_many(sought, last=last)) == expected
+        assert m.counts(sought).tolist() == [len(model.get(key, [])) for key in sought]
+
+
+READS = {
+    "get": lambda m, key: m.get(key, last=5),
+    "get_many": lambda m, key: m.get_many([key], last=5),
+    "counts": lambda m, key: m.counts([key]),
+    "all counts": lambda m, _: m.counts(),
+    "export": lambda m, _: m.export(last=5, min_count=2),
+    "to_arrow": lambda m, key: m.to_arrow([key], last=5, min_count=2),
+}
+
+
+@pytest.mark.usefixtures("without_pyarrow")
+@pytest.mark.parametrize("read", READS.values(), ids=READS)
+@pytest.mark.parametrize("origin", ["add_many", "merge", "compact", "map"])
+@pytest.mark.parametrize("row", [7, 0.5, b"text"])
+def test_a_later_read_costs_no_more_for_a_longer_key(native, tmp_path, read, origin, row):
+    def steps_with(count):
+        m, few, keys = MultiMap(int, type(row)), MultiMap(int, type(row)), [0, 1024]
+        few.add_many(keys, [row] * 2)
+        m.add_many(range(1025), [row] * 1025)
+        m.add_many(np.tile(keys, count), np.full(2 * count, row))
+        if origin == "merge":
+            m.merge(m)
+        elif origin == "compact":
+            m.compact()
+        elif origin == "map":
+            m.save(tmp_path / str(count))
+            m = load(tmp_path / str(count), mmap=True)
+        read(m, 0), read(m, 1024)
+        before = native.num_steps()
+        for key in keys * 3:
+            m.add(key, row), m.merge(few), read(m, key)
+        return native.num_steps() - before
+
+    assert steps_with(400_000) < 1.5 * steps_with(10_000) + 50
 
 
 @pytest.mark.parametrize("names", SHAPES)

@@ -111,31 +111,6 @@ def test_what_is_stored_holds_nothing_of_a_removed_key(tmp_path, compacts):
     assert [array[0] for array in values.values()] == ["hello", "new", datetime(2030, 1, 1)]
 
 
-@pytest.mark.parametrize("compacts", [False, True])
-def test_nor_how_long_its_strings_were(tmp_path, compacts):
-    m = MultiMap(int, str)
-    m.add_many([1, 2, 2], ["x" * 20_000, "y", "z" * 100])
-    del m[1]
-    if compacts:
-        m.compact()
-    m.save(tmp_path / "m")
-    assert b'"longest": 127' in (tmp_path / "m").read_bytes()
-
-
-@pytest.mark.parametrize("in_a_batch", [False, True])
-def test_the_categories_of_removed_keys_do_not_count_toward_the_limit(in_a_batch):
-    m, names = MultiMap(arrow_field("c", "u"), arrow_field("c", "l")), [*map(str, range(128))]
-    add = (lambda key, value: m.add_many([key], [value])) if in_a_batch else m.add
-    m.add_many(names, range(128))
-    m.remove_many(["5"])
-    add("new", -1)
-    del m["new"]
-    add("6", -2)
-    with pytest.raises(OverflowError, match="only 128"):
-        add("6", -3)
-    assert (len(m), m["6"].tolist()) == (127, [6, -2])
-
-
 VIEWS = [iter, reversed, lambda m: iter(m.values()), lambda m: reversed(m.items())]
 
 
@@ -191,17 +166,6 @@ def test_so_many_keys_that_the_slots_are_made_afresh():
     m.add_many(keys, keys < 0)
     assert m.remove_many(keys[:270_000] * 2) == 270_000
     assert np.array_equal(m.counts(keys), (keys % 2 == 1) | (keys >= 540_000))
-
-
-def test_the_categories_of_removed_keys_do_not_stop_a_merge():
-    m, other = (MultiMap(int, arrow_field("c", "l")) for _ in "ab")
-    m.add_many(range(128), range(128))
-    other.add(500, -1)
-    with pytest.raises(OverflowError, match="128"):
-        m.merge(other)
-    del m[0]
-    m.merge(other)
-    assert (list(m), m[500].tolist()) == ([*range(1, 128), 500], [-1])
 
 
 def test_long_categories_of_removed_keys_do_not_pile_up():

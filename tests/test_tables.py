@@ -388,26 +388,6 @@ def test_a_category_is_stored_once_and_a_large_dictionary_is_not_sent_whole(monk
     assert lists.to_pylist()[-1] == made[69_999].tolist() == ["69999"]
 
 
-@pytest.mark.parametrize("is_key", [False, True])
-def test_a_category_too_many_for_the_codes_is_refused_and_changes_nothing(is_key):
-    made, other = (MultiMap(*[str, CATEGORY][:: -1 if is_key else 1]) for _ in range(2))
-    names = [str(number) for number in range(140)]
-    made.add_many(names[:120], names[:120])
-    other.add_many(names[120:], names[120:])
-    before = pa.table(made), made.bytes_used
-    with pytest.raises(OverflowError, match=r"s\[8\] is '128'.*only 128"):
-        made.add_many(names[120:], names[120:])
-    with pytest.raises(OverflowError, match="only 128"):
-        made.merge(other)
-    assert (pa.table(made), made.bytes_used) == before
-    made.add_many(names[-8:], names[-8:])
-    with pytest.raises(OverflowError, match="only 128"):
-        made.add("new", "new")
-    made.clear()
-    made.merge(other)
-    assert pa.table(made) == pa.table(other)
-
-
 def test_ordered_categories_keep_their_order():
     pd = library("pandas")
     sizes = pd.Categorical(["L", "S"], ["S", "M", "L"], ordered=True)

@@ -302,3 +302,15 @@ def test_short_steps_on_one_writer_and_one_reader_wait_for_long_ones():
     in_threads(read, 3)
     everything = b"".join(pieces)
     assert [everything.count(byte) for byte in range(4)] == [0, 3000, 3000, 3_000_000]
+
+
+def test_threads_read_the_ends_of_keys_that_grow():
+    m = MultiMap(int, str)
+
+    def work(number):
+        for turn in range(30):
+            m.add_many([number] * 500, [str(turn)] * 500)
+            assert m.get(number, last=501).tolist() == [str(turn - 1)][:turn] + [str(turn)] * 500
+            assert not (m.counts() % 500).any()
+
+    in_threads(work)

@@ -320,6 +320,53 @@ print(table.find_many(many).any())
     ]
 
 
+@pytest.mark.skipif(sys.version_info < (3, 13), reason="needs PYTHON_CPU_COUNT")
+def test_pythons_own_count_of_cpus_is_the_default():
+    script = "import cybytepool; print(cybytepool.get_num_threads())"
+    for count in "1", "5":
+        assert run_script(script, PYTHON_CPU_COUNT=count, OMP_NUM_THREADS="").strip() == count
+
+
+COUNTING = """
+import os, numpy as np, cybytepool
+def count(others=len(os.listdir("/proc/self/task"))):
+    return len(os.listdir("/proc/self/task")) - others
+cybytepool.set_num_threads(os.cpu_count() + 1)
+ids = np.random.default_rng(0).integers(0, 1_000_000, 1_500_000)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_subinterpreter_does_not_stop_the_use_of_threads():
+    pytest.importorskip(
+        module := "_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters"
+    )
+    script = f"""
+import {module} as interpreters
+interpreters.destroy(interpreters.create())
+cybytepool.IntTable().find_many(ids)
+print(count() > 0)
+"""
+    assert run_script(COUNTING + script, OPENBLAS_NUM_THREADS="1") == "True\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux" or "TSAN_OPTIONS" in os.environ, reason="needs /proc")
+@pytest.mark.parametrize("before", ["pass", "streams.export()"])
+def test_no_helper_is_left_at_a_fork_for_python_to_warn_of(before):
+    script = f"""
+import warnings
+streams = cybytepool.ByteStreams()
+for _ in range(3):
+    streams.write_vints(ids, ids)
+    {before}
+    with warnings.catch_warnings(record=True, action="always") as seen:
+        if not os.fork():
+            os._exit(0)
+    print(count(), len(seen), os.wait()[1])
+"""
+    assert run_script(COUNTING + script, OPENBLAS_NUM_THREADS="1") == "0 0 0\n" * 3
+
+
 @pytest.mark.parametrize("first", ["import cybytepool", "pass"])
 def test_helpers_do_not_become_greenlets(first):
     pytest.importorskip("gevent")

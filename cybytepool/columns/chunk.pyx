@@ -1,6 +1,5 @@
 """Strings for the native layer: one object, or one chunk of a column in any layout."""
 
-cimport cython
 from cpython.buffer cimport PyObject_CheckBuffer
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport uint32_t
@@ -97,7 +96,6 @@ cdef bint pack_sought(Packed* packed, object item, Accepts accepts) except -1:
 
 # A chunk
 
-@cython.final
 cdef class Chunk:
     def __dealloc__(self):
         packed_free(&self.packed)

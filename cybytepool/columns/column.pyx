@@ -1,6 +1,5 @@
 """The arguments of a batch, and how far it got with them."""
 
-cimport cython
 from cpython.buffer cimport PyObject_CheckBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.long cimport PyLong_AsLongLongAndOverflow
@@ -18,6 +17,7 @@ from cybytepool.inputs.packed cimport packed_free, packed_reserve, packed_string
 from cybytepool.inputs.strings cimport CHUNKED, find_bad_text, new_strings
 from cybytepool.runtime.arguments cimport as_index, refuse_type
 from cybytepool.runtime.arrays cimport items_of
+from cybytepool.runtime.interpreter cimport call_library
 from cybytepool.runtime.memory cimport allocate, deallocate, grow_array
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 from cybytepool.structs cimport Ints, int64s, uint64s
@@ -95,7 +95,7 @@ cdef class Column:
     cdef int hide_absent(self, object ids) except -1:
         """Those were looked up as some other key."""
         if self.missing is not None:
-            ids[self.missing] = -1
+            call_library(ids.__setitem__, (self.missing, -1))
 
     cdef int seal(self) except -1:
         if not self.gaps:
@@ -408,7 +408,6 @@ cdef int borrow_string_chunks(StringColumn column, list pieces) except -1:
 cdef list reserve = []
 
 
-@cython.final
 cdef class Progress:
     def __cinit__(self):
         if not reserve:

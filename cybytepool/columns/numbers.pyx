@@ -3,7 +3,6 @@
 One that is odd, or is refused, goes through dtypes as an array.
 """
 
-cimport cython
 from cpython.datetime cimport (
     import_datetime, timedelta_days, timedelta_microseconds, timedelta_seconds,
 )
@@ -45,7 +44,6 @@ TICKS[<int>cnp.NPY_FR_s], TICKS[<int>cnp.NPY_FR_ms] = SECOND, 1000 * MICROSECOND
 TICKS[<int>cnp.NPY_FR_us], TICKS[<int>cnp.NPY_FR_ns] = MICROSECOND, 1
 
 
-@cython.final
 cdef class NumberType:
     def __cinit__(self, dtype: np.dtype, bint takes_floats):
         self.dtype = dtype

@@ -24,7 +24,6 @@ cdef enum Plain:  # the built-in class that it takes with no more ado
 
 
 @cython.final
-@cython.no_gc
 cdef class Type:  # of a key, or of one field of a value. It never changes, and may be shared
     cdef object form
     cdef object dtype       # these are the form's

@@ -31,7 +31,6 @@ cdef tuple FLOATS = (float, np.floating)
 cdef tuple TIMES = (np.datetime64, np.timedelta64, datetime)  # pandas' NaT is of the last
 
 
-@cython.final
 @cython.no_gc
 cdef class Type:
     def __cinit__(self, given: object, name: str, plural: str, is_key: bool, takes_floats: bool):

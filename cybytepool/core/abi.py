@@ -1,7 +1,7 @@
 """The number of the native interface. Dependents of every release look for it in this module."""
 
 
-class cybytepool_abi_3:
+class cybytepool_abi_4:
     pass
 
 
@@ -10,5 +10,5 @@ def __getattr__(name: str) -> object:
         raise AttributeError(name)
     raise ImportError(
         f"this module was built for {name}, and the installed cybytepool has "
-        f"{cybytepool_abi_3.__name__}: rebuild it"
+        f"{cybytepool_abi_4.__name__}: rebuild it"
     )

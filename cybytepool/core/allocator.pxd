@@ -1,8 +1,6 @@
-cimport cython
 from libc.stdint cimport int64_t, uint8_t
 
 
-@cython.no_gc
 cdef class Slab:
     cdef uint8_t* data
     cdef int64_t num_blocks

@@ -1,5 +1,6 @@
 """Crossing from one slice to the next. A write that fails in its first new slice wrote nothing."""
 
+cimport cybytepool.runtime.interpreter  # no-cython-lint
 from cybytepool.runtime.errors cimport eof_error
 from cybytepool.runtime.vint cimport MAX_VINT_SIZE, vint_encode
 

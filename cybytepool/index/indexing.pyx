@@ -11,9 +11,8 @@ from cybytepool.index.tokens cimport (
     tokens_free, tokens_take,
 )
 from cybytepool.inputs.strings cimport forget_ids, load_strings
-from cybytepool.keyed.store cimport Snapshot, lock_store, snapshot_of
+from cybytepool.keyed.store cimport Snapshot, snapshot_of
 from cybytepool.keys.table cimport Search, look_up, undo_note_keys
-from cybytepool.pool.shared cimport unlock
 from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep, undo_note
 from cybytepool.runtime.machine cimport Span, prefetch_write
 from cybytepool.runtime.memory cimport allocate, allocate_zeros, deallocate, grow_array
@@ -192,13 +191,12 @@ cdef int add_round(Workspace* workspace, int num_threads, int64_t* written) exce
 
 cdef int add_documents(Index* index, const Documents* documents, int64_t* written) except -1 nogil:
     cdef int threads = 1 if documents.kind == TOKEN_LISTS else threads_for(documents.size, 1)
-    cdef Steps step = in_steps(0, documents.size, documents.size)
+    cdef Steps step = in_steps(written[0], documents.size, documents.size)
     cdef Workspace workspace
     memset(&workspace, 0, sizeof(Workspace))
     workspace.index = index
     workspace.documents = documents
     workspace.most_groups = GROUPS_A_THREAD * threads if threads > 1 else 1
-    written[0] = 0
     workspace.groups = <Tokens*>allocate_zeros(workspace.most_groups, sizeof(Tokens))
     try:
         while next_step(&step):
@@ -279,19 +277,14 @@ cdef int append_snapshot(IndexStore index, Snapshot other, Appended* appended) e
 
 
 cdef int merge_index(IndexStore index, IndexStore other) except -1:
+    cdef Snapshot snapshot = snapshot_of(other)
     cdef Appended appended
     memset(&appended, 0, sizeof(Appended))
-    lock_store(other, False)
-    try:
-        snapshot, appended.num_docs = snapshot_of(other), other.view.num_docs
-    finally:
-        unlock(other.shared)
-    lock_store(index, True)
+    appended.num_docs = other.view.num_docs
     try:
         with nogil:
             return append_snapshot(index, snapshot, &appended)
     finally:
-        unlock(index.shared)
         deallocate(appended.lengths)
         deallocate(appended.terms)
         deallocate(appended.found)

@@ -22,7 +22,4 @@ cdef int count_documents(
     const Terms* terms, const Documents* documents, Counts* counts
 ) except -1 nogil
 
-# Every term's postings in turn: `num_postings` of them, and an offset more than there are terms.
-cdef int read_matrix(
-    IndexStore index, int64_t* offsets, int32_t* docs, int32_t* frequencies
-) except -1 nogil
+cdef tuple read_matrix(IndexStore index)  # as (frequencies, docs, offsets by term, num_docs)

@@ -8,6 +8,7 @@ from cybytepool.index.tokens cimport (
     Tokens, group_length, look_up_tokens, start_of, tokens_free, tokens_take,
 )
 from cybytepool.inputs.integers cimport LOAD_STEP, integers_of
+from cybytepool.runtime.arrays cimport INT32, INT64, new_array
 from cybytepool.runtime.memory cimport deallocate, grow_array
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 from cybytepool.runtime.workers cimport run_tasks, share_by_size, tasks_for, threads_for
@@ -189,16 +190,24 @@ cdef int fill_columns(void* context, int64_t task, int _thread) except -1 nogil:
         deallocate(codes.data)
 
 
-cdef int read_matrix(
-    IndexStore index, int64_t* offsets, int32_t* docs, int32_t* frequencies
-) except -1 nogil:
-    cdef int threads = threads_for(index.num_postings, MOST_POSTINGS)
-    cdef Matrix matrix = Matrix(&index.view, offsets, docs, frequencies, tasks_for(threads))
+cdef tuple read_matrix(IndexStore index):
+    cdef Matrix matrix
+    cdef int64_t* offsets
     cdef int64_t term
-    offsets[0] = 0
-    for term in range(index.view.terms.size):
-        offsets[term + 1] = offsets[term] + state_of(index, term).num_docs
-    if offsets[index.view.terms.size] != index.num_postings:
-        refuse_streams(&index.streams, MISCOUNTED)
-    catch_up(&index.streams)  # or the threads would wait for one to do it
-    return run_tasks(fill_columns, &matrix, matrix.num_tasks, threads)
+    cdef int threads
+    arrays = (
+        new_array(index.num_postings, INT32, &matrix.frequencies),
+        new_array(index.num_postings, INT32, &matrix.docs),
+        new_array(index.view.terms.size + 1, INT64, &offsets),
+    )
+    with nogil:
+        offsets[0] = 0
+        for term in range(index.view.terms.size):
+            offsets[term + 1] = offsets[term] + state_of(index, term).num_docs
+        if offsets[index.view.terms.size] != index.num_postings:
+            refuse_streams(&index.streams, MISCOUNTED)
+        catch_up(&index.streams)  # or the threads would wait for one to do it
+        threads = threads_for(index.num_postings, MOST_POSTINGS)
+        matrix.index, matrix.offsets, matrix.num_tasks = &index.view, offsets, tasks_for(threads)
+        run_tasks(fill_columns, &matrix, matrix.num_tasks, threads)
+    return *arrays, index.view.num_docs

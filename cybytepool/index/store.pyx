@@ -19,7 +19,6 @@ cdef enum:
     MAX_INDEX_TERMS = 0x40000000
 
 
-@cython.final
 @cython.no_gc_clear
 cdef class IndexStore(KeyedStore):
     def __cinit__(self, bint has_positions):

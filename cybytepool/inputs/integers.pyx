@@ -6,7 +6,6 @@ from libc.stdint cimport INT64_MAX, UINT64_MAX, int16_t, int32_t, int8_t, uint16
 cimport cybytepool.runtime.numpy_api as cnp
 from cybytepool.runtime.arguments cimport refuse_type
 from cybytepool.runtime.errors cimport value_error
-from cybytepool.runtime.interpreter cimport park_if_finalizing
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 
 from cybytepool.runtime.arguments import shown
@@ -106,10 +105,10 @@ cdef str noun_of(Role role):
     return "value" if role == VALUE else "offset" if role == OFFSET else "id"
 
 
-cdef object out_of_range(Role role, object value, int64_t index):
+cdef object out_of_range(Role role, str value, int64_t index):
     """The exception for item `index` of a batch, or for a lone value if that is -1."""
     noun = noun_of(role)
-    subject = f"{noun if index < 0 else f'{noun}s[{index}]'} is {shown(value)}"
+    subject = f"{noun if index < 0 else f'{noun}s[{index}]'} is {value}"
     if role == STREAM_ID:
         return ValueError(f"{subject}; a stream id must be from 0 to {<int>MAX_STREAM_ID}")
     if role == VALUE:
@@ -128,14 +127,13 @@ cdef uint64_t convert_unsigned(object value, Role role, int64_t index) except? 1
     if small >= 0 and (role != STREAM_ID or small <= MAX_STREAM_ID):
         return small
     if overflow <= 0 or role == STREAM_ID or role == OFFSET or value >> 64:
-        raise out_of_range(role, value, index)
+        raise out_of_range(role, shown(value), index)
     return value
 
 
 cdef int refuse_integer(Role role, uint64_t item, bint is_signed, int64_t index) except -1 nogil:
-    park_if_finalizing()
     with gil:
-        raise out_of_range(role, <object><int64_t>item if is_signed else <object>item, index)
+        raise out_of_range(role, f"{<int64_t>item}" if is_signed else f"{item}", index)
 
 
 cdef int refuse_first_bad(

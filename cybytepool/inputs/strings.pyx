@@ -225,20 +225,6 @@ cdef int string_at(const Strings* strings, int64_t index, Span* string) except -
     load_strings(strings, index, 1, INT64_MAX, string)
 
 
-cdef int64_t guess_num_bytes(
-    const Strings* strings, int64_t start, int64_t count
-) except -1 nogil:
-    """How long these strings are together: exactly for OFFSETS, and otherwise at a guess."""
-    cdef Span first, last
-    if count == 0:
-        return 0
-    string_at(strings, start, &first)
-    string_at(strings, start + count - 1, &last)
-    if strings.layout == OFFSETS:
-        return max(0, <int64_t>(last.data + last.size - first.data))
-    return count * min(first.size, last.size, <int64_t>WIDE_LOAD)
-
-
 cdef void forget_ids(const Strings* strings) noexcept nogil:
     cdef int64_t i
     if strings.layout == CHUNKED:

@@ -10,7 +10,8 @@ from libc.stdint cimport int64_t, uint64_t
 from cybytepool.inputs.cells cimport Cell, Input
 from cybytepool.inputs.strings cimport Strings
 from cybytepool.keys.table cimport Ids, Keys
-from cybytepool.pool.shared cimport SharedPool, is_idle, unlock
+from cybytepool.pool.shared cimport SharedPool, begin_attempt, is_idle, unlock
+from cybytepool.runtime.interpreter cimport Thread, end_call
 from cybytepool.runtime.lock cimport lock_acquire
 from cybytepool.runtime.machine cimport unlikely
 from cybytepool.storage.runs cimport OwnedRuns
@@ -44,6 +45,7 @@ cdef class KeyedStore:
     cdef list keys_at(self, Ids ids)
     cdef int clear(self) except -1
     cdef int compact(self) except -1
+    cdef int describe(self) except -1  # before write_to, and without the lock
     cdef int write_settings(self, Target target) except -1  # what is needed to make it again
     cdef int write_to(self, Target target) except -1
     cdef int open_settings(self, Source source) except -1
@@ -58,6 +60,8 @@ cdef class Snapshot:  # a copy of a store's contents, to merge into another
     cdef tuple arrays
 
 cdef Snapshot snapshot_of(KeyedStore store)
+# Call `action` under the lock, and under that of `other` to read it, again if it must be retried.
+cdef object locked(KeyedStore store, bint writes, object action, KeyedStore other=*)
 # The ids of a column of keys. Given `written` to count them in, new ones are added.
 cdef object look_up_input(KeyedStore store, const Input* keys, int64_t count, int64_t* written)
 cdef int prepare_or_unlock(KeyedStore store, bint writes) except -1
@@ -70,20 +74,31 @@ cdef inline bint is_ready(KeyedStore store) noexcept:
     return store.num_resets == store.shared.num_resets and store.unchecked is None
 
 
-cdef inline int lock_store(KeyedStore store, bint writes) except -1:
+cdef inline Thread* lock_store(KeyedStore store, bint writes) except NULL:
     """Every use begins here, and ends with unlock(store.shared)."""
-    lock_acquire(store.shared.lock, not writes)
+    cdef Thread* thread = lock_acquire(store.shared.lock, not writes)
     if writes:
         store.num_writes += 1
     if unlikely(
         not is_ready(store) or (writes and (store.user is None or store.shared.blocks.is_foreign))
     ):
         prepare_or_unlock(store, writes)
+    return thread
+
+
+cdef inline bint attempt(KeyedStore store, bint writes) except -1:
+    """For a call that may be long, but is mostly too short for `locked`: see pool/shared.pxd."""
+    return begin_attempt(lock_store(store, writes))
+
+
+cdef inline int acquire_store(KeyedStore store, bint writes) except -1:
+    """The same for the user's acquire()."""
+    end_call(lock_store(store, writes))
 
 
 cdef inline int borrow_store(KeyedStore store) except -1:
     """The same for a thread that holds the lock already."""
-    store.shared.borrow()
+    store.shared.holder()
     return store.prepare(not store.shared.lock.is_shared)
 
 

@@ -7,7 +7,7 @@ from cybytepool.inputs.strings cimport strings_of
 from cybytepool.keys.table cimport Search, first_ids, id_at, look_up_all, num_kept
 from cybytepool.pool.blocks cimport Blocks
 from cybytepool.pool.calls cimport pool_bytes_used
-from cybytepool.pool.shared cimport copy_blocks_after_fork, lock_if_needed
+from cybytepool.pool.shared cimport copy_blocks_after_fork, lock_if_needed, must_retry
 from cybytepool.runtime.arrays cimport INT32, items_of, new_array
 from cybytepool.runtime.pacing cimport ITEM_WORK, run_native
 from cybytepool.storage.runs cimport NO_RUNS
@@ -23,13 +23,12 @@ import weakref
 cdef class KeyedStore:
     def __dealloc__(self):
         if self.shared is not None:
-            with cython.critical_section(self.shared.blocks):
-                drop_buffer(&self.streams)
+            drop_buffer(&self.streams)
         streams_free(&self.streams)
 
     def stop_buffering(self) -> None:
         """For its pool, which knows no more of it."""
-        (<SharedPool?>self.shared).borrow()
+        (<SharedPool?>self.shared).holder()
         stop_buffering(&self.streams)
 
     cdef int begin(
@@ -102,6 +101,9 @@ cdef class KeyedStore:
             self.runs = compact_streams(&self.streams)
         return give_back_blocks(self)
 
+    cdef int describe(self) except -1:
+        pass
+
     cdef int write_settings(self, Target target) except -1:
         target.numbers.append(self.shared.blocks.max_bytes)
 
@@ -147,6 +149,28 @@ cdef int prepare_or_unlock(KeyedStore store, bint writes) except -1:
         raise
 
 
+cdef object locked(KeyedStore store, bint writes, object action, KeyedStore other=None):
+    """Two are locked in the order of their addresses, so opposite calls cannot wait for ever."""
+    cdef KeyedStore first = store, second = other
+    if other is not None and <void*>other.shared < <void*>store.shared:
+        first, second = other, store
+    while attempt(first, writes and first is store):
+        try:
+            if second is None:
+                return action()
+            if second.shared is first.shared:
+                second.prepare(False)
+                return action()
+            lock_store(second, writes and second is store)
+            try:
+                return action()
+            finally:
+                unlock(second.shared)
+        finally:
+            if must_retry(first.shared):
+                continue
+
+
 cdef int check_not_reset(KeyedStore store) except -1:
     if store.uses_pool and store.num_resets != store.shared.num_resets:
         raise ValueError(f"this {store.kind} cannot be used: its pool was reset")
@@ -186,7 +210,6 @@ cdef object look_up_input(KeyedStore store, const Input* keys, int64_t count, in
     return ids
 
 
-@cython.final
 cdef class Snapshot:
     pass
 

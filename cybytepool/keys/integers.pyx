@@ -62,7 +62,6 @@ cdef void free_items(IntegerKeys keys) noexcept:
     keys.view.size = keys.capacity = 0
 
 
-@cython.final
 @cython.no_gc
 cdef class IntegerKeys(Keys):
     """A key is its 64 bits. A column's are compared by value, whatever its type."""

@@ -23,6 +23,7 @@ cdef int finish_removal(void* keys, const int32_t* ids, int64_t count) except -1
 cdef void unflag_removed(Keys keys, const int32_t* ids, int64_t count) noexcept
 
 cdef object kept_ids(Keys keys, int64_t start, int64_t end)  # among those, as an int32 array
+cdef int renumber_kept(object ids, object flags) except -1  # to what they are in such a copy
 
 
 cdef inline Ids ids_in(object array, int64_t start, int64_t count) except *:

@@ -5,11 +5,9 @@ from libc.string cimport memcpy
 
 from cybytepool.keys.slots cimport Slots, prefetch_probing, slots_size
 from cybytepool.keys.table cimport KEY_STEP, Probe, free_slot, grow_slots
-from cybytepool.runtime.arrays cimport INT32, new_array
+from cybytepool.runtime.arrays cimport INT32, UINT8, new_array, new_zeros
 from cybytepool.runtime.memory cimport has_memory
 from cybytepool.runtime.pacing cimport next_index
-
-import numpy as np
 
 
 cdef enum:
@@ -19,14 +17,14 @@ cdef enum:
 
 cdef int prepare_removal(Keys keys) except -1:
     """Make a flag for each key, and slots of its own in place of any that lie in a file."""
+    cdef uint8_t* flags
     if not keys.slots.most_keys:
         with nogil:
             grow_slots(keys, keys.slots.num_keys)
-    flags = np.zeros(keys.slots.most_keys, np.uint8)
+    array = new_zeros(keys.slots.most_keys, UINT8, &flags)
     if keys.removed.size:
-        memcpy(items_of(flags), keys.removed.flags, keys.removed.size)
-    keys.removed_array = flags
-    keys.removed.flags, keys.removed.size = <uint8_t*>items_of(flags), keys.slots.most_keys
+        memcpy(flags, keys.removed.flags, keys.removed.size)
+    keys.removed_array, keys.removed.flags, keys.removed.size = array, flags, keys.slots.most_keys
 
 
 cdef int flag_removed(Keys keys, int32_t* ids, int64_t count, int64_t* num_flagged) except -1:
@@ -91,3 +89,16 @@ cdef object kept_ids(Keys keys, int64_t start, int64_t end):
         ids[count] = <int32_t>id
         count += not is_removed(&removed, id)
     return array[:count]
+
+
+cdef int renumber_kept(object ids, object flags) except -1:
+    cdef const uint8_t* is_gone = <const uint8_t*>items_of(flags)
+    cdef int32_t* items = <int32_t*>items_of(ids)
+    cdef int64_t size = len(flags)
+    cdef int32_t* num_before
+    cdef int64_t i
+    _owner = new_zeros(size + 1, INT32, &num_before)
+    for i in range(size):
+        num_before[i + 1] = num_before[i] + (is_gone[i] != 0)
+    for i in range(len(ids)):
+        items[i] -= num_before[min(<int64_t>items[i], size)]

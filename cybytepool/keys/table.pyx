@@ -7,6 +7,7 @@ from libc.string cimport memcpy, memset
 from cybytepool.keys.slots cimport prefetch_home, slots_add_shared, slots_size
 from cybytepool.pool.undo cimport undo_note
 from cybytepool.runtime.errors cimport overflow_error, value_error
+from cybytepool.runtime.interpreter cimport call_library
 from cybytepool.runtime.machine cimport leading_zeros
 from cybytepool.runtime.memory cimport Memory, allocate, deallocate, return_to_system
 from cybytepool.runtime.pacing cimport COPY_STEP, Steps, in_steps, next_index, next_step, pace
@@ -30,7 +31,7 @@ cdef uint32_t[2] no_slots  # they stand in until there is a key, so that a look-
 cdef class Keys:
     def __cinit__(self):
         free_slots(&self.slots)
-        cdef bytes seed = os.urandom(sizeof(self.slots.seed))
+        cdef bytes seed = call_library(os.urandom, (sizeof(self.slots.seed),))
         memcpy(self.slots.seed, <const char*>seed, len(seed))
 
     def __dealloc__(self):

@@ -7,8 +7,7 @@ from libc.string cimport memcmp
 from cybytepool.core.pool cimport MAX_TERM_LENGTH, left_in_block, pool_at, pool_term, store_term
 from cybytepool.inputs.cells cimport Cell, Input
 from cybytepool.inputs.strings cimport (
-    WIDE_LOAD, Strings, check_strings, chunk_of, guess_num_bytes, load_codes, load_strings,
-    string_at, strings_of,
+    WIDE_LOAD, Strings, check_strings, chunk_of, load_codes, load_strings, string_at, strings_of,
 )
 from cybytepool.keys.slots cimport Slots, prefetch_home, scatter
 from cybytepool.keys.table cimport (
@@ -16,7 +15,6 @@ from cybytepool.keys.table cimport (
     id_at, probe_for,
 )
 from cybytepool.pool.blocks cimport Blocks
-from cybytepool.pool.calls cimport pool_reserve
 from cybytepool.runtime.arrays cimport INT64, UINT8, new_array
 from cybytepool.runtime.errors cimport index_error, value_error
 from cybytepool.runtime.machine cimport Span, copy_short, likely, load64, prefetch_far, unlikely
@@ -231,7 +229,6 @@ cdef int store_terms(TermKeys keys, Ids ids, Target target) except -1:
     return target.end()
 
 
-@cython.final
 @cython.no_gc
 cdef class TermKeys(Keys):
     def __cinit__(self, Blocks blocks not None):
@@ -254,8 +251,7 @@ cdef class TermKeys(Keys):
         return term_at(self, id, &key.string)
 
     cdef int check_new(self, const Input* keys) except -1 nogil:
-        cdef int64_t count = check_strings(&keys.strings, MAX_TERM_LENGTH)
-        return pool_reserve(self.view.pool, count + guess_num_bytes(&keys.strings, 0, count))
+        check_strings(&keys.strings, MAX_TERM_LENGTH)
 
     cdef int load_sought(self, Search search, Probe* out) except -1 nogil:
         cdef Span[KEY_STEP] terms

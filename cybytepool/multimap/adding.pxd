@@ -1,14 +1,11 @@
 # Adding rows to a map.
 
-from libc.stdint cimport int64_t
-
 from cybytepool.inputs.cells cimport Cell, Item
 from cybytepool.multimap.store cimport RowStore
 
 # These take what the user gave, and then the lock.
 cdef int add_one(RowStore store, object key, object value) except -1
 cdef int add_batch(RowStore store, object keys, object values) except -1
-cdef bint try_freeing_categories(RowStore store) except -1  # this also takes the lock
 
 # Under it. A category must have been given its code.
 cdef int add_row(RowStore store, Cell key, const Item* row) except -1 nogil

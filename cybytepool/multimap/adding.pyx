@@ -1,15 +1,16 @@
 """Adding rows: one, or a batch."""
 
-from libc.stdint cimport INT64_MAX, uint8_t
+from libc.stdint cimport int64_t, uint8_t
 
 from cybytepool.columns.column cimport Progress, run_batch
 from cybytepool.columns.few cimport FEW_ROWS, take_few
 from cybytepool.columns.records cimport take_plain_row
 from cybytepool.core.pool cimport MAX_TERM_LENGTH
-from cybytepool.keyed.store cimport lock_store
+from cybytepool.inputs.strings cimport forget_ids
+from cybytepool.keyed.store cimport attempt, lock_store
 from cybytepool.keys.table cimport drop_keys
 from cybytepool.multimap.filling cimport write_tables
-from cybytepool.pool.shared cimport unlock
+from cybytepool.pool.shared cimport must_retry, unlock
 from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
 from cybytepool.rows.codec cimport Columns
 from cybytepool.rows.encoder cimport put_row, room_for_row
@@ -44,18 +45,6 @@ cdef void end_adding(RowStore store, Undo* undo, bint has_written) noexcept nogi
         undo_end(undo)
 
 
-cdef bint try_freeing_categories(RowStore store) except -1:
-    """For when a field has too many. Some may be only those of keys that were removed."""
-    lock_store(store, True)
-    try:
-        if not store.has_dictionaries or not store.keys.removed.count:
-            return False
-        store.rewrite(INT64_MAX, None)
-        return True
-    finally:
-        unlock(store.shared)
-
-
 # One row
 
 cdef inline int write_row(
@@ -80,9 +69,6 @@ cdef int add_row(RowStore store, Cell key, const Item* row) except -1 nogil:
     begin_adding(store, &undo)
     try:
         id = store.keys.add(key)
-        store.bookmarks.countdown -= 1
-        if unlikely(store.bookmarks.countdown < 0):
-            store.bookmarks.note(&store.streams, id)
         write_row(&store.streams, id, store.value.fields, row)
         has_written = True
     finally:
@@ -117,18 +103,13 @@ cdef int convert_and_add(RowStore store, object key, object value) except -1:
     cdef Item* items = <Item*>few if many is None else <Item*>many.data
     _key_owner = store.key.to_items(key, items)
     _value_owner = store.value.to_items(value, items + store.key.fields.size)
-    try:
-        return add_items(store, items)
-    except OverflowError:
-        if not try_freeing_categories(store):
-            raise
-    return convert_and_add(store, key, value)
+    return add_items(store, items)
 
 
 cdef inline bint is_simple(RowStore store) noexcept:
     """Whether its items need no codes, and a row's fit on the stack."""
     cdef int64_t count = store.key.fields.size + store.value.fields.size
-    return not store.has_dictionaries and count <= FEW_FIELDS
+    return not store.dictionaries and count <= FEW_FIELDS
 
 
 cdef int add_one(RowStore store, object key, object value) except -1:
@@ -176,28 +157,23 @@ cdef bint add_few(RowStore store, object keys, object values, int64_t* written) 
         unlock(store.shared)
 
 
-cdef int add_tables(RowStore store, Columns keys, Columns values, int64_t* written) except -1:
+cdef int add_columns(RowStore store, list keys, list values, int64_t* written) except -1:
+    cdef Columns key_table = store.key.table_of(keys), table = store.value.table_of(values)
+    cdef int64_t start = written[0]
     cdef Undo undo
-    lock_store(store, True)
+    attempt(store, True)
     begin_adding(store, &undo)
     undo_note_streams(&undo, &store.streams)
     try:
-        store.key.code_table(keys)
-        store.value.code_table(values)
-        return write_tables(store, keys, values, written)
+        store.key.code_table(key_table)
+        store.value.code_table(table)
+        return write_tables(store, key_table, table, written)
     finally:
-        store.commit_categories(written[0] != 0)
-        end_adding(store, &undo, written[0] != 0)
-        unlock(store.shared)
-
-
-cdef int add_columns(RowStore store, list keys, list values, int64_t* written) except -1:
-    try:
-        return add_tables(store, store.key.table_of(keys), store.value.table_of(values), written)
-    except OverflowError:
-        if written[0] or not try_freeing_categories(store):
-            raise
-    return add_columns(store, keys, values, written)
+        store.commit_categories(written[0] != start)
+        end_adding(store, &undo, written[0] != start)
+        if must_retry(store.shared):  # with new tables, as coding changes them
+            forget_ids(&key_table.keys.strings)
+            return add_columns(store, keys, values, written)
 
 
 cdef tuple tables_in(RowStore store, object keys, object values):

@@ -1,4 +1,4 @@
 from cybytepool.multimap.store cimport RowStore
 
-# Their types are the same. It takes both locks.
+# Both are locked, and their types are the same.
 cdef bint have_equal_rows(RowStore a, RowStore b) except -1

@@ -1,29 +1,28 @@
 """Whether two maps hold the same, a window of keys at a time."""
 
-from libc.stdint cimport int64_t
-from libc.string cimport memcmp, memset
+from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t
+from libc.string cimport memchr, memcmp, memset
 
 from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Input
-from cybytepool.keyed.store cimport lock_store, look_up_input
+from cybytepool.inputs.integers cimport ANY, load_integers
+from cybytepool.inputs.strings cimport string_at
+from cybytepool.keyed.store cimport look_up_input
 from cybytepool.keys.removal cimport ids_in, kept_ids
 from cybytepool.keys.table cimport num_kept
 from cybytepool.multimap.reading cimport EVERYTHING, decode_some
-from cybytepool.pool.shared cimport unlock
 from cybytepool.rows.decoded cimport Decoded
+from cybytepool.rows.fields cimport float_prefix
 from cybytepool.runtime.arrays cimport items_of
-from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
+from cybytepool.runtime.machine cimport Span
+from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step
+from cybytepool.runtime.sorting cimport compare_strings
 from cybytepool.streams.gather cimport Chosen, choose_streams
-
-import numpy as np
-
-from cybytepool.multimap.views import is_same
 
 
 cdef enum:
     WINDOW_KEYS = 1 << 12
     WINDOW_BYTES = 1 << 20
-    COMPARED_VALUES = 1 << 16  # at a time
 
 
 cdef tuple read(RowStore store, Chosen keys, int64_t start, int64_t count):
@@ -42,30 +41,41 @@ cdef bint have_same_bytes(object a, object b) except -1:
 cdef bint have_same_nulls(Decoded a, Decoded b) except -1:
     if a.missing is not None and b.missing is not None:
         return have_same_bytes(a.missing, b.missing)
-    return not any([np.count_nonzero(mask) for mask in (a.missing, b.missing) if mask is not None])
+    mask = b.missing if a.missing is None else a.missing
+    return mask is None or memchr(items_of(mask), True, len(mask)) == NULL
 
 
-cdef object values_in(Type type, Decoded numbers, Steps step):
-    cdef Decoded part = Decoded.__new__(Decoded)
-    some = slice(step.start, step.start + step.count)
-    part.items, part.entries = numbers.items[some], numbers.entries
-    part.missing = None if numbers.missing is None else numbers.missing[some]
-    return part.as_array(type)
+cdef Span value_at(Type type, const Input* items, int64_t index, uint64_t* room) except *:
+    """As bytes that are the same for equal values."""
+    cdef Span value = Span(<uint8_t*>room, sizeof(uint64_t))
+    if type.number is None:
+        string_at(&items.strings, index, &value)
+    else:
+        load_integers(&items.numbers, ANY, index, 1, room)
+        if type.number.kind == b"f":
+            room[0] = float_prefix(room[0], type.number.itemsize)
+    return value
 
 
 cdef bint are_equal(Type type, Decoded a, Decoded b) except -1:
     """Only floats and categories can be equal and have other bytes."""
-    cdef Steps step = in_steps(0, a.size(), COMPARED_VALUES)
     if not have_same_nulls(a, b):
         return False
-    if a.entries is not None:  # each step makes their objects
-        step.size += a.entries.size() + b.entries.size()
-    elif have_same_bytes(a.items, b.items):
+    if a.entries is None and have_same_bytes(a.items, b.items):
         return have_same_bytes(a.offsets, b.offsets)
-    elif a.items.dtype.kind != "f":
-        return False
-    while next_step(&step):
-        if not is_same(values_in(type, a, step), values_in(type, b, step)):
+    cdef const int32_t* our_codes = NULL if a.entries is None else <int32_t*>items_of(a.items)
+    cdef const int32_t* their_codes = <int32_t*>items_of(b.items)
+    cdef Input ours = (a.entries if our_codes else a).as_input()
+    cdef Input theirs = (b.entries if our_codes else b).as_input()
+    cdef const uint8_t* missing = a.as_input().missing
+    cdef int64_t count = a.size()
+    cdef int64_t i = -1
+    cdef uint64_t[2] room
+    while next_index(&i, count):
+        if not (missing and missing[i]) and compare_strings(
+            value_at(type, &ours, our_codes[i] if our_codes else i, &room[0]),
+            value_at(type, &theirs, their_codes[i] if our_codes else i, &room[1]),
+        ):
             return False
     return True
 
@@ -91,7 +101,7 @@ cdef bint agree_on(RowStore a, RowStore b, object ids) except -1:
     return True
 
 
-cdef bint agree(RowStore a, RowStore b) except -1:
+cdef bint have_equal_rows(RowStore a, RowStore b) except -1:
     cdef Steps step = in_steps(0, a.streams.size, WINDOW_KEYS)
     if num_kept(a.keys) != num_kept(b.keys):
         return False
@@ -99,19 +109,3 @@ cdef bint agree(RowStore a, RowStore b) except -1:
         if not agree_on(a, b, kept_ids(a.keys, step.start, step.start + step.count)):
             return False
     return True
-
-
-cdef bint have_equal_rows(RowStore a, RowStore b) except -1:
-    if a is b:
-        return True
-    if id(a) > id(b):  # so that every thread takes the locks in one order
-        a, b = b, a
-    lock_store(a, False)
-    try:
-        lock_store(b, False)
-        try:
-            return agree(a, b)
-        finally:
-            unlock(b.shared)
-    finally:
-        unlock(a.shared)

@@ -15,7 +15,7 @@ from cybytepool.rows.fields cimport STRING, Field, Fields, base_for, code_for, i
 from cybytepool.runtime.memory cimport allocate, deallocate
 from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_step, run_native
 from cybytepool.runtime.workers cimport run_tasks, threads_for
-from cybytepool.streams.batch cimport Batch, usual_size, write_checked
+from cybytepool.streams.batch cimport Batch, write_checked
 from cybytepool.streams.steps cimport Writes, write_step
 from cybytepool.structs cimport Ints, Streams, int32s, uint32s, uint64s
 
@@ -70,41 +70,31 @@ cdef int find_keys(Workspace* workspace) except -1 nogil:
     return look_up((<RowStore>workspace.store).keys, search)
 
 
-cdef int note_some(Workspace* workspace, const int32_t* ids, int64_t count) except -1 nogil:
-    """Those that are due, of rows just written. An earlier failure may have left some overdue."""
-    cdef int64_t* countdown = &(<RowStore>workspace.store).bookmarks.countdown
-    countdown[0] -= count
-    while countdown[0] < 0:
-        (<RowStore>workspace.store).bookmarks.note(
-            &(<RowStore>workspace.store).streams, ids[max(count + countdown[0], 0)]
-        )
-
-
 cdef int write_rows(Workspace* workspace) except -1 nogil:
     cdef Streams* streams = &(<RowStore>workspace.store).streams
     cdef Fields fields = (<RowStore>workspace.store).value.fields
     cdef int64_t first = workspace.writing.start
     cdef Steps step = in_steps(first, first + workspace.writing.count, ENCODED_ROWS)
-    cdef int64_t done = 0
+    cdef int64_t done
     cdef const Integers* column = &workspace.columns.numbers
-    cdef Integers all_ids = integers_of(int32s(workspace.found_ids, workspace.writing.count))
     cdef Integers ids, vints
     cdef Batch batch = Batch(&ids, &vints, NULL)
-    cdef Writes some = Writes(&all_ids, NULL, 0, 0, NULL, NULL)
-    try:
-        while next_step(&step):
+    cdef Writes some = Writes(&ids, NULL, 0, 0, NULL, NULL)
+    while next_step(&step):
+        done = 0
+        try:
             if workspace.vints:
                 vints = integers_of(load_vints(fields.items, column, step, workspace.vints))
                 ids = integers_of(int32s(workspace.found_ids + (step.start - first), step.count))
                 write_checked(streams, &batch, &done)
             else:
                 encode_rows(&workspace.encoder, fields, workspace.columns, &step)
+                ids = integers_of(int32s(workspace.found_ids, workspace.writing.count))
                 some.start, some.count = step.start - first, step.count
                 some.records = workspace.encoder.rows
                 write_step(streams, some, &done)
-            note_some(workspace, workspace.found_ids + (step.start - first), step.count)
-    finally:
-        workspace.written[0] += done
+        finally:
+            workspace.written[0] += done
 
 
 cdef int find_or_write(void* workspace, int64_t task, int _thread) except -1 nogil:
@@ -138,12 +128,12 @@ cdef int add_all(Workspace* workspace, int64_t count) except -1 nogil:
             check_strings(&columns[f].strings, INT64_MAX)
         elif fields.items[f].base == INT64_MIN and count:
             choose_base(&fields.items[f], &columns[f], count)
-    pool_reserve((<RowStore>workspace.store).streams.pool, usual_size(count * fields.size, 0))
+    pool_reserve((<RowStore>workspace.store).streams.pool, count * fields.size)
     workspace.ids = <int32_t*>allocate(most, sizeof(int32_t))
     workspace.found_ids = <int32_t*>allocate(most, sizeof(int32_t))
     if is_one_vint(fields) and not columns.missing:
         workspace.vints = <uint64_t*>allocate(min(count, ENCODED_ROWS), sizeof(uint64_t))
-    step[0] = in_steps(0, count, most)
+    step[0] = in_steps(workspace.written[0], count, most)
     while next_step(step):
         if can_overlap(<RowStore>workspace.store) and threads_for(count, ENCODED_ROWS) > 1:
             step.count = min(step.count, ENCODED_ROWS)

@@ -9,7 +9,7 @@ from cybytepool.columns.numbers cimport Real
 from cybytepool.columns.typed cimport BYTES, DOUBLE, INT, SINGLE, STR, Type
 from cybytepool.core.slices cimport read_bytes
 from cybytepool.inputs.cells cimport Cell, Item
-from cybytepool.keyed.store cimport lock_store
+from cybytepool.keyed.store cimport acquire_store
 from cybytepool.multimap.adding cimport add_row
 from cybytepool.multimap.store cimport RowStore
 from cybytepool.rows.fields cimport FLOAT, SIGNED, Field
@@ -31,7 +31,7 @@ cdef Map* view_of(object owner, bint writes) except NULL:
     cdef Type key = store.key.types[0], value = store.value.types[0]
     if (
         len(store.key.types) + len(store.value.types) > 2
-        or store.has_dictionaries
+        or store.dictionaries
         or key.plain not in (INT, STR, BYTES)
         or value.plain not in (INT, DOUBLE, SINGLE)
         or value.is_nullable
@@ -40,7 +40,7 @@ cdef Map* view_of(object owner, bint writes) except NULL:
             "from Cython, a MultiMap's key must be one integer, str or bytes, and its value one "
             "integer, float32 or float64 that is not nullable, as a bare Arrow type is"
         )
-    lock_store(store, writes)
+    acquire_store(store, writes)
     with cython.critical_section(store):  # two readers may both be here
         if not store.view.owner:
             store.view.key, store.view.value = bounds_of(key), bounds_of(value)

@@ -1,39 +1,38 @@
 """Reading a MultiMap's rows."""
 
 cimport cython
-from libc.stdint cimport INT64_MAX, UINT64_MAX
+from libc.stdint cimport INT64_MAX, UINT64_MAX, int32_t, uint8_t
 
 from cybytepool.columns.column cimport Column
 from cybytepool.columns.typed cimport Type
 from cybytepool.core.slices cimport SliceReader, read_bytes, reader_eof
 from cybytepool.inputs.integers cimport Integers, integers_or_all
+from cybytepool.inputs.strings cimport forget_ids
 from cybytepool.keyed.store cimport look_up_input
-from cybytepool.keys.removal cimport kept_ids
+from cybytepool.keys.removal cimport ids_in, kept_ids
+from cybytepool.keys.table cimport Ids
 from cybytepool.rows.cells cimport ROW_SLACK
 from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.decoder cimport decode_in_place, new_decoder
 from cybytepool.rows.dictionary cimport Dictionary
+from cybytepool.rows.row_index cimport LONGEST_UNMARKED, gather_last
 from cybytepool.rows.short cimport decode_short
-from cybytepool.rows.tails cimport Tail, Tails, count_rows, find_tail, gather_last
+from cybytepool.rows.tails cimport Tail, Tails, find_tail
 from cybytepool.runtime.arguments cimport as_size
-from cybytepool.runtime.arrays cimport INT64, items_of, new_array
+from cybytepool.runtime.arrays cimport INT32, INT64, items_of, new_array
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_step, run_native
-from cybytepool.storage.sections cimport Sink, Target, sink_size
+from cybytepool.storage.sections cimport Sink, Target
 from cybytepool.streams.export cimport decode_vints, export_vints
 from cybytepool.streams.gather cimport select
-from cybytepool.streams.single cimport open_end
+from cybytepool.streams.single cimport open_stream
 from cybytepool.structs cimport Output, streams_num_bytes
-
-import numpy as np
 
 
 cdef enum:
-    SHORT_STREAM = 2048  # bytes that are read with no more ado
     COUNTED_KEYS = 1 << 16  # at a time
 
 
-@cython.final
 @cython.no_gc
 cdef class Wanted:
     pass
@@ -55,6 +54,9 @@ cdef Wanted wanted_of(Codec codec, object fields, object last):
 # Choosing keys
 
 cdef object ids_of(RowStore store, Columns keys):
+    if keys is None:
+        return choose(store, None, 1)
+    forget_ids(&keys.keys.strings)  # which an earlier attempt may have noted
     ids = look_up_input(store, &keys.keys, keys.size, NULL)
     (<Column>keys.owners[0][0]).hide_absent(ids)
     return ids
@@ -68,30 +70,36 @@ cdef int64_t work_for(const Selection* selection, int64_t count) noexcept:
 
 cdef object count_values(RowStore store, object ids):
     cdef Integers room
+    cdef Tails none = Tails(store.value.fields, 0)
     cdef Selection some
     cdef int64_t* counts
     select(&store.streams, integers_or_all(ids, &room), &some)
     array = new_array(some.size, INT64, &counts)
     cdef int64_t work = ITEM_WORK * some.size + work_for(&some, some.size)
     try:
-        run_native(work, count_rows, store.value.fields, &some, 0, some.size, counts)
+        run_native(work, gather_last, &store.index, none, &some, 0, some.size, NULL, counts)
     except ValueError as error:
         raise store.as_file_error(error) from None
     return array
 
 
 cdef object choose(RowStore store, object ids, int64_t min_count):
-    cdef Steps step = in_steps(0, store.streams.size if ids is None else len(ids), COUNTED_KEYS)
-    if min_count <= 1 and ids is not None:
-        return ids[ids >= 0]
-    if min_count <= 1:
-        return kept_ids(store.keys, 0, step.end) if store.keys.removed.count else None
-    parts = [np.empty(0, np.int32)]
+    if ids is None and min_count <= 1:
+        return kept_ids(store.keys, 0, store.streams.size) if store.keys.removed.count else None
+    ids = kept_ids(store.keys, 0, store.streams.size) if ids is None else ids
+    cdef Steps step = in_steps(0, len(ids), COUNTED_KEYS)
+    cdef int32_t* items = <int32_t*>items_of(ids)
+    cdef const int64_t* counts = NULL
+    cdef int64_t num_kept = 0
+    cdef int64_t i
     while next_step(&step):
-        end = step.start + step.count
-        some = kept_ids(store.keys, step.start, end) if ids is None else ids[step.start : end]
-        parts.append(some[count_values(store, some) >= min_count])
-    return np.concatenate(parts)
+        if min_count > 1:
+            array = count_values(store, ids[step.start : step.start + step.count])
+            counts = <const int64_t*>items_of(array)
+        for i in range(step.count):
+            items[num_kept] = items[step.start + i]
+            num_kept += counts[i] >= min_count if counts else items[num_kept] >= 0
+    return ids[:num_kept]
 
 
 # Decoding
@@ -113,15 +121,17 @@ cdef list from_vints(Codec codec, const uint8_t* data, int64_t* offsets, int64_t
 
 
 cdef list read_vints(
-    Codec codec, const Selection* selection, int64_t start, int64_t* count, int64_t last,
+    RowStore store, const Selection* selection, int64_t start, int64_t* count, int64_t last,
     int64_t* offsets,
 ):
     cdef Target memory = Target()
-    cdef Tails tails = Tails(codec.fields, last)
+    cdef Tails tails = Tails(store.value.fields, last)
     cdef Sink* sink = memory.begin(likely_size(tails, selection, count[0]))
     cdef int64_t work = ITEM_WORK * count[0] + min(work_for(selection, count[0]), selection.enough)
-    count[0] = run_native(work, gather_last, tails, selection, start, count[0], sink, offsets + 1)
-    return from_vints(codec, sink.start, offsets, count[0])
+    count[0] = run_native(
+        work, gather_last, &store.index, tails, selection, start, count[0], sink, offsets + 1
+    )
+    return from_vints(store.value, sink.start, offsets, count[0])
 
 
 cdef int64_t likely_size(Tails tails, const Selection* selection, int64_t count) noexcept:
@@ -132,19 +142,20 @@ cdef int64_t likely_size(Tails tails, const Selection* selection, int64_t count)
     return <int64_t>min(most, work_for(selection, count))
 
 
-cdef Decoder decoder_for(Codec codec, const Selection* selection, int64_t count, Wanted wanted):
-    cdef int64_t size = likely_size(Tails(codec.fields, wanted.last), selection, count)
-    cdef Decoder decoder = new_decoder(codec.fields, size, wanted.places)
-    decoder.last = wanted.last
+cdef Decoder decoder_for(RowStore store, const Selection* selection, int64_t count, Wanted wanted):
+    cdef int64_t size = likely_size(Tails(store.value.fields, wanted.last), selection, count)
+    cdef Decoder decoder = new_decoder(store.value.fields, size, wanted.places)
+    decoder.last, decoder.index = wanted.last, &store.index
     return decoder
 
 
-cdef list from_decoder(Codec codec, Decoder decoder, bint for_arrow):
+cdef list from_decoder(Codec codec, Decoder decoder, dict num_codes=None):
     cdef list columns = decoder.finish(codec.types)
     cdef Dictionary dictionary
     for dictionary in codec.dictionaries:
         if columns[dictionary.place] is not None:
-            dictionary.attach(columns[dictionary.place], for_arrow)
+            most = 0 if num_codes is None else num_codes[dictionary.place]
+            dictionary.attach(columns[dictionary.place], most)
     return columns
 
 
@@ -157,11 +168,11 @@ cdef tuple decode_some(
     offsets[0] = 0
     try:
         if is_all_vints(store.value):
-            columns = read_vints(store.value, selection, start, &count, wanted.last, offsets)
+            columns = read_vints(store, selection, start, &count, wanted.last, offsets)
         else:
-            decoder = decoder_for(store.value, selection, count, wanted)
+            decoder = decoder_for(store, selection, count, wanted)
             count = decoder.take_streams(selection, start, count, offsets + 1)
-            columns = from_decoder(store.value, decoder, False)
+            columns = from_decoder(store.value, decoder)
     except (ValueError, OverflowError) as error:
         raise store.as_file_error(error) from None
     return offset_array[: count + 1] if count + 1 < len(offset_array) else offset_array, columns
@@ -174,14 +185,18 @@ cdef tuple read_many(RowStore store, object ids, Wanted wanted):
     cdef Selection selection
     if not is_all_vints(codec) or wanted.last < INT64_MAX:
         select(&store.streams, chosen, &selection)
-        offsets, columns = decode_some(store, &selection, 0, selection.size, wanted)
-        return offsets, codec.arrays_of(columns, wanted.places)
+        return decode_some(store, &selection, 0, selection.size, wanted)
     try:
         offsets, vints = export_vints(&store.streams, chosen, codec.unsigned_type)
     except (ValueError, OverflowError) as error:
         raise store.as_file_error(error) from None
-    columns = as_values(codec, vints.view((<Type>codec.types[0]).dtype))
-    return offsets, codec.arrays_of(columns, wanted.places)
+    return offsets, as_values(codec, vints.view((<Type>codec.types[0]).dtype))
+
+
+cdef tuple read_all(RowStore store, int64_t min_count, Wanted wanted):
+    ids = choose(store, None, min_count)
+    cdef Ids chosen = ids_in(ids, 0, store.streams.size if ids is None else len(ids))
+    return store.key.decode_keys(store.keys, chosen), *read_many(store, ids, wanted)
 
 
 # One key
@@ -195,25 +210,23 @@ cdef object arrays_in(Codec codec, Span rows, list places):
         return codec.arrays_of(from_vints(codec, rows.data, offsets, 1), places)
     decoder = new_decoder(codec.fields, rows.size, places)
     decoder.take_bytes(rows.data, 1, &offsets[1])
-    return codec.arrays_of(from_decoder(codec, decoder, False), places)
+    return codec.arrays_of(from_decoder(codec, decoder), places)
 
 
 cdef object read_long(RowStore store, int64_t id, Wanted wanted):
-    if wanted.last == INT64_MAX:
-        return read_many(store, np.array([id], np.int32), wanted)[1]
-    cdef Target memory = Target()
-    cdef Tails tails = Tails(store.value.fields, wanted.last)
-    store.bookmarks.read_tail(&store.streams, id, tails, memory.begin(0))
-    return arrays_in(store.value, Span(memory.sink.start, sink_size(&memory.sink)), wanted.places)
+    cdef int32_t* only
+    ids = new_array(1, INT32, &only)
+    only[0] = <int32_t>id
+    return store.value.arrays_of(read_many(store, ids, wanted)[1], wanted.places)
 
 
 cdef object read_one(RowStore store, int64_t id, Wanted wanted):
-    cdef uint8_t[SHORT_STREAM + ROW_SLACK] data
+    cdef uint8_t[LONGEST_UNMARKED + ROW_SLACK] data
     cdef SliceReader reader
     cdef Tail tail
     try:
-        open_end(&store.streams, id, SHORT_STREAM + 1, &reader)
-        tail.rows = Span(&data[0], read_bytes(store.streams.pool, &reader, data, SHORT_STREAM))
+        open_stream(&store.streams, id, &reader)
+        tail.rows = Span(&data[0], read_bytes(store.streams.pool, &reader, data, LONGEST_UNMARKED))
         if not reader_eof(&reader):
             return read_long(store, id, wanted)
         if wanted.last < tail.rows.size:

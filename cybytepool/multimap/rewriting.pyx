@@ -1,6 +1,5 @@
 """A rewrite's passes. A file has its bounds before its data, and so takes two."""
 
-cimport cython
 from libc.stdint cimport INT64_MAX
 from libc.string cimport memmove
 
@@ -25,7 +24,6 @@ cdef enum:
     SLACK = 512             # or gathering the last slice would enlarge the output
 
 
-@cython.final
 cdef class Rewrite:
     cdef int write_streams(self, Target target) except -1:
         cdef Memory section

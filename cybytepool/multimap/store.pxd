@@ -8,9 +8,10 @@ from libc.stdint cimport int64_t
 
 from cybytepool.keyed.store cimport KeyedStore
 from cybytepool.keys.table cimport Keys
-from cybytepool.multimap.bookmarks cimport Bookmarks
+from cybytepool.multimap.rewriting cimport Rewrite
 from cybytepool.rows.codec cimport Codec
 from cybytepool.rows.ordering cimport Sorter
+from cybytepool.rows.row_index cimport RowIndex
 from cybytepool.storage.mapped cimport MappedFile
 from cybytepool.structs cimport Map
 
@@ -25,15 +26,16 @@ cdef class RowStore(KeyedStore):
     cdef Codec key
     cdef Codec value
     cdef bint has_string_keys
-    cdef bint has_dictionaries
+    cdef list dictionaries  # of both
     cdef MappedFile file  # or None. Its rows are checked only as they are decoded
     cdef int64_t waste    # about how much memory its removed keys hold
     cdef int64_t old_categories  # their size, at the last rewrite or when it was loaded
-    cdef Bookmarks bookmarks
+    cdef RowIndex index
 
     cdef int rewrite(self, int64_t last, Sorter sorter) except -1  # all or nothing
     cdef int64_t size_of_categories(self) noexcept
     cdef void commit_categories(self, bint keeps) noexcept  # both codecs
     cdef object as_file_error(self, object error)
 
+cdef Rewrite rewrite_of(RowStore store, int64_t last, Sorter sorter, bint is_for_file)
 cdef int64_t size_of_table(Keys keys) noexcept  # about, wherever it lies

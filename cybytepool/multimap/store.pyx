@@ -8,15 +8,16 @@ from cybytepool.inputs.cells cimport Cell
 from cybytepool.keyed.store cimport give_back_blocks
 from cybytepool.keys.table cimport Ids, id_at
 from cybytepool.keys.terms cimport TermKeys
-from cybytepool.multimap.bookmarks cimport Bookmark
-from cybytepool.multimap.rewriting cimport Rewrite, new_rewrite
+from cybytepool.multimap.rewriting cimport new_rewrite
 from cybytepool.pool.shared cimport SharedPool
 from cybytepool.rows.decoded cimport make_object
 from cybytepool.rows.decoder cimport check_rows
 from cybytepool.rows.dictionary cimport Dictionary, new_keys
 from cybytepool.rows.fields cimport is_one_vint
+from cybytepool.rows.row_index cimport row_index_clear
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.pacing cimport run_native
+from cybytepool.runtime.system cimport atomic_load
 from cybytepool.storage.runs cimport OwnedRuns, runs_written_to
 from cybytepool.storage.sections cimport Source, Target
 from cybytepool.streams.buffer cimport drop_buffer
@@ -27,7 +28,6 @@ from cybytepool.structs cimport Totals
 from cybytepool.rows import schema
 
 
-@cython.final
 @cython.no_gc_clear
 cdef class RowStore(KeyedStore):
     def __cinit__(self, key: object, value: object):
@@ -42,8 +42,10 @@ cdef class RowStore(KeyedStore):
             keys = new_keys(self.key.types[0], shared.blocks)
         self.begin("MultiMap", shared, True, keys, True)
         self.has_string_keys = isinstance(keys, TermKeys)
-        self.has_dictionaries = self.key.dictionaries or self.value.dictionaries
-        self.bookmarks = Bookmarks()
+        self.dictionaries = self.key.dictionaries + self.value.dictionaries
+
+    def __dealloc__(self):
+        row_index_clear(&self.index)
 
     cdef list keys_at(self, Ids ids):
         cdef Type type = self.key.types[0]
@@ -59,10 +61,8 @@ cdef class RowStore(KeyedStore):
         return fields[0] if self.key.names is None else list(zip(*fields))
 
     cdef int64_t bytes_used(self) noexcept:
-        cdef int64_t size = KeyedStore.bytes_used(self) + self.bookmarks.capacity * sizeof(Bookmark)
-        for dictionary in self.key.dictionaries:
-            size += (<Dictionary>dictionary).keys.bytes_used()
-        for dictionary in self.value.dictionaries:
+        cdef int64_t size = KeyedStore.bytes_used(self) + atomic_load(&self.index.bytes_used)
+        for dictionary in self.dictionaries:
             size += (<Dictionary>dictionary).keys.bytes_used()
         return size
 
@@ -71,12 +71,12 @@ cdef class RowStore(KeyedStore):
         self.key.clear()
         self.value.clear()
         self.file, self.waste, self.old_categories = None, 0, 0
-        self.bookmarks.clear()
+        row_index_clear(&self.index)
 
     cdef int compact(self) except -1:
         if self.keys.removed.count:
             return self.rewrite(INT64_MAX, None)
-        self.bookmarks.clear()
+        row_index_clear(&self.index)
         compact_dictionaries(self.key, self.value)
         return KeyedStore.compact(self)
 
@@ -96,8 +96,12 @@ cdef class RowStore(KeyedStore):
         self.key.adopt(made.key)
         self.value.adopt(made.value)
         self.old_categories = self.size_of_categories()
-        self.bookmarks.clear()
+        row_index_clear(&self.index)
         return give_back_blocks(self)
+
+    cdef int describe(self) except -1:
+        self.key.describe()
+        self.value.describe()
 
     cdef int write_settings(self, Target target) except -1:
         return write_schema(self.key, self.value, target)
@@ -114,7 +118,7 @@ cdef class RowStore(KeyedStore):
         """They were read to make it."""
 
     cdef int open(self, Source source) except -1:
-        if self.has_dictionaries:
+        if self.dictionaries:
             self.compact()
         KeyedStore.open(self, source)
         self.file, self.old_categories = source.file, self.size_of_categories()
@@ -127,9 +131,8 @@ cdef class RowStore(KeyedStore):
         return check_rows(self.value.fields, &self.streams) if self.file is None else 0
 
     cdef int64_t size_of_categories(self) noexcept:
-        """A key's are few, and no larger than the keys."""
         cdef int64_t size = 0
-        for dictionary in self.value.dictionaries:
+        for dictionary in self.dictionaries:
             size += size_of_table((<Dictionary>dictionary).keys)
         return size
 
@@ -166,5 +169,5 @@ cdef int compact_dictionaries(Codec key, Codec value) except -1:
 
 
 cdef int write_schema(Codec key, Codec value, Target target) except -1:
-    cdef bytes stored = schema.stored(key.state(target.is_file), value.state(target.is_file))
+    cdef bytes stored = f'{{"key": {key.as_json()}, "value": {value.as_json()}}}'.encode()
     return target.add(<const char*>stored, len(stored))

@@ -9,6 +9,7 @@ from cpython.list cimport PyList_GET_ITEM
 from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t
 from libc.string cimport memcpy
 
+from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.integers cimport Integers, integers_of
 from cybytepool.keyed.iterators cimport StoreIterator, check_unchanged, take_ids
 from cybytepool.keyed.store cimport lock_store
@@ -17,10 +18,9 @@ from cybytepool.multimap.reading cimport EVERYTHING, decode_some, read_one
 from cybytepool.multimap.store cimport RowStore
 from cybytepool.pool.shared cimport unlock
 from cybytepool.rows.codec cimport Codec
-from cybytepool.rows.decoded cimport Decoded
+from cybytepool.rows.decoded cimport Decoded, with_masks
 from cybytepool.rows.fields cimport STRING, Field
-from cybytepool.rows.spares cimport Spares, take_array
-from cybytepool.runtime.arrays cimport items_of
+from cybytepool.runtime.arrays cimport items_of, new_array
 from cybytepool.runtime.machine cimport likely
 from cybytepool.runtime.memory cimport Memory, new_memory
 from cybytepool.streams.buffer cimport catch_up
@@ -58,7 +58,7 @@ cdef inline object copy_of(Codec codec, Ahead ahead, Py_ssize_t place, int64_t k
     if field.kind == STRING:
         return ahead.arrays[place][start : start + count].copy()
     cdef const uint8_t* items = (<uint8_t**>ahead.items.data)[place]
-    array = take_array(<Spares>PyList_GET_ITEM(codec.spares, place), count, &out)
+    array = new_array(count, (<Type>PyList_GET_ITEM(codec.types, place)).dtype, &out)
     memcpy(out, items + start * field.itemsize, count * field.itemsize)
     return array
 
@@ -113,10 +113,11 @@ cdef class ValueIterator(StoreIterator):
         if not self.has_ended:
             lock_store(self.store, False)
             try:
-                if (values := self.read_next()) is not None:
-                    return values
+                values = self.read_next()
             finally:
                 unlock(self.store.shared)
+            if values is not None:
+                return with_masks(values)
         self.has_ended = True
         raise StopIteration
 

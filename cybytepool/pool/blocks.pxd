@@ -13,7 +13,6 @@ cdef enum:
 
 
 @cython.final
-@cython.no_gc
 cdef class Blocks:            # the owner of a Pool
     cdef Pool pool
     cdef Ledger ledger
@@ -21,7 +20,7 @@ cdef class Blocks:            # the owner of a Pool
     cdef int64_t max_bytes    # the cap on blocks in use, or -1
     cdef int64_t num_ready    # blocks in the table: those in use, then spare ones
     cdef int64_t capacity     # of the table
-    cdef int64_t promised     # bytes of spare blocks that are kept for buffered writes
+    cdef int64_t reserved     # addresses that draining its streams' buffers could take
     cdef bint has_raw_data    # appended bytes or terms, whose addresses the user keeps
     cdef bint is_foreign      # its allocator is the user's: blocks come singly, and may be mapped
     cdef int64_t is_unsettled  # it may have spare blocks to give back
@@ -41,8 +40,12 @@ cdef class Blocks:            # the owner of a Pool
 
 
 # See that there are blocks up to address `needed`, and up to `wanted` if that is easy.
-# Those that are promised come on top.
 cdef int make_ready(Pool* pool, int64_t needed, int64_t wanted) except -1 nogil
+
+# Its two halves. Readers may be beside a drain, which so must not move the table of blocks. That
+# is enlarged as writes are buffered, and always has room for what is reserved.
+cdef int enlarge_table(Pool* pool, int64_t address) except -1 nogil
+cdef int take_memory(const Pool* pool, int64_t needed, int64_t wanted) except -1 nogil
 
 
 cdef inline int64_t pool_limit(const Pool* pool) noexcept nogil:
@@ -56,14 +59,8 @@ cdef inline Ledger* ledger_of(const Pool* pool) noexcept nogil:
     return &(<Blocks>pool.owner).ledger
 
 
-cdef inline bint promise_is_kept(const Pool* pool, int64_t more) noexcept nogil:
-    """Whether the spare blocks cover all that is promised, and `more`."""
-    cdef int64_t spare = ((<Blocks>pool.owner).num_ready << BYTE_BLOCK_SHIFT) - pool.stop
-    return load_whole(&(<Blocks>pool.owner).promised) + more <= spare
-
-
-cdef inline bint can_promise(const Pool* pool) noexcept nogil:
-    """Past half of its addresses, promises could keep a pool from filling."""
+cdef inline bint can_buffer(const Pool* pool) noexcept nogil:
+    """A drain must need nothing but memory: no code of the user's, and no higher limit."""
     if (<Blocks>pool.owner).is_foreign or (<Blocks>pool.owner).max_bytes >= 0:
         return False
-    return pool.position < pool_limit(pool) >> 1
+    return pool.position + load_whole(&(<Blocks>pool.owner).reserved) < 3 * pool_limit(pool) // 4

@@ -10,10 +10,11 @@ from cybytepool.core.allocator cimport (
 from cybytepool.core.pool cimport BYTE_BLOCK_MASK, BYTE_BLOCK_SIZE, pool_at
 from cybytepool.runtime.arguments cimport as_writable
 from cybytepool.runtime.errors cimport pool_full_error
-from cybytepool.runtime.interpreter cimport park_if_finalizing
+from cybytepool.runtime.interpreter cimport Call, leave_call, resume_call
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.memory cimport deallocate, grow_array, new_memory, return_to_system, trimmed
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
+from cybytepool.runtime.system cimport atomic_replace
 
 import os
 import weakref
@@ -21,7 +22,7 @@ import weakref
 
 cdef enum:
     LARGEST_SLAB = 1024  # blocks, 32 MiB: the most that a failed call can leave touched and unused
-    MOST_UNASKED = 8192  # blocks taken at a time beyond those wanted
+    MOST_UNASKED = 2048  # blocks taken at a time beyond those wanted
 
 # Where each block from a user's allocator begins, in any pool. The key is that address in
 # whole blocks, which only blocks that overlap can share.
@@ -38,7 +39,6 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=note_fork)
 
 
-@cython.final
 @cython.no_gc
 cdef class Blocks:
     """The collector cannot see inside it, so the blocks last exactly as long as the pool."""
@@ -61,20 +61,18 @@ cdef class Blocks:
     cdef void empty(self) noexcept:
         """Take back all that was handed out. Every block is then spare."""
         self.pool.position = self.pool.stop = self.pool.append_end = 0
-        with cython.critical_section(self):  # streams may die on any thread, without the lock
-            self.pool.generation += 1
-            self.promised = 0
+        self.pool.generation += 1
         self.has_raw_data = False
         self.is_unsettled = True
         deallocate(self.ledger.entries)
         self.ledger = Ledger(NULL, 0, 0, 0)
 
     cdef int settle(self) except -1:
-        """Give back the slabs that are neither begun nor promised, even if the allocator raises."""
+        """Give back the slabs that are not begun, even if the allocator raises."""
         cdef Pool* pool = &self.pool
         cdef Py_ssize_t kept = len(self.slabs)
         cdef int64_t num_ready = self.num_ready
-        cdef int64_t num_needed = blocks_in(pool.stop + load_whole(&self.promised))
+        cdef int64_t num_needed = blocks_in(pool.stop)
         cdef Py_ssize_t i
         while kept and num_ready - (<Slab>self.slabs[kept - 1]).num_blocks >= num_needed:
             kept -= 1
@@ -85,7 +83,8 @@ cdef class Blocks:
         spare = self.slabs[kept:]
         del self.slabs[kept:]
         self.num_ready = self.num_settled = num_ready
-        pool.blocks = <uint8_t**>trimmed(pool.blocks, &self.capacity, num_ready, sizeof(uint8_t*))
+        cdef int64_t size = table_size(pool, num_ready)
+        pool.blocks = <uint8_t**>trimmed(pool.blocks, &self.capacity, size, sizeof(uint8_t*))
         self.is_unsettled = False
         self.num_slabs_settled = kept
         if spare and self.watch() is not None and not self.is_inherited():
@@ -131,40 +130,51 @@ cdef int64_t take_block(Pool* pool, int64_t size) except -1 nogil:
     return pool.stop - BYTE_BLOCK_SIZE
 
 
+cdef inline int64_t table_size(const Pool* pool, int64_t num_blocks) noexcept nogil:
+    """With twice what is reserved, as a writer may drain once before it asks again."""
+    return num_blocks + 2 * blocks_in(load_whole(&(<Blocks>pool.owner).reserved))
+
+
+cdef int enlarge_table(Pool* pool, int64_t address) except -1 nogil:
+    cdef int64_t size = table_size(pool, 3 * blocks_in(address) // 2)
+    if size > (<Blocks>pool.owner).capacity:
+        grow_array(&pool.blocks, &(<Blocks>pool.owner).capacity, size, sizeof(uint8_t*))
+
+
 cdef int make_ready(Pool* pool, int64_t needed, int64_t wanted) except -1 nogil:
     cdef int64_t limit = pool_limit(pool)
-    cdef bint is_foreign = (<Blocks>pool.owner).is_foreign
-    cdef int64_t promised = load_whole(&(<Blocks>pool.owner).promised)
-    cdef int64_t num_needed = blocks_in(needed + promised) if needed else 0
-    cdef int64_t num_wanted = min(blocks_in(wanted + promised), limit >> BYTE_BLOCK_SHIFT)
-    if is_foreign:
-        num_wanted = 0
-    if needed > pool.stop and num_needed << BYTE_BLOCK_SHIFT > limit:
+    cdef int64_t size = blocks_in(needed) << BYTE_BLOCK_SHIFT
+    if (<Blocks>pool.owner).max_bytes < 0:
+        size += load_whole(&(<Blocks>pool.owner).reserved)
+    if needed > pool.stop and size > limit:
         pool_full_error(
-            "the pool would need %lld bytes of blocks, and its limit is %lld",
-            num_needed << BYTE_BLOCK_SHIFT, limit,
+            "the pool would need %lld bytes of blocks, and its limit is %lld", size, limit
         )
-    if max(num_needed, num_wanted) > (<Blocks>pool.owner).num_ready:
-        park_if_finalizing()
+    wanted = max(needed, 0 if (<Blocks>pool.owner).is_foreign else min(wanted, limit))
+    enlarge_table(pool, wanted)
+    return take_memory(pool, needed, wanted)
+
+
+cdef int take_memory(const Pool* pool, int64_t needed, int64_t wanted) except -1 nogil:
+    if blocks_in(wanted) > (<Blocks>pool.owner).num_ready:
+        atomic_replace(&(<Blocks>pool.owner).is_unsettled, False, True)
         with gil:
-            (<Blocks>pool.owner).is_unsettled = True
-            if is_foreign:
-                take_blocks(<Blocks>pool.owner, num_needed)
+            if (<Blocks>pool.owner).is_foreign:
+                take_blocks(<Blocks>pool.owner, blocks_in(needed))
             else:
-                take_slabs(<Blocks>pool.owner, num_needed, max(num_needed, num_wanted))
+                take_slabs(<Blocks>pool.owner, blocks_in(needed), blocks_in(wanted))
 
 
 cdef int take_slabs(Blocks blocks, int64_t needed, int64_t wanted) except -1:
-    """Take more than is needed, so that the GIL is needed rarely."""
+    """Take up to half as much again, so that the GIL is needed rarely."""
     cdef HeapAllocator allocator = <HeapAllocator>blocks.allocator
-    cdef int64_t most = pool_limit(&blocks.pool) >> BYTE_BLOCK_SHIFT
+    cdef int64_t most = min(pool_limit(&blocks.pool) >> BYTE_BLOCK_SHIFT, blocks.capacity)
     cdef int64_t ready = blocks.num_ready
-    cdef int64_t promised = blocks_in(load_whole(&blocks.promised))  # those are not doubled
-    cdef int64_t count = min(ready - max(blocks.num_settled, promised), <int64_t>MOST_UNASKED)
+    cdef int64_t count = min((ready - blocks.num_settled) >> 1, <int64_t>MOST_UNASKED)
     wanted = min(most, max(wanted, ready + count))
     try:
         while ready < wanted:
-            count = min(max(wanted - ready, ready - promised), most - ready, <int64_t>LARGEST_SLAB)
+            count = min(max(wanted - ready, ready >> 3), most - ready, <int64_t>LARGEST_SLAB)
             ready = add_slab(blocks, allocator.next_slab(ready, count))
     except MemoryError:
         pass  # there may still be enough for what is needed
@@ -176,7 +186,6 @@ cdef int take_slabs(Blocks blocks, int64_t needed, int64_t wanted) except -1:
 cdef int64_t add_slab(Blocks blocks, Slab slab) except -1:
     """Return how many blocks are then ready."""
     cdef int64_t i
-    enlarge_table(blocks, blocks.num_ready + slab.num_blocks)
     blocks.slabs.append(slab)
     for i in range(slab.num_blocks):
         blocks.pool.blocks[blocks.num_ready + i] = slab.data + (i << BYTE_BLOCK_SHIFT)
@@ -184,18 +193,18 @@ cdef int64_t add_slab(Blocks blocks, Slab slab) except -1:
     return blocks.num_ready
 
 
-cdef int enlarge_table(Blocks blocks, int64_t size) except -1:
-    cdef Pool* pool = &blocks.pool
-    grow_array(&pool.blocks, &blocks.capacity, size, sizeof(uint8_t*))
-
-
 cdef int give_back(Blocks blocks, list slabs) except -1:
     if not blocks.is_foreign:
         return (<HeapAllocator>blocks.allocator).take_back(slabs)
     given = [(<Loan>(<Slab>slab).loan).block for slab in slabs]
-    slabs.clear()  # first, so that recycle() can close what they view
-    (<object>blocks.allocator).recycle(given)
-    return 0
+    cdef Call call = leave_call()
+    try:
+        slabs.clear()  # first, so that recycle() can close what they view
+        (<object>blocks.allocator).recycle(given)
+        return 0
+    finally:
+        given = None
+        resume_call(call)
 
 
 # A user's allocator
@@ -214,7 +223,16 @@ cdef class Loan:
                 on_loan.clear()  # or it would keep its table
 
 
-cdef Slab borrow_slab(object block):
+cdef Slab borrow_slab(object allocator):
+    block = allocator.get_block()
+    try:
+        return slab_on_loan(block)
+    except (TypeError, ValueError) as error:
+        name = type(allocator).__name__
+        raise ValueError(f"{name}.get_block() gave an unusable block: {error}") from None
+
+
+cdef Slab slab_on_loan(object block):
     cdef Span span
     cdef Loan loan = Loan.__new__(Loan)
     as_writable(block, &span)  # for its errors
@@ -235,13 +253,9 @@ cdef Slab borrow_slab(object block):
 
 cdef int take_blocks(Blocks blocks, int64_t needed) except -1:
     cdef Steps step = in_steps(blocks.num_ready, needed, 1)
-    allocator = <object>blocks.allocator
-    enlarge_table(blocks, needed)  # first, or a block could be taken that was never given back
-    while next_step(&step):
-        block = allocator.get_block()
-        try:
-            slab = borrow_slab(block)
-        except (TypeError, ValueError) as error:
-            name = type(allocator).__name__
-            raise ValueError(f"{name}.get_block() gave an unusable block: {error}") from None
-        add_slab(blocks, slab)
+    cdef Call call = leave_call()
+    try:
+        while next_step(&step):
+            add_slab(blocks, borrow_slab(<object>blocks.allocator))
+    finally:
+        resume_call(call)

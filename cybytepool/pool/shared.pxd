@@ -1,13 +1,24 @@
 # A pool as its users share it: writers, readers, views and structures, on any threads.
+#
+# A call that may be long is made in attempts, so that the user's handler for Ctrl-C can run between
+# two. An attempt that is stopped has changed nothing, or has counted what it has written.
+#
+#     while attempt_on(shared, writes):
+#         try:
+#             return ...
+#         finally:
+#             if must_retry(shared):
+#                 continue
 
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
 from cybytepool.core.pool cimport Pool
 from cybytepool.pool.blocks cimport Blocks
-from cybytepool.runtime.interpreter cimport HAS_GIL
+from cybytepool.runtime.interpreter cimport HAS_GIL, Thread
 from cybytepool.runtime.lock cimport Lock, lock_acquire, lock_release
 from cybytepool.runtime.machine cimport load_whole, unlikely
+from cybytepool.runtime.pacing cimport run_handler
 
 
 @cython.final
@@ -21,7 +32,8 @@ cdef class SharedPool:
     cdef bint is_automatic    # made by a structure, and not by the user
     cdef object __weakref__
 
-    cdef Pool* borrow(self) except NULL
+    cdef Thread* holder(self) except NULL  # this thread, which must have called acquire()
+    cdef void release(self) noexcept
     cdef int wait_for_writer(self) except -1
     cdef int set_cap(self, object max_bytes) except -1
     cdef object cap(self)
@@ -42,20 +54,37 @@ cdef inline bint is_idle(SharedPool shared, bint writes) noexcept:
     return not (writes and shared.blocks.is_foreign)
 
 
-cdef inline Pool* lock_to_write(SharedPool shared) except NULL:
-    lock_acquire(shared.lock, False)
-    if unlikely(shared.blocks.is_foreign):
+cdef inline Pool* pool_of(SharedPool shared) noexcept:
+    return &shared.blocks.pool
+
+
+cdef inline Thread* lock_pool(SharedPool shared, bint writes) except NULL:
+    cdef Thread* thread = lock_acquire(shared.lock, not writes)
+    if writes and unlikely(shared.blocks.is_foreign):
         copy_blocks_after_fork(shared)
-    return &shared.blocks.pool
+    return thread
 
 
-cdef inline const Pool* lock_to_read(SharedPool shared) except NULL:
-    lock_acquire(shared.lock, True)
-    return &shared.blocks.pool
-
-
-cdef inline void unlock(SharedPool shared) noexcept:
+cdef inline Thread* unlock(SharedPool shared) noexcept:
     """For a thread that is known to hold the lock."""
     if unlikely(load_whole(&shared.blocks.is_unsettled) != 0):
         settle_blocks(shared)
-    lock_release(shared.lock)
+    return lock_release(shared.lock)
+
+
+cdef inline bint begin_attempt(Thread* thread) noexcept:
+    thread.call.can_retry, thread.call.num_looks = True, 0
+    return True
+
+
+cdef inline bint attempt_on(SharedPool shared, bint writes) except -1:
+    return begin_attempt(lock_pool(shared, writes))
+
+
+cdef inline bint must_retry(SharedPool shared) except -1:
+    """Unlock. If the attempt was stopped for a handler, run that."""
+    cdef Thread* thread = unlock(shared)
+    if unlikely(thread.call.is_stopped):
+        return run_handler(thread)
+    thread.call.patience = 0
+    return False

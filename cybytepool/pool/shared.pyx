@@ -4,17 +4,18 @@ cimport cython
 
 from cybytepool.core.allocator cimport Allocator, DirectAllocator
 from cybytepool.runtime.arguments cimport as_size
-from cybytepool.runtime.lock cimport lock_is_mine, lock_keep_alone
+from cybytepool.runtime.interpreter cimport begin_call, this_thread
+from cybytepool.runtime.lock cimport is_holder, lock_keep_alone
 
 import os
 import weakref
 
+import cybytepool.runtime.workers  # no-cython-lint: its hook for forks must run after ours
 from cybytepool.runtime.arguments import shown
 
 cdef dict buffered_pools = {}  # its keys are weak references to all that have had a buffer
 
 
-@cython.final
 @cython.no_gc_clear
 cdef class SharedPool:
     def __cinit__(self, allocator: Allocator | None = None):
@@ -32,10 +33,15 @@ cdef class SharedPool:
             self.blocks.empty()
             self.blocks.settle()
 
-    cdef Pool* borrow(self) except NULL:
-        if not lock_is_mine(self.lock):
+    cdef Thread* holder(self) except NULL:
+        cdef Thread* thread = this_thread()
+        if not is_holder(self.lock, thread):
             raise RuntimeError("this thread does not hold the pool: call acquire() first")
-        return &self.blocks.pool
+        return thread
+
+    cdef void release(self) noexcept:
+        begin_call(self.holder())  # its error cannot be raised from here, so Python reports it
+        unlock(self)
 
     cdef int wait_for_writer(self) except -1:
         """Let another thread's write finish, before reading a single field."""
@@ -67,9 +73,9 @@ cdef class SharedPool:
 
 
 cdef bint lock_if_needed(SharedPool shared) except -1:
-    if is_idle(shared, False) or lock_is_mine(shared.lock):
+    if is_idle(shared, False) or is_holder(shared.lock, this_thread()):
         return False
-    lock_to_read(shared)
+    lock_pool(shared, False)
     return True
 
 
@@ -77,7 +83,7 @@ cdef void settle_blocks(SharedPool shared) noexcept:
     """An error from recycle() is reported here, so that the lock is still released."""
     if lock_keep_alone(shared.lock):  # or the last reader will
         shared.blocks.settle()
-        if load_whole(&shared.blocks.promised):
+        if load_whole(&shared.blocks.reserved):
             buffered_pools[weakref.ref(shared, buffered_pools.pop)] = None
 
 
@@ -108,6 +114,8 @@ def drain_before_fork() -> None:
             lock_acquire(shared.lock, False)
             try:
                 drain_users(shared)
+            except MemoryError:
+                pass  # the rest stays buffered, in both processes
             finally:
                 unlock(shared)
 

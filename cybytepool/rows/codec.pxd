@@ -11,12 +11,10 @@ from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Cell, Input, Item
 from cybytepool.inputs.packed cimport Packed
 from cybytepool.keys.table cimport Ids, Keys
-from cybytepool.pool.blocks cimport Blocks
 from cybytepool.rows.fields cimport Field, Fields
 
 
 @cython.final
-@cython.no_gc
 cdef class Columns:      # a batch's keys or values
     cdef Input* columns  # one for each field
     cdef int64_t size
@@ -27,15 +25,14 @@ cdef class Columns:      # a batch's keys or values
 
 
 @cython.final
-@cython.no_gc
 cdef class Codec(Record):
     cdef bint is_key
     cdef bint is_plain         # each field is a number, or a string of any size, and never null
+    cdef bint has_masks        # a field of numbers is nullable
     cdef bint has_coded_numbers  # categories that are neither strings nor decimals
-    cdef list spares           # for each field of a value
-    cdef Blocks blocks
+    cdef list described        # each field's name and type, as the start of a JSON object
     cdef Fields fields
-    cdef list dictionaries     # a key has one only to keep an order or a limit
+    cdef list dictionaries     # a key has one only to keep an order, or to count narrow codes
     cdef object unsigned_type  # as wide as its one field, if that is a vint
 
     # Without the lock. The second returns what keeps `key` valid.
@@ -49,14 +46,15 @@ cdef class Codec(Record):
 
     cdef list decode_keys(self, Keys keys, Ids ids)  # a Decoded for each field
     cdef int check_keys(self, Keys keys) except -1
-    cdef object arrays_of(self, list decoded, list places=*)  # of all fields, or of those
+    cdef object arrays_of(self, list decoded, list places=*)  # of some or all. See with_masks
 
     cdef bint has_base(self, int64_t place) except -1  # one that it takes from its rows
-    cdef Codec copy(self)                               # which shares the dictionaries' tables
+    cdef Codec copy(self)                               # of only its fields and dictionaries
     cdef void adopt(self, Codec other) noexcept         # what such a copy has learned
     cdef int clear(self) except -1
-    cdef list state(self, bint is_for_file)  # each field and what it has learned, for JSON
-    cdef int restore(self, list states, bint is_mapped) except -1
+    cdef int describe(self) except -1  # without the lock, before as_json
+    cdef str as_json(self)             # each field, and what it has learned
+    cdef int restore(self, list states) except -1
 
 cdef bint is_category(Type type) except -1
 cdef Field spelled_out(Type type) except *  # its field, or that of its categories' entries

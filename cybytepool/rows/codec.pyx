@@ -9,20 +9,21 @@ from cybytepool.inputs.cells cimport strings_input
 from cybytepool.inputs.integers cimport integers_of
 from cybytepool.inputs.packed cimport packed_free, packed_strings
 from cybytepool.keys.table cimport drop_keys
+from cybytepool.pool.blocks cimport Blocks
 from cybytepool.rows.decoded cimport Decoded, decoded_keys
 from cybytepool.rows.decoder cimport Decoder, new_decoder
 from cybytepool.rows.dictionary cimport Dictionary, check_type
 from cybytepool.rows.encoder cimport pack_rows, put_row, room_for_row
-from cybytepool.rows.fields cimport (
-    ANY_LENGTH, CODE, FLOAT, SIGNED, STRING, TIME, UNSIGNED, WIDE, is_one_vint, rounded_up,
-)
-from cybytepool.rows.spares cimport Spares
+from cybytepool.rows.fields cimport CODE, FLOAT, SIGNED, STRING, TIME, UNSIGNED, WIDE, is_one_vint
 from cybytepool.runtime.arguments cimport as_bytes
 from cybytepool.runtime.arrays cimport items_of, new_bytes
+from cybytepool.runtime.interpreter cimport call_library
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.memory cimport allocate, deallocate
 from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_step, paced, run_native
 from cybytepool.structs cimport int32s
+
+from json.encoder import encode_basestring_ascii
 
 import numpy as np
 
@@ -35,7 +36,6 @@ cdef enum:
     CHECKED_KEYS = 1 << 16  # at a time
 
 
-@cython.final
 @cython.no_gc
 cdef class Columns:
     def __dealloc__(self):
@@ -43,29 +43,27 @@ cdef class Columns:
         packed_free(&self.packed)
 
 
-@cython.final
 @cython.no_gc
 cdef class Codec(Record):
     def __init__(self, given: object, name: str, is_key: bool, Blocks blocks not None):
         cdef Dictionary dictionary
         cdef Type type
         Record.__init__(self, given, name, is_key)
-        self.is_key, self.blocks, self.dictionaries = is_key, blocks, []
+        self.is_key, self.dictionaries, self.described = is_key, [], []
         self.fields = Fields(<Field*>allocate(len(self.types), sizeof(Field)), len(self.types))
         for place, type in enumerate(self.types):
             if is_key and type.number is not None and type.number.kind == b"f":
                 raise TypeError(f"{type.name} cannot be a float, since equal ones may differ")
+            self.has_masks |= type.is_nullable and type.number is not None
             if is_category(type):
                 dictionary = Dictionary(type, blocks, place)
-                if not is_key or dictionary.is_ordered or dictionary.most <= NARROW_CODES:
+                if not is_key or dictionary.is_ordered or dictionary.declared_codes <= NARROW_CODES:
                     self.dictionaries.append(dictionary)
                 self.has_coded_numbers |= type.number is not None
         self.clear()
         self.is_plain = not self.dictionaries and all(
             [not type.is_nullable and type.width < 0 for type in self.types]
         )
-        if not is_key:
-            self.spares = [Spares(type.dtype) for type in self.types]
         if is_one_vint(self.fields):
             self.unsigned_type = np.dtype(f"u{self.fields.items.itemsize}")
 
@@ -136,7 +134,7 @@ cdef class Codec(Record):
             return check_type(keys, self.types[0])
         while next_step(&step):
             offsets, data = keys.export(Ids(NULL, step.start, step.count), NULL)
-            table = new_columns(decode_key_rows(self, offsets.copy(), data))
+            table = new_columns(decode_key_rows(self, call_library(offsets.copy, ()), data))
             pack_table(table, self.fields)
             if memcmp(table.packed.offsets, items_of(offsets), offsets.nbytes) or (
                 memcmp(table.packed.data, items_of(data), data.nbytes)
@@ -156,8 +154,10 @@ cdef class Codec(Record):
         return field_of(self.types[place]).base == INT64_MIN
 
     cdef Codec copy(self):
-        given = {name: form.declared or form.dtype for name, form in self.forms()}
-        cdef Codec made = Codec(given.get(None, given), self.name, self.is_key, self.blocks)
+        cdef Codec made = Codec.__new__(Codec)
+        made.fields = Fields(<Field*>allocate(self.fields.size, sizeof(Field)), self.fields.size)
+        made.dictionaries = [(<Dictionary>each).copy() for each in self.dictionaries]
+        made.described = self.described
         made.adopt(self)
         return made
 
@@ -176,28 +176,30 @@ cdef class Codec(Record):
         for dictionary in self.dictionaries:
             (<Dictionary>dictionary).keys.clear()
 
-    cdef list state(self, bint is_for_file):
+    cdef int describe(self) except -1:
+        if not self.described:  # in one step, as another thread may be here too
+            self.described[:] = schema.stored_fields(self.forms())
+
+    cdef str as_json(self):
         cdef Dictionary dictionary
         cdef Field field
         states = []
         for field in self.fields.items[: self.fields.size]:
-            states.append({"base": field.base, "has_nulls": field.has_nulls})
-            if is_for_file and field.kind == STRING and field.longest < ANY_LENGTH:
-                states[-1]["longest"] = rounded_up(field.longest)
+            has_nulls = "true" if field.has_nulls else "false"
+            states.append(f'"base": {field.base}, "has_nulls": {has_nulls}')
         for dictionary in self.dictionaries:
             ids = paced(range(dictionary.keys.slots.num_keys))
-            states[dictionary.place]["entries"] = [dictionary.keys.key_at(id) for id in ids]
-        return schema.stored_fields(self.forms(), states)
+            entries = ", ".join([entry_as_json(dictionary, id) for id in ids])
+            states[dictionary.place] += f', "entries": [{entries}]'
+        fields = ", ".join([f"{head}, {state}}}" for head, state in zip(self.described, states)])
+        return f"[{fields}]"
 
-    cdef int restore(self, list states, bint is_mapped) except -1:
+    cdef int restore(self, list states) except -1:
         cdef Field* field
         for place, state in enumerate(states):
             field = &self.fields.items[place]
             field.base = state["base"] if field.kind == TIME else 0
             field.has_nulls = field.is_nullable and state["has_nulls"]
-            if is_mapped and field.kind == STRING:  # or else the check of the rows measures it
-                longest = ANY_LENGTH if state["longest"] is None else state["longest"]
-                field.longest = min(max(longest, field.longest), ANY_LENGTH)
         for dictionary in self.dictionaries:
             restore_entries(dictionary, states[(<Dictionary>dictionary).place]["entries"])
         self.commit_categories(True)
@@ -209,24 +211,32 @@ cdef bint is_category(Type type) except -1:
 
 cdef Field field_of(Type type) except *:
     if is_category(type) and not type.is_key:
-        return Field(CODE, sizeof(int32_t), False, type.is_nullable, False, -1, 0, 0, 0)
+        return Field(CODE, sizeof(int32_t), False, type.is_nullable, False, -1, 0, 0)
     return spelled_out(type)
 
 
 cdef Field spelled_out(Type type) except *:
-    cdef Field field = Field(STRING, 8, type.dtype is str, type.is_nullable, False, -1, 0, 0, 0)
+    cdef Field field = Field(STRING, 8, type.dtype is str, type.is_nullable, False, -1, 0, 0)
     cdef char letter = 0 if type.number is None else type.number.kind
     if type.to_decimal is not None:
         field.kind, field.itemsize, field.width = WIDE, type.width, type.width
     elif type.number is None:
         field.width = type.width
-        field.longest = ANY_LENGTH if type.is_key else 0  # keys are encoded without the lock
     elif letter in b"mM" and not type.is_key:
         field.kind, field.base = TIME, INT64_MIN if letter == b"M" else 0
     else:
         field.kind = SIGNED if letter in b"imM" else FLOAT if letter == b"f" else UNSIGNED
         field.itemsize = type.number.itemsize
     return field
+
+
+cdef str entry_as_json(Dictionary dictionary, int64_t id):
+    cdef Cell entry
+    dictionary.keys.get(id, &entry)
+    if dictionary.type.number is None:
+        text = entry.string.data[: entry.string.size].decode("utf-8", "surrogateescape")
+        return encode_basestring_ascii(text)
+    return f"{<int64_t>entry.bits}" if dictionary.type.number.kind == b"i" else f"{entry.bits}"
 
 
 cdef int restore_entries(Dictionary dictionary, list entries) except -1:

@@ -1,6 +1,5 @@
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from cpython.unicode cimport PyUnicode_DecodeUTF8, PyUnicode_New
 from libc.stdint cimport int64_t, uint64_t, uint8_t
 
@@ -17,18 +16,20 @@ cdef enum:
 
 
 @cython.final
-@cython.no_gc
 cdef class Decoded:  # one field of some keys or rows
     cdef readonly object items    # numbers, decimals of 16 bytes each, or all the strings' bytes
     cdef readonly object offsets  # of the strings, or else None
     cdef readonly object missing  # a mask, or None if none can be
     cdef readonly Decoded entries  # if the items are codes into those; otherwise None
+    cdef readonly int64_t num_codes  # for Arrow: how many its index type must be able to number
 
     cdef int64_t size(self) except -1
     cdef Input as_input(self) except *
-    cdef object as_array(self, Type type)  # for Python
+    # For Python. It runs none, and so gives (numbers, mask) in place of a masked array.
+    cdef object as_array(self, Type type)
 
 cdef Decoded decoded_keys(Keys keys, Type type, Ids ids)
+cdef object with_masks(object values)  # one such array, or a dict of them, without the lock
 
 
 cdef inline object make_decimal(Type type, uint64_t low, int64_t high):
@@ -52,10 +53,3 @@ cdef inline object make_object(Type type, Span span):
     if type.dtype is str:
         return make_str(span)
     return PyBytes_FromStringAndSize(<const char*>span.data, span.size)
-
-
-cdef inline void set_item(PyObject** place, object item) noexcept:
-    """In a new array of objects."""
-    Py_INCREF(item)
-    Py_XDECREF(place[0])
-    place[0] = <PyObject*>item

@@ -1,12 +1,13 @@
 """A field's items once they are decoded, and the arrays that Python gets for them."""
 
 cimport cython
-from libc.stdint cimport uint8_t
+from cpython.ref cimport PyObject
 from libc.string cimport memcmp, memset
 
 from cybytepool.inputs.integers cimport integers_of
 from cybytepool.inputs.strings cimport FIXED, MOST_INLINE, new_strings, strings_of
-from cybytepool.runtime.arrays cimport OBJECT, V16, items_of, new_array
+from cybytepool.runtime.arrays cimport V16, items_of, new_array, new_objects, set_item
+from cybytepool.runtime.interpreter cimport call_library
 from cybytepool.runtime.machine cimport copy_short, store64
 from cybytepool.runtime.pacing cimport next_index
 from cybytepool.runtime.system cimport fold
@@ -22,7 +23,6 @@ cdef enum:
     LONGEST_CACHED = 32
 
 
-@cython.final
 @cython.no_gc
 cdef class Decoded:
     def __len__(self) -> int:
@@ -65,17 +65,27 @@ cdef class Decoded:
         return input
 
     cdef object as_array(self, Type type):
-        if self.entries is not None:
-            array = plain_array(self.entries, type)
-            array = array.take(self.items) if len(array) else np.zeros(self.size(), array.dtype)
-        else:
-            array = plain_array(self, type)
+        array = plain_array(self if self.entries is None else self.entries, type)
+        if self.entries is not None and len(array):
+            array = call_library(array.take, (self.items,))
+        elif self.entries is not None:
+            array = call_library(np.zeros, (self.size(), array.dtype))
         if type.is_nullable and type.number is not None:
-            missing = np.zeros(len(array), bool) if self.missing is None else self.missing
-            return np.ma.MaskedArray(array, missing)
+            return array, self.missing
         if self.missing is not None:
-            np.putmask(array, self.missing, None)
+            call_library(array.__setitem__, (self.missing, None))
         return array
+
+
+cdef object with_masks(object values):
+    if type(values) is tuple:
+        numbers, mask = values
+        return np.ma.MaskedArray(numbers, np.zeros(len(numbers), bool) if mask is None else mask)
+    if type(values) is dict:
+        for name, column in (<dict>values).items():
+            if type(column) is tuple:
+                values[name] = with_masks(column)
+    return values
 
 
 cdef object plain_array(Decoded decoded, Type type):
@@ -96,9 +106,11 @@ cdef Decoded decoded_keys(Keys keys, Type type, Ids ids):
     elif type.number is None:
         decoded.offsets, decoded.items = exported
     elif type.number.kind in b"iu":
-        decoded.items = exported.astype(type.dtype, copy=False)
+        is_alike = exported.dtype == type.dtype
+        decoded.items = exported if is_alike else call_library(exported.astype, (type.dtype,))
     else:
-        decoded.items = exported.astype(f"u{type.number.itemsize}", copy=False).view(type.dtype)
+        bits = call_library(exported.astype, (f"u{type.number.itemsize}",))
+        decoded.items = bits.view(type.dtype)
     return decoded
 
 
@@ -107,7 +119,7 @@ cdef Decoded decoded_keys(Keys keys, Type type, Ids ids):
 cdef object make_decimals(Type type, const uint8_t* data, int64_t count):
     cdef PyObject** items
     cdef int64_t i = -1
-    decimals = new_array(count, OBJECT, &items)
+    decimals = new_objects(count, &items)
     while next_index(&i, count):
         set_item(&items[i], make_object(type, Span(data + 16 * i, 16)))
     return decimals
@@ -122,7 +134,7 @@ cdef object make_strings(Type type, const int64_t* offsets, const uint8_t* data,
     cdef int64_t* place
     cdef int64_t i = -1
     cdef Span span
-    strings = new_array(count, OBJECT, &items)
+    strings = new_objects(count, &items)
     if shares:
         memset(latest, 0, sizeof(latest))
     while next_index(&i, count):

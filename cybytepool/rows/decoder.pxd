@@ -4,10 +4,11 @@
 # then stored a field at a time. No byte is trusted.
 
 cimport cython
-from libc.stdint cimport int64_t, uint64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t
 
 from cybytepool.rows.cells cimport Found
 from cybytepool.rows.fields cimport Field, Fields
+from cybytepool.rows.row_index cimport RowIndex
 from cybytepool.storage.sections cimport Sink
 from cybytepool.streams.gather cimport Selection
 from cybytepool.structs cimport Streams
@@ -28,12 +29,12 @@ cdef struct Result:   # of one field
 
 
 @cython.final
-@cython.no_gc
 cdef class Decoder:
     cdef Fields fields
     cdef int64_t expected  # about how many bytes will come
     cdef int64_t last      # rows that take_streams takes of each stream
-    cdef bint only_checks  # and keeps nothing but each field's `longest`
+    cdef RowIndex* index   # for when that is not all
+    cdef bint only_checks  # and keeps nothing
 
     cdef Sink sink
     cdef const uint8_t* next  # the first row in its buffer that has not been found

@@ -1,7 +1,7 @@
 """Decoding rows."""
 
 cimport cython
-from libc.stdint cimport INT64_MAX, uint16_t, uint32_t
+from libc.stdint cimport INT64_MAX, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
 
 from cybytepool.columns.typed cimport Type
@@ -10,7 +10,8 @@ from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.fields cimport (
     CODE, SIGNED, STRING, TIME, UNSIGNED, WIDE, Kind, decode, is_one_vint,
 )
-from cybytepool.rows.tails cimport Tails, gather_last
+from cybytepool.rows.row_index cimport gather_last
+from cybytepool.rows.tails cimport Tails
 from cybytepool.runtime.arrays cimport BOOL, INT32, INT64, UINT8, V16, adopt_array
 from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.machine cimport Span, likely, store64, unlikely
@@ -173,14 +174,6 @@ cdef int store_strings(
                 value_error("a value is not valid UTF-8")
 
 
-cdef void note_longest(Field* field, Strip cells) noexcept nogil:
-    cdef int64_t longest = field.longest
-    cdef int64_t i
-    for i in range(cells.count):
-        longest = max(longest, <int64_t>cells.first[i * cells.stride].code)
-    field.longest = longest
-
-
 cdef int64_t room_for(Decoder self, int64_t needed, int64_t capacity) noexcept nogil:
     """How much a result will need in the end, at a guess, if it has needed this so far."""
     cdef int64_t done = self.sink.passed + (self.next - self.sink.start)
@@ -227,8 +220,6 @@ cdef int store_found(Decoder self) except -1 nogil:
         if field.kind == STRING:
             result.size = (<int64_t*>out)[0]
             store_strings(self, field, cells, result, <int64_t*>out + 1, missing)
-            if self.only_checks:
-                note_longest(&self.fields.items[f], cells)
         elif field.kind == WIDE:
             store_wide(cells, out)
         else:
@@ -283,13 +274,14 @@ cdef int64_t gather_rows(
         for i in range(step.count):
             ends[i] = UNKNOWN
         (<Decoder>decoder).num_streams = step.start + step.count
-        step.count = gather_last(tails, selection, start + step.start, step.count, sink, ends)
+        step.count = gather_last(
+            (<Decoder>decoder).index, tails, selection, start + step.start, step.count, sink, ends
+        )
         (<Decoder>decoder).num_streams = step.start + step.count
     take_rest(<Decoder>decoder)
     return (<Decoder>decoder).num_streams
 
 
-@cython.final
 @cython.no_gc
 cdef class Decoder:
     def __dealloc__(self):

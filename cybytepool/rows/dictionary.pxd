@@ -11,12 +11,11 @@ from cybytepool.rows.decoded cimport Decoded
 
 
 @cython.final
-@cython.no_gc
 cdef class Dictionary:
     cdef Type type
     cdef Keys keys
     cdef int64_t place    # of its field
-    cdef int64_t most     # entries
+    cdef int64_t declared_codes  # how many its type's can number. It may have more entries
     cdef list fixed       # all that it may have, if the type lists them; otherwise None
     cdef bint is_ordered
 
@@ -25,7 +24,10 @@ cdef class Dictionary:
     cdef object codes_of(self, const Input* column, int64_t count, bint names_rows=*)
 
     cdef Decoded entries(self)
-    cdef int attach(self, Decoded codes, bint for_arrow) except -1  # give them their entries
+    cdef Dictionary copy(self)  # which shares its table
+    cdef int64_t codes_for(self, int64_t count) noexcept  # the declared number, or a wider type's
+    # Give them their entries. `num_codes` is what codes_for gave, or 0 if they are not for Arrow.
+    cdef int attach(self, Decoded codes, int64_t num_codes) except -1
 
 cdef Keys new_keys(Type type, Blocks blocks)  # for items of that type
 cdef int check_type(Keys keys, Type type) except -1  # that were stored

@@ -7,11 +7,12 @@ from cybytepool.inputs.integers cimport ANY, load_integers
 from cybytepool.inputs.strings cimport forget_ids, string_at
 from cybytepool.keys.integers cimport IntegerKeys
 from cybytepool.keys.removal cimport ids_in
-from cybytepool.keys.table cimport MAX_KEYS, Ids, Search, first_ids, look_up
+from cybytepool.keys.table cimport MAX_KEYS, Search, first_ids, look_up
 from cybytepool.keys.terms cimport TermKeys
 from cybytepool.rows.decoded cimport decoded_keys
 from cybytepool.runtime.arrays cimport INT32, new_array
 from cybytepool.runtime.errors cimport value_error
+from cybytepool.runtime.interpreter cimport call_library
 from cybytepool.runtime.machine cimport unlikely
 from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_index, next_step, run_native
 from cybytepool.runtime.utf8 cimport is_utf8
@@ -28,62 +29,86 @@ cdef enum:
 cdef struct Coding:
     void* keys
     bint has_strings
-    int64_t most
+    int64_t most  # entries
     const Input* column
     int32_t* codes
     int64_t row  # whose entry was last added
 
 
-@cython.final
 @cython.no_gc
 cdef class Dictionary:
-    def __cinit__(self, Type type not None, Blocks blocks not None, int64_t place):
+    def __init__(self, Type type not None, Blocks blocks not None, int64_t place):
         declared = type.form.declared
         self.type, self.place, self.keys = type, place, new_keys(type, blocks)
-        self.most = min(np.iinfo(declared.dtype).max + 1, MAX_KEYS)
+        self.declared_codes = min(np.iinfo(declared.dtype).max + 1, MAX_KEYS)
         self.fixed = fixed_categories(declared) if type.dtype is str else None
         self.is_ordered = declared.flags & ORDERED or self.fixed is not None
-        if self.fixed is not None:
-            self.most = min(self.most, len(self.fixed))
 
     cdef int64_t code_of(self, Cell entry) except -1:
         add_fixed(self)
         try:
             code = self.keys.add(entry)
         except ValueError as error:
-            raise ValueError(f"{self.type.name}: {error}") from None
-        if code >= self.most:
+            raise ValueError(f"{self.type.name}: {error.args[0]}") from None
+        if code >= most_entries(self):
             refuse_newest(self, self.type.name)
         return code
 
     cdef object codes_of(self, const Input* column, int64_t count, bint names_rows=True):
         cdef bint has_strings = self.type.number is None
-        cdef Coding coding = Coding(<void*>self.keys, has_strings, self.most, column, NULL, 0)
+        cdef int64_t most = most_entries(self)
+        cdef Coding coding = Coding(<void*>self.keys, has_strings, most, column, NULL, 0)
         codes = new_array(count, INT32, &coding.codes)
         add_fixed(self)
-        subject = "{}[{}]" if names_rows else "one of the categories of {}"
         try:
             run_native(ITEM_WORK * count, find_codes, &coding, count)
         except ValueError as error:
-            raise ValueError(f"{subject.format(self.type.plural, coding.row)}: {error}") from None
-        if self.keys.slots.num_keys > self.most:
-            refuse_newest(self, subject.format(self.type.plural, coding.row))
+            raise ValueError(f"{subject(self, coding.row, names_rows)}: {error.args[0]}") from None
+        finally:
+            forget_ids(&column.strings)  # since another table may be asked next
+        if self.keys.slots.num_keys > most:
+            refuse_newest(self, subject(self, coding.row, names_rows))
         return codes
 
     cdef Decoded entries(self):
         return decoded_keys(self.keys, self.type, first_ids(self.keys.slots.num_keys))
 
-    cdef int attach(self, Decoded codes, bint for_arrow) except -1:
+    cdef Dictionary copy(self):
+        cdef Dictionary made = Dictionary.__new__(Dictionary)
+        made.type, made.keys, made.place = self.type, self.keys, self.place
+        made.is_ordered = self.is_ordered
+        return made
+
+    cdef int64_t codes_for(self, int64_t count) noexcept:
+        if count <= self.declared_codes:
+            return self.declared_codes
+        return 1 << 15 if count <= 1 << 15 else MAX_KEYS
+
+    cdef int attach(self, Decoded codes, int64_t num_codes) except -1:
         """Of a large one, only those that are used, so that the cost follows the codes."""
-        cdef int64_t size = self.keys.slots.num_keys
-        if size <= codes.size() or (for_arrow and (self.is_ordered or size <= SMALL)):
+        cdef int64_t count = codes.size()
+        cdef int64_t most = min(max(count, <int64_t>SMALL), num_codes) if num_codes else count
+        codes.num_codes = num_codes
+        if self.keys.slots.num_keys <= most or (num_codes and self.is_ordered):
             codes.entries = self.entries()
             return 0
-        if for_arrow:
-            used, codes.items = np.unique(codes.items, return_inverse=True)
-        else:
-            used, codes.items = codes.items, np.arange(codes.size())
-        codes.entries = decoded_keys(self.keys, self.type, ids_in(used, 0, len(used)))
+        cdef Keys used = IntegerKeys(True)
+        cdef Input column = codes.as_input()
+        cdef Coding coding = Coding(<void*>used, False, MAX_KEYS, &column, NULL, 0)
+        renumbered = new_array(count, INT32, &coding.codes)
+        run_native(ITEM_WORK * count, find_codes, &coding, count)
+        ids = call_library(used.export(first_ids(used.slots.num_keys), NULL).astype, (INT32,))
+        codes.items = renumbered
+        codes.entries = decoded_keys(self.keys, self.type, ids_in(ids, 0, len(ids)))
+
+
+cdef inline int64_t most_entries(Dictionary self) noexcept:
+    return MAX_KEYS if self.fixed is None else len(self.fixed)
+
+
+cdef str subject(Dictionary self, int64_t row, bint names_rows):
+    plural = self.type.plural
+    return f"{plural}[{row}]" if names_rows else f"one of the categories of {plural}"
 
 
 cdef int add_fixed(Dictionary self) except -1:
@@ -95,13 +120,8 @@ cdef int add_fixed(Dictionary self) except -1:
 
 
 cdef int refuse_newest(Dictionary self, str subject) except -1:
-    entry = decoded_keys(self.keys, self.type, Ids(NULL, self.most, 1)).as_array(self.type)[0]
-    if self.fixed is not None:
-        raise ValueError(f"{subject} is {entry!r:.60}, which is not among its categories")
-    raise OverflowError(
-        f"{subject} is {entry!r:.60}, a new category, but codes of {self.type.form.declared} "
-        f"can number only {self.most}: declare wider ones"
-    )
+    entry = str.__repr__(self.keys.key_at(len(self.fixed)).decode())  # repr() would run handlers
+    raise ValueError(f"{subject} is {entry[:60]}, which is not among its categories")
 
 
 cdef int find_codes(Coding* coding, int64_t count) except -1 nogil:
@@ -117,7 +137,9 @@ cdef int find_codes(Coding* coding, int64_t count) except -1 nogil:
             Search(column, step.start, step.count, coding.codes + step.start, NULL),
         )
         while next_index(&row, step.start + step.count):
-            if unlikely(coding.codes[row] < 0) and not (column.missing and column.missing[row]):
+            if column.missing and column.missing[row]:
+                coding.codes[row] = 0
+            elif unlikely(coding.codes[row] < 0):
                 coding.row = row
                 if coding.has_strings:
                     string_at(&column.strings, row, &entry.string)
@@ -129,7 +151,6 @@ cdef int find_codes(Coding* coding, int64_t count) except -1 nogil:
         if (<Keys>coding.keys).slots.num_keys > num_keys:
             forget_ids(&column.strings)
         step.size *= 2  # as that takes time
-    forget_ids(&column.strings)  # since another table may be asked next
 
 
 # Tables of one type

@@ -68,15 +68,6 @@ cdef inline uint8_t* put_null(uint8_t* out, const Field* field) noexcept nogil:
     return out + field.itemsize + 1
 
 
-cdef inline void note_lengths(Field* field, const Span* strings, int64_t count) noexcept nogil:
-    cdef int64_t longest = 0
-    cdef int64_t i
-    for i in range(count):
-        longest = max(longest, strings[i].size)
-    if unlikely(longest > field.longest):
-        field.longest = longest
-
-
 # One row
 
 cdef int64_t room_for_row(Fields fields, const Item* items) noexcept nogil:
@@ -99,7 +90,6 @@ cdef int64_t put_row(uint8_t* out, Fields fields, const Item* items) noexcept no
             end, field.has_nulls = put_null(end, field), True
         elif field.kind == STRING:
             end = put_string(end, items[f].cell.string)
-            note_lengths(field, &items[f].cell.string, 1)
         elif field.kind == WIDE:
             end = put_wide(end, items[f].cell.string.data)
         elif field.kind == FLOAT:
@@ -240,8 +230,6 @@ cdef int encode_rows(
             cells.strings = encoder.strings + f * encoder.most_rows
         else:
             cells.numbers = as_wide(&columns[f].numbers, step.start, step.count, numbers)
-        if fields.items[f].kind == STRING:
-            note_lengths(&fields.items[f], cells.strings, step.count)
         if fields.items[f].width >= 0:
             check_widths(&fields.items[f], cells)
         if fields.items[f].kind <= CODE:

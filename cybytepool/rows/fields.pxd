@@ -3,9 +3,9 @@
 #
 # A null is spelled in a way that no value is, so a field pays nothing for being nullable.
 
-from libc.stdint cimport INT64_MIN, UINT64_MAX, int64_t, uint64_t
+from libc.stdint cimport INT64_MIN, int64_t, uint64_t
 
-from cybytepool.runtime.machine cimport leading_zeros
+from cybytepool.runtime.machine cimport unlikely
 from cybytepool.runtime.vint cimport unzigzag, zigzag
 
 
@@ -21,7 +21,6 @@ cdef enum Kind:
 cdef enum:
     NULL_VINT = 0x0080  # zero, in two bytes
     MAX_WIDE_SIZE = 19
-    ANY_LENGTH = 0x7FFFFFFF
 
 cdef struct Field:
     Kind kind
@@ -30,7 +29,6 @@ cdef struct Field:
     bint is_nullable
     bint has_nulls     # or may have
     int64_t width      # of each string, or -1
-    int64_t longest    # no string is longer, unless this is ANY_LENGTH or more
     int64_t base       # of a time. A date's is INT64_MIN, which is NaT, until the first other comes
     int64_t num_codes
 
@@ -53,9 +51,15 @@ cdef inline uint64_t null_float(int itemsize) noexcept nogil:
     return 0x7FF5A5A5A5A5A5A5ULL >> (64 - 8 * itemsize)
 
 
-cdef inline int64_t rounded_up(int64_t count) noexcept nogil:
-    """To 15, 31, 63 or the like."""
-    return UINT64_MAX >> leading_zeros(count | 15)
+cdef inline uint64_t float_prefix(uint64_t bits, int itemsize) noexcept nogil:
+    """A number that sorts as the float does. Both zeros are equal, and so are all NaNs."""
+    cdef uint64_t sign = <uint64_t>1 << (8 * itemsize - 1)
+    cdef int fraction_bits = 52 if itemsize == 8 else 23 if itemsize == 4 else 10
+    cdef uint64_t infinity = sign - (<uint64_t>1 << fraction_bits)
+    cdef uint64_t magnitude = bits & (sign - 1)
+    if unlikely(magnitude > infinity):
+        return sign + infinity + 1
+    return sign - magnitude if bits & sign else sign + magnitude
 
 
 cdef inline int64_t sampled(int64_t i, int64_t count) noexcept nogil:

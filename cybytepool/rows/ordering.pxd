@@ -35,7 +35,6 @@ cdef struct Order:
 
 
 @cython.final
-@cython.no_gc
 cdef class Sorter:
     cdef Order order
     cdef Target chunk

@@ -9,7 +9,7 @@ from cybytepool.keys.table cimport Keys
 from cybytepool.rows.cells cimport Wide, find_cells, is_null_cell, refuse_row, string_in, wide_in
 from cybytepool.rows.codec cimport spelled_out
 from cybytepool.rows.dictionary cimport Dictionary
-from cybytepool.rows.fields cimport CODE, FLOAT, SIGNED, STRING, TIME, WIDE, decode
+from cybytepool.rows.fields cimport CODE, FLOAT, SIGNED, STRING, TIME, WIDE, decode, float_prefix
 from cybytepool.runtime.machine cimport load64, unlikely
 from cybytepool.runtime.memory cimport (
     Memory, allocate, allocate_zeros, deallocate, new_memory, resized,
@@ -47,17 +47,6 @@ cdef struct Head:  # what is left of a chunk
 
 cdef inline uint64_t as_unsigned(uint64_t signed_bits) noexcept nogil:
     return signed_bits ^ <uint64_t>INT64_MIN
-
-
-cdef inline uint64_t float_prefix(uint64_t bits, int itemsize) noexcept nogil:
-    """Both zeros are equal, and so are all NaNs."""
-    cdef uint64_t sign = <uint64_t>1 << (8 * itemsize - 1)
-    cdef int fraction_bits = 52 if itemsize == 8 else 23 if itemsize == 4 else 10
-    cdef uint64_t infinity = sign - (<uint64_t>1 << fraction_bits)
-    cdef uint64_t magnitude = bits & (sign - 1)
-    if unlikely(magnitude > infinity):
-        return sign + infinity + 1
-    return sign - magnitude if bits & sign else sign + magnitude
 
 
 cdef inline uint64_t prefix_for(const Criterion* by, const Value* value) noexcept nogil:
@@ -344,7 +333,6 @@ cdef int sort_long(Order* order, uint8_t* stream, Sink* chunk, Overwriter out) e
         deallocate(heap)
 
 
-@cython.final
 @cython.no_gc
 cdef class Sorter:
     def __dealloc__(self):

@@ -1,6 +1,6 @@
 # Making a codec forget what it learned only from rows that have gone: categories, the base of its
-# dates, how long a string may be, and whether there are nulls. The order of an ordered dictionary
-# belongs to its type, so that keeps all its entries.
+# dates, and whether there are nulls. The order of an ordered dictionary belongs to its type, so
+# that keeps all its entries.
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t
@@ -18,13 +18,12 @@ cdef struct Marks:  # of 32 categories
 
 
 @cython.final
-@cython.no_gc
 cdef class Recoder:
     cdef Codec old
     cdef Codec renewed
     cdef Marks** marks       # for each field whose categories may be forgotten. NULL for others
     cdef dict arrays         # that hold those, by place
-    cdef int64_t num_unseen  # of the categories, and of each field's longest string and first null
+    cdef int64_t num_unseen  # of the categories, and of each field's first null
     cdef bint has_dates      # whose bases change
     cdef Found* cells
 

@@ -8,11 +8,9 @@ from cybytepool.keys.table cimport Ids, Search, look_up
 from cybytepool.rows.cells cimport find_cells, is_null_cell, refuse_row
 from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.dictionary cimport Dictionary
-from cybytepool.rows.fields cimport (
-    STRING, TIME, Field, Fields, base_for, decode, encode, rounded_up, sampled,
-)
+from cybytepool.rows.fields cimport TIME, Fields, base_for, decode, encode, sampled
 from cybytepool.rows.tails cimport Tail, Tails, find_tail
-from cybytepool.runtime.arrays cimport INT32, items_of, new_array
+from cybytepool.runtime.arrays cimport INT32, INT64, items_of, new_array, new_zeros
 from cybytepool.runtime.machine cimport unlikely
 from cybytepool.runtime.memory cimport allocate, allocate_zeros, deallocate
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step
@@ -20,10 +18,7 @@ from cybytepool.runtime.vint cimport put_vint
 from cybytepool.storage.overwriting cimport move_bytes
 from cybytepool.storage.sections cimport sink_put
 
-import numpy as np
 
-
-@cython.final
 @cython.no_gc
 cdef class Recoder:
     def __dealloc__(self):
@@ -71,8 +66,6 @@ cdef class Recoder:
                 if fields.items[f].has_nulls and is_null_cell(&fields.items[f], &self.cells[f]):
                     self.num_unseen -= not self.renewed.fields.items[f].has_nulls
                     self.renewed.fields.items[f].has_nulls = True
-                elif fields.items[f].kind == STRING:
-                    note_length(self, f, self.cells[f].code)
                 elif self.marks[f]:
                     note_used(self, f, self.cells[f].code)
 
@@ -141,15 +134,6 @@ cdef inline int note_used(Recoder self, int64_t f, uint64_t code) except -1 nogi
     marks.used |= 1U << (code & 31)
 
 
-cdef inline void note_length(Recoder self, int64_t f, int64_t length) noexcept nogil:
-    """One that is nearly as long as the longest stands for it, which mostly ends the search."""
-    cdef Field* field = &self.renewed.fields.items[f]
-    cdef int64_t most = self.old.fields.items[f].longest
-    if unlikely(field.longest < min(length, most)):
-        field.longest = min(rounded_up(length), most)
-        self.num_unseen -= field.longest == most
-
-
 cdef inline int64_t new_code(Recoder self, int64_t f, uint64_t code) except? -1 nogil:
     if not self.marks[f]:
         return encode(&self.renewed.fields.items[f], decode(&self.old.fields.items[f], code))
@@ -175,20 +159,16 @@ cdef inline int move_row(Recoder self, Overwriter out, const uint8_t** held) exc
 
 cdef Recoder recoder_for(Codec codec, bint forgets_bases):
     cdef Dictionary dictionary
+    cdef Marks* marks
     cdef int64_t f
     dates = [f for f in range(codec.fields.size) if forgets_bases and codec.has_base(f)]
     arrays = {
-        dictionary.place: np.zeros(dictionary.keys.slots.num_keys // 32 + 1, np.int64)
+        dictionary.place: new_zeros(dictionary.keys.slots.num_keys // 32 + 1, INT64, &marks)
         for dictionary in codec.dictionaries
         if not dictionary.is_ordered
     }
-    strings = [
-        f
-        for f in range(codec.fields.size)
-        if codec.fields.items[f].longest > rounded_up(0) and not codec.is_key
-    ]
     nulls = [f for f in range(codec.fields.size) if codec.fields.items[f].has_nulls]
-    if not (dates or arrays or strings or nulls):
+    if not (dates or arrays or nulls):
         return None
     cdef Recoder recoder = Recoder.__new__(Recoder)
     recoder.old, recoder.renewed, recoder.arrays = codec, codec.copy(), arrays
@@ -197,9 +177,6 @@ cdef Recoder recoder_for(Codec codec, bint forgets_bases):
     recoder.has_dates = dates
     for f in dates:
         recoder.renewed.fields.items[f].base = INT64_MIN
-    for f in strings:
-        recoder.renewed.fields.items[f].longest = rounded_up(0)
-        recoder.num_unseen += 1
     for f in nulls:
         recoder.renewed.fields.items[f].has_nulls = False
         recoder.num_unseen += 1

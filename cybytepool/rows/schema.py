@@ -125,15 +125,13 @@ def _stored_type(type: ArrowType) -> State:
     return {**{part: getattr(type, part) for part in parts}, "dictionary": dictionary}
 
 
-def stored_fields(fields: Fields, states: list[State]) -> list[State]:
+def stored_fields(fields: Fields) -> list[str]:
+    """Each is an object that lacks its state and its closing brace."""
+    types = [_stored_type(it.declared) if it.declared else described(it) for _, it in fields]
     return [
-        {"name": name, "type": _stored_type(it.declared) if it.declared else described(it), **state}
-        for (name, it), state in zip(fields, states, strict=True)
+        json.dumps({"name": name, "type": type}, default=_text)[:-1]
+        for (name, _), type in zip(fields, types, strict=True)
     ]
-
-
-def stored(key: list[State], value: list[State]) -> bytes:
-    return json.dumps({"key": key, "value": value}, default=_text).encode()
 
 
 def _parse_type(stored: Any) -> Any:
@@ -156,7 +154,6 @@ def _parse_fields(fields: list[State]) -> tuple[Any, list[State]]:
         {
             "base": field["base"],
             "has_nulls": field["has_nulls"],
-            "longest": field.get("longest"),
             "entries": [_bytes(entry) for entry in field.get("entries", ())],
         }
         for field in fields

@@ -10,15 +10,12 @@ from cybytepool.keys.table cimport Keys
 from cybytepool.rows.cells cimport (
     Found, Wide, find_cells, is_null_cell, refuse_row, string_in, wide_in,
 )
-from cybytepool.rows.decoded cimport make_decimal, make_object, set_item
+from cybytepool.rows.decoded cimport make_decimal, make_object
 from cybytepool.rows.decoder cimport Strip, store_numbers
 from cybytepool.rows.dictionary cimport Dictionary
 from cybytepool.rows.fields cimport CODE, STRING, WIDE, Field, Fields, has_strings
-from cybytepool.rows.spares cimport Spares, take_array
-from cybytepool.runtime.arrays cimport BOOL, OBJECT, new_array
+from cybytepool.runtime.arrays cimport BOOL, new_array, new_objects, set_item
 from cybytepool.runtime.machine cimport unlikely
-
-import numpy as np
 
 
 cdef enum:
@@ -52,7 +49,7 @@ cdef object objects_in(Codec codec, Py_ssize_t place, Strip cells):
     for dictionary in codec.dictionaries:
         if dictionary.place == place:
             entries = dictionary.keys
-    array = new_array(cells.count, OBJECT, &items)
+    array = new_objects(cells.count, &items)
     for i in range(cells.count):
         set_item(&items[i], object_in(type, field, entries, cells.first + i * cells.stride))
     return array
@@ -64,7 +61,7 @@ cdef object with_mask(object numbers, const Field* field, Strip cells):
     mask = new_array(cells.count, BOOL, &missing)
     for i in range(cells.count):
         missing[i] = field.has_nulls and is_null_cell(field, cells.first + i * cells.stride)
-    return np.ma.MaskedArray(numbers, mask)
+    return numbers, mask
 
 
 cdef inline object array_of(Codec codec, Py_ssize_t place, Strip cells):
@@ -73,7 +70,7 @@ cdef inline object array_of(Codec codec, Py_ssize_t place, Strip cells):
     cells.first += place
     if field.kind == CODE or has_strings(field):
         return objects_in(codec, place, cells)
-    array = take_array(<Spares>PyList_GET_ITEM(codec.spares, place), cells.count, &items)
+    array = new_array(cells.count, (<Type>PyList_GET_ITEM(codec.types, place)).dtype, &items)
     store_numbers(field, cells, items, NULL)
     return with_mask(array, field, cells) if unlikely(field.is_nullable) else array
 

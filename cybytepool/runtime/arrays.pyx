@@ -1,10 +1,12 @@
-"""The objects that calls return."""
+"""The objects that calls return. They run no Python, so they may be made under a lock."""
 
 from cpython.bytes cimport PyBytes_AS_STRING
-from cpython.ref cimport Py_DECREF, Py_INCREF, PyObject
+from cpython.ref cimport Py_DECREF
+from libc.string cimport memset
 
 cimport cybytepool.runtime.numpy_api as cnp
 from cybytepool.runtime.errors cimport memory_error
+from cybytepool.runtime.interpreter cimport Call, leave_call, resume_call
 from cybytepool.runtime.memory cimport Memory, resized
 
 import numpy as np
@@ -39,6 +41,20 @@ cdef object new_array(int64_t size, object dtype, void* pointer):
     array = make_array(NULL, size, dtype)
     (<void**>pointer)[0] = items_of(array)
     return array
+
+
+cdef object new_zeros(int64_t size, object dtype, void* pointer):
+    array = new_array(size, dtype, pointer)
+    memset(items_of(array), 0, size * cnp.PyArray_ITEMSIZE(array))
+    return array
+
+
+cdef object new_objects(int64_t size, PyObject*** items):
+    cdef Call call = leave_call()  # NumPy drops the GIL to zero them
+    try:
+        return new_array(size, OBJECT, items)
+    finally:
+        resume_call(call)
 
 
 cdef object borrowed_array(const void* items, int64_t size, object dtype, object owner):

@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t
 cdef extern from *:
     # A dependent imports this class before anything else of ours, so one that was built for other
     # declarations gets an ImportError.
-    ctypedef class cybytepool.core.abi.cybytepool_abi_3 [object PyObject, check_size ignore]:
+    ctypedef class cybytepool.core.abi.cybytepool_abi_4 [object PyObject, check_size ignore]:
         pass
 
 ctypedef long long Number

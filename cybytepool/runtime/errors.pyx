@@ -1,6 +1,6 @@
 """Exceptions for code that runs without the GIL."""
 
-from cybytepool.runtime.interpreter cimport park_if_finalizing
+cimport cybytepool.runtime.interpreter  # no-cython-lint
 
 
 cdef extern from "Python.h":
@@ -18,7 +18,6 @@ cdef PyObject* pool_full = <PyObject*>PoolFullError
 
 
 cdef int fail(PyObject* kind, const char* text, Number a, Number b, Number c) except -1 nogil:
-    park_if_finalizing()
     with gil:
         PyErr_Format(kind, text, a, b, c)
 

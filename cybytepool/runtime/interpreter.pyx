@@ -1,4 +1,4 @@
-"""Threads' records, and the end of the process."""
+"""Threads' records, the GIL, and the end of the process."""
 
 cimport cython
 from cpython.pycapsule cimport PyCapsule_New
@@ -19,14 +19,31 @@ cdef extern from "Python.h":
     #if PY_VERSION_HEX < 0x030D0000
     #define Py_IsFinalizing _Py_IsFinalizing
     #endif
+    #if PY_VERSION_HEX < 0x030C0000  /* PyGC_Disable and PyGC_Enable would cost small calls a tenth */
+    #define Py_BUILD_CORE
+    #undef _PyGC_FINALIZED
+    #include "internal/pycore_interp.h"
+    #undef Py_BUILD_CORE
+    #define CBP_COLLECTOR_SWITCH (&PyInterpreterState_Get()->gc.enabled)
+    #else
+    #define CBP_COLLECTOR_SWITCH NULL
+    #endif
     """
+    int* COLLECTOR_SWITCH "CBP_COLLECTOR_SWITCH"
     bint Py_IsFinalizing() nogil
     int64_t PyThread_get_thread_ident() nogil
     void* PyEval_GetFrame()
-    int PyGILState_Ensure()
+    void* running_state "_PyThreadState_UncheckedGet" () nogil
     void* PyGILState_GetThisThreadState() nogil
     PyObject* PyThreadState_GetDict()
     void* PyCapsule_GetPointer(PyObject* capsule, const char* name)
+
+cdef extern from "Python.h" nogil:  # in parentheses, which keep our macros off
+    const int PyGILState_UNLOCKED
+    void* PyEval_SaveThread "(PyEval_SaveThread)" ()
+    void PyEval_RestoreThread "(PyEval_RestoreThread)" (void* state)
+    int PyGILState_Ensure "(PyGILState_Ensure)" ()
+    void PyGILState_Release "(PyGILState_Release)" (int state)
 
 
 # Threads
@@ -70,6 +87,64 @@ cdef void end_thread(PyObject* capsule) noexcept:
         record = NULL
     if thread.num_holds == 0 and thread.num_waits == 0:  # or a lock still points to it
         free(thread)
+
+
+# The GIL
+
+cdef void* drop_gil() noexcept nogil:
+    free_collector(known_thread())
+    return PyEval_SaveThread()
+
+
+cdef void retake_gil(void* state) noexcept nogil:
+    PyEval_RestoreThread(state)
+    hold_collector(known_thread())
+
+
+cdef int ensure_gil() noexcept nogil:
+    park_if_finalizing()
+    cdef int state = PyGILState_Ensure()
+    hold_collector(known_thread())
+    return state
+
+
+cdef void release_gil(int state) noexcept nogil:
+    if state == PyGILState_UNLOCKED:
+        free_collector(known_thread())
+    PyGILState_Release(state)
+
+
+gil_api.drop, gil_api.retake = drop_gil, retake_gil
+gil_api.ensure, gil_api.release = ensure_gil, release_gil
+collector_is_on = COLLECTOR_SWITCH
+
+
+cdef bint has_gil() noexcept nogil:
+    """PyGILState_Check is always true once the process has made a subinterpreter."""
+    return running_state() != NULL and running_state() == PyGILState_GetThisThreadState()
+
+
+cdef Call leave_call() noexcept:
+    cdef Thread* thread = known_thread()
+    cdef Call call = Call(0, False, False, 0, 0)
+    free_collector(thread)
+    if thread:
+        call, thread.call = thread.call, call
+    return call
+
+
+cdef void resume_call(Call call) noexcept:
+    if known_thread():
+        known_thread().call = call
+        hold_collector(known_thread())
+
+
+cdef object call_library(object function, tuple arguments):
+    cdef Call call = leave_call()
+    try:
+        return function(*arguments)
+    finally:
+        resume_call(call)
 
 
 # The end of the process
@@ -123,7 +198,7 @@ cdef void leave_python() noexcept nogil:
 
 
 cdef void nap() noexcept nogil:
-    if PyGILState_Check():
+    if has_gil():
         with gil:
             with nogil:
                 PyThread_acquire_lock_timed(never_released, 200, False)

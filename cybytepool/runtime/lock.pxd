@@ -6,29 +6,27 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from cybytepool.runtime.interpreter cimport Thread, this_thread
+from cybytepool.runtime.interpreter cimport Thread, begin_call, end_call, this_thread
 
 
 @cython.final
-@cython.no_gc
 cdef class Lock:
     cdef Thread** holders
     cdef int64_t num_holders
     cdef int64_t capacity  # of `holders`
     cdef bint is_shared    # by its holders, who only read
     cdef list waiters      # in order of arrival
-    cdef int64_t turn      # 0, DRAINING, or the address of the reader that is holding drains off
+    cdef int64_t turn      # 0, DRAINING, or the address of a reader's Thread
 
 cdef enum:
     DRAINING = 1
 
-# One reader at a time finishes writes that were put off, beside the others. These two need no GIL.
+# One reader at a time may change what readers share, as a drain does. These two need no GIL.
 cdef int take_turn(Lock lock, int64_t turn) except -1 nogil
 cdef void end_turn(Lock lock) noexcept nogil
 
 cdef int wait_for(Lock lock, Thread* thread, bint shared) except -1
 cdef void wake_first(Lock lock) noexcept
-cdef void collect_what_is_owed(Thread* thread) noexcept
 
 
 cdef inline void add_holder(Lock lock, Thread* thread, bint shared) noexcept:
@@ -37,6 +35,7 @@ cdef inline void add_holder(Lock lock, Thread* thread, bint shared) noexcept:
     lock.is_shared = shared
     thread.num_holds += 1
     thread.last_look[True] = 0
+    begin_call(thread)
 
 
 cdef inline int64_t holder_index(Lock lock, const Thread* thread) noexcept:
@@ -47,19 +46,19 @@ cdef inline int64_t holder_index(Lock lock, const Thread* thread) noexcept:
     return place
 
 
-cdef inline int lock_is_mine(Lock lock) except -1:
-    cdef Thread* thread = this_thread()
+cdef inline bint is_holder(Lock lock, const Thread* thread) noexcept:
     with cython.critical_section(lock):
         return holder_index(lock, thread) >= 0
 
 
-cdef inline int lock_acquire(Lock lock, bint shared) except -1:
+cdef inline Thread* lock_acquire(Lock lock, bint shared) except NULL:
     cdef Thread* thread = this_thread()
     with cython.critical_section(lock):
         if lock.num_holders == 0 and not lock.waiters:
             add_holder(lock, thread, shared)
-            return 0
-    return wait_for(lock, thread, shared)
+            return thread
+    wait_for(lock, thread, shared)
+    return thread
 
 
 cdef inline bint lock_keep_alone(Lock lock) noexcept:
@@ -69,7 +68,7 @@ cdef inline bint lock_keep_alone(Lock lock) noexcept:
         return not lock.is_shared
 
 
-cdef inline void lock_release(Lock lock) noexcept:
+cdef inline Thread* lock_release(Lock lock) noexcept:
     """For a thread that is known to hold it."""
     cdef Thread* thread
     cdef int64_t place
@@ -81,5 +80,5 @@ cdef inline void lock_release(Lock lock) noexcept:
         if lock.waiters and lock.num_holders == 0:
             wake_first(lock)
     thread.num_holds -= 1
-    if thread.generations_owed and thread.num_holds == 0:
-        collect_what_is_owed(thread)
+    end_call(thread)
+    return thread

@@ -6,29 +6,23 @@ swap after every call. But once the first has woken to find the lock taken, nobo
 """
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.pythread cimport (
     NOWAIT_LOCK, PY_LOCK_ACQUIRED, PyThread_acquire_lock, PyThread_allocate_lock,
     PyThread_free_lock, PyThread_release_lock, PyThread_type_lock,
 )
 
-from cybytepool.runtime.interpreter cimport (
-    PyThread_acquire_lock_timed, is_finalizing, known_thread, nap,
-)
+from cybytepool.runtime.interpreter cimport PyThread_acquire_lock_timed, is_finalizing, nap
 from cybytepool.runtime.memory cimport deallocate, grow_array
-from cybytepool.runtime.pacing cimport pace
+from cybytepool.runtime.pacing cimport look_for_signals, pace
 from cybytepool.runtime.system cimport atomic_load, atomic_replace
-
-import gc
-import operator
 
 
 cdef enum:
     # Microseconds. Two things wake nobody: a holder's end, and a signal sent to another thread.
     LONGEST_SLEEP = 100000
+    QUICK_TRIES = 1000  # for a turn, most of which are far shorter than a nap
 
 
-@cython.final
 @cython.no_gc
 cdef class Lock:
     def __cinit__(self):
@@ -105,11 +99,11 @@ cdef int leave_queue(Lock lock, Waiter waiter) except -1:
 
 cdef int wait_for(Lock lock, Thread* thread, bint shared) except -1:
     cdef int status
-    if lock_is_mine(lock):
+    if is_holder(lock, thread):
         raise RuntimeError(
-            "this thread already holds the pool. An allocator or a signal handler cannot call "
-            "back into it. After acquire(), use borrow() for anything else in the pool, and "
-            "release() before calling a Python method"
+            "this thread already holds the pool. An allocator cannot call back into it. After "
+            "acquire(), use borrow() for anything else in the pool, and release() before calling "
+            "a Python method"
         )
     cdef Waiter waiter = Waiter.__new__(Waiter)
     waiter.thread = thread
@@ -122,7 +116,7 @@ cdef int wait_for(Lock lock, Thread* thread, bint shared) except -1:
         while True:
             with nogil:
                 status = PyThread_acquire_lock_timed(waiter.alarm, LONGEST_SLEEP, True)
-            PyErr_CheckSignals()
+            look_for_signals(thread)
             with cython.critical_section(lock):
                 waiter.is_woken &= status != PY_LOCK_ACQUIRED
                 waiter.has_waited = True
@@ -135,59 +129,13 @@ cdef int wait_for(Lock lock, Thread* thread, bint shared) except -1:
 
 
 cdef int take_turn(Lock lock, int64_t turn) except -1 nogil:
+    cdef int64_t num_tries = 0
     while not atomic_replace(&lock.turn, 0, turn):
-        nap()
-        pace()
+        num_tries += 1
+        if num_tries > QUICK_TRIES:
+            nap()
+            pace()
 
 
 cdef void end_turn(Lock lock) noexcept nogil:
     atomic_replace(&lock.turn, atomic_load(&lock.turn), 0)
-
-
-# Keeping finalizers off a thread while it holds a pool's lock.
-#
-# A finalizer that ran there could not use the pool, and what it wrote would be lost. Yet some
-# Python must run there: a user's allocator, a signal handler, the raising of an error. And the
-# collector's switch is the user's. So a collection that starts on such a thread is given nothing to
-# find, and is made up for when the thread lets go.
-
-cdef list callbacks = gc.callbacks
-cdef list spared = None  # every object that the collection under way looks at
-cdef list hidden = None  # the callbacks after ours, which may use a pool as a finalizer may
-
-
-def spare_everything(phase: str, info: dict) -> None:
-    global spared, hidden
-    cdef Thread* thread = known_thread()
-    if thread == NULL or thread.num_holds == 0 or phase != "start":
-        return
-    cdef int count = info["generation"] + 1
-    thread.generations_owed = max(thread.generations_owed, count)
-    is_incremental = gc.get_threshold()[2] == 0  # it then looks at some old objects each time
-    objects = gc.get_objects(None if is_incremental else 0)
-    for generation in range(1, count):
-        objects += gc.get_objects(generation)
-    place = callbacks.index(spare_everything) + 1
-    hidden = callbacks[place:]
-    # The collector goes through the list as it changes, so idle stand-ins keep their places.
-    callbacks[place:] = [operator.is_] * len(hidden) + [stop_sparing]
-    spared = objects
-
-
-def stop_sparing(phase: str, _info: dict) -> None:
-    global spared, hidden
-    if phase == "stop":
-        end = callbacks.index(stop_sparing) + 1
-        callbacks[end - 1 - len(hidden) : end] = hidden
-        spared = hidden = None
-
-
-cdef void collect_what_is_owed(Thread* thread) noexcept:
-    """What was spared is now a generation older. Only a full collection is worth another."""
-    cdef int generation = 2 if thread.generations_owed == 3 else 1
-    thread.generations_owed = 0
-    if gc.isenabled():
-        gc.collect(generation)
-
-
-callbacks.insert(0, spare_everything)

@@ -4,6 +4,7 @@ cimport cython
 from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawMalloc, PyMem_RawRealloc
 from libc.stdint cimport INT64_MAX, int64_t
 
+cimport cybytepool.runtime.interpreter  # no-cython-lint
 from cybytepool.runtime.errors cimport memory_error
 from cybytepool.runtime.machine cimport unlikely
 from cybytepool.runtime.system cimport advise_huge_pages
@@ -14,7 +15,6 @@ cdef enum:
 
 
 @cython.final
-@cython.no_gc
 cdef class Memory:
     cdef void* data
     cdef int64_t size

@@ -13,7 +13,6 @@ cdef enum:  # Asking can take milliseconds, so it must be worth it.
 cdef int64_t num_freed = 0  # bytes, since the system was last asked
 
 
-@cython.final
 @cython.no_gc
 cdef class Memory:
     def __getbuffer__(self, Py_buffer* buffer, int flags):

@@ -24,9 +24,7 @@ cdef extern from "numpy/arrayobject.h":
     )
     int PyArray_SetBaseObject(ndarray array, object base) except -1
 
-    const int NPY_ARRAY_WRITEABLE, NPY_ARRAY_CARRAY
-    bint PyArray_CHKFLAGS(ndarray array, int flags)
-    void* PyArray_DESCR(ndarray array)
+    const int NPY_ARRAY_WRITEABLE
     void PyArray_ENABLEFLAGS(ndarray array, int flags)
     char* PyArray_BYTES(ndarray array)
     int PyArray_NDIM(ndarray array)

@@ -2,23 +2,26 @@
 #
 # A loop that may be long is driven by next_step, next_index or paced. One turn of it should take
 # well under a millisecond, or have such a loop inside. Any of the three may raise.
+#
+# Under a Python call's lock they run no signal handler, and look for Ctrl-C alone. If its handler
+# is the user's, the call is stopped as if by KeyboardInterrupt, and run_handler then says whether
+# to make another attempt. A call that cannot make one is not stopped for such a handler.
 
 from libc.stdint cimport int64_t
 
 cimport cybytepool.runtime.system  # no-cython-lint
+from cybytepool.runtime.interpreter cimport Thread
 from cybytepool.runtime.machine cimport unlikely
 
 
 cdef extern from *:
     """
     CYTHON_UNUSED static CBP_THREAD_LOCAL PyThreadState *cbp_released;
-    CBP_INLINE int64_t cbp_retake_gil(int64_t result) {
-        PyEval_RestoreThread(cbp_released);
-        return result;
-    }
+    CYTHON_UNUSED static CBP_THREAD_LOCAL int64_t cbp_result;
     #define CBP_MUCH_WORK (1 << 18)
     #define cbp_run_native(work, function, ...) ((work) < CBP_MUCH_WORK ? function(__VA_ARGS__) : \\
-        (cbp_released = PyEval_SaveThread(), cbp_retake_gil(function(__VA_ARGS__))))
+        (cbp_released = PyEval_SaveThread(), cbp_result = function(__VA_ARGS__), \\
+        PyEval_RestoreThread(cbp_released), cbp_result))
     """
     # run_native(work, function, arguments...) calls a nogil function that returns -1 on failure.
     # `work` counts bytes, or ITEM_WORK for each item. If there is much, the GIL is released. A
@@ -36,8 +39,12 @@ cdef struct Steps:
     int64_t size   # the most in a step
     int64_t end
 
+cdef double seconds_between_looks  # Only tests change it.
+
 cdef int pace() except -1 nogil
 cdef object paced(object iterable)
+cdef int look_for_signals(Thread* thread) except -1
+cdef bint run_handler(Thread* thread) except -1  # once its call has stopped, and unlocked
 
 
 cdef inline Steps in_steps(int64_t start, int64_t end, int64_t size) noexcept nogil:

@@ -1,34 +1,25 @@
 """Looking for signals, and sharing the GIL, by the clock."""
 
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs
 
-from cybytepool.runtime.interpreter cimport (
-    PyGILState_Check, Thread, known_thread, park_if_finalizing, this_thread,
-)
+from cybytepool.runtime.interpreter cimport Call, Thread, has_gil, known_thread, this_thread
 from cybytepool.runtime.system cimport wall_time
+
+from _signal import SIGINT, default_int_handler, getsignal  # signal's own is written in Python
 
 
 cdef extern from "Python.h":
-    """
-    #ifdef Py_GIL_DISABLED  /* where PyErr_CheckSignals would also start a collection */
-    #define cbp_run_signal_handlers Py_MakePendingCalls
-    #else
-    #define cbp_run_signal_handlers PyErr_CheckSignals
-    #endif
-    """
-    int run_signal_handlers "cbp_run_signal_handlers" () except -1
+    bint PyOS_InterruptOccurred()  # and forget it
+    void PyErr_SetHandledException(void* error)
+    void* PyEval_GetFrame()
 
-# Beside a busy thread, taking the GIL costs up to 5 ms: a twentieth of this.
-cdef double SECONDS_WITHOUT_GIL = 0.1
-# A waiting thread asks for the GIL after 5 ms, and only then is sure to be given it.
-cdef double SECONDS_WITH_GIL = 0.02
+seconds_between_looks = 0.1  # Beside a busy thread, taking the GIL costs up to a twentieth of this.
 
 
 cdef bint is_due(Thread* thread) noexcept nogil:
-    """A signal handler cannot use a pool that its thread holds, so the time under a lock counts
-    from when that was taken. Steps there are short, so only every 16th reads the clock.
-    """
+    """Steps under a lock are short, so only every 16th reads the clock."""
     cdef double* last_look = &thread.last_look[thread.num_holds != 0]
     thread.num_steps += 1
     if thread.is_helper or (thread.num_holds and thread.num_steps & 15):
@@ -37,7 +28,8 @@ cdef bint is_due(Thread* thread) noexcept nogil:
     if last_look[0] == 0:
         last_look[0] = now
     cdef double elapsed = fabs(now - last_look[0])  # the clock may be set back
-    if elapsed < SECONDS_WITH_GIL or (elapsed < SECONDS_WITHOUT_GIL and not PyGILState_Check()):
+    # A thread that waits for the GIL asks for it after 5 ms, and only then is sure to be given it.
+    if elapsed < seconds_between_looks / 5 or (elapsed < seconds_between_looks and not has_gil()):
         return False
     last_look[0] = now
     return True
@@ -45,15 +37,37 @@ cdef bint is_due(Thread* thread) noexcept nogil:
 
 cdef int pace() except -1 nogil:
     cdef Thread* thread = known_thread()
-    if is_due(thread) if thread else PyGILState_Check():
-        park_if_finalizing()
-        if PyGILState_Check():
+    if is_due(thread) if thread else has_gil():
+        if has_gil():
             with gil:
-                this_thread()
                 with nogil:
                     pass
         with gil:
-            run_signal_handlers()
+            look_for_signals(thread if thread else this_thread())
+
+
+cdef int look_for_signals(Thread* thread) except -1:
+    cdef Call* call = &thread.call
+    if call.num_holds == 0:
+        return PyErr_CheckSignals()
+    cdef bint is_default = getsignal(SIGINT) is default_int_handler
+    call.num_looks += 1
+    if is_default or (call.can_retry and call.num_looks > call.patience):
+        if PyOS_InterruptOccurred():
+            call.is_stopped = not is_default
+            raise KeyboardInterrupt
+
+
+cdef bint run_handler(Thread* thread) except -1:
+    """Each attempt is left alone for longer than the last, so no run of signals can starve it."""
+    cdef int64_t patience = thread.call.patience
+    cdef void* frame = PyEval_GetFrame()
+    thread.call.is_stopped, thread.call.patience = False, 0
+    PyErr_SetHandledException(NULL)  # what stopped the call is no context for later errors
+    if callable(handler := getsignal(SIGINT)):
+        handler(SIGINT, <object>frame if frame else None)
+    thread.call.patience = patience + 1 + patience // 2
+    return True
 
 
 @cython.final

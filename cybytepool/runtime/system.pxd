@@ -104,6 +104,7 @@ cdef extern from * nogil:
     """
     uint64_t fold "cbp_fold" (uint64_t a, uint64_t b)  # the halves of a * b, xored
     void advise_huge_pages "cbp_advise_huge_pages" (void* memory, size_t size)
+    int64_t write_file "write" (int descriptor, const void* data, unsigned int size)
     void trim_heap "cbp_trim_heap" ()
     double wall_time "cbp_wall_time" ()      # in seconds. It may be set back
     double thread_time "cbp_thread_time" ()  # that this thread has run. Windows' is too coarse

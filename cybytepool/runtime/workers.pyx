@@ -8,8 +8,8 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from libc.string cimport memset
 
 from cybytepool.runtime.interpreter cimport (
-    PyGILState_Check, PyThread_acquire_lock_timed, Thread, enter_python, is_finalizing,
-    leave_python, new_thread, park_if_finalizing,
+    PyThread_acquire_lock_timed, Thread, begin_call, end_call, enter_python, has_gil, is_finalizing,
+    leave_python, nap, new_thread, park_if_finalizing,
 )
 from cybytepool.runtime.memory cimport has_memory
 from cybytepool.runtime.system cimport (
@@ -23,6 +23,7 @@ import sys
 
 cdef extern from "Python.h" nogil:
     PyThread_type_lock PyThread_allocate_lock()
+    unsigned long PyThread_get_thread_native_id()
     const unsigned long PYTHREAD_INVALID_THREAD_ID
     unsigned long PyThread_start_new_thread(void (*run)(void*) noexcept nogil, void* argument)
 
@@ -33,11 +34,12 @@ cdef enum:
     LEAST_REST = 12         # times what was lost. It doubles while threads keep losing
     MOST_REST = 96
 
-cdef enum:  # a helper's state. Whoever changes ASLEEP to CALLED rings its bell
+cdef enum:  # a helper's state. Whoever changes ASLEEP to CALLED or DISMISSED rings its bell
     ABSENT
     IDLE
     ASLEEP
     CALLED
+    DISMISSED
     BUSY
     AWAITED  # busy, and the caller sleeps until the helper rings `finished`
 
@@ -48,7 +50,8 @@ cdef struct Helper:
     PyObject* error      # or NULL
     int64_t failed_task  # that raised it
     double worked        # seconds of CPU in the latest job
-    char padding[80]     # so that no two share a cache line
+    int64_t native_id
+    char padding[72]     # so that no two share a cache line
 
 cdef struct Job:
     int64_t is_taken
@@ -87,12 +90,32 @@ def set_num_threads(count: int) -> None:
 
 
 def count_cpus() -> int:
+    if hasattr(os, "process_cpu_count"):  # which heeds PYTHON_CPU_COUNT
+        return os.process_cpu_count() or 1
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def default_num_threads() -> int:
     given = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return int(given) if given.isdecimal() and 0 < int(given) < 2**31 else num_cpus
+
+
+def dismiss_helpers() -> None:
+    """Before a fork, which Python warns of if the system still counts them."""
+    cdef Helper* helper
+    if is_finalizing() or not atomic_replace(&job.is_taken, False, True):
+        return
+    for helper in helpers[1:MOST_THREADS]:
+        if atomic_load(&helper.state) != ABSENT:
+            while atomic_load(&helper.state) != ABSENT or is_listed(helper.native_id):
+                if atomic_replace(&helper.state, ASLEEP, DISMISSED):
+                    PyThread_release_lock(helper.bell)
+                nap()
+    atomic_replace(&job.is_taken, True, False)
+
+
+cdef bint is_listed(int64_t native_id) except -1:
+    return os.access(f"/proc/self/task/{native_id}", os.F_OK)
 
 
 def forget_helpers() -> None:
@@ -104,12 +127,12 @@ def forget_helpers() -> None:
 num_cpus = count_cpus()
 set_num_threads(default_num_threads())
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=forget_helpers)
+    os.register_at_fork(before=dismiss_helpers, after_in_child=forget_helpers)
 
 
 cdef int threads_for(int64_t work, int64_t least) noexcept nogil:
     cdef int64_t count = min(work // least, atomic_load(&num_threads), <int64_t>MOST_THREADS)
-    if count <= 1 or PyGILState_Check() or is_finalizing():
+    if count <= 1 or has_gil() or is_finalizing():
         return 1
     cdef double rest = atomic_load(&resting_until) / 1000.0 - wall_time()
     return 1 if 0 < rest <= LONGEST_REST and atomic_load(&num_threads) <= num_cpus else <int>count
@@ -158,7 +181,7 @@ cdef int take_tasks(int thread) except -1 nogil:
 cdef bint wait_for_a_call(Helper* helper) noexcept nogil:
     """Become BUSY or, if none comes for long, ABSENT."""
     cdef int _i
-    while True:
+    while atomic_load(&helper.state) != DISMISSED:
         for _i in range(SPINS):
             if atomic_load(&helper.state) == CALLED and atomic_replace(&helper.state, CALLED, BUSY):
                 return True
@@ -169,6 +192,7 @@ cdef bint wait_for_a_call(Helper* helper) noexcept nogil:
             if atomic_replace(&helper.state, ASLEEP, ABSENT):
                 return False
             PyThread_acquire_lock(helper.bell, WAIT_LOCK)  # it is being rung
+    return False
 
 
 cdef void finish(Helper* helper) noexcept nogil:
@@ -191,7 +215,7 @@ cdef void serve(void* number) noexcept with gil:
     try:
         record = new_thread()
         record.is_helper = True
-        record.num_holds = 1  # it works under its caller's lock, so no finalizer may run on it
+        begin_call(record)  # it works under its caller's lock, so no finalizer may run on it
     except MemoryError:
         mark_absent(helper)
         return
@@ -203,7 +227,7 @@ cdef void serve(void* number) noexcept with gil:
                     take_tasks(thread)
                     finish(helper)
                 park_if_finalizing()
-            record.num_holds = 0
+            end_call(record)
             return
         except BaseException as error:
             Py_INCREF(error)
@@ -213,10 +237,13 @@ cdef void serve(void* number) noexcept with gil:
 
 cdef void begin(void* number) noexcept nogil:
     """Python crashes if it has no memory for a new thread's state, so see that there is some."""
+    cdef Helper* helper = &helpers[<size_t>number]
+    helper.native_id = PyThread_get_thread_native_id()
     if has_memory(1 << 18):
         serve(number)
+        atomic_replace(&helper.state, DISMISSED, ABSENT)
     else:
-        mark_absent(&helpers[<size_t>number])
+        mark_absent(helper)
 
 
 # The caller
@@ -288,7 +315,6 @@ cdef int end_job(int count, bint has_failed) except -1 nogil:
                 first = thread
     account_for_job(count)
     if has_errors:
-        park_if_finalizing()
         return raise_first(count, first, has_failed)
     atomic_replace(&job.is_taken, True, False)
     return 0

@@ -31,12 +31,15 @@ HEADER_SIZE = PREFIX.size + CONTENTS.size
 NUM_ITEMS = 58
 
 
-def save(kind: str, write_to: Callable[[FileTarget], None], path: Path) -> None:
+def save(kind: str, write_to: Callable[[Callable[[], FileTarget]], FileTarget], path: Path) -> None:
+    def new_target() -> FileTarget:
+        file.truncate(file.seek(HEADER_SIZE))
+        return FileTarget(file.fileno())
+
     with replacing(os.fsdecode(path)) as file:
-        file.seek(HEADER_SIZE)
-        target = FileTarget(file.write)
-        write_to(target)
+        target = write_to(new_target)
         target.flush()
+        file.seek(0, os.SEEK_END)
         file.write(target.checksums.table())
         items = [*target.numbers, *target.extents]
         contents = CONTENTS.pack(

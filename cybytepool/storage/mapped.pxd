@@ -16,12 +16,11 @@ cdef enum:
 
 cdef struct Mapped:
     const uint8_t* start
-    int64_t* is_checked  # for each piece. Readers share them, so they are atomic
+    int64_t* checked_to  # for each piece: all from it up to this one are. Readers share them
     void* owner
 
 
 @cython.final
-@cython.no_gc
 cdef class MappedFile:
     cdef Mapped mapped
     cdef object path
@@ -35,16 +34,12 @@ cdef int check_pieces(const Mapped* mapped, int64_t first, int64_t last) except 
 cdef int refuse_stored(const Mapped* mapped, const char* what) except -1 nogil
 
 
-cdef inline bint is_checked(const Mapped* mapped, int64_t piece) noexcept nogil:
-    return atomic_load(&mapped.is_checked[piece]) != 0
-
-
 cdef inline int check_mapped(const Mapped* mapped, const void* data, int64_t size) except -1 nogil:
     """`mapped` is NULL if these bytes need no check."""
     if not unlikely(mapped != NULL) or size <= 0:
         return 0
     cdef int64_t first = (<const uint8_t*>data - mapped.start) >> PIECE_BITS
     cdef int64_t last = (<const uint8_t*>data - mapped.start + size - 1) >> PIECE_BITS
-    if last > first + 1 or not (is_checked(mapped, first) and is_checked(mapped, last)):
+    if atomic_load(&mapped.checked_to[first]) <= last:
         check_pieces(mapped, first, last)
     return 0

@@ -18,7 +18,6 @@ cdef enum:
 
 
 @cython.final
-@cython.no_gc
 cdef class Overwriter:
     cdef Sink sink         # for sink_put and sink_write. Its size is what the section's will be
     cdef Sink* section

@@ -9,7 +9,6 @@ from cybytepool.runtime.pacing cimport next_index
 from cybytepool.storage.sections cimport sink_size
 
 
-@cython.final
 @cython.no_gc
 cdef class Overwriter:
     def __dealloc__(self):

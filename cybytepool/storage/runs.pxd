@@ -40,7 +40,6 @@ cdef struct RunPage:
 
 
 @cython.final
-@cython.no_gc
 cdef class OwnedRuns:
     cdef Runs runs
     cdef list sections

@@ -68,7 +68,6 @@ cdef int check_runs(const Runs* runs) except -1 nogil:
 
 # Storing: a number, then their bounds, their directory and their data
 
-@cython.final
 @cython.no_gc
 cdef class OwnedRuns:
     """With the sections that keep them valid."""
@@ -116,7 +115,6 @@ cdef int describe_page(
     return sink_write(directory, entry, ENTRY_SIZE)
 
 
-@cython.final
 cdef class RunsWriter:
     def __cinit__(self, Target target not None, count: int):
         self.target, self.directory = target, Target()

@@ -49,7 +49,6 @@ cdef inline int sink_put(Sink* sink, const uint8_t* data, int64_t size) except -
 
 # What a Target was given, to be taken back in the same order. None of it is trusted.
 @cython.final
-@cython.no_gc
 cdef class Source:
     cdef readonly list numbers
     cdef readonly list sections

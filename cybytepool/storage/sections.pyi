@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import BinaryIO, TypeAlias
 
 from typing_extensions import Buffer
@@ -17,7 +17,7 @@ class FileTarget:
     numbers: list[int]
     extents: list[int]
     checksums: Checksums
-    def __init__(self, write: Callable[[memoryview], object]) -> None: ...
+    def __init__(self, descriptor: int) -> None: ...
     def flush(self) -> None: ...
 
 class Source:

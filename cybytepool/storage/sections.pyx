@@ -2,14 +2,16 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_READ
+from cpython.exc cimport PyErr_SetFromErrno
 from cpython.memoryview cimport PyMemoryView_FromMemory
+from libc.errno cimport EINTR, errno
 from libc.string cimport memset
 
 from cybytepool.runtime.arguments cimport as_bytes
-from cybytepool.runtime.interpreter cimport park_if_finalizing
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.memory cimport allocate, deallocate, in_huge_pages, new_memory, resized
 from cybytepool.runtime.pacing cimport COPY_STEP, Steps, in_steps, next_step, run_native
+from cybytepool.runtime.system cimport write_file
 from cybytepool.storage.mapped cimport PIECE_BITS, check_mapped
 
 from zlib import crc32
@@ -114,17 +116,17 @@ cdef class Checksums:
 
 @cython.final
 cdef class FileTarget(Target):
-    """Gives its bytes to `write`, in place of keeping sections."""
+    """Writes its bytes out in place of keeping sections. A file object would run handlers."""
 
     cdef readonly list extents  # each section's offset and size, in turn
-    cdef object write
+    cdef int descriptor
     cdef readonly Checksums checksums
     cdef int64_t offset  # of the section being written
 
-    def __cinit__(self, write: Callable[[memoryview], object]):
+    def __cinit__(self, int descriptor):
         cdef uint8_t* buffer = <uint8_t*>allocate(BUFFER_SIZE, 1)
         self.sink = Sink(buffer, buffer, buffer + BUFFER_SIZE, 0, write_out, <void*>self, False)
-        self.write, self.extents = write, []
+        self.descriptor, self.extents = descriptor, []
         self.checksums = Checksums()
         self.is_file = True
 
@@ -143,16 +145,25 @@ cdef class FileTarget(Target):
         return sink_write(&self.sink, zeros, padding)
 
     def flush(self) -> None:
-        write_out(&self.sink)
+        with nogil:
+            write_out(&self.sink)
 
 
 cdef int write_out(Sink* sink) except -1 nogil:
     cdef int64_t size = sink.next - sink.start
-    park_if_finalizing()
+    cdef int descriptor = (<FileTarget>sink.owner).descriptor
+    cdef int64_t done = 0
+    cdef int64_t count
     with gil:
         (<FileTarget>sink.owner).checksums.update(sink.start, size)
-        with PyMemoryView_FromMemory(<char*>sink.start, size, PyBUF_READ) as view:
-            (<FileTarget>sink.owner).write(view)
+        with nogil:
+            while done < size:
+                count = write_file(descriptor, sink.start + done, size - done)
+                if count < 0 and errno != EINTR:
+                    break
+                done += max(count, 0)
+        if done < size:
+            PyErr_SetFromErrno(OSError)
     sink.passed += size
     sink.next = sink.start
 
@@ -166,7 +177,6 @@ cdef enum:
     READ_STEP = 1 << 24  # bytes
 
 
-@cython.final
 @cython.no_gc
 cdef class Source:
     def __cinit__(self, numbers: Iterable[int], sections: Iterable[Buffer]):

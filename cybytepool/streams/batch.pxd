@@ -12,17 +12,12 @@ cdef struct Batch:  # value or record i goes to stream ids[i]
     const Integers* values  # Exactly one of these two is set.
     const Strings* records
 
-# Bad input is refused before anything is written. If it fails later, the first `written[0]`
-# records are stored whole and the others not at all.
+# It goes on from record `written[0]`. Bad input is refused before anything is written. If it fails
+# later, the first `written[0]` records are stored whole and the others not at all.
 cdef int write_batch(Streams* streams, const Batch* batch, int64_t* written) except -1 nogil
 
-# The same for a batch that is known to be sound. It adds to `done[0]`.
-cdef int write_checked(Streams* streams, const Batch* batch, int64_t* done) except -1 nogil
+# The same for a batch that is known to be sound.
+cdef int write_checked(Streams* streams, const Batch* batch, int64_t* written) except -1 nogil
 
 # Append stream i of `other` to stream i, or to ids[i] unless `ids` is NULL: all, or none.
 cdef int merge_streams(Streams* streams, const Streams* other, const Integers* ids) except -1 nogil
-
-
-cdef inline int64_t usual_size(int64_t count, int64_t num_bytes) noexcept nogil:
-    """A generous guess at what a batch takes from the pool, for pool_reserve."""
-    return 8 * count + num_bytes + (num_bytes >> 2)

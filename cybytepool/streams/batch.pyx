@@ -4,7 +4,7 @@ from libc.stdint cimport INT64_MAX, uint32_t, uint8_t
 from libc.string cimport memset
 
 from cybytepool.inputs.integers cimport LOAD_STEP, STREAM_ID, VALUE, check_integers, load_ids
-from cybytepool.inputs.strings cimport check_strings, guess_num_bytes, load_strings
+from cybytepool.inputs.strings cimport check_strings, load_strings
 from cybytepool.pool.calls cimport pool_reserve
 from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
 from cybytepool.runtime.errors cimport value_error
@@ -37,8 +37,8 @@ cdef int check_batch(const Batch* batch) except -1 nogil:
     return 0
 
 
-cdef int write_checked(Streams* streams, const Batch* batch, int64_t* done) except -1 nogil:
-    cdef Steps step = in_steps(0, batch.ids.size, LOAD_STEP)
+cdef int write_checked(Streams* streams, const Batch* batch, int64_t* written) except -1 nogil:
+    cdef Steps step = in_steps(written[0], batch.ids.size, LOAD_STEP)
     cdef Writes some = Writes(batch.ids, batch.values, 0, 0, NULL, NULL)
     cdef Span[LOAD_STEP] records
     while next_step(&step):
@@ -46,15 +46,13 @@ cdef int write_checked(Streams* streams, const Batch* batch, int64_t* done) exce
             load_strings(batch.records, step.start, step.count, INT64_MAX, records)
             some.records = records
         some.start, some.count = step.start, step.count
-        write_step(streams, some, done)
+        write_step(streams, some, written)
 
 
 cdef int write_batch(Streams* streams, const Batch* batch, int64_t* written) except -1 nogil:
-    cdef int64_t count = batch.ids.size
-    written[0] = 0
-    check_batch(batch)
-    cdef int64_t num_bytes = guess_num_bytes(batch.records, 0, count) if batch.records else 0
-    pool_reserve(streams.pool, usual_size(count, num_bytes))
+    if written[0] == 0:
+        check_batch(batch)
+        pool_reserve(streams.pool, batch.ids.size)
     return write_checked(streams, batch, written)
 
 
@@ -114,7 +112,7 @@ cdef int merge_streams(Streams* streams, const Streams* other, const Integers* i
     merging.ids = ids
     select(other, NULL, &merging.source)
     stop_buffering(streams)
-    pool_reserve(streams.pool, 2 * streams_num_bytes(other))
+    pool_reserve(streams.pool, streams_num_bytes(other))
     undo_begin(&undo, streams.pool)
     undo_note_staged(&undo, &merging.staged, streams)
     try:

@@ -6,8 +6,8 @@
 # grown to a share of the streams they are drained, and each one's slices are fetched just once.
 #
 # Any read drains everything, and makes writes direct again. A write that is put off has its page,
-# and blocks promised to it, so it cannot fail later. A pool with a cap or a user's allocator
-# promises nothing, and is written directly.
+# and its addresses reserved, so only a lack of memory can hold it up. A pool with a cap or a user's
+# allocator is written directly.
 #
 # Do not drain while an Undo is open: it would rewind the drained writes.
 

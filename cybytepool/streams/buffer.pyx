@@ -3,18 +3,15 @@
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
-from cybytepool.core.pool cimport BYTE_BLOCK_SIZE, Pool
-from cybytepool.core.slices cimport FIRST_LEVEL_SIZE
-from cybytepool.pool.blocks cimport Blocks, can_promise, promise_is_kept
-from cybytepool.pool.calls cimport pool_reserve
-from cybytepool.runtime.errors cimport memory_error
-from cybytepool.runtime.interpreter cimport PyGILState_Check
+from cybytepool.core.slices cimport FIRST_LEVEL_SIZE, LAST_LEVEL_SIZE
+from cybytepool.pool.blocks cimport Blocks, can_buffer, enlarge_table
+from cybytepool.runtime.interpreter cimport has_gil
 from cybytepool.runtime.lock cimport DRAINING, end_turn, take_turn
 from cybytepool.runtime.machine cimport Span, copy_short
-from cybytepool.runtime.memory cimport allocate_zeros, deallocate, grow_array, has_memory, resized
+from cybytepool.runtime.memory cimport allocate_zeros, deallocate, grow_array, resized
 from cybytepool.runtime.pacing cimport MUCH_WORK
-from cybytepool.runtime.system cimport atomic_add, atomic_replace, load_under_eight, trim_heap
-from cybytepool.streams.drain cimport QUEUE_BYTES, Queue, drain, most_drained
+from cybytepool.runtime.system cimport atomic_add, load_under_eight, trim_heap
+from cybytepool.streams.drain cimport QUEUE_BYTES, Queue, drain
 from cybytepool.streams.pages cimport open_cursor
 from cybytepool.structs cimport (
     HEADER_SIZE, LINEUP_SIZE, LONGEST_BUFFERED, PAGE_BITS, PAGE_IDS, RANGE_BITS, RANGE_IDS,
@@ -29,6 +26,9 @@ cdef enum:
     LEAST_RETURNED = 1 << 20  # to the system
     SAMPLE = 32               # writes of a lineup that are looked at
     WIDE_RECORD = 128         # bytes: copying such a one twice costs as much as a miss
+    # Addresses that a drain may take for each byte of the buffer. The smallest write can take a
+    # slice of the last level, and an eighth more covers what is left unused between slices.
+    RESERVED = LAST_LEVEL_SIZE * 9 // 8 // (HEADER_SIZE + 1)
 
 thresholds = Thresholds(
     pages_for_queue=64, bytes_for_queue=1 << 16, pages_for_ranges=512, writes_for_ranges=1 << 14,
@@ -93,59 +93,42 @@ cdef int64_t growth_for(const WriteBuffer* buffer, int64_t id, int64_t size) noe
     return (buffered.limit - buffered.start) // 4 + size + LEAST_GROWTH
 
 
+cdef void add_to_size(Streams* streams, int64_t change) noexcept nogil:
+    atomic_add(&(<Blocks>streams.pool.owner).reserved, RESERVED * change)
+    if atomic_add(&streams.buffer.size, change) == 0:
+        (<Blocks>streams.pool.owner).is_unsettled = True  # so that settling notices the buffer
+
+
 cdef int cover_ranges(Streams* streams, int64_t id) except -1 nogil:
     cdef WriteBuffer* buffer = &streams.buffer
     cdef int64_t covered = buffer.num_ranges
     cdef int64_t needed = (max(id, (streams.capacity << PAGE_BITS) - 1) >> RANGE_BITS) + 1
     grow_array(&buffer.ranges, &buffer.num_ranges, needed, sizeof(Range))
     memset(buffer.ranges + covered, 0, (buffer.num_ranges - covered) * sizeof(Range))
-    buffer.size += (buffer.num_ranges - covered) * sizeof(Range)
+    if buffer.num_ranges > covered:
+        add_to_size(streams, (buffer.num_ranges - covered) * sizeof(Range))
 
 
-cdef void free_ranges(WriteBuffer* buffer) noexcept nogil:
-    cdef int64_t size = 0
-    cdef int64_t i
-    for i in range(buffer.num_ranges):
-        size += buffer.ranges[i].limit - buffer.ranges[i].start
-        deallocate(buffer.ranges[i].start)
-        buffer.ranges[i].start = buffer.ranges[i].next = buffer.ranges[i].limit = NULL
-    atomic_add(&buffer.size, -size)
-
-
-cdef bint promise(Streams* streams, int64_t growth) except -1 nogil:
-    """Have the pool keep the blocks that the buffer could need, if it can."""
-    cdef Pool* pool = streams.pool
-    cdef WriteBuffer* buffer = &streams.buffer
-    cdef int64_t more = max(0, most_drained(streams, buffer.size + growth) - buffer.promised)
-    if not promise_is_kept(pool, more):
-        # The pool may double. Where addresses are scarce, leave as many again for pages and keys.
-        if has_memory(2 * (pool.stop + buffer.promised + more)):
-            pool_reserve(pool, more + BYTE_BLOCK_SIZE)
-        if not promise_is_kept(pool, more):
-            return False
-    if more:
-        atomic_add(&(<Blocks>pool.owner).promised, more)
-    if not buffer.promised:
-        (<Blocks>pool.owner).is_unsettled = True  # so that settling notices
-    buffer.promised += more
-    buffer.generation = pool.generation
-    return True
+cdef void free_ranges(Streams* streams) noexcept nogil:
+    cdef Range* buffered
+    for buffered in streams.buffer.ranges[: streams.buffer.num_ranges]:
+        add_to_size(streams, buffered.start - buffered.limit)
+        deallocate(buffered.start)
+        buffered.start = buffered.next = buffered.limit = NULL
 
 
 cdef void drop_buffer(Streams* streams) noexcept nogil:
     cdef WriteBuffer* buffer = &streams.buffer
     cdef int64_t size = buffer.size
     cdef bint is_large = size > LEAST_RETURNED and 4 * size > size_allowed(streams)
-    if buffer.promised and buffer.generation == streams.pool.generation:  # else the pool forgot it
-        atomic_add(&(<Blocks>streams.pool.owner).promised, -buffer.promised)
-        atomic_replace(&(<Blocks>streams.pool.owner).is_unsettled, False, True)
-    free_ranges(buffer)
+    free_ranges(streams)
     deallocate(buffer.ranges)
     deallocate(buffer.queue)
     buffer.ranges, buffer.queue = NULL, NULL
-    buffer.num_ranges = buffer.promised = buffer.scatter = 0
+    buffer.num_ranges = buffer.scatter = 0
     buffer.bytes_at_stop = streams_num_bytes(streams)
-    atomic_add(&buffer.size, -buffer.size)  # last, as it lets other readers in
+    if size:
+        add_to_size(streams, -buffer.size)  # last, as it lets other readers in
     if is_large:  # which is rare, since the streams have then grown by a share of themselves
         trim_heap()
 
@@ -153,20 +136,11 @@ cdef void drop_buffer(Streams* streams) noexcept nogil:
 # Draining
 
 cdef int drain_all(Streams* streams) except -1 nogil:
-    cdef bint is_drained = False
-    cdef int64_t i
-    try:
-        if streams.buffer.size >= MUCH_WORK and PyGILState_Check():
-            with gil:
-                with nogil:
-                    drain(streams)
-        else:
-            drain(streams)
-        is_drained = True
-    finally:
-        if not is_drained:  # the room that was gained has no promise, so no write may just take it
-            for i in range(streams.buffer.num_ranges):
-                streams.buffer.ranges[i].pages = 0
+    if streams.buffer.size < MUCH_WORK or not has_gil():
+        return drain(streams)
+    with gil:
+        with nogil:
+            return drain(streams)
 
 
 cdef int stop_buffering(Streams* streams) except -1 nogil:
@@ -188,7 +162,7 @@ cdef int drain_for_readers(Streams* streams) except -1 nogil:
 # Writing
 
 cdef inline bint may_wait(const Streams* streams, int64_t size) noexcept nogil:
-    return 0 <= size <= LONGEST_BUFFERED and can_promise(streams.pool)
+    return 0 <= size <= LONGEST_BUFFERED and can_buffer(streams.pool)
 
 
 cdef bint prepare_range(Streams* streams, int64_t id, int64_t size) except -1 nogil:
@@ -204,23 +178,14 @@ cdef bint prepare_range(Streams* streams, int64_t id, int64_t size) except -1 no
         if buffer.size + growth_for(buffer, id, size) > size_allowed(streams):
             drain_all(streams)
             if buffer.size + growth_for(buffer, id, size) > size_allowed(streams):
-                free_ranges(buffer)
-        if promise(streams, growth_for(buffer, id, size)):
-            return True
+                free_ranges(streams)
+        return True
     stop_buffering(streams)
     return False
 
 
 cdef int prepare_for_undo(Streams* streams, int64_t num_vints) except -1 nogil:
-    """Under an Undo it is too late to stop for want of a promise, so ask for a generous one now."""
-    cdef WriteBuffer* buffer = &streams.buffer
-    if num_vints > MOST_UNDOABLE:
-        return stop_buffering(streams)
-    if not prepare_range(streams, 0, 0):
-        return 0
-    cdef int64_t growth = buffer.size // 4 + 100 * num_vints  # with their new streams
-    growth += LEAST_GROWTH * min(num_vints, buffer.num_ranges)
-    return 0 if promise(streams, growth) else stop_buffering(streams)
+    return stop_buffering(streams) if num_vints > MOST_UNDOABLE else prepare_range(streams, 0, 0)
 
 
 cdef int write_to_range(
@@ -232,12 +197,11 @@ cdef int write_to_range(
     cdef int64_t growth = growth_for(buffer, id, size)
     cdef int64_t used = buffered.next - buffered.start
     cdef int64_t capacity = buffered.limit - buffered.start + growth
-    if not promise(streams, growth):
-        memory_error(most_drained(streams, buffer.size + growth))
+    enlarge_table(streams.pool, streams.pool.stop + RESERVED * growth)
     if growth:
         buffered.start = <uint8_t*>resized(buffered.start, capacity, 1)
         buffered.next, buffered.limit = buffered.start + used, buffered.start + capacity
-        buffer.size += growth
+        add_to_size(streams, growth)
     open_cursor(streams, id)
     buffered.pages = buffered.pages | page_bit(id) if buffered.pages else pages_made(streams, id)
     buffer_bytes(buffer.ranges, id, data, size)
@@ -271,16 +235,17 @@ cdef void enqueue(Streams* streams, int64_t id, const uint8_t* data, int64_t siz
 cdef int prepare_lone_write(Streams* streams, int64_t id, int64_t size) except -1 nogil:
     """Get ready for a lone write that no queue has room for."""
     cdef WriteBuffer* buffer = &streams.buffer
+    enlarge_table(streams.pool, streams.pool.stop + RESERVED * sizeof(Queue))
     if buffer.queue:
         judge_lineup(streams, buffer.queue, (<Queue*>buffer.queue).size, 0)
         drain(streams)
     if buffer.ranges or buffer.scatter >= scatter_needed(streams):
         prepare_range(streams, id, size)
-    elif not may_wait(streams, size) or not promise(streams, 0 if buffer.queue else sizeof(Queue)):
+    elif not may_wait(streams, size):
         stop_buffering(streams)
     elif not buffer.queue:
         buffer.queue = <Lineup*>allocate_zeros(1, sizeof(Queue))
-        buffer.size = sizeof(Queue)
+        add_to_size(streams, sizeof(Queue))
 
 
 cdef bint put_off(Streams* streams, int64_t id, const uint8_t* data, int64_t size) except -1 nogil:

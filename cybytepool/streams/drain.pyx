@@ -3,15 +3,17 @@
 from libc.stdint cimport UINT64_MAX, uint16_t, uint32_t, uint64_t
 from libc.string cimport memmove, memset
 
-from cybytepool.core.pool cimport Pool, pool_at
-from cybytepool.pool.blocks cimport promise_is_kept
+from cybytepool.core.pool cimport BYTE_BLOCK_SIZE, Pool, pool_at
+from cybytepool.pool.blocks cimport take_memory
+from cybytepool.runtime.interpreter cimport nap
 from cybytepool.runtime.machine cimport load64, store32, unlikely
 from cybytepool.runtime.pacing cimport next_index, pace
-from cybytepool.runtime.system cimport atomic_add
+from cybytepool.runtime.system cimport atomic_add, atomic_replace
 from cybytepool.runtime.workers cimport MOST_TASKS, MOST_THREADS, run_tasks, share, threads_for
 from cybytepool.streams.lineup cimport look_ahead, write_lineup
 from cybytepool.structs cimport (
-    PAGE_BITS, RANGE_BITS, RANGE_IDS, SIZE_BITS, Page, Range, WriteBuffer, line_up,
+    HEADER_SIZE, PAGE_BITS, PAGE_IDS, RANGE_BITS, RANGE_IDS, SIZE_BITS, Page, Range, WriteBuffer,
+    line_up,
 )
 
 
@@ -25,7 +27,8 @@ cdef struct Member:
 cdef struct DrainJob:
     const Streams* streams
     int64_t num_tasks
-    int64_t front  # the first block that no member has taken
+    int64_t front      # the first block that no member has taken
+    int64_t is_taking  # one is moving that on
     Member members[MOST_THREADS]
 
 
@@ -58,14 +61,20 @@ cdef const uint8_t* line_up_writes(
 cdef int drain_range(Pool* pool, Page** pages, Range* buffered) except -1 nogil:
     cdef const uint8_t* next = buffered.start
     cdef Span[LINEUP_SIZE] records
+    cdef const uint8_t* after
     cdef Lineup lineup
+    lineup.done = 0
+    buffered.pages = 0  # so that its next write sees to the table of blocks
     try:
         while next < buffered.next:
-            next = line_up_writes(pages, next, buffered.next, &lineup, records)
+            after = line_up_writes(pages, next, buffered.next, &lineup, records)
             look_ahead(pool, &lineup)
             write_lineup(pool, &lineup)
+            next, lineup.done = after, 0
             pace()
     finally:
+        if lineup.done:
+            next = records[lineup.done - 1].data + records[lineup.done - 1].size
         memmove(buffered.start, next, buffered.next - next)
         buffered.next -= next - buffered.start
 
@@ -74,7 +83,7 @@ cdef int drain_queue(Pool* pool, Queue* queue) except -1 nogil:
     cdef Lineup* lineup = &queue.lineup
     cdef int64_t i
     if lineup.records:
-        for i in range(lineup.count):
+        for i in range(lineup.done, lineup.count):
             if lineup.sizes[i]:
                 store32(<uint8_t*>&lineup.words[i], lineup.words[i])
                 queue.records[i] = Span(<uint8_t*>&lineup.words[i], lineup.sizes[i])
@@ -97,9 +106,17 @@ cdef int drain_task(void* context, int64_t task, int thread) except -1 nogil:
             drain_range(&job.members[thread].pool, pages, &buffer.ranges[number])
 
 
-cdef int64_t take_promised_block(Pool* pool, int64_t _size) except -1 nogil:
+cdef int64_t take_block(Pool* pool, int64_t _size) except -1 nogil:
     """A stream is one member's, whose blocks rise, so addresses still rise along its chain."""
-    cdef int64_t address = atomic_add(&(<DrainJob*>pool.owner).front, BYTE_BLOCK_SIZE)
+    cdef DrainJob* job = <DrainJob*>pool.owner
+    while not atomic_replace(&job.is_taking, False, True):
+        nap()
+    cdef int64_t address = job.front
+    try:
+        take_memory(job.streams.pool, address + 1, address + 1)
+        job.front += BYTE_BLOCK_SIZE
+    finally:
+        atomic_replace(&job.is_taking, True, False)
     memset(pool_at(pool, address), 0, BYTE_BLOCK_SIZE)
     pool.stop = address + BYTE_BLOCK_SIZE
     return address
@@ -113,14 +130,13 @@ cdef int drain(Streams* streams) except -1 nogil:
     cdef int64_t i
     for i in range(streams.buffer.num_ranges):
         size += streams.buffer.ranges[i].next - streams.buffer.ranges[i].start
-    # What is left after Ctrl-C may have no blocks to spare for threads.
-    cdef int threads = threads_for(size, LEAST_DRAINED) if promise_is_kept(pool, 0) else 1
-    job.streams, job.front = streams, pool.stop
+    cdef int threads = threads_for(size, LEAST_DRAINED)
+    job.streams, job.front, job.is_taking = streams, pool.stop, False
     job.num_tasks = 1 if threads == 1 else min(streams.buffer.num_ranges, MOST_TASKS)
     for i in range(threads):
         member = &job.members[i].pool
         member[0] = pool[0]
-        member.take_block, member.owner = take_promised_block, &job
+        member.take_block, member.owner = take_block, &job
         member.position = pool.stop if i else pool.position
     try:
         if streams.buffer.queue:

@@ -20,11 +20,11 @@ cdef struct Selection:
     const Integers* ids  # or NULL for all of them, in order. -1, or one never written, is empty
     int64_t size
     int64_t enough       # bytes: see gather
+    int64_t longest      # bytes: gather takes a stream that has more for empty
     Trails* trails       # or NULL. One that goes on where it stopped gains by keeping them
 
 
 @cython.final
-@cython.no_gc
 cdef class Chosen:  # a Selection, for one thread at a time, that owns what it points to
     cdef Selection selection
     cdef object ids  # an int32 array, or None for all
@@ -48,6 +48,7 @@ cdef int copy_streams(
 cdef int64_t gather(
     const Selection* selection, int64_t start, int64_t count, Sink* sink, int64_t* ends
 ) except -1 nogil
+cdef Sink fixed_sink(const Streams* streams, uint8_t* room, int64_t size) noexcept nogil
 cdef int gather_exactly(
     const Selection* selection, int64_t start, int64_t count, Span room, int64_t* ends
 ) except -1 nogil
@@ -58,4 +59,14 @@ cdef bint next_window(const Streams* streams, Steps* window) except -1 nogil
 
 cdef inline Selection selection_of(const Streams* streams, const Integers* ids) noexcept nogil:
     """`select`, for one who calls catch_up, and would not have a mapped file checked ahead."""
-    return Selection(streams, ids, ids.size if ids else streams.size, INT64_MAX, NULL)
+    return Selection(streams, ids, ids.size if ids else streams.size, INT64_MAX, INT64_MAX, NULL)
+
+
+cdef inline int64_t count_reaching(
+    const int64_t* offsets, int64_t count, int64_t enough
+) noexcept nogil:
+    """How many of `count` measured streams it takes to have enough bytes, or else all."""
+    cdef int64_t taken = 0
+    while taken < count and offsets[taken] - offsets[0] < enough:
+        taken += 1
+    return taken

@@ -66,7 +66,6 @@ cdef int select(const Streams* streams, const Integers* ids, Selection* out) exc
     return check_ahead(runs_of(streams), ids.size if ids else INT64_MAX)
 
 
-@cython.final
 @cython.no_gc
 cdef class Chosen:
     def __dealloc__(self):
@@ -148,8 +147,15 @@ cdef inline Walk walk_of(const Group* group, int64_t i) noexcept nogil:
 
 # Measuring
 
-cdef int measure_group(const Pool* pool, const Group* group, int64_t* sizes) except -1 nogil:
-    """A cursor tells a stream's length, unless that has reached the last level."""
+cdef int measure_group(
+    const Selection* selection, const Group* group, int64_t* sizes
+) except -1 nogil:
+    """A cursor tells a stream's length, unless that has reached the last level.
+
+    One that is over the selection's `longest` is measured only until that shows.
+    """
+    cdef const Pool* pool = selection.streams.pool
+    cdef int64_t longest = selection.longest
     cdef Walk[PAGE_IDS] walks
     cdef int64_t[PAGE_IDS] places
     cdef int64_t depth = -1
@@ -178,8 +184,17 @@ cdef int measure_group(const Pool* pool, const Group* group, int64_t* sizes) exc
             prefetch(pool_at(pool, walk.slice.address) + walk.slice.size - LINK_SIZE)
             walks[kept] = walk
             places[kept] = places[i]
-            kept += 1
+            kept += sizes[places[i]] <= longest
         count = kept
+
+
+cdef int leave_out_long(const Selection* selection, Group* group) except -1 nogil:
+    cdef int64_t[PAGE_IDS] sizes
+    cdef int64_t i
+    measure_group(selection, group, sizes)
+    for i in range(group.size):
+        if sizes[i] > selection.longest:
+            group.writers[i].bits = group.starts[i] = group.runs[i].size = 0
 
 
 cdef struct Job:  # for several threads
@@ -201,7 +216,7 @@ cdef int measure_task(void* context, int64_t task, int _thread) except -1 nogil:
     cdef Group group
     while next_group(&step, &group):
         find_group(job.selection, step.start, &group)
-        measure_group(job.selection.streams.pool, &group, job.offsets + step.start - job.start + 1)
+        measure_group(job.selection, &group, job.offsets + step.start - job.start + 1)
 
 
 cdef int64_t measure_streams(
@@ -226,7 +241,7 @@ cdef int64_t size_of_all(const Selection* selection) except -1 nogil:
     cdef Group group
     while next_group(&step, &group):
         find_group(selection, step.start, &group)
-        measure_group(selection.streams.pool, &group, sizes)
+        measure_group(selection, &group, sizes)
         for i in range(group.size):
             total += sizes[i]
     return total
@@ -390,16 +405,19 @@ cdef int64_t gather(
     cdef const Streams* streams = selection.streams
     cdef Steps step = in_steps(start, start + count, PAGE_IDS)
     cdef bint is_large = streams_num_bytes(streams) + streams.size * STREAM_SIZE > PREFETCHED_BYTES
+    cdef bint takes_all = not selection.ids and selection.longest == INT64_MAX
     cdef Trails own = Trails(NULL, 0, 0)
     cdef Trails* all_trails = selection.trails if selection.trails else &own
     cdef const Trail* trails
     cdef Group group
     try:
         while sink_size(sink) < selection.enough and next_group(&step, &group):
-            if not selection.ids and streams.pages[step.start >> PAGE_BITS].start < 0:
+            if takes_all and streams.pages[step.start >> PAGE_BITS].start < 0:
                 step.count = copy_neighbouring_runs(selection, step.start, group.size, sink, ends)
             else:
                 find_group(selection, step.start, &group)
+                if selection.longest < INT64_MAX:
+                    leave_out_long(selection, &group)
                 trails = NULL
                 if is_large and prefetch_group(streams.pool, &group, selection.ids != NULL):
                     trails = trails_of(all_trails, streams.pool, &group, step.start)
@@ -415,13 +433,17 @@ cdef int refuse_more(Sink* sink) except -1 nogil:
     return refuse_streams(streams, "there is more than was written: something was overwritten")
 
 
+cdef Sink fixed_sink(const Streams* streams, uint8_t* room, int64_t size) noexcept nogil:
+    return Sink(room, room, room + size, 0, refuse_more, <void*>streams, True)
+
+
 cdef int gather_exactly(
     const Selection* selection, int64_t start, int64_t count, Span room, int64_t* ends
 ) except -1 nogil:
     cdef const Streams* streams = selection.streams
     cdef uint8_t nowhere
     cdef uint8_t* out = <uint8_t*>room.data if room.size else &nowhere  # so that it is never NULL
-    cdef Sink sink = Sink(out, out, out + room.size, 0, refuse_more, <void*>streams, True)
+    cdef Sink sink = fixed_sink(streams, out, room.size)
     gather(selection, start, count, &sink, ends)
     if sink.next != sink.limit:
         refuse_streams(streams, "there is less than was written: something was overwritten")

@@ -1,6 +1,6 @@
 # Writing and opening one stream at a time. These have few callers, which cannot afford a call.
 
-from libc.stdint cimport INT64_MAX, int64_t, uint64_t, uint8_t
+from libc.stdint cimport int64_t, uint64_t, uint8_t
 
 from cybytepool.core.pool cimport Pool, pool_at
 from cybytepool.core.slices cimport (
@@ -10,7 +10,7 @@ from cybytepool.core.slices cimport (
 from cybytepool.inputs.integers cimport STREAM_ID, refuse_integer
 from cybytepool.runtime.machine cimport Span, load32, prefetch
 from cybytepool.runtime.vint cimport MAX_VINT_SIZE, put_vint
-from cybytepool.storage.runs cimport check_run, runs_locate
+from cybytepool.storage.runs cimport runs_get
 from cybytepool.streams.buffer cimport catch_up, may_put_off, put_off
 from cybytepool.streams.pages cimport check_stream_id, first_slice, runs_of, write_directly
 from cybytepool.structs cimport (
@@ -54,30 +54,17 @@ cdef inline int write_stream_vint(Streams* streams, int64_t id, uint64_t value) 
     count_writes(streams, id, 1, size)
 
 
-cdef inline int64_t open_end(
-    const Streams* streams, int64_t id, int64_t most, SliceReader* reader
-) except -1 nogil:
-    """open_stream, but with at most the last so many bytes of its run. Return how many that leaves
-    out. In a mapped file, they are not checked.
-    """
-    cdef Span run
-    check_stream_id(streams, id)
-    catch_up(streams)
-    runs_locate(runs_of(streams), id, &run)
-    cdef int64_t passed = max(run.size - most, 0)
-    run = Span(run.data + passed, run.size - passed)
-    check_run(runs_of(streams), run)
-    cdef Slice first = first_slice(streams.pages[id >> PAGE_BITS], id)
-    cdef SliceWriter end = cursor_of(streams, id)[0]
-    reader_init(streams.pool, reader, run, first, writer_address(end), writer_room(end))
-    return passed
-
-
 cdef inline int open_stream(
     const Streams* streams, int64_t id, SliceReader* reader
 ) except -1 nogil:
     """Open `reader` on a stream as it is now."""
-    open_end(streams, id, INT64_MAX, reader)
+    cdef Span run
+    check_stream_id(streams, id)
+    catch_up(streams)
+    runs_get(runs_of(streams), id, &run)
+    cdef Slice first = first_slice(streams.pages[id >> PAGE_BITS], id)
+    cdef SliceWriter end = cursor_of(streams, id)[0]
+    reader_init(streams.pool, reader, run, first, writer_address(end), writer_room(end))
 
 
 cdef inline void fetch_next_streams(const Streams* streams, int64_t id) noexcept nogil:

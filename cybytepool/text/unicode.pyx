@@ -3,7 +3,7 @@
 from cpython.unicode cimport PyUnicode_4BYTE_KIND, PyUnicode_FromKindAndData
 from libc.stdint cimport uint64_t
 
-from cybytepool.runtime.interpreter cimport park_if_finalizing
+cimport cybytepool.runtime.interpreter  # no-cython-lint
 from cybytepool.runtime.system cimport store_release
 
 from unicodedata import category, combining, is_normalized, name, normalize
@@ -128,6 +128,5 @@ cdef void* publish_page(uint32_t number) except NULL:
 
 
 cdef void* load_page(uint32_t number) except NULL nogil:
-    park_if_finalizing()
     with gil:
         return publish_page(number)

@@ -37,12 +37,13 @@ cdef PyDataMem_Handler for_arrays = (
 )[0]
 cdef PyDataMemAllocator real_for_arrays = for_arrays.allocator
 cdef long countdown = -1
+cdef bint keeps_failing = False
 
 
 cdef bint should_fail() noexcept nogil:
     global countdown
     countdown -= 1
-    return countdown == -1
+    return countdown == -1 or (countdown < 0 and keeps_failing)
 
 
 cdef void* failing_malloc(void* ctx, size_t size) noexcept nogil:
@@ -64,21 +65,21 @@ cdef void* failing_array_malloc(void* ctx, size_t size) noexcept nogil:
 for_arrays.allocator.malloc = failing_array_malloc
 
 
-def call(action, long successes):
+def call(action, long successes, bint fails_the_rest=False):
     """Call `action`, failing the allocation after this many. Return whether one was failed."""
-    global countdown
+    global countdown, keeps_failing
     PyMem_GetAllocator(PYMEM_DOMAIN_RAW, &real)
     cdef PyMemAllocatorEx hook = real
     hook.malloc = failing_malloc
     hook.calloc = failing_calloc
     hook.realloc = failing_realloc
     handler = PyDataMem_SetHandler(PyCapsule_New(&for_arrays, "mem_handler", NULL))
-    countdown = successes
+    countdown, keeps_failing = successes, fails_the_rest
     PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &hook)
     try:
         action()
         return countdown < 0
     finally:
         PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &real)
-        countdown = -1
+        countdown, keeps_failing = -1, False
         PyDataMem_SetHandler(handler)

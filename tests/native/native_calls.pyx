@@ -14,6 +14,7 @@ from cybytepool.keyed.store cimport KeyedStore
 from cybytepool.keys.slots cimport Slots, home
 from cybytepool.keys.table cimport Keys, Probe
 from cybytepool.pool.shared cimport SharedPool
+from cybytepool.runtime cimport pacing
 from cybytepool.runtime.interpreter cimport this_thread
 from cybytepool.runtime.workers cimport threads_for
 from cybytepool.streams.buffer cimport Thresholds, thresholds
@@ -22,6 +23,7 @@ import numpy as np
 
 
 cdef extern from "Python.h":
+    int PyErr_SetInterruptEx(int number)
     unsigned long PyThread_start_new_thread(void (*run)(void*) noexcept nogil, void* argument)
 
 
@@ -186,6 +188,39 @@ def num_holds():
     return this_thread().num_holds
 
 
+def num_steps():
+    """Of long loops on this thread. It measures work as no clock can."""
+    return this_thread().num_steps
+
+
+def num_rewrites(Structure owner):
+    return (<KeyedStore>owner._store).streams.generation
+
+
+def swap_seconds_between_looks(double seconds):
+    usual, pacing.seconds_between_looks = pacing.seconds_between_looks, seconds
+    return usual
+
+
+cdef class Insistent:
+    """A signal handler that is always due again, and so runs wherever any handler could."""
+
+    cdef object under_lock, after_looks
+    cdef public bint goes_on
+
+    def __init__(self, under_lock, after_looks=int):
+        self.under_lock, self.after_looks, self.goes_on = under_lock, after_looks, True
+
+    def __call__(self, int number, _frame):
+        if this_thread().num_holds:
+            self.under_lock()
+        elif this_thread().call.num_looks:
+            self.after_looks()
+            this_thread().call.num_looks = 0
+        if self.goes_on:
+            PyErr_SetInterruptEx(number)
+
+
 def while_reading(ByteBlockPool owner, action):
     owner.acquire_shared()
     try:
@@ -348,9 +383,9 @@ def turn_is_taken(ByteStreams owner):
     return (<KeyedStore>owner._store).shared.lock.turn != 0
 
 
-def promised(ByteStreams owner):
-    """The bytes that its pool keeps for writes that are put off."""
-    return (<KeyedStore>owner._store).shared.blocks.promised
+def reserved(ByteStreams owner):
+    """The addresses that its pool keeps for writes that are put off."""
+    return (<KeyedStore>owner._store).shared.blocks.reserved
 
 
 cdef struct Helper:

@@ -1,0 +1,41 @@
+# Counting keys' rows, and reading their last ones, in a time that does not grow with the keys.
+#
+# A short key is read whole. A long one has marks: every few kilobytes, a place where a row begins
+# and the count of rows before it. They are made when it is first read, and each later read extends
+# them over what has been written since. Readers take turns to do so, and writes know nothing of it.
+
+from libc.stdint cimport int64_t
+
+from cybytepool.core.slices cimport Slice
+from cybytepool.rows.tails cimport Tails
+from cybytepool.storage.sections cimport Sink
+from cybytepool.streams.gather cimport Selection
+
+
+cdef enum:
+    LONGEST_UNMARKED = 4096  # bytes of a key
+
+cdef struct Mark:
+    int64_t num_rows
+    int64_t offset        # in the stream
+    Slice slice           # one that begins shortly before that; of size 0 to go from the start
+    int64_t slice_offset
+
+cdef struct Marks:  # of one key. The first is at its start, and the last at its end when last read
+    Mark* items
+    int64_t last
+    int64_t capacity
+
+cdef struct RowIndex:  # all zeros is an empty one
+    Marks** pages      # by id, with NULL for a page of keys that have none
+    int64_t capacity
+    int64_t bytes_used
+    bint is_changing
+
+cdef void row_index_clear(RowIndex* index) noexcept nogil  # whenever the streams get new runs
+
+# As `gather` is, but for only the last rows. If `out` is NULL, `ends` gets counts of rows instead.
+cdef int64_t gather_last(
+    RowIndex* index, Tails tails, const Selection* selection, int64_t start, int64_t count,
+    Sink* out, int64_t* ends,
+) except -1 nogil

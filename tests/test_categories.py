@@ -1,0 +1,122 @@
+"""A field takes any number of categories, and Arrow gets an index type that holds them."""
+
+import pickle
+
+import numpy as np
+import pytest
+from samples import arrow_field
+from support import library
+
+from cybytepool import MultiMap, load
+from cybytepool.multimap import arrow_stream
+
+NAMES = [f"name {number}" for number in range(70_000)]
+
+
+def category(codes, ordered=False):
+    pa = library("pyarrow")
+    return pa.dictionary(pa.type_for_alias(codes), pa.string(), ordered)
+
+
+def index_types(table):
+    table.validate(full=True)
+    return [str(it.index_type) for it in (table.schema[0].type, table.schema[1].type.value_type)]
+
+
+def as_dict(table):
+    return dict(zip(*table.to_pydict().values(), strict=True))
+
+
+@pytest.mark.parametrize("how", ["add", "add_many", "merge"])
+@pytest.mark.parametrize("entries", ["u", "l"])
+def test_any_number_can_be_added_read_and_stored(how, entries, tmp_path):
+    m, other = (MultiMap(arrow_field("c", entries), arrow_field("c", entries)) for _ in "ab")
+    names = NAMES[:300] if entries == "u" else list(range(-150, 150))
+    m.add_many(names[:100], names[:100])
+    if how == "add":
+        for name in names[100:]:
+            m.add(name, name)
+    else:
+        (m if how == "add_many" else other).add_many(names[100:], names[100:])
+        m.merge(other)
+    m.save(tmp_path / "m")
+    for each in (
+        m,
+        load(tmp_path / "m"),
+        load(tmp_path / "m", mmap=True),
+        pickle.loads(pickle.dumps(m)),
+    ):
+        assert list(each) == each.export()[2].tolist() == names
+        assert (each[names[-1]].tolist(), each.value_type) == (names[-1:], m.value_type)
+
+
+@pytest.mark.parametrize(
+    ("declared", "count", "given"),
+    [
+        ("int8", 128, "int8"),
+        ("int8", 129, "int16"),
+        ("uint8", 256, "uint8"),
+        ("uint8", 257, "int16"),
+        ("int8", 32_768, "int16"),
+        ("int8", 32_769, "int32"),
+        ("uint16", 65_537, "int32"),
+        ("uint64", 70_000, "uint64"),
+    ],
+)
+@pytest.mark.parametrize("ordered", [False, True])
+def test_arrow_gets_the_declared_codes_while_they_fit(declared, count, given, ordered):
+    pa, names = library("pyarrow"), NAMES[:count]
+    m = MultiMap(category(declared, ordered), category(declared, ordered))
+    m.add_many(names, names)
+    m.add(names[0], None)
+    table, some = pa.table(m), m.to_arrow(names[-2:]).read_all()
+    assert index_types(table) == index_types(some) == [given, given]
+    assert as_dict(table) == {name: [name] for name in names} | {names[0]: [names[0], None]}
+    assert as_dict(some) == {name: [name] for name in names[-2:]}
+
+
+def test_two_pandas_frames_of_a_hundred_categories_each():
+    pa, pd = library("pyarrow"), library("pandas")
+    tables = [
+        pa.table(pd.DataFrame({"key": range(100), "kind": pd.Categorical(names)}))
+        for names in (NAMES[:100], NAMES[100:200])
+    ]
+    m = MultiMap(tables[0].schema.field("key"), tables[0].schema)
+    for table in tables:
+        m.add_many(table["key"], table)
+    expected = [[NAMES[key], NAMES[key + 100]] for key in range(100)]
+    assert list(map(list, pa.table(m).to_pandas()["kind"])) == expected
+
+
+def test_those_of_removed_keys_do_not_widen_a_whole_maps_codes():
+    pa, m = library("pyarrow"), MultiMap(category("int8"), category("int8"))
+    m.add_many(NAMES[:140], NAMES[:140])
+    m.add(NAMES[139], None)
+    m.remove_many(NAMES[:12])
+    expected = {name: [name] for name in NAMES[12:139]} | {NAMES[139]: [NAMES[139], None]}
+    assert (index_types(pa.table(m)), as_dict(pa.table(m))) == (["int8", "int8"], expected)
+    assert as_dict(m.to_arrow(list(m)).read_all()) == expected
+
+
+def test_categories_that_come_while_it_is_being_read(monkeypatch):
+    monkeypatch.setattr(arrow_stream, "BATCH_KEYS", 1)
+    m = MultiMap(int, category("int8"))
+    m.add_many(range(3), NAMES[:3])
+    reader = m.to_arrow()
+    m.add_many([0] * 100 + [1] * 200, NAMES[100:400])
+    assert reader.read_next_batch()["value"].to_pylist() == [NAMES[:1] + NAMES[100:200]]
+    with pytest.raises(Exception, match="too many categories"):
+        reader.read_next_batch()
+
+
+@pytest.mark.parametrize("is_key", [False, True])
+def test_keys_that_come_and_go_with_new_categories_are_seldom_rewritten(native, is_key):
+    m = MultiMap(*[str, arrow_field("c", "u")][:: -1 if is_key else 1])
+    m.add_many(NAMES[:100] * 1000, NAMES[:100] * 1000)
+    fresh = m.bytes_used
+    for name in NAMES[100:5100]:
+        m.add(name, name)
+        del m[name]
+    assert 0 < native.num_rewrites(m) < 20
+    assert m.bytes_used < 2 * fresh
+    assert np.array_equal(m.counts(), [1000] * 100)
