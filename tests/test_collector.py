@@ -139,7 +139,7 @@ def test_nor_does_any_read_or_rewrite_of_any_type(undisturbed):
             twin.merge(each), twin.merge(twin), twin.trim(1), twin.sort(), each == twin
             list(each.items()), list(each.values()), each.export(), each.get_many([key])
             each.pop(key), each.to_arrow(), each.save("it"), each.compact()
-            each == load("it", mmap=True)
+            assert each == load("it", mmap=True)
 
 
 def test_nor_does_a_full_pool_or_a_damaged_file(undisturbed, tmp_path):

@@ -6,7 +6,6 @@ import copy
 import functools
 import gc
 import itertools
-import os
 import sys
 import tracemalloc
 import types
@@ -353,9 +352,6 @@ def held():
 
 
 def assert_loses_and_leaks_nothing(memory, make, call):
-    if "ASAN_OPTIONS" in os.environ:  # where tracing is slow, and finds nothing more
-        assert fail_each_allocation(memory, make, call) > 0
-        return
     gc.collect()
     gc.disable()  # nothing should need it, and on some builds it keeps memory of its own
     tracemalloc.start()

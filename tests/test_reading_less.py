@@ -277,7 +277,7 @@ def test_equal_maps_may_take_very_different_room():
     assert a != b
 
 
-@pytest.mark.parametrize("name", ["time", "null float", "null bytes", "category"])
+@pytest.mark.parametrize("name", FIELDS)
 def test_long_keys_differ_in_their_last_value_or_not_at_all(name):
     items = FIELDS[name][1]
     a, b = new_map("integers", [name]), new_map("integers", [name])

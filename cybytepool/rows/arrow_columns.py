@@ -95,8 +95,9 @@ def arrow_array(column: Any, form: Form, name: str) -> Array:
         return _plain(column, type, form)
     if len(column.entries) > column.num_codes:
         raise RuntimeError("the MultiMap gained too many categories while it was being read")
+    entries = _plain(column.entries, type.dictionary, form)
     if column.num_codes > np.iinfo(type.dtype).max + 1:
         type = type._replace(format="s" if column.num_codes <= 2**15 else "i")
     codes = column.items.astype(type.dtype, copy=False)
     array = array_of(type, len(column), [_validity(column.missing), codes])
-    return replace(array, dictionary=_plain(column.entries, type.dictionary, form))
+    return replace(array, dictionary=entries)

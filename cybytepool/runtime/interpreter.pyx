@@ -19,7 +19,7 @@ cdef extern from "Python.h":
     #if PY_VERSION_HEX < 0x030D0000
     #define Py_IsFinalizing _Py_IsFinalizing
     #endif
-    #if PY_VERSION_HEX < 0x030C0000  /* PyGC_Disable and PyGC_Enable would cost small calls a tenth */
+    #if PY_VERSION_HEX < 0x030C0000  /* PyGC_Disable and PyGC_Enable would slow small calls */
     #define Py_BUILD_CORE
     #undef _PyGC_FINALIZED
     #include "internal/pycore_interp.h"
