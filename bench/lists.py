@@ -15,12 +15,12 @@ from bench.tables import FOUR, events
 from bench.workloads import Array
 from cybytepool import MultiMap
 
-FEW, MANY, KEPT = "1,000 keys", "1 M keys", ", kept"
+FEW, MANY = "1,000 keys", "1 M keys"
 SINGLY, FRESH, CIMPORT = f"{US}, del", "freshly filled", f"{US}, cimport"
 ONE_FIELD, TWO_FIELDS = "one field", "two fields"
 SHAPES = {ONE_FIELD: ["n"], TWO_FIELDS: ["at", "cost"], FOUR: ["n", "at", "cost", "page"]}
 WHOLE = "m[key]"
-OF_ONE, OF_COMPACT = "last of one key", "last of one compact key"
+AT_FIRST, LATER = "last of one key", "last of one key again"
 ROUNDS = 100
 
 
@@ -151,7 +151,10 @@ def cut_down(settings: Settings, name: str, contender: str, operation: str) -> I
 
 
 def last_of_one_key(settings: Settings, shape: str, operation: str) -> Iterator[Figure]:
-    """Twenty keys have 100,000 rows each. Every run reads each of them once, in a new map."""
+    """Twenty keys have 100,000 rows each. Every run reads each of them once, in a new map.
+
+    LATER, each has been read before, and then given five more rows.
+    """
     import pyarrow as pa
 
     count = settings.scaled(2_000_000)
@@ -161,9 +164,10 @@ def last_of_one_key(settings: Settings, shape: str, operation: str) -> Iterator[
 
     def new_map() -> tuple[MultiMap]:
         multimap = MultiMap(int, schema)
-        multimap.add_many(keys, table)
-        if operation == OF_COMPACT:
-            multimap.compact()
+        multimap.add_many(keys[:-100], table[:-100])
+        if operation == LATER:
+            last_five(multimap)
+        multimap.add_many(keys[-100:], table[-100:])
         return (multimap,)
 
     def last_five(multimap: MultiMap) -> Any:
@@ -195,12 +199,8 @@ def loop_over_values(settings: Settings, size: str, contender: str) -> Iterator[
             for _values in built.values():
                 pass
 
-    def keep() -> list[Any]:
-        return [list(built.values()) for _ in range(repeats)]
-
     check(contender, sum(int(sum(values)) for values in built.values()), int(numbers.sum()))
-    for case, loop in (size, run), (size + KEPT, keep):
-        yield Figure(case, "values", contender, "ns", time_runs(loop, settings, repeats * count)[0])
+    yield Figure(size, "values", contender, "ns", time_runs(run, settings, repeats * count)[0])
 
 
 def read_ten(settings: Settings, size: str, contender: str) -> Iterator[Figure]:
@@ -219,16 +219,9 @@ def read_ten(settings: Settings, size: str, contender: str) -> Iterator[Figure]:
             values = array(built[key])
         return values
 
-    def keep() -> list[Array]:
-        array = np.array
-        return [array(built[key]) if contender == DICT else built[key] for key in sought]
-
-    name = DICT_TO_ARRAY if contender == DICT else US
-    for case, run in (size, theirs if contender == DICT else ours), (size + KEPT, keep):
-        samples, values = time_runs(run, settings, len(sought))
-        last = values[-1] if run is keep else values
-        check(contender, last.tolist(), numbers[keys == sought[-1]].tolist())
-        yield Figure(case, "ten values", name, "ns", samples)
+    samples, values = time_runs(theirs if contender == DICT else ours, settings, len(sought))
+    check(contender, values.tolist(), numbers[keys == sought[-1]].tolist())
+    yield Figure(size, "ten values", DICT_TO_ARRAY if contender == DICT else US, "ns", samples)
 
 
 def small_adds(settings: Settings, size: str, contender: str) -> Iterator[Figure]:

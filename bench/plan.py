@@ -129,7 +129,7 @@ def jobs() -> Iterator[Job]:
         yield Job("lists", lists.removal, (contender,))
     for contender in US, lists.FRESH:
         yield Job("lists", lists.churn_memory, (contender,))
-    for arguments in itertools.product(lists.SHAPES, (lists.OF_ONE, lists.OF_COMPACT)):
+    for arguments in itertools.product(lists.SHAPES, (lists.AT_FIRST, lists.LATER)):
         yield Job("lists", lists.last_of_one_key, arguments, ("pyarrow",))
     for size, contender in itertools.product((lists.FEW, lists.MANY), (US, maps.DICT)):
         yield Job("lists", lists.loop_over_values, (size, contender))

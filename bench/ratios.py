@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from bench.engines import ENGINES
-from bench.lists import CIMPORT, FEW, FRESH, KEPT, MANY, OF_COMPACT, OF_ONE, SHAPES, SINGLY, WHOLE
+from bench.lists import AT_FIRST, CIMPORT, FEW, FRESH, LATER, MANY, SHAPES, SINGLY, WHOLE
 from bench.maps import DICT, DICT_TO_ARRAY, PLAIN, STRINGS, WORKLOADS
 from bench.measure import ALL_THREADS, US
 from bench.scripts import LANGUAGES
@@ -16,7 +16,6 @@ from bench.workloads import VINT_WORKLOADS
 
 STREAMS = (*VINT_WORKLOADS, "runs", "records")
 MATRIX, POSITIONS = ("paragraphs to a matrix",), ("paragraphs with positions",)
-READS = (FEW, MANY, FEW + KEPT, MANY + KEPT)
 EVERY_CORE = US + ALL_THREADS
 BEST = "the best engine"
 PEERS = (*ENGINES, BEST)
@@ -92,10 +91,10 @@ RATIOS = {
         Ratio("Peak memory as 1 M keys come and go", (MANY,), "churn", FRESH),
         Ratio("A row into sorted sets", WORKLOADS, "sets", "Polars"),
         Ratio("A row into the last five", WORKLOADS, "last five", "Polars"),
-        Ratio("get(key, last=5)", tuple(SHAPES), OF_ONE, WHOLE),
-        Ratio("The first such after compact()", tuple(SHAPES), OF_COMPACT, WHOLE),
-        Ratio("m[key] of ten values", READS, "ten values", DICT_TO_ARRAY),
-        Ratio("A step of values()", READS, "values", DICT),
+        Ratio("The first get(key, last=5)", tuple(SHAPES), AT_FIRST, WHOLE),
+        Ratio("A later one", tuple(SHAPES), LATER, WHOLE),
+        Ratio("m[key] of ten values", (FEW, MANY), "ten values", DICT_TO_ARRAY),
+        Ratio("A step of values()", (FEW, MANY), "values", DICT),
         Ratio("add of two fields", (FEW, MANY), "add a row", DICT),
         Ratio("add_many of ten rows", (FEW, MANY), "add ten", DICT),
         Ratio("Ten adds from cimport", (FEW, MANY), "add ten", DICT, CIMPORT),

@@ -43,7 +43,7 @@ TITLES = {
     "sets": "Grouping into sorted sets, ns a row",
     "last five": "Grouping the last five, ns a row",
     "last of one key": "The last five of 100,000 rows, µs",
-    "last of one compact key": "The same, once compact, µs",
+    "last of one key again": "The same, after five more, µs",
     "ten values": "A key's ten values, ns",
     "values": "A step of values(), ns",
     "add a row": "Adding a row of two fields, ns",

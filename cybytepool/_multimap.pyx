@@ -327,7 +327,7 @@ cdef object read_or_remove(
             id = <int32_t>store.keys.find(cell)
             if id < 0:
                 return None
-            if read is not None and store.num_writes == read_at + 1:
+            if read is not None and store.num_writes == read_at + 1:  # the one is this call
                 values = read
             else:
                 values = True if wanted is None else read_one(store, id, wanted)

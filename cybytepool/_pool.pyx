@@ -19,6 +19,7 @@ from cybytepool.pool.shared cimport (
 )
 from cybytepool.runtime.arguments cimport as_bytes, as_index, as_size, as_writable
 from cybytepool.runtime.arrays cimport new_bytes
+from cybytepool.runtime.errors cimport index_error
 from cybytepool.runtime.interpreter cimport end_call, this_thread
 from cybytepool.runtime.lock cimport end_turn, lock_acquire, take_turn
 from cybytepool.runtime.machine cimport Span, load_whole
@@ -72,7 +73,7 @@ cdef class ByteBlockPool:
         cdef const Pool* pool = self.borrow()
         cdef int64_t count = load_whole(&pool.stop) >> core.BYTE_BLOCK_SHIFT
         if not 0 <= index < count:
-            raise IndexError(f"there is no block {index}: there are {count} blocks")
+            index_error("there is no block %lld: there are %lld blocks", index, count)
         return view_of(self, Span(pool.blocks[index], core.BYTE_BLOCK_SIZE))
 
     def __sizeof__(self) -> int:

@@ -175,7 +175,7 @@ cdef class ByteStreams(Structure):
         dtype = as_integer_dtype(dtype)
         while attempt(<KeyedStore>self._store, False):
             try:
-                return export_vints(streams_of(self), ids_in(chosen), dtype)
+                return export_vints(streams_of(self), ids_in(chosen), dtype, output_of(dtype))
             finally:
                 if leave(self):
                     continue

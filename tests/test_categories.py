@@ -98,6 +98,28 @@ def test_those_of_removed_keys_do_not_widen_a_whole_maps_codes():
     assert as_dict(m.to_arrow(list(m)).read_all()) == expected
 
 
+def test_a_batch_has_only_its_own_of_very_many():
+    m = MultiMap(category("int8"), category("int8"))
+    m.add_many(NAMES, NAMES)
+    batch = m.to_arrow(NAMES[5:7]).read_next_batch()
+    assert batch[0].dictionary.to_pylist() == batch[1].values.dictionary.to_pylist() == NAMES[5:7]
+
+
+def test_reading_a_few_rows_costs_no_more_for_those_of_removed_keys(native):
+    m = MultiMap(int, category("int8"))
+    m.add_many(np.arange(1_000_000) % 10, library("pyarrow").array(NAMES[:100] * 10_000))
+    m.counts()
+    before = native.num_steps()
+    assert m.to_arrow(last=1).read_all().num_rows == 10
+    usual = native.num_steps() - before
+    for name in NAMES[100:140]:
+        m.add(-1, name)
+        del m[-1]
+    before = native.num_steps()
+    assert m.to_arrow(last=1).read_all().num_rows == 10
+    assert native.num_steps() - before < 2 * usual + 20
+
+
 def test_categories_that_come_while_it_is_being_read(monkeypatch):
     monkeypatch.setattr(arrow_stream, "BATCH_KEYS", 1)
     m = MultiMap(int, category("int8"))

@@ -17,6 +17,7 @@ from support import (
     WRONG,
     Calling,
     always_signalled,
+    library,
     reader_of,
     run_script,
     specimens,
@@ -165,12 +166,21 @@ def test_every_write_from_a_finalizer_is_stored():
 
 
 def test_garbage_is_collected_beside_reads_that_make_masks():
-    m, freed = MultiMap(int, arrow_field("l")), []
-    m.add(0, None)
-    for _ in range(20_000):
-        Garbage(lambda: freed.append(m[0]))
-        m[0]
-    assert len(freed) > 10_000
+    """In a process of its own, as Python 3.14 is slow to collect beside a large heap."""
+    library("pyarrow")
+    script = """
+import pyarrow, weakref
+from cybytepool import MultiMap
+m, freed = MultiMap(int, pyarrow.int64()), []
+m.add(0, None)
+for _ in range(50_000):
+    def cycle(): pass
+    cycle.me = cycle
+    weakref.finalize(cycle, lambda: freed.append(m[0]))
+    m[0]
+print(len(freed))
+"""
+    assert int(run_script(script)) > 25_000
 
 
 def test_the_collector_has_no_hook_of_ours_and_the_heap_is_never_listed():

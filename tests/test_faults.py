@@ -508,6 +508,19 @@ def test_a_drain_that_lacks_memory_keeps_the_rest_for_later(
     assert successes > 1
 
 
+@pytest.mark.parametrize("view", ["values", "items"])
+def test_a_step_of_an_iterator_that_fails_is_taken_again(memory, view):
+    m, found = MultiMap(int, "int32"), []
+    m.add_many([1, 2] * 9000, range(18_000))
+    iterator, num_failed = iter(getattr(m, view)()), 0
+    while not found:
+        with contextlib.suppress(MemoryError):
+            memory.call(lambda: found.append(next(iterator)), num_failed)
+        num_failed += 1
+    assert num_failed > 2
+    np.testing.assert_equal(found + list(iterator), list(getattr(m, view)()))
+
+
 def test_a_failed_allocation_on_either_thread_keeps_a_maps_leading_rows(memory):
     keys = np.arange(13_000) // 2
 

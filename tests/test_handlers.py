@@ -41,6 +41,11 @@ def long_stream():
     return made
 
 
+def mapped():
+    rows().save("mapped")
+    return load("mapped", mmap=True)
+
+
 def coded(words):
     return library("pyarrow").array(words).dictionary_encode()
 
@@ -65,6 +70,7 @@ LONG_CALLS = {
     "add coded keys": (lambda: MultiMap(str, int), lambda it: it.add_many(coded(WORDS), NUMBERS)),
     "get_many": (rows, lambda it: it.get_many(iter(WORDS), last=2)),
     "counts": (rows, MultiMap.counts),
+    "values": (rows, lambda it: next(reversed(it.values()))),
     "pop": (rows, lambda it: it.pop("long")),
     "remove_many": (rows, lambda it: it.remove_many(iter(WORDS[:50_000]))),
     "sort": (rows, MultiMap.sort),
@@ -90,6 +96,25 @@ def test_a_call_that_is_stopped_again_and_again_gives_what_it_would_have(native,
     np.testing.assert_equal(found, result)
     assert state(it) == state(expected)
     assert under_lock == [] and len(sizes) > 1
+
+
+@pytest.mark.parametrize(
+    ("make", "call"),
+    [
+        (mapped, lambda it: "long" in it),
+        (mapped, lambda it: it.add("new", (1, 2))),
+        (streams, lambda it: setattr(it.pool, "max_bytes", 1 << 30)),
+    ],
+    ids=["check to read", "check to write", "drain for a cap"],
+)
+def test_so_is_work_that_was_put_off(native, eager, make, call):
+    expected, it, runs = make(), make(), []
+    result = call(expected)
+    with always_signalled(native, signal.SIGINT, pytest.fail, lambda: runs.append(1)):
+        before = len(runs)
+        found, after = call(it), len(runs)
+    assert (found, state(it)) == (result, state(expected))
+    assert after - before > 1
 
 
 def test_a_batch_goes_on_after_a_handler_that_changes_the_map(native):

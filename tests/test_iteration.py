@@ -1,7 +1,6 @@
 """Iterating over a table or a map, its views, and clearing it meanwhile."""
 
 import copy
-import warnings
 import weakref
 
 import numpy as np
@@ -137,18 +136,3 @@ def test_a_result_is_the_callers_alone(read):
     array = read(m)
     array.resize(9)
     assert (array.base, len(read(m))) == (None, 1)
-
-
-def test_an_array_that_is_still_in_use_or_was_changed_is_never_filled_again():
-    m = MultiMap(int, "int32")
-    m.add_many([0, 0, 1, 1], [1, 2, 3, 4])
-    holders = [m[0], m[0][:], memoryview(m[0]), weakref.ref(m[0])]
-    for name, value in ("shape", (2, 1)), ("dtype", np.dtype("f4")), ("shape", (2,)):
-        with warnings.catch_warnings(action="ignore"):
-            setattr(m[1], name, value)
-        m[1].flags.writeable = False
-        for array in m[1], m[1]:
-            assert (array.tolist(), array.dtype, array.flags.writeable) == ([3, 4], "int32", True)
-    del array
-    weak = holders.pop()()
-    assert [it.tolist() for it in holders] == [[1, 2]] * 3 and (weak is None or weak[0] == 1)

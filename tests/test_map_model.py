@@ -82,7 +82,7 @@ class MapAndDict(RuleBasedStateMachine):
     @precondition(lambda self: len(self.dict) < 20)
     @rule(number=numbers, last=st.integers(0, 300))
     def grow(self, number, last):
-        """Enough rows for a key to get a bookmark, and enough keys for values() to read ahead."""
+        """Enough rows for a key to get an index, and enough keys for values() to read ahead."""
         self.add_many([(more, more) for more in range(20, 60)])
         for start in 0, 600:
             self.add_many([(number, seed) for seed in range(start, start + 600)])

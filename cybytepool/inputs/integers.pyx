@@ -105,7 +105,7 @@ cdef str noun_of(Role role):
     return "value" if role == VALUE else "offset" if role == OFFSET else "id"
 
 
-cdef object out_of_range(Role role, str value, int64_t index):
+cdef object out_of_range(Role role, str value, long long index):
     """The exception for item `index` of a batch, or for a lone value if that is -1."""
     noun = noun_of(role)
     subject = f"{noun if index < 0 else f'{noun}s[{index}]'} is {value}"
@@ -133,7 +133,8 @@ cdef uint64_t convert_unsigned(object value, Role role, int64_t index) except? 1
 
 cdef int refuse_integer(Role role, uint64_t item, bint is_signed, int64_t index) except -1 nogil:
     with gil:
-        raise out_of_range(role, f"{<int64_t>item}" if is_signed else f"{item}", index)
+        value = f"{<long long>item}" if is_signed else f"{<unsigned long long>item}"
+        raise out_of_range(role, value, index)
 
 
 cdef int refuse_first_bad(

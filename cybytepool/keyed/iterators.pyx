@@ -42,6 +42,13 @@ cdef class KeyIterator(StoreIterator):
         keys.reverse()
         self.ready.extend(keys)
 
+    cdef object made_from(self, object key):
+        try:
+            return self.then(key)
+        except BaseException:
+            self.ready.append(key)  # for the next step
+            raise
+
     def __next__(self) -> object:
         if self.has_ended:
             raise StopIteration
@@ -51,7 +58,7 @@ cdef class KeyIterator(StoreIterator):
             with cython.critical_section(self):
                 key = self.ready.pop() if self.ready else None
             if key is not None:
-                return key if self.then is None else self.then(key)
+                return key if self.then is None else self.made_from(key)
         finally:  # afterwards, as another thread may remove one at any moment
             check_unchanged(self)
         self.has_ended = True

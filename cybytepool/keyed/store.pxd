@@ -64,7 +64,7 @@ cdef Snapshot snapshot_of(KeyedStore store)
 cdef object locked(KeyedStore store, bint writes, object action, KeyedStore other=*)
 # The ids of a column of keys. Given `written` to count them in, new ones are added.
 cdef object look_up_input(KeyedStore store, const Input* keys, int64_t count, int64_t* written)
-cdef int prepare_or_unlock(KeyedStore store, bint writes) except -1
+cdef int prepare_or_unlock(KeyedStore store, bint writes, Thread* thread) except -1
 cdef int give_back_blocks(KeyedStore store) except -1  # once it has no data in them
 cdef int open_store(KeyedStore store, Source source) except -1
 cdef object key_with_id(KeyedStore store, int64_t id)  # It takes the lock.
@@ -82,7 +82,7 @@ cdef inline Thread* lock_store(KeyedStore store, bint writes) except NULL:
     if unlikely(
         not is_ready(store) or (writes and (store.user is None or store.shared.blocks.is_foreign))
     ):
-        prepare_or_unlock(store, writes)
+        prepare_or_unlock(store, writes, thread)
     return thread
 
 

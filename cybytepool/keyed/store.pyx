@@ -139,14 +139,23 @@ cdef int open_store(KeyedStore store, Source source) except -1:
 
 # Sharing a pool
 
-cdef int prepare_or_unlock(KeyedStore store, bint writes) except -1:
+cdef int prepare_or_unlock(KeyedStore store, bint writes, Thread* thread) except -1:
+    """Checking a mapped file is an attempt of its own, unless it is within one on another store."""
     if writes:
         copy_blocks_after_fork(store.shared)
+    cdef bint is_within = thread.call.num_holds > 1
     try:
-        return store.prepare(writes)
+        if not is_within:
+            begin_attempt(thread)
+        store.prepare(writes)
+        thread.call.can_retry &= is_within
+        return 0
     except BaseException:
-        unlock(store.shared)
-        raise
+        if is_within:
+            unlock(store.shared)
+        if is_within or not must_retry(store.shared):
+            raise
+    lock_store(store, writes)
 
 
 cdef object locked(KeyedStore store, bint writes, object action, KeyedStore other=None):

@@ -89,15 +89,16 @@ cdef dict codes_for(Codec codec, Codec counted):
 
 
 cdef int choose_keys(BatchReader self, Columns keys, int64_t min_count) except -1:
-    """Categories that only removed keys had are no reason to widen the types of a whole map."""
+    """Categories that only removed keys had do not widen the types, if all rows are to be read."""
     cdef RowStore store = self.store
     cdef Codec key = store.key, value = store.value
     cdef Dictionary each
     cdef Rewrite kept
+    cdef bint wants_every_row = self.wanted.last == INT64_MAX
     ids = choose(store, ids_of(store, keys), min_count)
     self.chosen, self.num_removals = choose_streams(&store.streams, ids, False), store.num_removals
     self.removed = store.keys.removed_array if store.keys.removed.count else None
-    if keys is None and self.removed is not None:
+    if self.removed is not None and keys is None and min_count <= 1 and wants_every_row:
         if any([each.keys.slots.num_keys > each.declared_codes for each in store.dictionaries]):
             kept = rewrite_of(store, INT64_MAX, None, True)
             key, value = kept.key, kept.value
@@ -105,12 +106,12 @@ cdef int choose_keys(BatchReader self, Columns keys, int64_t min_count) except -
 
 
 cdef tuple read_batches(BatchReader self, int64_t start):
-    """With the entries that the key's dictionaries have, by place."""
+    """With the entries of those of the key's dictionaries that go whole, by place."""
     cdef RowStore store = self.store
     cdef Dictionary each
     follow_changes(self)
     if not 0 <= start <= self.size:
-        raise IndexError(f"there is no key {start}")
+        raise IndexError(f"there is no key {<long long>start}")
     batches, places = [], store.value.places if self.wanted.places is None else self.wanted.places
     for offsets, rows in read_parts(self, start):
         keys = store.key.decode_keys(store.keys, ids_in(self.chosen.ids, start, len(offsets) - 1))
@@ -118,7 +119,8 @@ cdef tuple read_batches(BatchReader self, int64_t start):
         start += len(offsets) - 1
         if start < self.size:
             self.likely_keys = min(2 * len(offsets) + 256, self.most_keys)
-    return batches, {each.place: each.entries() for each in store.key.dictionaries}
+    whole = [each for each in store.key.dictionaries if each.goes_whole(self.key_codes[each.place])]
+    return batches, {each.place: each.entries() for each in whole}
 
 
 cdef int follow_changes(BatchReader self) except -1:
@@ -215,8 +217,7 @@ cdef int code_categories(BatchReader self, list keys, dict known) except -1:
         shared, coded = SharedPool(), Decoded.__new__(Decoded)
         dictionary = Dictionary(type, shared.blocks, place)
         coded.num_codes = self.key_codes.get(place, dictionary.declared_codes)
-        fits = place in known and (dictionary.is_ordered or len(known[place]) <= coded.num_codes)
-        for column in [known[place], keys[place]] if fits else [keys[place]]:
+        for column in [known[place], keys[place]] if place in known else [keys[place]]:
             input = column.as_input()
             coded.items = dictionary.codes_of(&input, column.size())
         coded.entries, keys[place] = dictionary.entries(), coded

@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t
 from cybytepool.multimap.store cimport RowStore
 from cybytepool.rows.codec cimport Codec, Columns
 from cybytepool.rows.decoder cimport Decoder
+from cybytepool.rows.fields cimport is_one_vint
 from cybytepool.streams.gather cimport Selection
 
 
@@ -35,4 +36,4 @@ cdef list from_decoder(Codec codec, Decoder decoder, dict num_codes=*)  # for Ar
 
 cdef inline bint is_all_vints(Codec codec) noexcept:
     """Those of a lone field are decoded many at once, unless some may be nulls."""
-    return codec.unsigned_type is not None and not codec.fields.items.has_nulls
+    return is_one_vint(codec.fields) and not codec.fields.items.has_nulls

@@ -113,11 +113,14 @@ cdef list as_values(Codec codec, object vints):
     return [decoded]
 
 
-cdef list from_vints(Codec codec, const uint8_t* data, int64_t* offsets, int64_t count):
+cdef Output output_for(Codec codec) noexcept:
     cdef int itemsize = codec.fields.items.itemsize
-    cdef Output out = Output(NULL, itemsize, UINT64_MAX >> (64 - 8 * itemsize), 0, 0)
+    return Output(NULL, itemsize, UINT64_MAX >> (64 - 8 * itemsize), 0, 0)
+
+
+cdef list from_vints(Codec codec, const uint8_t* data, int64_t* offsets, int64_t count):
     dtype = (<Type>codec.types[0]).dtype
-    return as_values(codec, decode_vints(data, offsets, count, 0, dtype, out))
+    return as_values(codec, decode_vints(data, offsets, count, 0, dtype, output_for(codec)))
 
 
 cdef list read_vints(
@@ -186,11 +189,12 @@ cdef tuple read_many(RowStore store, object ids, Wanted wanted):
     if not is_all_vints(codec) or wanted.last < INT64_MAX:
         select(&store.streams, chosen, &selection)
         return decode_some(store, &selection, 0, selection.size, wanted)
+    dtype = (<Type>codec.types[0]).dtype
     try:
-        offsets, vints = export_vints(&store.streams, chosen, codec.unsigned_type)
+        offsets, vints = export_vints(&store.streams, chosen, dtype, output_for(codec))
     except (ValueError, OverflowError) as error:
         raise store.as_file_error(error) from None
-    return offsets, as_values(codec, vints.view((<Type>codec.types[0]).dtype))
+    return offsets, as_values(codec, vints)
 
 
 cdef tuple read_all(RowStore store, int64_t min_count, Wanted wanted):

@@ -12,11 +12,11 @@ from libc.string cimport memcpy
 from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.integers cimport Integers, integers_of
 from cybytepool.keyed.iterators cimport StoreIterator, check_unchanged, take_ids
-from cybytepool.keyed.store cimport lock_store
+from cybytepool.keyed.store cimport attempt
 from cybytepool.keys.removal cimport Place, next_kept
 from cybytepool.multimap.reading cimport EVERYTHING, decode_some, read_one
 from cybytepool.multimap.store cimport RowStore
-from cybytepool.pool.shared cimport unlock
+from cybytepool.pool.shared cimport must_retry
 from cybytepool.rows.codec cimport Codec
 from cybytepool.rows.decoded cimport Decoded, with_masks
 from cybytepool.rows.fields cimport STRING, Field
@@ -110,39 +110,40 @@ cdef class ValueIterator(StoreIterator):
         if likely(key >= 0):
             check_unchanged(self)
             return values_in((<RowStore>self.store).value, ahead, key)
-        if not self.has_ended:
-            lock_store(self.store, False)
+        while not self.has_ended and attempt(self.store, False):
             try:
                 values = self.read_next()
             finally:
-                unlock(self.store.shared)
+                if must_retry(self.store.shared):
+                    continue
             if values is not None:
                 return with_masks(values)
-        self.has_ended = True
         raise StopIteration
 
     cdef object read_next(self):
+        """It takes the step only once it has read. None if there is none, or a thread took it."""
         cdef RowStore store = <RowStore>self.store
         cdef int32_t[MOST_KEYS] ids
         cdef int64_t count, num_taken, i
+        cdef Ahead ahead = None
         cdef Place place
         with cython.critical_section(self):
             take_ids(self, 0 if self.ahead is None else self.ahead.num_given, ids)
             if self.num_writes != store.num_writes:
                 self.num_writes, self.written_at = store.num_writes, self.num_taken
-            self.ahead = None
-            if not take_ids(self, 1, ids):
-                return None
-            place, num_taken = self.place, self.num_taken
-            count = min(GROWTH * (num_taken - self.written_at), self.size - num_taken)
-        values = read_one(store, ids[0], EVERYTHING)
-        if count < LEAST_KEYS or not store.value.is_plain:
-            return values
-        count = min(count, <int64_t>MOST_KEYS)
-        for i in range(count):
-            ids[i] = <int32_t>next_kept(&store.keys.removed, &place, self.direction)
-        ahead = read_ahead(store, ids, count)
+            place, num_taken, self.ahead = self.place, self.num_taken, None
+            count = min(GROWTH * (num_taken + 1 - self.written_at), self.size - num_taken - 1)
+        if num_taken == self.size:
+            self.has_ended = True
+            return None
+        values = read_one(store, next_kept(&store.keys.removed, &place, self.direction), EVERYTHING)
+        if count >= LEAST_KEYS and store.value.is_plain:
+            count = min(count, <int64_t>MOST_KEYS)
+            for i in range(count):
+                ids[i] = <int32_t>next_kept(&store.keys.removed, &place, self.direction)
+            ahead = read_ahead(store, ids, count)
         with cython.critical_section(self):
-            if self.num_taken == num_taken:  # or another thread has taken a step meanwhile
+            if self.num_taken == num_taken:
+                take_ids(self, 1, ids)
                 self.ahead = ahead
-        return values
+                return values

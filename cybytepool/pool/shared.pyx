@@ -53,16 +53,19 @@ cdef class SharedPool:
 
     cdef int set_cap(self, object max_bytes) except -1:
         cdef int64_t cap = -1 if max_bytes is None else as_size(max_bytes, "max_bytes")
-        lock_acquire(self.lock, False)
-        try:
-            drain_users(self)
-            self.blocks.max_bytes = cap
-        finally:
-            unlock(self)
+        while begin_attempt(lock_acquire(self.lock, False)):
+            try:
+                drain_users(self)
+                self.blocks.max_bytes = cap
+                return 0
+            finally:
+                if must_retry(self):
+                    continue
 
     cdef int empty(self) except -1:
-        if self.num_views:
-            raise BufferError(f"cannot reset a pool while {self.num_views} view(s) of it are alive")
+        cdef long long num_views = self.num_views
+        if num_views:
+            raise BufferError(f"cannot reset a pool while {num_views} view(s) of it are alive")
         self.blocks.empty()
 
     cdef int reset(self) except -1:

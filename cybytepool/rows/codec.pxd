@@ -33,7 +33,6 @@ cdef class Codec(Record):
     cdef list described        # each field's name and type, as the start of a JSON object
     cdef Fields fields
     cdef list dictionaries     # a key has one only to keep an order, or to count narrow codes
-    cdef object unsigned_type  # as wide as its one field, if that is a vint
 
     # Without the lock. The second returns what keeps `key` valid.
     cdef Columns table_of(self, list columns)

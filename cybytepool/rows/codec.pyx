@@ -14,7 +14,7 @@ from cybytepool.rows.decoded cimport Decoded, decoded_keys
 from cybytepool.rows.decoder cimport Decoder, new_decoder
 from cybytepool.rows.dictionary cimport Dictionary, check_type
 from cybytepool.rows.encoder cimport pack_rows, put_row, room_for_row
-from cybytepool.rows.fields cimport CODE, FLOAT, SIGNED, STRING, TIME, UNSIGNED, WIDE, is_one_vint
+from cybytepool.rows.fields cimport CODE, FLOAT, SIGNED, STRING, TIME, UNSIGNED, WIDE
 from cybytepool.runtime.arguments cimport as_bytes
 from cybytepool.runtime.arrays cimport items_of, new_bytes
 from cybytepool.runtime.interpreter cimport call_library
@@ -24,8 +24,6 @@ from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_step, pa
 from cybytepool.structs cimport int32s
 
 from json.encoder import encode_basestring_ascii
-
-import numpy as np
 
 from cybytepool.columns.forms import categories_in
 from cybytepool.rows import schema
@@ -64,8 +62,6 @@ cdef class Codec(Record):
         self.is_plain = not self.dictionaries and all(
             [not type.is_nullable and type.width < 0 for type in self.types]
         )
-        if is_one_vint(self.fields):
-            self.unsigned_type = np.dtype(f"u{self.fields.items.itemsize}")
 
     def __dealloc__(self):
         deallocate(self.fields.items)
@@ -186,7 +182,7 @@ cdef class Codec(Record):
         states = []
         for field in self.fields.items[: self.fields.size]:
             has_nulls = "true" if field.has_nulls else "false"
-            states.append(f'"base": {field.base}, "has_nulls": {has_nulls}')
+            states.append(f'"base": {<long long>field.base}, "has_nulls": {has_nulls}')
         for dictionary in self.dictionaries:
             ids = paced(range(dictionary.keys.slots.num_keys))
             entries = ", ".join([entry_as_json(dictionary, id) for id in ids])
@@ -236,7 +232,8 @@ cdef str entry_as_json(Dictionary dictionary, int64_t id):
     if dictionary.type.number is None:
         text = entry.string.data[: entry.string.size].decode("utf-8", "surrogateescape")
         return encode_basestring_ascii(text)
-    return f"{<int64_t>entry.bits}" if dictionary.type.number.kind == b"i" else f"{entry.bits}"
+    cdef unsigned long long bits = entry.bits
+    return f"{<long long>bits}" if dictionary.type.number.kind == b"i" else f"{bits}"
 
 
 cdef int restore_entries(Dictionary dictionary, list entries) except -1:

@@ -26,6 +26,7 @@ cdef class Dictionary:
     cdef Decoded entries(self)
     cdef Dictionary copy(self)  # which shares its table
     cdef int64_t codes_for(self, int64_t count) noexcept  # the declared number, or a wider type's
+    cdef bint goes_whole(self, int64_t num_codes) noexcept  # with each Arrow batch
     # Give them their entries. `num_codes` is what codes_for gave, or 0 if they are not for Arrow.
     cdef int attach(self, Decoded codes, int64_t num_codes) except -1
 

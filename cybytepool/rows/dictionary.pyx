@@ -84,12 +84,15 @@ cdef class Dictionary:
             return self.declared_codes
         return 1 << 15 if count <= 1 << 15 else MAX_KEYS
 
+    cdef bint goes_whole(self, int64_t num_codes) noexcept:
+        return self.is_ordered or self.keys.slots.num_keys <= min(num_codes, <int64_t>SMALL)
+
     cdef int attach(self, Decoded codes, int64_t num_codes) except -1:
         """Of a large one, only those that are used, so that the cost follows the codes."""
         cdef int64_t count = codes.size()
-        cdef int64_t most = min(max(count, <int64_t>SMALL), num_codes) if num_codes else count
+        cdef int64_t most = min(count, num_codes) if num_codes else count
         codes.num_codes = num_codes
-        if self.keys.slots.num_keys <= most or (num_codes and self.is_ordered):
+        if self.keys.slots.num_keys <= most or (num_codes and self.goes_whole(num_codes)):
             codes.entries = self.entries()
             return 0
         cdef Keys used = IntegerKeys(True)
@@ -106,7 +109,7 @@ cdef inline int64_t most_entries(Dictionary self) noexcept:
     return MAX_KEYS if self.fixed is None else len(self.fixed)
 
 
-cdef str subject(Dictionary self, int64_t row, bint names_rows):
+cdef str subject(Dictionary self, long long row, bint names_rows):
     plural = self.type.plural
     return f"{plural}[{row}]" if names_rows else f"one of the categories of {plural}"
 

@@ -12,7 +12,7 @@ from cybytepool.runtime.machine cimport Span
 from cybytepool.storage.overwriting cimport Overwriter
 
 
-cdef struct Marks:  # of 32 categories
+cdef struct Usage:  # of 32 categories
     uint32_t used   # a bit for each
     int32_t first   # the new code of the first that is used
 
@@ -21,7 +21,7 @@ cdef struct Marks:  # of 32 categories
 cdef class Recoder:
     cdef Codec old
     cdef Codec renewed
-    cdef Marks** marks       # for each field whose categories may be forgotten. NULL for others
+    cdef Usage** usage       # for each field whose categories may be forgotten. NULL for others
     cdef dict arrays         # that hold those, by place
     cdef int64_t num_unseen  # of the categories, and of each field's first null
     cdef bint has_dates      # whose bases change

@@ -22,7 +22,7 @@ from cybytepool.storage.sections cimport sink_put
 @cython.no_gc
 cdef class Recoder:
     def __dealloc__(self):
-        deallocate(self.marks)
+        deallocate(self.usage)
         deallocate(self.cells)
 
     cdef int choose_bases(self, Span rows) except -1 nogil:
@@ -66,7 +66,7 @@ cdef class Recoder:
                 if fields.items[f].has_nulls and is_null_cell(&fields.items[f], &self.cells[f]):
                     self.num_unseen -= not self.renewed.fields.items[f].has_nulls
                     self.renewed.fields.items[f].has_nulls = True
-                elif self.marks[f]:
+                elif self.usage[f]:
                     note_used(self, f, self.cells[f].code)
 
     cdef int note_keys(self, Keys keys) except -1:
@@ -78,7 +78,7 @@ cdef class Recoder:
         while next_step(&step):
             columns = self.old.decode_keys(keys, Ids(NULL, step.start, step.count))
             for dictionary in self.old.dictionaries:
-                if self.marks[dictionary.place]:
+                if self.usage[dictionary.place]:
                     column = (<Decoded>columns[dictionary.place]).as_input()
                     search = Search(&column, 0, step.count, NULL, NULL)
                     _owner = new_array(step.count, INT32, &search.ids)
@@ -92,8 +92,8 @@ cdef class Recoder:
         cdef Dictionary dictionary
         cdef Keys used
         for dictionary in self.renewed.dictionaries:
-            if self.marks[dictionary.place]:
-                used = used_of(dictionary.keys, self.marks[dictionary.place])
+            if self.usage[dictionary.place]:
+                used = used_of(dictionary.keys, self.usage[dictionary.place])
                 drops_any |= used is not dictionary.keys
                 dictionary.keys = used
         self.renewed.commit_categories(True)
@@ -106,39 +106,39 @@ cdef inline int count_ones(uint32_t bits) noexcept nogil:
     return <uint32_t>(((bits + (bits >> 4)) & 0x0F0F0F0FU) * 0x01010101U) >> 24
 
 
-cdef Keys used_of(Keys entries, Marks* marks):
-    """It sets the marks' new codes."""
+cdef Keys used_of(Keys entries, Usage* usage):
+    """It sets the usage's new codes."""
     cdef int32_t count = 0
     cdef int32_t* used
     cdef int64_t old
     for old in range((entries.slots.num_keys + 31) >> 5):
-        marks[old].first, count = count, count + count_ones(marks[old].used)
+        usage[old].first, count = count, count + count_ones(usage[old].used)
     if count == entries.slots.num_keys:
         return entries
     _owner, count = new_array(count, INT32, &used), 0
     for old in range(entries.slots.num_keys):
-        if marks[old >> 5].used >> (old & 31) & 1:
+        if usage[old >> 5].used >> (old & 31) & 1:
             used[count], count = <int32_t>old, count + 1
     return entries.copy(Ids(used, 0, count))
 
 
-cdef inline Marks* marks_of(Recoder self, int64_t f, uint64_t code) except NULL nogil:
+cdef inline Usage* usage_of(Recoder self, int64_t f, uint64_t code) except NULL nogil:
     if unlikely(code >= <uint64_t>self.old.fields.items[f].num_codes):
         refuse_row()
-    return self.marks[f] + (code >> 5)
+    return self.usage[f] + (code >> 5)
 
 
 cdef inline int note_used(Recoder self, int64_t f, uint64_t code) except -1 nogil:
-    cdef Marks* marks = marks_of(self, f, code)
-    self.num_unseen -= ~marks.used >> (code & 31) & 1
-    marks.used |= 1U << (code & 31)
+    cdef Usage* usage = usage_of(self, f, code)
+    self.num_unseen -= ~usage.used >> (code & 31) & 1
+    usage.used |= 1U << (code & 31)
 
 
 cdef inline int64_t new_code(Recoder self, int64_t f, uint64_t code) except? -1 nogil:
-    if not self.marks[f]:
+    if not self.usage[f]:
         return encode(&self.renewed.fields.items[f], decode(&self.old.fields.items[f], code))
-    cdef const Marks* marks = marks_of(self, f, code)
-    return marks.first + count_ones(marks.used & ((1U << (code & 31)) - 1))
+    cdef const Usage* usage = usage_of(self, f, code)
+    return usage.first + count_ones(usage.used & ((1U << (code & 31)) - 1))
 
 
 cdef inline int move_row(Recoder self, Overwriter out, const uint8_t** held) except -1 nogil:
@@ -148,7 +148,7 @@ cdef inline int move_row(Recoder self, Overwriter out, const uint8_t** held) exc
     cdef uint8_t[16] vint
     cdef int64_t f
     for f in range(fields.size):
-        if fields.items[f].kind != TIME and not self.marks[f]:
+        if fields.items[f].kind != TIME and not self.usage[f]:
             continue
         if not is_null_cell(&fields.items[f], &cells[f]):
             move_bytes(out, held, moved, cells[f].start)
@@ -159,11 +159,11 @@ cdef inline int move_row(Recoder self, Overwriter out, const uint8_t** held) exc
 
 cdef Recoder recoder_for(Codec codec, bint forgets_bases):
     cdef Dictionary dictionary
-    cdef Marks* marks
+    cdef Usage* usage
     cdef int64_t f
     dates = [f for f in range(codec.fields.size) if forgets_bases and codec.has_base(f)]
     arrays = {
-        dictionary.place: new_zeros(dictionary.keys.slots.num_keys // 32 + 1, INT64, &marks)
+        dictionary.place: new_zeros(dictionary.keys.slots.num_keys // 32 + 1, INT64, &usage)
         for dictionary in codec.dictionaries
         if not dictionary.is_ordered
     }
@@ -172,7 +172,7 @@ cdef Recoder recoder_for(Codec codec, bint forgets_bases):
         return None
     cdef Recoder recoder = Recoder.__new__(Recoder)
     recoder.old, recoder.renewed, recoder.arrays = codec, codec.copy(), arrays
-    recoder.marks = <Marks**>allocate_zeros(codec.fields.size, sizeof(void*))
+    recoder.usage = <Usage**>allocate_zeros(codec.fields.size, sizeof(void*))
     recoder.cells = <Found*>allocate(codec.fields.size + 1, sizeof(Found))
     recoder.has_dates = dates
     for f in dates:
@@ -181,6 +181,6 @@ cdef Recoder recoder_for(Codec codec, bint forgets_bases):
         recoder.renewed.fields.items[f].has_nulls = False
         recoder.num_unseen += 1
     for f in arrays:
-        recoder.marks[f] = <Marks*>items_of(arrays[f])
+        recoder.usage[f] = <Usage*>items_of(arrays[f])
         recoder.num_unseen += codec.fields.items[f].num_codes
     return recoder

@@ -24,7 +24,7 @@ cdef int64_t take_vints(  # returns how many there are
 
 # As (offsets, array). `ids` is NULL for all.
 cdef tuple export_bytes(const Streams* streams, const Integers* ids)
-cdef tuple export_vints(const Streams* streams, const Integers* ids, object dtype)
+cdef tuple export_vints(const Streams* streams, const Integers* ids, object dtype, Output out)
 
 cdef Output output_of(object dtype)  # its width and limit, with no room yet
 cdef object decode_vints(

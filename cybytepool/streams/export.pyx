@@ -142,10 +142,9 @@ cdef int export_all_vints(const Streams* streams, int64_t* offsets, Output* valu
         refuse_streams(streams, "the vints are not as many as were written")
 
 
-cdef tuple export_vints(const Streams* streams, const Integers* ids, object dtype):
+cdef tuple export_vints(const Streams* streams, const Integers* ids, object dtype, Output out):
     cdef int64_t work = ITEM_WORK * streams.size + streams_num_bytes(streams)
     cdef int64_t* offsets
-    cdef Output out = output_of(dtype)
     if ids:  # only their bytes tell how many values they have
         offset_array, data = export_bytes(streams, ids)
         offsets = <int64_t*>items_of(offset_array)
