@@ -39,7 +39,7 @@ cdef enum:  # a helper's state. Whoever changes ASLEEP to CALLED or DISMISSED ri
     IDLE
     ASLEEP
     CALLED
-    DISMISSED
+    DISMISSED  # it is ending, and becoming ABSENT is the last thing that it does
     BUSY
     AWAITED  # busy, and the caller sleeps until the helper rings `finished`
 
@@ -179,7 +179,7 @@ cdef int take_tasks(int thread) except -1 nogil:
 
 
 cdef bint wait_for_a_call(Helper* helper) noexcept nogil:
-    """Become BUSY or, if none comes for long, ABSENT."""
+    """Become BUSY or, if none comes for long, DISMISSED."""
     cdef int _i
     while atomic_load(&helper.state) != DISMISSED:
         for _i in range(SPINS):
@@ -189,7 +189,7 @@ cdef bint wait_for_a_call(Helper* helper) noexcept nogil:
         if not atomic_replace(&helper.state, IDLE, ASLEEP):
             continue
         if PyThread_acquire_lock_timed(helper.bell, IDLE_LIFE, False) != PY_LOCK_ACQUIRED:
-            if atomic_replace(&helper.state, ASLEEP, ABSENT):
+            if atomic_replace(&helper.state, ASLEEP, DISMISSED):
                 return False
             PyThread_acquire_lock(helper.bell, WAIT_LOCK)  # it is being rung
     return False
@@ -270,7 +270,9 @@ cdef void start_helper(size_t thread) noexcept nogil:
 
 
 cdef void call(Helper* helper) noexcept nogil:
-    while atomic_load(&helper.state) != ABSENT and not atomic_replace(&helper.state, IDLE, CALLED):
+    while atomic_load(&helper.state) not in (ABSENT, DISMISSED):
+        if atomic_replace(&helper.state, IDLE, CALLED):
+            break
         if atomic_replace(&helper.state, ASLEEP, CALLED):
             PyThread_release_lock(helper.bell)
             break
