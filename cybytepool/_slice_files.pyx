@@ -404,6 +404,14 @@ cdef class ByteSliceReader(SliceFile):
             self.is_busy = False
         return must_retry(self.shared)
 
+    cdef inline SliceReader place(self) except *:
+        if self.needs_no_lock(False):
+            return self.reader
+        self.attempt()
+        cdef SliceReader reader = self.reader
+        self.leave()
+        return reader
+
     def init(self, start: int, end: int) -> None:
         """Switch to the stream from address `start` to address `end`."""
         self.switch_to(start, end)
@@ -424,17 +432,13 @@ cdef class ByteSliceReader(SliceFile):
 
     def eof(self) -> bool:
         """Whether all of the stream has been read."""
-        self.attempt()
-        cdef bint eof = reader_eof(&self.reader)
-        self.leave()
-        return eof
+        cdef SliceReader reader = self.place()
+        return reader_eof(&reader)
 
     def tell(self) -> int:
         """The number of the stream's bytes before the next one to be read."""
-        self.attempt()
-        cdef int64_t place = reader_tell(&self.reader)
-        self.leave()
-        return place
+        cdef SliceReader reader = self.place()
+        return reader_tell(&reader)
 
     def seek(self, offset: int, whence: int = 0) -> int:
         """Move as in a BytesIO, but no further than the end. Return the new place."""
@@ -445,6 +449,7 @@ cdef class ByteSliceReader(SliceFile):
         if base == 0 and target < 0:
             raise ValueError(f"cannot seek to {target}, before the start of the stream")
         cdef SliceReader reader
+        cdef int64_t start
         while self.attempt():
             try:
                 reader = self.reader

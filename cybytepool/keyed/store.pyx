@@ -234,6 +234,8 @@ cdef Snapshot snapshot_of(KeyedStore store):
 
 
 cdef object key_with_id(KeyedStore store, int64_t id):
+    if is_idle(store.shared, False) and is_ready(store):
+        return store.keys.key_at(id)
     lock_store(store, False)
     try:
         return store.keys.key_at(id)

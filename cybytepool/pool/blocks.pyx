@@ -22,6 +22,7 @@ import weakref
 
 cdef enum:
     LARGEST_SLAB = 1024  # blocks, 32 MiB: the most that a failed call can leave touched and unused
+    DOUBLING_SLAB = 128  # up to this size slabs double, as the heap keeps small ones once freed
     MOST_UNASKED = 2048  # blocks taken at a time beyond those wanted
 
 # Where each block from a user's allocator begins, in any pool. The key is that address in
@@ -136,7 +137,7 @@ cdef inline int64_t table_size(const Pool* pool, int64_t num_blocks) noexcept no
 
 
 cdef int enlarge_table(Pool* pool, int64_t address) except -1 nogil:
-    cdef int64_t size = table_size(pool, 3 * blocks_in(address) // 2)
+    cdef int64_t size = table_size(pool, 2 * blocks_in(address))
     if size > (<Blocks>pool.owner).capacity:
         grow_array(&pool.blocks, &(<Blocks>pool.owner).capacity, size, sizeof(uint8_t*))
 
@@ -174,7 +175,8 @@ cdef int take_slabs(Blocks blocks, int64_t needed, int64_t wanted) except -1:
     wanted = min(most, max(wanted, ready + count))
     try:
         while ready < wanted:
-            count = min(max(wanted - ready, ready >> 3), most - ready, <int64_t>LARGEST_SLAB)
+            count = max(wanted - ready, ready >> 3, min(ready, <int64_t>DOUBLING_SLAB))
+            count = min(count, most - ready, <int64_t>LARGEST_SLAB)
             ready = add_slab(blocks, allocator.next_slab(ready, count))
     except MemoryError:
         pass  # there may still be enough for what is needed

@@ -78,14 +78,17 @@ cdef int take_entry(const Criterion* by, int64_t code, Value* value) except -1 n
     value.prefix = prefix_for(by, value)
 
 
+cdef int take_category(const Criterion* by, uint64_t code, Value* value) except -1 nogil:
+    if unlikely(code >= <uint64_t>by.field.num_codes):
+        refuse_row()
+    if by.entries:
+        return take_entry(by, code, value)
+    value.prefix = by.ranks[code] if by.ranks else code
+
+
 cdef inline int take_value(const Criterion* by, const Found* cell, Value* value) except -1 nogil:
     if by.field.kind == CODE:
-        if unlikely(cell.code >= <uint64_t>by.field.num_codes):
-            refuse_row()
-        if by.entries:
-            return take_entry(by, cell.code, value)
-        value.prefix = by.ranks[cell.code] if by.ranks else cell.code
-        return 0
+        return take_category(by, cell.code, value)
     if by.kind == STRING:
         value.string = string_in(cell)
     elif by.kind == WIDE:
@@ -275,13 +278,17 @@ cdef int sift(const Order* order, Head* heap, int64_t size, int64_t place) excep
         place, child = child, 2 * child + 1
 
 
+cdef int set_head(const Order* order, Head* head, const uint8_t* row) except -1 nogil:
+    head.row, head.next = row, take_row(order, row, &head.prefix)
+
+
 cdef inline int64_t move_on(
     const Order* order, Head* heap, int64_t size, int64_t place
 ) except -1 nogil:
     """To the next row of the chunk at the top, or at a child of it. Return the heap's size."""
     cdef Head* head = heap + place
     if head.next < head.end:
-        head.row, head.next = head.next, take_row(order, head.next, &head.prefix)
+        set_head(order, head, head.next)
     else:
         size -= 1
         head[0] = heap[size]
@@ -302,7 +309,7 @@ cdef int merge_chunks(const Order* order, Head* heap, int64_t size, Overwriter o
     """A row's repeats are dropped before it is moved, as moving it may overwrite it."""
     cdef int64_t child, i
     for i in reversed(range(size)):
-        heap[i].next = take_row(order, heap[i].row, &heap[i].prefix)
+        set_head(order, heap + i, heap[i].row)
         sift(order, heap, size, i)
     while size and next_index(&i, INT64_MAX):
         child = find_repeat(order, heap, size) if order.is_unique else 0
