@@ -16,11 +16,16 @@ cdef extern from "Python.h" nogil:
     #else
     #define CBP_HAS_GIL 1
     #endif
-    /* Cython takes the GIL unasked too, as when it passes an error on. */
+    /* Cython takes the GIL unasked too, as when it passes an error on. If that were inlined,
+       many a hot function would be too large to be. */
+    static inline int cbp_call_ensure(void);
+    static inline void cbp_call_release(int);
+    static Py_NO_INLINE int cbp_ensure_gil(void) { return cbp_call_ensure(); }
+    static Py_NO_INLINE void cbp_release_gil(int state) { cbp_call_release(state); }
     #define PyEval_SaveThread() cbp_gil_api.drop()
     #define PyEval_RestoreThread(state) cbp_gil_api.retake(state)
-    #define PyGILState_Ensure() cbp_gil_api.ensure()
-    #define PyGILState_Release(state) cbp_gil_api.release(state)
+    #define PyGILState_Ensure() cbp_ensure_gil()
+    #define PyGILState_Release(state) cbp_release_gil(state)
     """
     const bint COLLECTS_ON_ALLOCATION "(PY_VERSION_HEX < 0x030C0000)"
     const bint HAS_GIL "CBP_HAS_GIL"  # this build of Python has one
@@ -72,6 +77,14 @@ cdef void park_if_finalizing() noexcept nogil
 # Python. If entering succeeds, it may take the GIL until it leaves: the program waits to end.
 cdef bint enter_python() noexcept nogil
 cdef void leave_python() noexcept nogil
+
+
+cdef inline int call_ensure "cbp_call_ensure" () noexcept nogil:
+    return gil_api.ensure()
+
+
+cdef inline void call_release "cbp_call_release" (int state) noexcept nogil:
+    gil_api.release(state)
 
 
 cdef inline void hold_collector(Thread* thread) noexcept nogil:
