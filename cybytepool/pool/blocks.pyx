@@ -175,7 +175,7 @@ cdef int take_slabs(Blocks blocks, int64_t needed, int64_t wanted) except -1:
     wanted = min(most, max(wanted, ready + count))
     try:
         while ready < wanted:
-            count = max(wanted - ready, ready >> 3, min(ready, <int64_t>DOUBLING_SLAB))
+            count = max(wanted - ready, ready >> 4, min(ready, <int64_t>DOUBLING_SLAB))
             count = min(count, most - ready, <int64_t>LARGEST_SLAB)
             ready = add_slab(blocks, allocator.next_slab(ready, count))
     except MemoryError:
