@@ -31,8 +31,8 @@ GCC_MODES = {
 LEVELS = {
     "-O1": "_structure arrow core.allocator storage.mapped text.unicode "
     "multimap.batches multimap.comparing multimap.merging rows.codec",
-    "-O3": "core.slices pool.calls inputs columns.chunk streams keys rows.encoder "
-    "rows.decoder rows.ordering runtime.sorting text.normalize text.words "
+    "-O3": "_pool _slice_files core.slices pool.calls pool.shared inputs columns.chunk streams "
+    "keys rows.encoder rows.decoder rows.ordering runtime.sorting text.normalize text.words "
     "columns.few multimap.adding rows.short index.indexing index.matrices",
 }
 MSVC_MODES = {"release": ["/O2"], "debug": ["/Od"]}

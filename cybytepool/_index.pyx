@@ -52,7 +52,8 @@ cdef class InvertedIndex(Structure):
     def __cinit__(self, *, positions: bool = True, max_bytes: int | None = None):
         self._store = IndexStore(positions)
         self.terms = Vocabulary(self._store)
-        self.max_bytes = max_bytes
+        if max_bytes is not None:
+            self.max_bytes = max_bytes
 
     cdef Index* acquire(self) except NULL:
         acquire_store(<IndexStore>self._store, True)
