@@ -132,12 +132,12 @@ cdef int64_t take_block(Pool* pool, int64_t size) except -1 nogil:
 
 
 cdef inline int64_t table_size(const Pool* pool, int64_t num_blocks) noexcept nogil:
-    """With twice what is reserved, as a writer may drain once before it asks again."""
-    return num_blocks + 2 * blocks_in(load_whole(&(<Blocks>pool.owner).reserved))
+    """Twice the need, as slabs are taken ahead, and a writer may drain before it asks again."""
+    return 2 * (num_blocks + blocks_in(load_whole(&(<Blocks>pool.owner).reserved)))
 
 
 cdef int enlarge_table(Pool* pool, int64_t address) except -1 nogil:
-    cdef int64_t size = table_size(pool, 2 * blocks_in(address))
+    cdef int64_t size = table_size(pool, blocks_in(address))
     if size > (<Blocks>pool.owner).capacity:
         grow_array(&pool.blocks, &(<Blocks>pool.owner).capacity, size, sizeof(uint8_t*))
 
