@@ -28,9 +28,11 @@ from support import (
 from cybytepool import (
     ByteBlockPool,
     ByteStreams,
+    DirectAllocator,
     InvertedIndex,
     MultiMap,
     PoolFullError,
+    RecyclingAllocator,
     TermTable,
     get_num_threads,
     load,
@@ -325,13 +327,21 @@ except MemoryError:
 
 
 @pytest.mark.parametrize(("ids", "place"), [(IDS, "ranges"), (IDS % 30_000, "queue")])
-def test_native_threads_read_what_was_just_written_without_the_gil(native, ids, place):
-    table, ids = TermTable(), np.tile(ids, 5)
+@pytest.mark.parametrize("allocator", [DirectAllocator, lambda: RecyclingAllocator(9999)])
+def test_native_threads_read_what_was_just_written_without_the_gil(native, ids, place, allocator):
+    table, ids = TermTable(ByteBlockPool(allocator())), np.tile(ids, 5)
     table.add_many(["ab", "cd"])
     both = ByteStreams(table.pool), ByteStreams(table.pool)
     places, sums = native.write_then_read_on_threads(table, *both, ids)
     assert places == (place, place)
     assert sums == [(ids * np.arange(len(ids)) + 2).sum()] * 2
+    both[0].write_vints(ids, ids)
+    assert_holds(both[0], np.tile(ids, 2), np.append(np.arange(len(ids)), ids))
+    assert_holds(both[1], ids, np.arange(len(ids)))
+    table.pool.reset()
+    again = ByteStreams(table.pool)  # in the blocks that those drains took, if they are recycled
+    again.write_vints(ids, ids)
+    assert_holds(again, ids, ids)
 
 
 @pytest.mark.parametrize("num_threads", [1, 3])

@@ -474,7 +474,8 @@ class Waiting:
     """Writes of every size that wait, and need more blocks than their pool has."""
 
     def __init__(self, ids, size):
-        self.streams, self.ids = ByteStreams(), ids
+        pool = ByteBlockPool(RecyclingAllocator(9999))  # whose blocks come singly, so none is spare
+        self.streams, self.ids = ByteStreams(pool), ids
         self.streams.write_many(ids, np.arange(len(ids) + 1) * 396, pattern(396 * len(ids)))
         self.streams.read(0)
         self.streams.write(ids[0], bytes(5000))
@@ -505,7 +506,7 @@ def test_a_drain_that_lacks_memory_keeps_the_rest_for_later(
                 break
         world.streams.write(ids[-1], b"end" * writes_next)
         assert world.state() == whole.state()
-    assert successes > 1
+    assert successes > 4  # as taking a block needs several
 
 
 @pytest.mark.parametrize("view", ["values", "items"])

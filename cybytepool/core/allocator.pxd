@@ -5,7 +5,7 @@ cdef class Slab:
     cdef uint8_t* data
     cdef int64_t num_blocks
     cdef bint was_used
-    cdef object loan  # if it is from a user's allocator
+    cdef object loan  # if it is from a user's allocator, or else the Memory of a bare block
 
 cdef Slab slab_of(object buffer)
 

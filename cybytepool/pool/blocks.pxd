@@ -19,6 +19,7 @@ cdef class Blocks:            # the owner of a Pool
     cdef Lock lock
     cdef int64_t max_bytes    # the cap on blocks in use, or -1
     cdef int64_t num_ready    # blocks in the table: those in use, then spare ones
+    cdef int64_t num_bare     # the last of those, if take_bare_block has left them with no slab
     cdef int64_t capacity     # of the table
     cdef int64_t reserved     # addresses that draining its streams' buffers could take
     cdef bint has_raw_data    # appended bytes or terms, whose addresses the user keeps
@@ -46,6 +47,7 @@ cdef int make_ready(Pool* pool, int64_t needed, int64_t wanted) except -1 nogil
 # is enlarged as writes are buffered, and always has room for what is reserved.
 cdef int enlarge_table(Pool* pool, int64_t address) except -1 nogil
 cdef int take_memory(const Pool* pool, int64_t needed, int64_t wanted) except -1 nogil
+cdef int take_bare_block(const Pool* pool, int64_t address) except -1 nogil  # needing no GIL
 
 
 cdef inline int64_t pool_limit(const Pool* pool) noexcept nogil:

@@ -12,9 +12,11 @@ from cybytepool.runtime.arguments cimport as_writable
 from cybytepool.runtime.errors cimport pool_full_error
 from cybytepool.runtime.interpreter cimport Call, leave_call, resume_call
 from cybytepool.runtime.machine cimport Span
-from cybytepool.runtime.memory cimport deallocate, grow_array, new_memory, return_to_system, trimmed
+from cybytepool.runtime.memory cimport (
+    Memory, allocate, deallocate, grow_array, new_memory, return_to_system, trimmed,
+)
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
-from cybytepool.runtime.system cimport atomic_replace
+from cybytepool.runtime.system cimport atomic_add, atomic_replace
 
 import os
 import weakref
@@ -70,6 +72,7 @@ cdef class Blocks:
 
     cdef int settle(self) except -1:
         """Give back the slabs that are not begun, even if the allocator raises."""
+        adopt_bare_blocks(self)
         cdef Pool* pool = &self.pool
         cdef Py_ssize_t kept = len(self.slabs)
         cdef int64_t num_ready = self.num_ready
@@ -166,8 +169,29 @@ cdef int take_memory(const Pool* pool, int64_t needed, int64_t wanted) except -1
                 take_slabs(<Blocks>pool.owner, blocks_in(needed), blocks_in(wanted))
 
 
+cdef int take_bare_block(const Pool* pool, int64_t address) except -1 nogil:
+    cdef int64_t index = address >> BYTE_BLOCK_SHIFT
+    if index == (<Blocks>pool.owner).num_ready:
+        atomic_replace(&(<Blocks>pool.owner).is_unsettled, False, True)
+        pool.blocks[index] = <uint8_t*>allocate(BYTE_BLOCK_SIZE, 1)
+        (<Blocks>pool.owner).num_ready = index + 1
+        atomic_add(&(<Blocks>pool.owner).num_bare, 1)
+
+
+cdef int adopt_bare_blocks(Blocks blocks) except -1:
+    cdef Slab slab
+    while blocks.num_bare:
+        slab = Slab.__new__(Slab)
+        slab.data, slab.num_blocks = blocks.pool.blocks[blocks.num_ready - blocks.num_bare], 1
+        slab.loan = Memory.__new__(Memory)
+        blocks.slabs.append(slab)
+        (<Memory>slab.loan).data = slab.data  # only now, or a failure would free it
+        blocks.num_bare -= 1
+
+
 cdef int take_slabs(Blocks blocks, int64_t needed, int64_t wanted) except -1:
     """Take up to half as much again, so that the GIL is needed rarely."""
+    adopt_bare_blocks(blocks)
     cdef HeapAllocator allocator = <HeapAllocator>blocks.allocator
     cdef int64_t most = min(pool_limit(&blocks.pool) >> BYTE_BLOCK_SHIFT, blocks.capacity)
     cdef int64_t ready = blocks.num_ready

@@ -4,11 +4,12 @@ from libc.stdint cimport UINT64_MAX, uint16_t, uint32_t, uint64_t
 from libc.string cimport memmove, memset
 
 from cybytepool.core.pool cimport BYTE_BLOCK_SIZE, Pool, pool_at
-from cybytepool.pool.blocks cimport take_memory
-from cybytepool.runtime.interpreter cimport nap
+from cybytepool.pool.blocks cimport Blocks, take_bare_block, take_memory
+from cybytepool.runtime.interpreter cimport known_thread, nap
+from cybytepool.runtime.lock cimport DRAINING
 from cybytepool.runtime.machine cimport load64, store32, unlikely
 from cybytepool.runtime.pacing cimport next_index, pace
-from cybytepool.runtime.system cimport atomic_add, atomic_replace
+from cybytepool.runtime.system cimport atomic_add, atomic_load, atomic_replace
 from cybytepool.runtime.workers cimport MOST_TASKS, MOST_THREADS, run_tasks, share, threads_for
 from cybytepool.streams.lineup cimport look_ahead, write_lineup
 from cybytepool.structs cimport (
@@ -29,6 +30,7 @@ cdef struct DrainJob:
     int64_t num_tasks
     int64_t front      # the first block that no member has taken
     int64_t is_taking  # one is moving that on
+    bint avoids_gil    # for a read from cimport, which a thread that has the GIL may be awaiting
     Member members[MOST_THREADS]
 
 
@@ -113,7 +115,10 @@ cdef int64_t take_block(Pool* pool, int64_t _size) except -1 nogil:
         nap()
     cdef int64_t address = job.front
     try:
-        take_memory(job.streams.pool, address + 1, address + 1)
+        if job.avoids_gil:
+            take_bare_block(job.streams.pool, address)
+        else:
+            take_memory(job.streams.pool, address + 1, address + 1)
         job.front += BYTE_BLOCK_SIZE
     finally:
         atomic_replace(&job.is_taking, True, False)
@@ -132,6 +137,8 @@ cdef int drain(Streams* streams) except -1 nogil:
         size += streams.buffer.ranges[i].next - streams.buffer.ranges[i].start
     cdef int threads = threads_for(size, LEAST_DRAINED)
     job.streams, job.front, job.is_taking = streams, pool.stop, False
+    cdef bint is_for_read = atomic_load(&(<Blocks>pool.owner).lock.turn) == DRAINING
+    job.avoids_gil = is_for_read and not (known_thread() and known_thread().call.num_holds)
     job.num_tasks = 1 if threads == 1 else min(streams.buffer.num_ranges, MOST_TASKS)
     for i in range(threads):
         member = &job.members[i].pool
