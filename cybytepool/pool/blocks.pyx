@@ -53,6 +53,9 @@ cdef class Blocks:
         self.lock = Lock()
 
     def __dealloc__(self):
+        cdef int64_t i
+        for i in range(self.num_ready - self.num_bare, self.num_ready):
+            deallocate(self.pool.blocks[i])
         deallocate(self.pool.blocks)
 
     cdef int use_allocator(self, object allocator) except -1:
