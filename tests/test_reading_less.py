@@ -151,6 +151,19 @@ def test_a_later_read_costs_no_more_for_a_longer_key(native, tmp_path, read, ori
     assert steps_with(400_000) < 1.5 * steps_with(10_000) + 50
 
 
+@pytest.mark.parametrize("row", [1, 100_000])
+def test_nor_does_one_after_each_row_that_is_shorter_than_a_link(native, row):
+    m, steps = MultiMap(int, int), []
+    for _ in range(40):
+        before = native.num_steps()
+        for _ in range(1000):
+            m.add(0, row)
+            last = m.get(0, last=5)
+        steps.append(native.num_steps() - before)
+    assert last.tolist() == [row] * 5
+    assert steps[-1] < steps[5] + 100
+
+
 @pytest.mark.parametrize("names", SHAPES)
 @pytest.mark.parametrize("is_compact", [False, True])
 def test_many_keys_are_counted_and_cut(names, is_compact):

@@ -3,9 +3,7 @@
 from libc.stdint cimport INT64_MAX, uint64_t, uint8_t
 from libc.string cimport memset
 
-from cybytepool.core.slices cimport (
-    LAST_LEVEL_SIZE, SliceReader, read_bytes, reader_eof, reader_tell,
-)
+from cybytepool.core.slices cimport LAST_LEVEL_SIZE, SliceReader, reader_eof, reader_tell
 from cybytepool.inputs.integers cimport ANY, load_integers
 from cybytepool.pool.blocks cimport Blocks
 from cybytepool.pool.calls cimport reader_read
@@ -69,12 +67,24 @@ cdef Marks* marks_of(RowIndex* index, int64_t id) except NULL nogil:
 
 # One long key
 
-cdef int go_to(Walk* walk, Mark mark) except -1 nogil:
+cdef int move_on_to(Walk* walk, Mark* mark) except -1 nogil:
+    """On the way, give it a slice that begins shortly before it."""
+    cdef SliceReader* reader = &walk.reader
+    cdef int64_t distance = mark.offset - reader_tell(reader)
+    reader_read(walk.streams.pool, reader, NULL, max(distance - 2 * LAST_LEVEL_SIZE, 0))
+    if reader.following.size and reader.passed <= mark.offset:
+        mark.slice, mark.slice_offset = reader.following, reader.passed
+    reader_read(walk.streams.pool, reader, NULL, mark.offset - reader_tell(reader))
+
+
+cdef int go_to(Walk* walk, Mark* mark) except -1 nogil:
     cdef SliceReader* reader = &walk.reader
     open_stream(walk.streams, walk.id, reader)
     if mark.slice.size:
         reader.next, reader.following, reader.passed = reader.stop, mark.slice, mark.slice_offset
-    read_bytes(walk.streams.pool, reader, NULL, mark.offset - reader_tell(reader))
+    else:  # a run is passed in one step
+        reader.next += min(mark.offset, <int64_t>(reader.stop - reader.next))
+    return move_on_to(walk, mark)
 
 
 cdef int copy_next(Walk* walk, SliceReader* reader, int64_t most, Span* some) except -1 nogil:
@@ -97,13 +107,9 @@ cdef int pass_rows(Walk* walk, Mark* mark) except -1 nogil:
         copy_next(walk, &ahead, 2 * some.size, &some)
         tail.rows.data = find_row(walk.fields, some.data, some.data + some.size, NULL)
         tail.num_before = tail.rows.data != NULL
-    cdef int64_t size = tail.rows.data - some.data
     mark.num_rows += tail.num_before
-    mark.offset += size
-    reader_read(walk.streams.pool, reader, NULL, max(size - 2 * LAST_LEVEL_SIZE, 0))
-    if reader.following.size and reader.passed <= mark.offset:
-        mark.slice, mark.slice_offset = reader.following, reader.passed
-    reader_read(walk.streams.pool, reader, NULL, mark.offset - reader_tell(reader))
+    mark.offset += tail.rows.data - some.data
+    return move_on_to(walk, mark)
 
 
 cdef int extend(RowIndex* index, Marks* marks, Walk* walk) except -1 nogil:
@@ -111,7 +117,7 @@ cdef int extend(RowIndex* index, Marks* marks, Walk* walk) except -1 nogil:
     cdef Mark* last
     cdef Mark mark
     enlarge(index, &marks.items, &marks.capacity, 1, sizeof(Mark))
-    go_to(walk, marks.items[marks.last])
+    go_to(walk, &marks.items[marks.last])
     while not reader_eof(&walk.reader):
         enlarge(index, &marks.items, &marks.capacity, marks.last + 2, sizeof(Mark))
         last = &marks.items[marks.last]
@@ -157,7 +163,7 @@ cdef int64_t read_marked(
     try:
         count = find_marks(index, &walk, tails.last, pair)
         if out:
-            go_to(&walk, pair[0])
+            go_to(&walk, &pair[0])
             tails.last -= count - pair[1].num_rows
             copy_next(&walk, &walk.reader, pair[1].offset - pair[0].offset, &tail.rows)
             find_tail(tails, tail.rows, &tail)
