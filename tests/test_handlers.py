@@ -8,7 +8,7 @@ import threading
 import numpy as np
 import pytest
 from samples import arrow_field
-from support import always_signalled, ctrl_c, library, reader_of, signal_arrives, writer_of
+from support import always_signalled, at_once, ctrl_c, library, reader_of, signal_arrives, writer_of
 
 from cybytepool import ByteStreams, IntTable, InvertedIndex, MultiMap, TermTable, load
 
@@ -20,6 +20,13 @@ TEXTS = [" ".join(WORDS[at : at + 20]) for at in range(0, 100_000, 20)]
 def streams():
     made = ByteStreams()
     made.write_vints(NUMBERS, NUMBERS)
+    return made
+
+
+def waiting():
+    """Hundreds of a drain's steps, and too few bytes for a helper to take any."""
+    made = ByteStreams()
+    made.write_vints(NUMBERS[:150_000], NUMBERS[:150_000] % 100)
     return made
 
 
@@ -103,11 +110,12 @@ def test_a_call_that_is_stopped_again_and_again_gives_what_it_would_have(native,
     [
         (mapped, lambda it: "long" in it),
         (mapped, lambda it: it.add("new", (1, 2))),
-        (streams, lambda it: setattr(it.pool, "max_bytes", 1 << 30)),
+        (waiting, lambda it: setattr(it.pool, "max_bytes", 1 << 30)),
     ],
     ids=["check to read", "check to write", "drain for a cap"],
 )
 def test_so_is_work_that_was_put_off(native, eager, make, call):
+    native.swap_thresholds(at_once(least_size=1 << 30))
     expected, it, runs = make(), make(), []
     result = call(expected)
     with always_signalled(native, signal.SIGINT, pytest.fail, lambda: runs.append(1)):
