@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import tracemalloc
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -186,10 +187,17 @@ class Calling(Allocator):
 @contextlib.contextmanager
 def signal_arrives(handler, after, number=signal.SIGINT):
     """A thread sends it, which needs the body to share the GIL. `after` may be None, for never."""
-    timer = threading.Timer(after, signal.raise_signal, [number])
+
+    def send():
+        while not has_begun:  # on a busy machine, start() may take longer than `after` to return
+            time.sleep(after)
+        signal.raise_signal(number)
+
+    timer, has_begun = threading.Timer(after, send), False
     usual = signal.signal(number, handler)
     try:
         timer.start()
+        has_begun = True
         yield
     finally:
         timer.cancel()
