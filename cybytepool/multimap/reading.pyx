@@ -15,14 +15,14 @@ from cybytepool.rows.cells cimport ROW_SLACK
 from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.decoder cimport decode_in_place, new_decoder
 from cybytepool.rows.dictionary cimport Dictionary
-from cybytepool.rows.row_index cimport LONGEST_UNMARKED, gather_last
+from cybytepool.rows.row_index cimport LONGEST_UNMARKED, gather_last, is_marked, read_marked
 from cybytepool.rows.short cimport decode_short
 from cybytepool.rows.tails cimport Tail, Tails, find_tail
 from cybytepool.runtime.arguments cimport as_size
 from cybytepool.runtime.arrays cimport INT32, INT64, items_of, new_array
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_step, run_native
-from cybytepool.storage.sections cimport Sink, Target
+from cybytepool.storage.sections cimport Sink, Target, sink_size
 from cybytepool.streams.export cimport decode_vints, export_vints
 from cybytepool.streams.gather cimport select
 from cybytepool.streams.single cimport open_stream
@@ -31,6 +31,7 @@ from cybytepool.structs cimport Output, streams_num_bytes
 
 cdef enum:
     COUNTED_KEYS = 1 << 16  # at a time
+    LIKELY_END = 256        # bytes of a key's last rows
 
 
 @cython.no_gc
@@ -224,15 +225,24 @@ cdef object read_long(RowStore store, int64_t id, Wanted wanted):
     return store.value.arrays_of(read_many(store, ids, wanted)[1], wanted.places)
 
 
+cdef object read_end(RowStore store, int64_t id, Wanted wanted):
+    cdef Target memory = Target.__new__(Target)
+    cdef Sink* sink = memory.begin(LIKELY_END)
+    read_marked(&store.index, Tails(store.value.fields, wanted.last), &store.streams, id, sink)
+    return arrays_in(store.value, Span(sink.start, sink_size(sink)), wanted.places)
+
+
 cdef object read_one(RowStore store, int64_t id, Wanted wanted):
     cdef uint8_t[LONGEST_UNMARKED + ROW_SLACK] data
     cdef SliceReader reader
     cdef Tail tail
     try:
         open_stream(&store.streams, id, &reader)
+        if wanted.last < INT64_MAX and is_marked(&store.index, store.streams.pool, id):
+            return read_end(store, id, wanted)  # without fetching its start to see that it is long
         tail.rows = Span(&data[0], read_bytes(store.streams.pool, &reader, data, LONGEST_UNMARKED))
         if not reader_eof(&reader):
-            return read_long(store, id, wanted)
+            return (read_long if wanted.last == INT64_MAX else read_end)(store, id, wanted)
         if wanted.last < tail.rows.size:
             find_tail(Tails(store.value.fields, wanted.last), tail.rows, &tail)
         return arrays_in(store.value, tail.rows, wanted.places)

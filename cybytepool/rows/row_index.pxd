@@ -6,10 +6,12 @@
 
 from libc.stdint cimport int64_t
 
+from cybytepool.core.pool cimport Pool
 from cybytepool.core.slices cimport Slice
 from cybytepool.rows.tails cimport Tails
 from cybytepool.storage.sections cimport Sink
 from cybytepool.streams.gather cimport Selection
+from cybytepool.structs cimport Streams
 
 
 cdef enum:
@@ -34,6 +36,12 @@ cdef struct RowIndex:  # all zeros is an empty one
 
 cdef void row_index_clear(RowIndex* index) noexcept nogil  # whenever the streams get new runs
 
+# False, too, while another reader has the turn: one of a short key should not wait for that.
+cdef bint is_marked(RowIndex* index, const Pool* pool, int64_t id) noexcept nogil
+# Write a long key's last rows to `out`, unless that is NULL. Return how many it has in all.
+cdef int64_t read_marked(
+    RowIndex* index, Tails tails, const Streams* streams, int64_t id, Sink* out
+) except -1 nogil
 # As `gather` is, but for only the last rows. If `out` is NULL, `ends` gets counts of rows instead.
 cdef int64_t gather_last(
     RowIndex* index, Tails tails, const Selection* selection, int64_t start, int64_t count,

@@ -15,11 +15,11 @@ from cybytepool.runtime.lock cimport end_turn, take_turn
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.memory cimport allocate, deallocate, grow_array
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step, pace
-from cybytepool.runtime.system cimport atomic_add
+from cybytepool.runtime.system cimport atomic_add, atomic_replace
 from cybytepool.storage.sections cimport sink_put, sink_size, sink_write
 from cybytepool.streams.gather cimport fixed_sink, gather
 from cybytepool.streams.single cimport open_stream
-from cybytepool.structs cimport PAGE_IDS, Streams
+from cybytepool.structs cimport PAGE_IDS
 
 
 cdef enum:
@@ -52,9 +52,10 @@ cdef int enlarge(
 ) except -1 nogil:
     """grow_array, with zeros that are counted."""
     cdef int64_t old = capacity[0]
-    grow_array(pointer, capacity, needed, size)
-    memset((<char**>pointer)[0] + old * size, 0, (capacity[0] - old) * size)
-    atomic_add(&index.bytes_used, (capacity[0] - old) * size)
+    if needed > old:
+        grow_array(pointer, capacity, needed, size)
+        memset((<char**>pointer)[0] + old * size, 0, (capacity[0] - old) * size)
+        atomic_add(&index.bytes_used, (capacity[0] - old) * size)
 
 
 cdef Marks* marks_of(RowIndex* index, int64_t id) except NULL nogil:
@@ -63,6 +64,17 @@ cdef Marks* marks_of(RowIndex* index, int64_t id) except NULL nogil:
     cdef int64_t capacity = MARKS_PAGE if page[0] else 0
     enlarge(index, page, &capacity, MARKS_PAGE, sizeof(Marks))
     return &page[0][id % MARKS_PAGE]
+
+
+cdef bint is_marked(RowIndex* index, const Pool* pool, int64_t id) noexcept nogil:
+    cdef const Marks* page = NULL
+    if not atomic_replace(&(<Blocks>pool.owner).lock.turn, 0, <int64_t>known_thread()):
+        return False
+    if not index.is_changing and id // MARKS_PAGE < index.capacity:
+        page = index.pages[id // MARKS_PAGE]
+    cdef bint has_marks = page != NULL and page[id % MARKS_PAGE].last > 0
+    end_turn((<Blocks>pool.owner).lock)
+    return has_marks
 
 
 # One long key
@@ -153,7 +165,6 @@ cdef int64_t find_marks(RowIndex* index, Walk* walk, int64_t last, Mark* pair) e
 cdef int64_t read_marked(
     RowIndex* index, Tails tails, const Streams* streams, int64_t id, Sink* out
 ) except -1 nogil:
-    """Write its last rows to `out`, unless that is NULL. Return how many it has in all."""
     cdef Mark[2] pair
     cdef Walk walk
     cdef Tail tail
