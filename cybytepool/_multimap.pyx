@@ -96,7 +96,7 @@ cdef class MultiMap(Structure):
         return iterate_keys(<RowStore>self._store, backwards, self._item)
 
     def _item(self, key: object) -> tuple[object, object]:
-        return key, read_or_remove(self, key, EVERYTHING, removes=False)
+        return key, values_of(self, key, EVERYTHING)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, MultiMap):
@@ -118,7 +118,7 @@ cdef class MultiMap(Structure):
         )
 
     def __getitem__(self, key: object) -> np.ndarray | dict[str, np.ndarray]:
-        values = read_or_remove(self, key, EVERYTHING, removes=False)
+        values = values_of(self, key, EVERYTHING)
         if values is None:
             raise KeyError(key)
         return values
@@ -152,7 +152,7 @@ cdef class MultiMap(Structure):
         {'price': array([4., 1.])}
         """
         cdef Wanted wanted = wanted_of((<RowStore>self._store).value, fields, last)
-        values = read_or_remove(self, key, wanted, removes=False)
+        values = values_of(self, key, wanted)
         return default if values is None else values
 
     def keys(self) -> KeysView:
@@ -202,7 +202,12 @@ cdef class MultiMap(Structure):
         """How many values each of those keys has, or 0. By default, of all keys in their order."""
         cdef RowStore store = self._store
         cdef Columns table = None if keys is None else sought(store.key, keys)
-        return locked(store, False, lambda: count_values(store, ids_of(store, table)))
+        while attempt(store, False):
+            try:
+                return count_values(store, ids_of(store, table))
+            finally:
+                if must_retry(store.shared):
+                    continue
 
     def export(
         self, *, fields: str | list[str] | None = None, last: int | None = None, min_count: int = 1
@@ -312,7 +317,7 @@ cdef Columns sought(Codec codec, object keys, bint refuses_masks=False):
 cdef object read_or_remove(
     MultiMap owner, object key, Wanted wanted, bint removes, object read=None, uint64_t read_at=0
 ):
-    """None if the key is absent. Otherwise its values, or True if none are wanted.
+    """None if the key is absent. Otherwise its values for with_masks, or True if none are wanted.
 
     They may have been `read` already, when the store's `num_writes` was `read_at`.
     """
@@ -333,19 +338,28 @@ cdef object read_or_remove(
                 values = True if wanted is None else read_one(store, id, wanted)
             if removes:
                 remove_ids(store, &id, 1)
-            break
+            return values
         finally:
             if must_retry(store.shared):
                 continue
-    return with_masks(values) if store.value.has_masks else values
+
+
+cdef inline object values_of(MultiMap owner, object key, Wanted wanted):
+    values = read_or_remove(owner, key, wanted, False)
+    return with_masks(values) if (<RowStore>owner._store).value.has_masks else values
 
 
 cdef object pop_values(MultiMap owner, object key):
     """Masks are made outside the lock, and that may fail. So they are made before the removal."""
     cdef RowStore store = <RowStore>owner._store
     cdef uint64_t read_at = store.num_writes
-    read = read_or_remove(owner, key, EVERYTHING, False) if store.value.has_masks else None
-    return read_or_remove(owner, key, EVERYTHING, True, read, read_at)
+    read = values_of(owner, key, EVERYTHING) if store.value.has_masks else None
+    values = read_or_remove(owner, key, EVERYTHING, True, read, read_at)
+    try:
+        return with_masks(values) if store.value.has_masks else values
+    except MemoryError:  # after a write that came between. The first read gives up its room
+        read = None
+        return with_masks(values)
 
 
 cdef int64_t remove_all(RowStore store, object ids) except -1:

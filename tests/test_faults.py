@@ -455,6 +455,48 @@ def test_nor_does_it_while_writes_are_put_off(memory, eager, make, call, place):
     assert_loses_and_leaks_nothing(memory, make, call)
 
 
+class Undrained:
+    ids = np.arange(40_000) * 8193 % 20_000
+
+    def __init__(self):
+        self.streams = ByteStreams()
+        self.streams.write_vints(self.ids, self.ids << 40)
+
+    def state(self):
+        return [array.tobytes() for array in self.streams.export()]
+
+
+def test_nor_does_it_while_a_read_from_cython_drains_them(memory, native, eager):
+    def read(world, _):
+        out = np.zeros(2, np.uint64)
+        native.read_vints(world.streams, 7, out, 2)
+        assert out.tolist() == [7 << 40] * 2
+
+    native.swap_thresholds(at_once(least_size=1 << 30))
+    assert eager(Undrained().streams) == "ranges"
+    assert fail_each_allocation(memory, Undrained, read) > 8  # one for each block
+    assert_loses_and_leaks_nothing(memory, Undrained, read)
+
+
+def test_nor_does_it_in_a_pop_that_another_write_comes_into(memory, monkeypatch):
+    masked_array, count = np.ma.MaskedArray, 9000
+
+    def write_and_make(*parts):
+        if 0 not in m:
+            m.add(0, 0)
+        return masked_array(*parts)
+
+    for successes in itertools.count():
+        m, popped = MultiMap(int, arrow_field("l")), []
+        m.add_many([1] * count, range(count))
+        with monkeypatch.context() as patch, contextlib.suppress(MemoryError):
+            patch.setattr(np.ma, "MaskedArray", write_and_make)
+            if not memory.call(lambda m=m, popped=popped: popped.append(m.pop(1)), successes):
+                break
+        assert (popped[0] if popped else m[1]).tolist() == list(range(count))
+    assert list(m) == [0]
+
+
 def first_failure_survived(memory, m, keys):
     """Fail each allocation of a removal in turn, until it removes them all the same."""
     for successes in itertools.count():

@@ -71,7 +71,8 @@ cdef class Decoded:
         elif self.entries is not None:
             array = call_library(np.zeros, (self.size(), array.dtype))
         if type.is_nullable and type.number is not None:
-            return array, self.missing
+            mask = self.missing
+            return array, call_library(np.zeros, (len(array), bool)) if mask is None else mask
         if self.missing is not None:
             call_library(array.__setitem__, (self.missing, None))
         return array
@@ -79,8 +80,7 @@ cdef class Decoded:
 
 cdef object with_masks(object values):
     if type(values) is tuple:
-        numbers, mask = values
-        return np.ma.MaskedArray(numbers, np.zeros(len(numbers), bool) if mask is None else mask)
+        return np.ma.MaskedArray(*values)
     if type(values) is dict:
         for name, column in (<dict>values).items():
             if type(column) is tuple:

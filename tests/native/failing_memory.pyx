@@ -21,6 +21,7 @@ cdef extern from "Python.h":
 cdef extern from "numpy/arrayobject.h":
     ctypedef struct PyDataMemAllocator:
         void* (*malloc)(void* ctx, size_t size) noexcept nogil
+        void* (*calloc)(void* ctx, size_t count, size_t size) noexcept nogil
 
     ctypedef struct PyDataMem_Handler:
         PyDataMemAllocator allocator
@@ -62,7 +63,12 @@ cdef void* failing_array_malloc(void* ctx, size_t size) noexcept nogil:
     return NULL if should_fail() else real_for_arrays.malloc(ctx, size)
 
 
+cdef void* failing_array_calloc(void* ctx, size_t count, size_t size) noexcept nogil:
+    return NULL if should_fail() else real_for_arrays.calloc(ctx, count, size)
+
+
 for_arrays.allocator.malloc = failing_array_malloc
+for_arrays.allocator.calloc = failing_array_calloc
 
 
 def call(action, long successes, bint fails_the_rest=False):
