@@ -317,9 +317,9 @@ cdef Columns sought(Codec codec, object keys, bint refuses_masks=False):
 cdef object read_or_remove(
     MultiMap owner, object key, Wanted wanted, bint removes, object read=None, uint64_t read_at=0
 ):
-    """None if the key is absent. Otherwise its values for with_masks, or True if none are wanted.
+    """None if the key is absent. Otherwise its values, as yet unmasked, or True if none are wanted.
 
-    They may have been `read` already, when the store's `num_writes` was `read_at`.
+    Those `read` already, when the store's `num_writes` was `read_at`, serve if it is still that.
     """
     cdef RowStore store = <RowStore>owner._store
     cdef int32_t id
@@ -350,14 +350,16 @@ cdef inline object values_of(MultiMap owner, object key, Wanted wanted):
 
 
 cdef object pop_values(MultiMap owner, object key):
-    """Masks are made outside the lock, and that may fail. So they are made before the removal."""
+    """Masked arrays are made outside the lock, and that may fail. So they are made before the
+    removal, and again after it only if another write came between.
+    """
     cdef RowStore store = <RowStore>owner._store
     cdef uint64_t read_at = store.num_writes
     read = values_of(owner, key, EVERYTHING) if store.value.has_masks else None
     values = read_or_remove(owner, key, EVERYTHING, True, read, read_at)
     try:
         return with_masks(values) if store.value.has_masks else values
-    except MemoryError:  # after a write that came between. The first read gives up its room
+    except MemoryError:  # for under a kilobyte, which dropping the first read gives back
         read = None
         return with_masks(values)
 

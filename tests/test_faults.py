@@ -466,7 +466,7 @@ class Undrained:
         return [array.tobytes() for array in self.streams.export()]
 
 
-def test_nor_does_it_while_a_read_from_cython_drains_them(memory, native, eager):
+def test_a_drain_for_a_read_from_cython_that_lacks_memory_loses_nothing(memory, native, eager):
     def read(world, _):
         out = np.zeros(2, np.uint64)
         native.read_vints(world.streams, 7, out, 2)
@@ -478,7 +478,7 @@ def test_nor_does_it_while_a_read_from_cython_drains_them(memory, native, eager)
     assert_loses_and_leaks_nothing(memory, Undrained, read)
 
 
-def test_nor_does_it_in_a_pop_that_another_write_comes_into(memory, monkeypatch):
+def test_a_pop_that_another_write_comes_into_survives_a_failed_allocation(memory, monkeypatch):
     masked_array, count = np.ma.MaskedArray, 9000
 
     def write_and_make(*parts):

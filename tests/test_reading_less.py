@@ -208,7 +208,7 @@ def test_what_is_not_asked_for_takes_no_memory():
 
     def read():
         m.export(fields=["n"]), m.export(last=3), m.export(min_count=10_001), m.counts()
-        m.get(0, last=3), m.get_many([1], fields="n")
+        m.get(0, last=3), m.get(0, fields="n", last=9999), m.get_many([1], fields="n")
 
     assert peak_in(read) < 1_000_000  # of 10 MB
 

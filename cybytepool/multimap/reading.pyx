@@ -15,23 +15,22 @@ from cybytepool.rows.cells cimport ROW_SLACK
 from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.decoder cimport decode_in_place, new_decoder
 from cybytepool.rows.dictionary cimport Dictionary
-from cybytepool.rows.row_index cimport LONGEST_UNMARKED, gather_last, is_marked, read_marked
+from cybytepool.rows.row_index cimport LONGEST_UNMARKED, Mark, gather_last, open_near_end
 from cybytepool.rows.short cimport decode_short
 from cybytepool.rows.tails cimport Tail, Tails, find_tail
 from cybytepool.runtime.arguments cimport as_size
 from cybytepool.runtime.arrays cimport INT32, INT64, items_of, new_array
 from cybytepool.runtime.machine cimport Span
-from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_step, run_native
-from cybytepool.storage.sections cimport Sink, Target, sink_size
+from cybytepool.runtime.pacing cimport Steps, in_steps, next_step, run_native
+from cybytepool.storage.sections cimport Sink, Target
 from cybytepool.streams.export cimport decode_vints, export_vints
-from cybytepool.streams.gather cimport select
+from cybytepool.streams.gather cimport likely_bytes, select, work_for
 from cybytepool.streams.single cimport open_stream
-from cybytepool.structs cimport Output, streams_num_bytes
+from cybytepool.structs cimport Output
 
 
 cdef enum:
     COUNTED_KEYS = 1 << 16  # at a time
-    LIKELY_END = 256        # bytes of a key's last rows
 
 
 @cython.no_gc
@@ -63,12 +62,6 @@ cdef object ids_of(RowStore store, Columns keys):
     return ids
 
 
-cdef int64_t work_for(const Selection* selection, int64_t count) noexcept:
-    """About how many bytes so many of its streams have."""
-    cdef int64_t size = streams_num_bytes(selection.streams)
-    return <int64_t>(size * min(1.0, <double>count / max(selection.streams.size, 1)))
-
-
 cdef object count_values(RowStore store, object ids):
     cdef Integers room
     cdef Tails none = Tails(store.value.fields, 0)
@@ -76,7 +69,7 @@ cdef object count_values(RowStore store, object ids):
     cdef int64_t* counts
     select(&store.streams, integers_or_all(ids, &room), &some)
     array = new_array(some.size, INT64, &counts)
-    cdef int64_t work = ITEM_WORK * some.size + work_for(&some, some.size)
+    cdef int64_t work = work_for(&some, some.size)
     try:
         run_native(work, gather_last, &store.index, none, &some, 0, some.size, NULL, counts)
     except ValueError as error:
@@ -131,7 +124,7 @@ cdef list read_vints(
     cdef Target memory = Target()
     cdef Tails tails = Tails(store.value.fields, last)
     cdef Sink* sink = memory.begin(likely_size(tails, selection, count[0]))
-    cdef int64_t work = ITEM_WORK * count[0] + min(work_for(selection, count[0]), selection.enough)
+    cdef int64_t work = work_for(selection, count[0])
     count[0] = run_native(
         work, gather_last, &store.index, tails, selection, start, count[0], sink, offsets + 1
     )
@@ -143,7 +136,7 @@ cdef int64_t likely_size(Tails tails, const Selection* selection, int64_t count)
     cdef double most = min(4.0 * count * tails.last * tails.fields.size, 1.125 * selection.enough)
     if selection.enough < INT64_MAX:  # the first keys may have nearly all
         count = selection.streams.size
-    return <int64_t>min(most, work_for(selection, count))
+    return <int64_t>min(most, likely_bytes(selection, count))
 
 
 cdef Decoder decoder_for(RowStore store, const Selection* selection, int64_t count, Wanted wanted):
@@ -225,24 +218,21 @@ cdef object read_long(RowStore store, int64_t id, Wanted wanted):
     return store.value.arrays_of(read_many(store, ids, wanted)[1], wanted.places)
 
 
-cdef object read_end(RowStore store, int64_t id, Wanted wanted):
-    cdef Target memory = Target.__new__(Target)
-    cdef Sink* sink = memory.begin(LIKELY_END)
-    read_marked(&store.index, Tails(store.value.fields, wanted.last), &store.streams, id, sink)
-    return arrays_in(store.value, Span(sink.start, sink_size(sink)), wanted.places)
-
-
 cdef object read_one(RowStore store, int64_t id, Wanted wanted):
-    cdef uint8_t[LONGEST_UNMARKED + ROW_SLACK] data
+    cdef uint8_t[2 * LONGEST_UNMARKED + ROW_SLACK] data
+    cdef int64_t most = LONGEST_UNMARKED
     cdef SliceReader reader
+    cdef Mark[2] pair
     cdef Tail tail
     try:
-        open_stream(&store.streams, id, &reader)
-        if wanted.last < INT64_MAX and is_marked(&store.index, store.streams.pool, id):
-            return read_end(store, id, wanted)  # without fetching its start to see that it is long
-        tail.rows = Span(&data[0], read_bytes(store.streams.pool, &reader, data, LONGEST_UNMARKED))
+        if wanted.last == INT64_MAX:
+            open_stream(&store.streams, id, &reader)
+        else:
+            open_near_end(&store.index, &store.streams, id, wanted.last, &reader, pair)
+            most *= 2  # as marks can be further apart than that
+        tail.rows = Span(&data[0], read_bytes(store.streams.pool, &reader, data, most))
         if not reader_eof(&reader):
-            return (read_long if wanted.last == INT64_MAX else read_end)(store, id, wanted)
+            return read_long(store, id, wanted)
         if wanted.last < tail.rows.size:
             find_tail(Tails(store.value.fields, wanted.last), tail.rows, &tail)
         return arrays_in(store.value, tail.rows, wanted.places)

@@ -18,13 +18,11 @@ from cybytepool.runtime.machine cimport Span, likely, store64, unlikely
 from cybytepool.runtime.memory cimport (
     Memory, allocate, allocate_zeros, deallocate, in_huge_pages, new_memory, resized,
 )
-from cybytepool.runtime.pacing cimport (
-    ITEM_WORK, Steps, in_steps, next_index, next_step, pace, run_native,
-)
+from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step, pace, run_native
 from cybytepool.runtime.utf8 cimport is_ascii, is_utf8
 from cybytepool.storage.runs cimport Runs, runs_get
 from cybytepool.storage.sections cimport sink_size, sink_write
-from cybytepool.streams.gather cimport select
+from cybytepool.streams.gather cimport select, work_for
 from cybytepool.streams.pages cimport runs_of
 from cybytepool.structs cimport PAGE_IDS
 
@@ -298,7 +296,7 @@ cdef class Decoder:
     cdef int64_t take_streams(
         self, const Selection* selection, int64_t start, int64_t count, int64_t* ends
     ) except -1:
-        cdef int64_t work = ITEM_WORK * count + self.expected
+        cdef int64_t work = work_for(selection, count)
         return run_native(work, gather_rows, <void*>self, selection, start, count, ends)
 
     cdef int take_bytes(self, const uint8_t* data, int64_t count, int64_t* ends) except -1:

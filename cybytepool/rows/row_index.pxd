@@ -1,13 +1,12 @@
 # Counting keys' rows, and reading their last ones, in a time that does not grow with the keys.
 #
 # A short key is read whole. A long one has marks: every few kilobytes, a place where a row begins
-# and the count of rows before it. They are made when it is first read, and each later read extends
-# them over what has been written since. Readers take turns to do so, and writes know nothing of it.
+# and the count of rows before it. They are made when it is first read, and later reads extend them
+# over what has been written since. Readers take short turns at them, and writes know nothing of it.
 
 from libc.stdint cimport int64_t
 
-from cybytepool.core.pool cimport Pool
-from cybytepool.core.slices cimport Slice
+from cybytepool.core.slices cimport Slice, SliceReader
 from cybytepool.rows.tails cimport Tails
 from cybytepool.storage.sections cimport Sink
 from cybytepool.streams.gather cimport Selection
@@ -36,11 +35,11 @@ cdef struct RowIndex:  # all zeros is an empty one
 
 cdef void row_index_clear(RowIndex* index) noexcept nogil  # whenever the streams get new runs
 
-# False, too, while another reader has the turn: one of a short key should not wait for that.
-cdef bint is_marked(RowIndex* index, const Pool* pool, int64_t id) noexcept nogil
-# Write a long key's last rows to `out`, unless that is NULL. Return how many it has in all.
-cdef int64_t read_marked(
-    RowIndex* index, Tails tails, const Streams* streams, int64_t id, Sink* out
+# Open a key at the latest mark that is known to have `last` rows after it, or else at its start.
+# `pair` gets that mark and the next.
+cdef int open_near_end(
+    RowIndex* index, const Streams* streams, int64_t id, int64_t last, SliceReader* reader,
+    Mark* pair,
 ) except -1 nogil
 # As `gather` is, but for only the last rows. If `out` is NULL, `ends` gets counts of rows instead.
 cdef int64_t gather_last(

@@ -3,7 +3,8 @@
 from libc.stdint cimport INT64_MAX, uint64_t, uint8_t
 from libc.string cimport memset
 
-from cybytepool.core.slices cimport LAST_LEVEL_SIZE, SliceReader, reader_eof, reader_tell
+from cybytepool.core.pool cimport Pool
+from cybytepool.core.slices cimport LAST_LEVEL_SIZE, reader_eof, reader_tell
 from cybytepool.inputs.integers cimport ANY, load_integers
 from cybytepool.pool.blocks cimport Blocks
 from cybytepool.pool.calls cimport reader_read
@@ -15,7 +16,7 @@ from cybytepool.runtime.lock cimport end_turn, take_turn
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.memory cimport allocate, deallocate, grow_array
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step, pace
-from cybytepool.runtime.system cimport atomic_add, atomic_replace
+from cybytepool.runtime.system cimport atomic_add, atomic_load
 from cybytepool.storage.sections cimport sink_put, sink_size, sink_write
 from cybytepool.streams.gather cimport fixed_sink, gather
 from cybytepool.streams.single cimport open_stream
@@ -27,8 +28,7 @@ cdef enum:
 
 cdef struct Walk:  # along one key's rows
     Fields fields
-    const Streams* streams
-    int64_t id
+    const Pool* pool
     SliceReader reader
     uint8_t* data  # some that have been copied
     int64_t capacity
@@ -58,50 +58,84 @@ cdef int enlarge(
         atomic_add(&index.bytes_used, (capacity[0] - old) * size)
 
 
-cdef Marks* marks_of(RowIndex* index, int64_t id) except NULL nogil:
-    enlarge(index, &index.pages, &index.capacity, id // MARKS_PAGE + 1, sizeof(void*))
-    cdef Marks** page = &index.pages[id // MARKS_PAGE]
-    cdef int64_t capacity = MARKS_PAGE if page[0] else 0
-    enlarge(index, page, &capacity, MARKS_PAGE, sizeof(Marks))
-    return &page[0][id % MARKS_PAGE]
+cdef int begin_turn(RowIndex* index, const Pool* pool) except -1 nogil:
+    take_turn((<Blocks>pool.owner).lock, <int64_t>known_thread())
+    if index.is_changing:  # a fork left it half changed
+        memset(index, 0, sizeof(RowIndex))
 
 
-cdef bint is_marked(RowIndex* index, const Pool* pool, int64_t id) noexcept nogil:
-    cdef const Marks* page = NULL
-    if not atomic_replace(&(<Blocks>pool.owner).lock.turn, 0, <int64_t>known_thread()):
-        return False
-    if not index.is_changing and id // MARKS_PAGE < index.capacity:
-        page = index.pages[id // MARKS_PAGE]
-    cdef bint has_marks = page != NULL and page[id % MARKS_PAGE].last > 0
+cdef int add_mark(RowIndex* index, const Pool* pool, int64_t id, Mark mark) except -1 nogil:
+    """A key's last mark moves on, and leaves another behind once it is far from the one before."""
+    cdef Marks** page
+    cdef Marks* marks
+    cdef const Mark* last
+    cdef int64_t capacity
+    begin_turn(index, pool)
+    index.is_changing = True
+    try:
+        enlarge(index, &index.pages, &index.capacity, id // MARKS_PAGE + 1, sizeof(void*))
+        page = &index.pages[id // MARKS_PAGE]
+        capacity = MARKS_PAGE if page[0] else 0
+        enlarge(index, page, &capacity, MARKS_PAGE, sizeof(Marks))
+        marks = &page[0][id % MARKS_PAGE]
+        enlarge(index, &marks.items, &marks.capacity, marks.last + 2, sizeof(Mark))
+        last = &marks.items[marks.last]
+        if mark.offset > last.offset:  # or another reader is further on
+            if marks.last == 0 or 2 * (last.offset - last[-1].offset) > LONGEST_UNMARKED:
+                marks.last += 1
+            marks.items[marks.last] = mark
+    finally:
+        index.is_changing = False
+        end_turn((<Blocks>pool.owner).lock)
+
+
+cdef int find_marks(
+    RowIndex* index, const Pool* pool, int64_t id, int64_t last, Mark* pair
+) except -1 nogil:
+    """Give the two between which the last of its marked rows begin: zeros, if it has none."""
+    cdef const Marks* marks = NULL
+    cdef int64_t i
+    memset(pair, 0, 2 * sizeof(Mark))
+    if atomic_load(&index.bytes_used) == 0:
+        return 0
+    begin_turn(index, pool)
+    if id // MARKS_PAGE < index.capacity and index.pages[id // MARKS_PAGE]:
+        marks = &index.pages[id // MARKS_PAGE][id % MARKS_PAGE]
+    if marks and marks.items:
+        i = marks.last
+        while i and marks.items[marks.last].num_rows - marks.items[i].num_rows < last:
+            i -= 1
+        pair[0], pair[1] = marks.items[i], marks.items[min(i + 1, marks.last)]
     end_turn((<Blocks>pool.owner).lock)
-    return has_marks
 
 
 # One long key
 
-cdef int move_on_to(Walk* walk, Mark* mark) except -1 nogil:
+cdef int move_on_to(const Pool* pool, SliceReader* reader, Mark* mark) except -1 nogil:
     """On the way, give it a slice that begins shortly before it."""
-    cdef SliceReader* reader = &walk.reader
     cdef int64_t distance = mark.offset - reader_tell(reader)
-    reader_read(walk.streams.pool, reader, NULL, max(distance - 2 * LAST_LEVEL_SIZE, 0))
+    reader_read(pool, reader, NULL, max(distance - 2 * LAST_LEVEL_SIZE, 0))
     if reader.following.size and reader.passed <= mark.offset:
         mark.slice, mark.slice_offset = reader.following, reader.passed
-    reader_read(walk.streams.pool, reader, NULL, mark.offset - reader_tell(reader))
+    reader_read(pool, reader, NULL, mark.offset - reader_tell(reader))
 
 
-cdef int go_to(Walk* walk, Mark* mark) except -1 nogil:
-    cdef SliceReader* reader = &walk.reader
-    open_stream(walk.streams, walk.id, reader)
-    if mark.slice.size:
-        reader.next, reader.following, reader.passed = reader.stop, mark.slice, mark.slice_offset
+cdef int open_near_end(
+    RowIndex* index, const Streams* streams, int64_t id, int64_t last, SliceReader* reader,
+    Mark* pair,
+) except -1 nogil:
+    open_stream(streams, id, reader)
+    find_marks(index, streams.pool, id, last, pair)
+    if pair.slice.size:
+        reader.next, reader.following, reader.passed = reader.stop, pair.slice, pair.slice_offset
     else:  # a run is passed in one step
-        reader.next += min(mark.offset, <int64_t>(reader.stop - reader.next))
-    return move_on_to(walk, mark)
+        reader.next += min(pair.offset, <int64_t>(reader.stop - reader.next))
+    return move_on_to(streams.pool, reader, pair) if pair.offset else 0
 
 
 cdef int copy_next(Walk* walk, SliceReader* reader, int64_t most, Span* some) except -1 nogil:
     grow_array(&walk.data, &walk.capacity, most + ROW_SLACK, 1)
-    some[0] = Span(walk.data, reader_read(walk.streams.pool, reader, walk.data, most))
+    some[0] = Span(walk.data, reader_read(walk.pool, reader, walk.data, most))
 
 
 cdef int pass_rows(Walk* walk, Mark* mark) except -1 nogil:
@@ -121,69 +155,36 @@ cdef int pass_rows(Walk* walk, Mark* mark) except -1 nogil:
         tail.num_before = tail.rows.data != NULL
     mark.num_rows += tail.num_before
     mark.offset += tail.rows.data - some.data
-    return move_on_to(walk, mark)
-
-
-cdef int extend(RowIndex* index, Marks* marks, Walk* walk) except -1 nogil:
-    """The last mark moves on, and leaves another behind once it is far from the one before."""
-    cdef Mark* last
-    cdef Mark mark
-    enlarge(index, &marks.items, &marks.capacity, 1, sizeof(Mark))
-    go_to(walk, &marks.items[marks.last])
-    while not reader_eof(&walk.reader):
-        enlarge(index, &marks.items, &marks.capacity, marks.last + 2, sizeof(Mark))
-        last = &marks.items[marks.last]
-        mark = last[0]
-        pass_rows(walk, &mark)
-        marks.last += marks.last == 0 or 2 * (last.offset - last[-1].offset) > LONGEST_UNMARKED
-        marks.items[marks.last] = mark
-        pace()
-
-
-cdef int64_t find_marks(RowIndex* index, Walk* walk, int64_t last, Mark* pair) except -1 nogil:
-    """Give the two between which its last rows begin, and return its count of rows."""
-    cdef Marks* marks
-    cdef const Mark* mark
-    take_turn((<Blocks>walk.streams.pool.owner).lock, <int64_t>known_thread())
-    try:
-        if index.is_changing:  # on a thread that did not come through a fork
-            memset(index, 0, sizeof(RowIndex))
-        index.is_changing = True
-        marks = marks_of(index, walk.id)
-        extend(index, marks, walk)
-        mark = &marks.items[marks.last]
-        pair[1] = mark[0]
-        while mark > marks.items and marks.items[marks.last].num_rows - mark.num_rows < last:
-            pair[1], mark = mark[0], mark - 1
-        pair[0] = mark[0]
-        return marks.items[marks.last].num_rows
-    finally:
-        index.is_changing = False
-        end_turn((<Blocks>walk.streams.pool.owner).lock)
+    return move_on_to(walk.pool, reader, mark)
 
 
 cdef int64_t read_marked(
     RowIndex* index, Tails tails, const Streams* streams, int64_t id, Sink* out
 ) except -1 nogil:
+    """Write its last rows to `out`, unless that is NULL. Return how many it has in all."""
     cdef Mark[2] pair
     cdef Walk walk
     cdef Tail tail
-    cdef int64_t count
-    walk.fields, walk.streams, walk.id = tails.fields, streams, id
-    walk.data, walk.capacity = NULL, 0
+    cdef Mark end
+    walk.fields, walk.pool, walk.data, walk.capacity = tails.fields, streams.pool, NULL, 0
+    open_near_end(index, streams, id, 0, &walk.reader, pair)
+    end = pair[0]
     try:
-        count = find_marks(index, &walk, tails.last, pair)
+        while not reader_eof(&walk.reader):
+            pass_rows(&walk, &end)
+            add_mark(index, streams.pool, id, end)
+            pace()
         if out:
-            go_to(&walk, &pair[0])
-            tails.last -= count - pair[1].num_rows
+            open_near_end(index, streams, id, tails.last, &walk.reader, pair)
+            tails.last -= end.num_rows - pair[1].num_rows  # leaving those wanted from between them
             copy_next(&walk, &walk.reader, pair[1].offset - pair[0].offset, &tail.rows)
             find_tail(tails, tail.rows, &tail)
             sink_write(out, tail.rows.data, tail.rows.size)
-        while out and not reader_eof(&walk.reader):
-            copy_next(&walk, &walk.reader, LONGEST_UNMARKED, &tail.rows)
-            sink_write(out, tail.rows.data, tail.rows.size)
-            pace()
-        return count
+            while not reader_eof(&walk.reader):
+                copy_next(&walk, &walk.reader, LONGEST_UNMARKED, &tail.rows)
+                sink_write(out, tail.rows.data, tail.rows.size)
+                pace()
+        return end.num_rows
     finally:
         deallocate(walk.data)
 

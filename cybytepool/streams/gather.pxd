@@ -6,10 +6,10 @@ from libc.stdint cimport INT64_MAX, int64_t, uint8_t
 
 from cybytepool.inputs.integers cimport Integers
 from cybytepool.runtime.machine cimport Span
-from cybytepool.runtime.pacing cimport Steps
+from cybytepool.runtime.pacing cimport ITEM_WORK, Steps
 from cybytepool.storage.sections cimport Sink
 from cybytepool.streams.trails cimport Trails
-from cybytepool.structs cimport Streams
+from cybytepool.structs cimport Streams, streams_num_bytes
 
 
 cdef enum:
@@ -60,6 +60,16 @@ cdef bint next_window(const Streams* streams, Steps* window) except -1 nogil
 cdef inline Selection selection_of(const Streams* streams, const Integers* ids) noexcept nogil:
     """`select`, for one who calls catch_up, and would not have a mapped file checked ahead."""
     return Selection(streams, ids, ids.size if ids else streams.size, INT64_MAX, INT64_MAX, NULL)
+
+
+cdef inline int64_t likely_bytes(const Selection* selection, int64_t count) noexcept nogil:
+    """Of so many of its streams."""
+    cdef int64_t size = streams_num_bytes(selection.streams)
+    return <int64_t>(size * min(1.0, <double>count / max(selection.streams.size, 1)))
+
+
+cdef inline int64_t work_for(const Selection* selection, int64_t count) noexcept nogil:
+    return ITEM_WORK * count + min(likely_bytes(selection, count), selection.enough)
 
 
 cdef inline int64_t count_reaching(
