@@ -202,12 +202,7 @@ cdef class MultiMap(Structure):
         """How many values each of those keys has, or 0. By default, of all keys in their order."""
         cdef RowStore store = self._store
         cdef Columns table = None if keys is None else sought(store.key, keys)
-        while attempt(store, False):
-            try:
-                return count_values(store, ids_of(store, table))
-            finally:
-                if must_retry(store.shared):
-                    continue
+        return locked(store, False, lambda: count_values(store, ids_of(store, table)))
 
     def export(
         self, *, fields: str | list[str] | None = None, last: int | None = None, min_count: int = 1

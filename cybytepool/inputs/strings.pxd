@@ -41,7 +41,6 @@ cdef enum:
 cdef int64_t check_strings(const Strings* strings, int64_t longest) except -1 nogil
 cdef int64_t find_bad_text(const Strings* chunk, int64_t start) except -2 nogil  # an index, or -1
 cdef int string_at(const Strings* strings, int64_t index, Span* string) except -1 nogil
-cdef int all_bytes(const Strings* chunk, Span* span) except -1 nogil  # of one or more, in OFFSETS
 cdef void forget_ids(const Strings* strings) noexcept nogil
 
 # Points at up to LOAD_STEP strings. Returns whether WIDE_LOAD bytes can be read at each.

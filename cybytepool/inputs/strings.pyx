@@ -199,19 +199,14 @@ cdef int64_t check_strings(const Strings* strings, int64_t longest) except -1 no
     return strings.size
 
 
-cdef int all_bytes(const Strings* chunk, Span* span) except -1 nogil:
-    cdef Span last
-    string_at(chunk, 0, span)
-    string_at(chunk, chunk.size - 1, &last)
-    span.size = last.data + last.size - span.data
-
-
 cdef bint is_all_ascii(const Strings* chunk) except -1 nogil:
-    cdef Span text
-    all_bytes(chunk, &text)
-    cdef Steps step = in_steps(0, text.size, COPY_STEP)
+    """Of OFFSETS, which lie together."""
+    cdef Span first, last
+    string_at(chunk, 0, &first)
+    string_at(chunk, chunk.size - 1, &last)
+    cdef Steps step = in_steps(0, last.data + last.size - first.data, COPY_STEP)
     while next_step(&step):
-        if not is_ascii(text.data + step.start, step.count):
+        if not is_ascii(first.data + step.start, step.count):
             return False
     return True
 

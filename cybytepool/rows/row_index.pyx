@@ -16,7 +16,7 @@ from cybytepool.runtime.lock cimport end_turn, take_turn
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.memory cimport allocate, deallocate, grow_array
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step, pace
-from cybytepool.runtime.system cimport atomic_add, atomic_load
+from cybytepool.runtime.system cimport atomic_add
 from cybytepool.storage.sections cimport sink_put, sink_size, sink_write
 from cybytepool.streams.gather cimport fixed_sink, gather
 from cybytepool.streams.single cimport open_stream
@@ -96,8 +96,6 @@ cdef int find_marks(
     cdef const Marks* marks = NULL
     cdef int64_t i
     memset(pair, 0, 2 * sizeof(Mark))
-    if atomic_load(&index.bytes_used) == 0:
-        return 0
     begin_turn(index, pool)
     if id // MARKS_PAGE < index.capacity and index.pages[id // MARKS_PAGE]:
         marks = &index.pages[id // MARKS_PAGE][id % MARKS_PAGE]

@@ -4,7 +4,7 @@ from libc.stdint cimport INT64_MAX, uint32_t, uint8_t
 from libc.string cimport memset
 
 from cybytepool.inputs.integers cimport LOAD_STEP, STREAM_ID, VALUE, check_integers, load_ids
-from cybytepool.inputs.strings cimport OFFSETS, all_bytes, check_strings, load_strings
+from cybytepool.inputs.strings cimport check_strings, load_strings
 from cybytepool.pool.calls cimport pool_reserve
 from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
 from cybytepool.runtime.errors cimport value_error
@@ -50,12 +50,9 @@ cdef int write_checked(Streams* streams, const Batch* batch, int64_t* written) e
 
 
 cdef int write_batch(Streams* streams, const Batch* batch, int64_t* written) except -1 nogil:
-    cdef Span data = Span(NULL, 0)
     if written[0] == 0:
         check_batch(batch)
-        if batch.records != NULL and batch.records.layout == OFFSETS and batch.records.size > 0:
-            all_bytes(batch.records, &data)  # Blocks that lie together are read faster.
-        pool_reserve(streams.pool, batch.ids.size + data.size + data.size // 2)
+        pool_reserve(streams.pool, batch.ids.size)
     return write_checked(streams, batch, written)
 
 
