@@ -314,3 +314,33 @@ def test_threads_read_the_ends_of_keys_that_grow():
             assert not (m.counts() % 500).any()
 
     in_threads(work)
+
+
+@pytest.mark.parametrize(
+    "read",
+    [lambda m: m.get(0, last=5), lambda m: m.get_many([0], last=5), lambda m: m.counts([0])],
+    ids=["get", "get_many", "counts"],
+)
+def test_a_first_pass_over_a_long_key_holds_up_neither_python_nor_other_keys(native, read):
+    """The index grows with the pass, so bytes_used tells whether another read fell inside it."""
+    m = MultiMap(int, int)
+    m.add_many(np.where(np.arange(2_000_000) % 100, 0, 1), np.arange(2_000_000))
+
+    def reads_inside_a_pass():
+        m.compact()
+        m.get(1, last=1)
+        unmarked, reads = m.bytes_used, []
+        other = threading.Thread(target=read, args=[m])
+        other.start()
+        while other.is_alive():
+            reads.append((m.bytes_used, m.get(1, last=1).item(), m.bytes_used))
+        return {row for before, row, after in reads if unmarked < before and after < m.bytes_used}
+
+    usual = native.swap_seconds_between_looks(1000)  # or a look would let go of the GIL
+    try:
+        patience = time.monotonic() + 30
+        while not (rows := reads_inside_a_pass()) and time.monotonic() < patience:
+            pass
+        assert rows == {1_999_900}
+    finally:
+        native.swap_seconds_between_looks(usual)
