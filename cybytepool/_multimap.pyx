@@ -1,7 +1,7 @@
 """MultiMap."""
 
 cimport cython
-from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint64_t
+from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
 from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Cell, Item
@@ -18,7 +18,7 @@ from cybytepool.multimap.removing cimport remove_ids
 from cybytepool.multimap.store cimport RowStore
 from cybytepool.pool.shared cimport must_retry
 from cybytepool.rows.codec cimport Codec, Columns
-from cybytepool.rows.decoded cimport with_masks
+from cybytepool.rows.decoded cimport blanks_for, with_masks
 from cybytepool.rows.ordering cimport new_sorter
 from cybytepool.runtime.arguments cimport as_size
 from cybytepool.runtime.arrays cimport items_of
@@ -239,7 +239,9 @@ cdef class MultiMap(Structure):
         """Remove a key and return its values. If it is absent: `default`, or else a KeyError."""
         if len(default) > 1:
             raise TypeError(f"pop() takes a key and at most one default, not {len(default)}")
-        values = pop_values(self, key)
+        cdef int64_t num_masks = (<RowStore>self._store).value.num_masks
+        blanks = blanks_for(num_masks) if num_masks else None
+        values = read_or_remove(self, key, EVERYTHING, True, blanks)
         if values is None and not default:
             raise KeyError(key)
         return default[0] if values is None else values
@@ -310,11 +312,11 @@ cdef Columns sought(Codec codec, object keys, bint refuses_masks=False):
 
 
 cdef object read_or_remove(
-    MultiMap owner, object key, Wanted wanted, bint removes, object read=None, uint64_t read_at=0
+    MultiMap owner, object key, Wanted wanted, bint removes, list blanks=None
 ):
-    """None if the key is absent. Otherwise its values, as yet unmasked, or True if none are wanted.
+    """None if the key is absent. Otherwise its values, or True if none are wanted.
 
-    Those `read` already, when the store's `num_writes` was `read_at`, serve if it is still that.
+    They are as yet unmasked, unless there are `blanks`: after a removal, nothing may fail.
     """
     cdef RowStore store = <RowStore>owner._store
     cdef int32_t id
@@ -327,10 +329,9 @@ cdef object read_or_remove(
             id = <int32_t>store.keys.find(cell)
             if id < 0:
                 return None
-            if read is not None and store.num_writes == read_at + 1:  # the one is this call
-                values = read
-            else:
-                values = True if wanted is None else read_one(store, id, wanted)
+            values = True if wanted is None else read_one(store, id, wanted)
+            if blanks is not None:
+                values = with_masks(values, blanks.copy())  # another attempt fills them again
             if removes:
                 remove_ids(store, &id, 1)
             return values
@@ -341,22 +342,7 @@ cdef object read_or_remove(
 
 cdef inline object values_of(MultiMap owner, object key, Wanted wanted):
     values = read_or_remove(owner, key, wanted, False)
-    return with_masks(values) if (<RowStore>owner._store).value.has_masks else values
-
-
-cdef object pop_values(MultiMap owner, object key):
-    """Masked arrays are made outside the lock, and that may fail. So they are made before the
-    removal, and again after it only if another write came between.
-    """
-    cdef RowStore store = <RowStore>owner._store
-    cdef uint64_t read_at = store.num_writes
-    read = values_of(owner, key, EVERYTHING) if store.value.has_masks else None
-    values = read_or_remove(owner, key, EVERYTHING, True, read, read_at)
-    try:
-        return with_masks(values) if store.value.has_masks else values
-    except MemoryError:  # for under a kilobyte, which dropping the first read gives back
-        read = None
-        return with_masks(values)
+    return with_masks(values) if (<RowStore>owner._store).value.num_masks else values
 
 
 cdef int64_t remove_all(RowStore store, object ids) except -1:

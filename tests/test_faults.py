@@ -478,23 +478,22 @@ def test_a_drain_for_a_read_from_cython_that_lacks_memory_loses_nothing(memory, 
     assert_loses_and_leaks_nothing(memory, Undrained, read)
 
 
-def test_a_pop_that_another_write_comes_into_survives_a_failed_allocation(memory, monkeypatch):
-    masked_array, count = np.ma.MaskedArray, 9000
-
-    def write_and_make(*parts):
-        if 0 not in m:
-            m.add(0, 0)
-        return masked_array(*parts)
-
+@pytest.mark.parametrize("count", [1, 9000])
+def test_a_pop_of_masked_fields_gives_them_or_leaves_them(memory, count):
+    rows = {"a": list(range(count)), "b": [None] + [7] * (count - 1)}
     for successes in itertools.count():
-        m, popped = MultiMap(int, arrow_field("l")), []
-        m.add_many([1] * count, range(count))
-        with monkeypatch.context() as patch, contextlib.suppress(MemoryError):
-            patch.setattr(np.ma, "MaskedArray", write_and_make)
-            if not memory.call(lambda m=m, popped=popped: popped.append(m.pop(1)), successes):
-                break
-        assert (popped[0] if popped else m[1]).tolist() == list(range(count))
-    assert list(m) == [0]
+        m, popped = MultiMap(int, dict.fromkeys(rows, arrow_field("l"))), [None]
+        m.add_many([1] * count, rows)
+        failed = True
+        with contextlib.suppress(MemoryError):
+            failed = memory.call(
+                lambda m=m, it=popped: it.__setitem__(0, m.pop(1)), successes, True
+            )
+        assert {name: it.tolist() for name, it in (popped[0] or m[1]).items()} == rows
+        if not failed:
+            break
+    assert successes > 0
+    assert len(m) == 0
 
 
 def first_failure_survived(memory, m, keys):

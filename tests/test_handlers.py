@@ -42,6 +42,12 @@ def index():
     return made
 
 
+def masked():
+    made = MultiMap(int, arrow_field("l"))
+    made.add_many(NUMBERS % 2, NUMBERS)
+    return made
+
+
 def long_stream():
     made = ByteStreams()
     made.write(0, NUMBERS.tobytes() * 5)
@@ -79,6 +85,7 @@ LONG_CALLS = {
     "counts": (rows, MultiMap.counts),
     "values": (rows, lambda it: next(reversed(it.values()))),
     "pop": (rows, lambda it: it.pop("long")),
+    "pop with masks": (masked, lambda it: it.pop(1)),
     "remove_many": (rows, lambda it: it.remove_many(iter(WORDS[:50_000]))),
     "sort": (rows, MultiMap.sort),
     "merge maps": (rows, lambda it: it.merge(it)),

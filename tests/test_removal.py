@@ -6,6 +6,7 @@ from datetime import datetime
 
 import numpy as np
 import pytest
+from map_model import FIELDS
 from samples import arrow_field
 from support import library
 
@@ -265,3 +266,15 @@ def test_a_map_forgets_that_only_removed_rows_had_nulls():
     m.compact()
     m.add(2, (None, "y"))
     assert [array.tolist() for array in m[2].values()] == [[5, None], [None, "y"]]
+
+
+@pytest.mark.parametrize("count", [1, 3000])
+@pytest.mark.parametrize("name", ["null int", "null float", "null time", "number category"])
+def test_a_popped_masked_array_is_as_good_as_one_that_is_read(name, count):
+    m = MultiMap(int, FIELDS[name][0])
+    m.add_many([1] * count, (FIELDS[name][1] * count)[:count])
+    read, popped = m[1], m.pop(1)
+    for array in read, popped:
+        array[-1], array[0] = array[0], np.ma.masked
+    assert repr(popped) == repr(read)
+    assert (popped.dtype, popped.tobytes()) == (read.dtype, read.tobytes())

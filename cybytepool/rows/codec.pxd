@@ -28,7 +28,7 @@ cdef class Columns:      # a batch's keys or values
 cdef class Codec(Record):
     cdef bint is_key
     cdef bint is_plain         # each field is a number, or a string of any size, and never null
-    cdef bint has_masks        # a field of numbers is nullable
+    cdef int64_t num_masks     # fields of numbers that are nullable
     cdef bint has_coded_numbers  # categories that are neither strings nor decimals
     cdef list described        # each field's name and type, as the start of a JSON object
     cdef Fields fields

@@ -52,7 +52,7 @@ cdef class Codec(Record):
         for place, type in enumerate(self.types):
             if is_key and type.number is not None and type.number.kind == b"f":
                 raise TypeError(f"{type.name} cannot be a float, since equal ones may differ")
-            self.has_masks |= type.is_nullable and type.number is not None
+            self.num_masks += type.is_nullable and type.number is not None
             if is_category(type):
                 dictionary = Dictionary(type, blocks, place)
                 if not is_key or dictionary.is_ordered or dictionary.declared_codes <= NARROW_CODES:

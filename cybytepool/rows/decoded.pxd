@@ -29,7 +29,9 @@ cdef class Decoded:  # one field of some keys or rows
     cdef object as_array(self, Type type)
 
 cdef Decoded decoded_keys(Keys keys, Type type, Ids ids)
-cdef object with_masks(object values)  # one such array, or a dict of them, without the lock
+# One such array, or a dict of them. Under the lock it needs blanks, made beforehand, to fill.
+cdef object with_masks(object values, list blanks=*)
+cdef list blanks_for(int64_t num_masks)
 
 
 cdef inline object make_decimal(Type type, uint64_t low, int64_t high):

@@ -78,14 +78,27 @@ cdef class Decoded:
         return array
 
 
-cdef object with_masks(object values):
+cdef object with_masks(object values, list blanks=None):
     if type(values) is tuple:
-        return np.ma.MaskedArray(*values)
+        return np.ma.MaskedArray(*values) if blanks is None else filled(blanks.pop(), values)
     if type(values) is dict:
         for name, column in (<dict>values).items():
             if type(column) is tuple:
-                values[name] = with_masks(column)
+                values[name] = with_masks(column, blanks)
     return values
+
+
+cdef list blanks_for(int64_t num_masks):
+    arrays = [np.ma.MaskedArray([0], [False]) for _ in range(num_masks)]
+    return [(array, np.ma.getmask(array)) for array in arrays]
+
+
+cdef object filled(tuple blank, tuple parts):
+    """As unpickling would fill the array and its mask, which runs no Python."""
+    for array, part in zip(blank, parts):
+        state = part.shape, part.dtype, False, call_library(part.tobytes, ())
+        call_library(np.ndarray.__setstate__, (array, state))
+    return blank[0]
 
 
 cdef object plain_array(Decoded decoded, Type type):
