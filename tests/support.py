@@ -206,16 +206,25 @@ def signal_arrives(handler, after, number=signal.SIGINT):
 
 
 @contextlib.contextmanager
+def looking_every(native, seconds):
+    """How often long calls look for signals, and share the GIL."""
+    usual = native.swap_seconds_between_looks(seconds)
+    try:
+        yield
+    finally:
+        native.swap_seconds_between_looks(usual)
+
+
+@contextlib.contextmanager
 def always_signalled(native, number, *actions):
     """The signal is due at every moment, and long calls look for it every few steps."""
-    handler, usual = native.Insistent(*actions), native.swap_seconds_between_looks(0)
-    with signal_arrives(handler, None, number):
+    handler = native.Insistent(*actions)
+    with looking_every(native, 0), signal_arrives(handler, None, number):
         try:
             signal.raise_signal(number)
             yield
         finally:
             handler.goes_on = False
-            native.swap_seconds_between_looks(usual)
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ import time
 import numpy as np
 import pytest
 from samples import no_sales, sales
-from support import BLOCK, Calling, in_threads, pattern, run, split
+from support import BLOCK, Calling, in_threads, looking_every, pattern, run, split
 
 from cybytepool import (
     ByteBlockPool,
@@ -107,6 +107,23 @@ def test_separate_pools_are_in_calls_at_the_same_time():
     assert addresses == [0, 0]
 
 
+def lets_another_thread_run(call, seconds):
+    go, ran = threading.Event(), []
+    other = threading.Thread(target=lambda: ran.append(go.wait()))
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)  # now the GIL changes hands only when it is let go
+    try:
+        other.start()
+        go.set()
+        patience = time.monotonic() + seconds
+        while not ran and time.monotonic() < patience:
+            call()
+        return bool(ran)
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
+
+
 @pytest.mark.parametrize(
     "call",
     [
@@ -121,20 +138,18 @@ def test_separate_pools_are_in_calls_at_the_same_time():
 def test_large_calls_let_other_threads_run(call):
     streams, many = ByteStreams(), np.zeros(300_000, int)
     streams.write_vints(many, many)
-    go, ran = threading.Event(), []
-    other = threading.Thread(target=lambda: ran.append(go.wait()))
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1000)  # now the GIL changes hands only when it is let go
-    try:
-        other.start()
-        go.set()
-        patience = time.monotonic() + 30
-        while not ran and time.monotonic() < patience:
-            call(streams, many)
-        assert ran
-    finally:
-        sys.setswitchinterval(interval)
-        other.join()
+    assert lets_another_thread_run(lambda: call(streams, many), seconds=30)
+
+
+@pytest.mark.skipif(sysconfig.get_config_var("Py_GIL_DISABLED"), reason="has no GIL")
+@pytest.mark.parametrize("kind", [int, float])
+def test_a_small_read_of_a_long_key_keeps_the_gil(native, kind):
+    """Beside a busy thread, taking it back would cost a thousand times the read."""
+    m = MultiMap(int, kind)
+    m.add_many(np.zeros(300_000, int), np.arange(300_000))
+    m.counts()
+    with looking_every(native, 1000):
+        assert not lets_another_thread_run(lambda: (m.get_many([0], last=5), m.counts()), 0.05)
 
 
 @pytest.mark.parametrize("victim", ["ids", "offsets"])
@@ -324,6 +339,7 @@ def test_threads_read_the_ends_of_keys_that_grow():
 def test_a_first_pass_over_a_long_key_holds_up_neither_python_nor_other_keys(native, read):
     """The index grows with the pass, so bytes_used tells whether another read fell inside it."""
     m = MultiMap(int, int)
+    m.add_many(np.arange(2, 200_000), np.arange(2, 200_000))  # so the average key is short
     m.add_many(np.where(np.arange(2_000_000) % 100, 0, 1), np.arange(2_000_000))
 
     def reads_inside_a_pass():
@@ -336,11 +352,8 @@ def test_a_first_pass_over_a_long_key_holds_up_neither_python_nor_other_keys(nat
             reads.append((m.bytes_used, m.get(1, last=1).item(), m.bytes_used))
         return {row for before, row, after in reads if unmarked < before and after < m.bytes_used}
 
-    usual = native.swap_seconds_between_looks(1000)  # or a look would let go of the GIL
-    try:
+    with looking_every(native, 1000):  # or a look would let go of the GIL
         patience = time.monotonic() + 30
         while not (rows := reads_inside_a_pass()) and time.monotonic() < patience:
             pass
-        assert rows == {1_999_900}
-    finally:
-        native.swap_seconds_between_looks(usual)
+    assert rows == {1_999_900}

@@ -15,7 +15,7 @@ from cybytepool.rows.cells cimport ROW_SLACK
 from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.decoder cimport decode_in_place, new_decoder
 from cybytepool.rows.dictionary cimport Dictionary
-from cybytepool.rows.row_index cimport LONGEST_UNMARKED, Mark, gather_last, open_near_end
+from cybytepool.rows.row_index cimport LONGEST_UNMARKED, Gap, gather_last, open_near_end, work_for
 from cybytepool.rows.short cimport decode_short
 from cybytepool.rows.tails cimport Tail, Tails, find_tail
 from cybytepool.runtime.arguments cimport as_size
@@ -24,7 +24,7 @@ from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step, run_native
 from cybytepool.storage.sections cimport Sink, Target
 from cybytepool.streams.export cimport decode_vints, export_vints
-from cybytepool.streams.gather cimport likely_bytes, select, work_for
+from cybytepool.streams.gather cimport likely_bytes, select
 from cybytepool.streams.single cimport open_stream
 from cybytepool.structs cimport Output
 
@@ -69,7 +69,7 @@ cdef object count_values(RowStore store, object ids):
     cdef int64_t* counts
     select(&store.streams, integers_or_all(ids, &room), &some)
     array = new_array(some.size, INT64, &counts)
-    cdef int64_t work = work_for(&some, some.size)
+    cdef int64_t work = work_for(&some, some.size, 0)
     try:
         run_native(work, gather_last, &store.index, none, &some, 0, some.size, NULL, counts)
     except ValueError as error:
@@ -124,7 +124,7 @@ cdef list read_vints(
     cdef Target memory = Target()
     cdef Tails tails = Tails(store.value.fields, last)
     cdef Sink* sink = memory.begin(likely_size(tails, selection, count[0]))
-    cdef int64_t work = work_for(selection, count[0])
+    cdef int64_t work = work_for(selection, count[0], last)
     count[0] = run_native(
         work, gather_last, &store.index, tails, selection, start, count[0], sink, offsets + 1
     )
@@ -222,13 +222,13 @@ cdef object read_one(RowStore store, int64_t id, Wanted wanted):
     cdef uint8_t[2 * LONGEST_UNMARKED + ROW_SLACK] data
     cdef int64_t most = LONGEST_UNMARKED
     cdef SliceReader reader
-    cdef Mark[2] pair
+    cdef Gap gap
     cdef Tail tail
     try:
         if wanted.last == INT64_MAX:
             open_stream(&store.streams, id, &reader)
         else:
-            open_near_end(&store.index, &store.streams, id, wanted.last, &reader, pair)
+            open_near_end(&store.index, &store.streams, id, wanted.last, &reader, &gap)
             most *= 2  # as marks can be further apart than that
         tail.rows = Span(&data[0], read_bytes(store.streams.pool, &reader, data, most))
         if not reader_eof(&reader):

@@ -10,7 +10,7 @@ from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.fields cimport (
     CODE, SIGNED, STRING, TIME, UNSIGNED, WIDE, Kind, decode, is_one_vint,
 )
-from cybytepool.rows.row_index cimport gather_last
+from cybytepool.rows.row_index cimport gather_last, work_for
 from cybytepool.rows.tails cimport Tails
 from cybytepool.runtime.arrays cimport BOOL, INT32, INT64, UINT8, V16, adopt_array
 from cybytepool.runtime.errors cimport value_error
@@ -22,7 +22,7 @@ from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step, p
 from cybytepool.runtime.utf8 cimport is_ascii, is_utf8
 from cybytepool.storage.runs cimport Runs, runs_get
 from cybytepool.storage.sections cimport sink_size, sink_write
-from cybytepool.streams.gather cimport select, work_for
+from cybytepool.streams.gather cimport select
 from cybytepool.streams.pages cimport runs_of
 from cybytepool.structs cimport PAGE_IDS
 
@@ -296,7 +296,7 @@ cdef class Decoder:
     cdef int64_t take_streams(
         self, const Selection* selection, int64_t start, int64_t count, int64_t* ends
     ) except -1:
-        cdef int64_t work = work_for(selection, count)
+        cdef int64_t work = work_for(selection, count, self.last)
         return run_native(work, gather_rows, <void*>self, selection, start, count, ends)
 
     cdef int take_bytes(self, const uint8_t* data, int64_t count, int64_t* ends) except -1:

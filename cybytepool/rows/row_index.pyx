@@ -1,5 +1,6 @@
 """Marking long keys, and reading from their marks."""
 
+from cpython.pystate cimport PyThreadState
 from libc.stdint cimport INT64_MAX, uint64_t, uint8_t
 from libc.string cimport memset
 
@@ -11,11 +12,11 @@ from cybytepool.pool.calls cimport reader_read
 from cybytepool.rows.cells cimport ROW_SLACK, find_row, refuse_row
 from cybytepool.rows.fields cimport Fields
 from cybytepool.rows.tails cimport Tail, cut, find_tail
-from cybytepool.runtime.interpreter cimport known_thread
+from cybytepool.runtime.interpreter cimport has_gil, known_thread
 from cybytepool.runtime.lock cimport end_turn, take_turn
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.memory cimport allocate, deallocate, grow_array
-from cybytepool.runtime.pacing cimport Steps, in_steps, next_step, pace
+from cybytepool.runtime.pacing cimport MUCH_WORK, Steps, in_steps, next_step, pace
 from cybytepool.runtime.system cimport atomic_add
 from cybytepool.storage.sections cimport sink_put, sink_size, sink_write
 from cybytepool.streams.gather cimport fixed_sink, gather
@@ -23,15 +24,21 @@ from cybytepool.streams.single cimport open_stream
 from cybytepool.structs cimport PAGE_IDS
 
 
+cdef extern from "Python.h" nogil:
+    PyThreadState* PyEval_SaveThread()
+    void PyEval_RestoreThread(PyThreadState* state)
+
 cdef enum:
     MARKS_PAGE = 16  # keys
 
-cdef struct Walk:  # along one key's rows
+cdef struct Walk:  # along the rows of one long key after another
     Fields fields
     const Pool* pool
     SliceReader reader
-    uint8_t* data  # some that have been copied
+    uint8_t* data            # some that have been copied
     int64_t capacity
+    int64_t work             # bytes copied so far
+    PyThreadState* released  # if it has let go of the GIL
 
 
 # The table
@@ -60,15 +67,15 @@ cdef int enlarge(
 
 cdef int begin_turn(RowIndex* index, const Pool* pool) except -1 nogil:
     take_turn((<Blocks>pool.owner).lock, <int64_t>known_thread())
-    if index.is_changing:  # a fork left it half changed
+    if index.is_changing:  # a fork left it half changed, so it cannot even be freed
         memset(index, 0, sizeof(RowIndex))
 
 
 cdef int add_mark(RowIndex* index, const Pool* pool, int64_t id, Mark mark) except -1 nogil:
-    """A key's last mark moves on, and leaves another behind once it is far from the one before."""
+    """A key's latest mark moves on, until it is far from the one before and stays behind."""
     cdef Marks** page
     cdef Marks* marks
-    cdef const Mark* last
+    cdef const Mark* latest
     cdef int64_t capacity
     begin_turn(index, pool)
     index.is_changing = True
@@ -78,39 +85,39 @@ cdef int add_mark(RowIndex* index, const Pool* pool, int64_t id, Mark mark) exce
         capacity = MARKS_PAGE if page[0] else 0
         enlarge(index, page, &capacity, MARKS_PAGE, sizeof(Marks))
         marks = &page[0][id % MARKS_PAGE]
-        enlarge(index, &marks.items, &marks.capacity, marks.last + 2, sizeof(Mark))
-        last = &marks.items[marks.last]
-        if mark.offset > last.offset:  # or another reader is further on
-            if marks.last == 0 or 2 * (last.offset - last[-1].offset) > LONGEST_UNMARKED:
-                marks.last += 1
-            marks.items[marks.last] = mark
+        enlarge(index, &marks.items, &marks.capacity, marks.latest + 2, sizeof(Mark))
+        latest = &marks.items[marks.latest]
+        if mark.offset > latest.offset:  # or another reader is further on
+            if marks.latest == 0 or 2 * (latest.offset - latest[-1].offset) > LONGEST_UNMARKED:
+                marks.latest += 1
+            marks.items[marks.latest] = mark
     finally:
         index.is_changing = False
         end_turn((<Blocks>pool.owner).lock)
 
 
 cdef int find_marks(
-    RowIndex* index, const Pool* pool, int64_t id, int64_t last, Mark* pair
+    RowIndex* index, const Pool* pool, int64_t id, int64_t last, Gap* gap
 ) except -1 nogil:
-    """Give the two between which the last of its marked rows begin: zeros, if it has none."""
+    """The gap in which the `last` of a key's marked rows begin: zeros, if it has no marks."""
     cdef const Marks* marks = NULL
     cdef int64_t i
-    memset(pair, 0, 2 * sizeof(Mark))
+    memset(gap, 0, sizeof(Gap))
     begin_turn(index, pool)
     if id // MARKS_PAGE < index.capacity and index.pages[id // MARKS_PAGE]:
         marks = &index.pages[id // MARKS_PAGE][id % MARKS_PAGE]
     if marks and marks.items:
-        i = marks.last
-        while i and marks.items[marks.last].num_rows - marks.items[i].num_rows < last:
+        i = marks.latest
+        while i and marks.items[marks.latest].num_rows - marks.items[i].num_rows < last:
             i -= 1
-        pair[0], pair[1] = marks.items[i], marks.items[min(i + 1, marks.last)]
+        gap[0] = Gap(marks.items[i], marks.items[min(i + 1, marks.latest)])
     end_turn((<Blocks>pool.owner).lock)
 
 
 # One long key
 
 cdef int move_on_to(const Pool* pool, SliceReader* reader, Mark* mark) except -1 nogil:
-    """On the way, give it a slice that begins shortly before it."""
+    """Move the reader on, and note in the mark a slice that it passes shortly before."""
     cdef int64_t distance = mark.offset - reader_tell(reader)
     reader_read(pool, reader, NULL, max(distance - 2 * LAST_LEVEL_SIZE, 0))
     if reader.following.size and reader.passed <= mark.offset:
@@ -120,24 +127,29 @@ cdef int move_on_to(const Pool* pool, SliceReader* reader, Mark* mark) except -1
 
 cdef int open_near_end(
     RowIndex* index, const Streams* streams, int64_t id, int64_t last, SliceReader* reader,
-    Mark* pair,
+    Gap* gap,
 ) except -1 nogil:
+    cdef Mark* mark = &gap.start
     open_stream(streams, id, reader)
-    find_marks(index, streams.pool, id, last, pair)
-    if pair.slice.size:
-        reader.next, reader.following, reader.passed = reader.stop, pair.slice, pair.slice_offset
+    find_marks(index, streams.pool, id, last, gap)
+    if mark.slice.size:
+        reader.next, reader.following, reader.passed = reader.stop, mark.slice, mark.slice_offset
     else:  # a run is passed in one step
-        reader.next += min(pair.offset, <int64_t>(reader.stop - reader.next))
-    return move_on_to(streams.pool, reader, pair) if pair.offset else 0
+        reader.next += min(mark.offset, <int64_t>(reader.stop - reader.next))
+    return move_on_to(streams.pool, reader, mark) if mark.offset else 0
 
 
 cdef int copy_next(Walk* walk, SliceReader* reader, int64_t most, Span* some) except -1 nogil:
+    """Only the walk can tell how long it is, so it lets go of the GIL once it has done much."""
+    if walk.work >= MUCH_WORK and has_gil():
+        walk.released = PyEval_SaveThread()
     grow_array(&walk.data, &walk.capacity, most + ROW_SLACK, 1)
     some[0] = Span(walk.data, reader_read(walk.pool, reader, walk.data, most))
+    walk.work += some.size
 
 
 cdef int pass_rows(Walk* walk, Mark* mark) except -1 nogil:
-    """Move both past some. A long row goes by itself, so that no read of later ones passes it."""
+    """Move the walk and the mark on. A long row goes alone, so no read of later ones passes it."""
     cdef SliceReader* reader = &walk.reader
     cdef SliceReader ahead = reader[0]
     cdef Span some
@@ -157,34 +169,27 @@ cdef int pass_rows(Walk* walk, Mark* mark) except -1 nogil:
 
 
 cdef int64_t read_marked(
-    RowIndex* index, Tails tails, const Streams* streams, int64_t id, Sink* out
+    RowIndex* index, Walk* walk, const Streams* streams, int64_t id, int64_t last, Sink* out
 ) except -1 nogil:
-    """Write its last rows to `out`, unless that is NULL. Return how many it has in all."""
-    cdef Mark[2] pair
-    cdef Walk walk
+    """Write a key's last rows to `out`, unless that is NULL. Return how many it has in all."""
+    cdef Gap gap
     cdef Tail tail
-    cdef Mark end
-    walk.fields, walk.pool, walk.data, walk.capacity = tails.fields, streams.pool, NULL, 0
-    open_near_end(index, streams, id, 0, &walk.reader, pair)
-    end = pair[0]
-    try:
+    open_near_end(index, streams, id, 0, &walk.reader, &gap)
+    cdef Mark end = gap.start
+    while not reader_eof(&walk.reader):
+        pass_rows(walk, &end)
+        add_mark(index, streams.pool, id, end)
+        pace()
+    if out:
+        open_near_end(index, streams, id, last, &walk.reader, &gap)
+        copy_next(walk, &walk.reader, gap.end.offset - gap.start.offset, &tail.rows)
+        find_tail(Tails(walk.fields, last - (end.num_rows - gap.end.num_rows)), tail.rows, &tail)
+        sink_write(out, tail.rows.data, tail.rows.size)
         while not reader_eof(&walk.reader):
-            pass_rows(&walk, &end)
-            add_mark(index, streams.pool, id, end)
-            pace()
-        if out:
-            open_near_end(index, streams, id, tails.last, &walk.reader, pair)
-            tails.last -= end.num_rows - pair[1].num_rows  # leaving those wanted from between them
-            copy_next(&walk, &walk.reader, pair[1].offset - pair[0].offset, &tail.rows)
-            find_tail(tails, tail.rows, &tail)
+            copy_next(walk, &walk.reader, LONGEST_UNMARKED, &tail.rows)
             sink_write(out, tail.rows.data, tail.rows.size)
-            while not reader_eof(&walk.reader):
-                copy_next(&walk, &walk.reader, LONGEST_UNMARKED, &tail.rows)
-                sink_write(out, tail.rows.data, tail.rows.size)
-                pace()
-        return end.num_rows
-    finally:
-        deallocate(walk.data)
+            pace()
+    return end.num_rows
 
 
 # Many keys
@@ -200,14 +205,18 @@ cdef int64_t gather_last(
     cdef int64_t size = min(count, PAGE_IDS) * LONGEST_UNMARKED
     cdef uint8_t* data = <uint8_t*>allocate(size + ROW_SLACK, 1)
     cdef int64_t[PAGE_IDS + 1] offsets
+    cdef const Streams* streams = selection.streams
+    cdef Walk walk
     cdef Sink sink
     cdef Tail tail
     cdef uint64_t id
     cdef int64_t i
+    memset(&walk, 0, sizeof(Walk))
+    walk.fields, walk.pool = tails.fields, streams.pool
     short_keys.enough, short_keys.longest, offsets[0] = INT64_MAX, LONGEST_UNMARKED, 0
     try:
         while next_step(&step):
-            sink = fixed_sink(selection.streams, data, size)
+            sink = fixed_sink(streams, data, size)
             gather(&short_keys, start + step.start, step.count, &sink, &offsets[1])
             for i in range(step.count):
                 find_tail(tails, Span(data + offsets[i], offsets[i + 1] - offsets[i]), &tail)
@@ -215,8 +224,8 @@ cdef int64_t gather_last(
                     id = start + step.start + i
                     if selection.ids:
                         load_integers(selection.ids, ANY, id, 1, &id)
-                    if id < <uint64_t>selection.streams.size:
-                        tail.num_before = read_marked(index, tails, selection.streams, id, out)
+                    if id < <uint64_t>streams.size:
+                        tail.num_before = read_marked(index, &walk, streams, id, tails.last, out)
                 elif out:
                     sink_put(out, tail.rows.data, tail.rows.size)
                 ends[step.start + i] = sink_size(out) if out else tail.num_before
@@ -225,3 +234,6 @@ cdef int64_t gather_last(
         return count
     finally:
         deallocate(data)
+        deallocate(walk.data)
+        if walk.released:
+            PyEval_RestoreThread(walk.released)

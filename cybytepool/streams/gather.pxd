@@ -6,7 +6,7 @@ from libc.stdint cimport INT64_MAX, int64_t, uint8_t
 
 from cybytepool.inputs.integers cimport Integers
 from cybytepool.runtime.machine cimport Span
-from cybytepool.runtime.pacing cimport ITEM_WORK, Steps
+from cybytepool.runtime.pacing cimport Steps
 from cybytepool.storage.sections cimport Sink
 from cybytepool.streams.trails cimport Trails
 from cybytepool.structs cimport Streams, streams_num_bytes
@@ -66,10 +66,6 @@ cdef inline int64_t likely_bytes(const Selection* selection, int64_t count) noex
     """Of so many of its streams."""
     cdef int64_t size = streams_num_bytes(selection.streams)
     return <int64_t>(size * min(1.0, <double>count / max(selection.streams.size, 1)))
-
-
-cdef inline int64_t work_for(const Selection* selection, int64_t count) noexcept nogil:
-    return ITEM_WORK * count + min(likely_bytes(selection, count), selection.enough)
 
 
 cdef inline int64_t count_reaching(
