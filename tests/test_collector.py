@@ -154,6 +154,34 @@ def test_nor_does_a_full_pool_or_a_damaged_file(undisturbed, tmp_path):
         writer_of(bytes(30 * BLOCK), ByteBlockPool(max_bytes=9 * BLOCK))
 
 
+def test_nor_does_a_pop_while_another_thread_takes_the_spare_tuples(native):
+    """Then even packing a call's arguments allocates."""
+    m, seen, kept, done = MultiMap(int, arrow_field("l")), [], [], threading.Event()
+
+    def hoard():
+        while not done.wait(1e-4):
+            kept.append([(it,) for it in range(50)])
+
+    def note(*_):
+        if native.num_holds():
+            seen.append(True)
+
+    hoarder, thresholds = threading.Thread(target=hoard), gc.get_threshold()
+    hoarder.start()
+    gc.callbacks.append(note)
+    gc.set_threshold(1, 10**9, 10**9)
+    try:
+        for _ in range(20):
+            m.add_many(np.ones(300_000, int), np.arange(300_000))
+            assert len(m.pop(1)) == 300_000
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.remove(note)
+        done.set()
+        hoarder.join()
+    assert not seen
+
+
 def test_every_write_from_a_finalizer_is_stored():
     index, streams = InvertedIndex(), ByteStreams()
     writers = [writer_of(b"", streams.pool) for _ in range(3000)]

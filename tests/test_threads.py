@@ -141,6 +141,14 @@ def test_large_calls_let_other_threads_run(call):
     assert lets_another_thread_run(lambda: call(streams, many), seconds=30)
 
 
+def test_so_does_a_read_of_one_long_last_row(native):
+    m = MultiMap(int, bytes)
+    m.add(0, bytes(4_000_000))
+    m.counts()
+    with looking_every(native, 1000):
+        assert lets_another_thread_run(lambda: m.get_many([0], last=1), seconds=30)
+
+
 @pytest.mark.skipif(sysconfig.get_config_var("Py_GIL_DISABLED"), reason="has no GIL")
 @pytest.mark.parametrize("kind", [int, float])
 def test_a_small_read_of_a_long_key_keeps_the_gil(native, kind):

@@ -97,7 +97,7 @@ cdef object filled(tuple blank, tuple parts):
     """As unpickling would fill the array and its mask, which runs no Python."""
     for array, part in zip(blank, parts):
         state = part.shape, part.dtype, False, call_library(part.tobytes, ())
-        call_library(np.ndarray.__setstate__, (array, state))
+        call_library(np.ndarray.__setstate__.__get__(array), (state,))  # unbound, it may collect
     return blank[0]
 
 

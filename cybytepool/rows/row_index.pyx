@@ -140,8 +140,8 @@ cdef int open_near_end(
 
 
 cdef int copy_next(Walk* walk, SliceReader* reader, int64_t most, Span* some) except -1 nogil:
-    """Only the walk can tell how long it is, so it lets go of the GIL once it has done much."""
-    if walk.work >= MUCH_WORK and has_gil():
+    """Only the walk can tell what work it has, so it lets go of the GIL once that is much."""
+    if walk.work + most >= MUCH_WORK and has_gil():
         walk.released = PyEval_SaveThread()
     grow_array(&walk.data, &walk.capacity, most + ROW_SLACK, 1)
     some[0] = Span(walk.data, reader_read(walk.pool, reader, walk.data, most))
