@@ -33,7 +33,7 @@ LEVELS = {
     "multimap.batches multimap.comparing multimap.merging rows.codec",
     "-O3": "_pool _slice_files core.slices pool.calls pool.shared inputs columns.chunk streams "
     "keys rows.encoder rows.decoder rows.ordering runtime.sorting text.normalize text.words "
-    "columns.few multimap.adding rows.short index.indexing index.matrices",
+    "columns.column multimap.adding rows.short index.indexing index.matrices",
 }
 MSVC_MODES = {"release": ["/O2"], "debug": ["/Od"]}
 MSVC_FLAGS = ["/utf-8"]  # the C quotes our source, which is not all ASCII

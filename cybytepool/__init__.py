@@ -34,7 +34,7 @@ from cybytepool._slice_files import ByteSliceReader, ByteSliceWriter
 from cybytepool._streams import ByteStreams
 from cybytepool._tables import IntTable, TermTable, Vocabulary
 from cybytepool.core.allocator import Allocator, DirectAllocator, RecyclingAllocator
-from cybytepool.runtime.exceptions import BadFileError, BadPickleError, PoolFullError
+from cybytepool.runtime.exceptions import BadFileError, BadPickleError, InexactError, PoolFullError
 from cybytepool.runtime.workers import get_num_threads, set_num_threads
 from cybytepool.storage.files import load
 from cybytepool.text.words import split_words
@@ -57,6 +57,7 @@ __all__ = [
     "ByteSliceWriter",
     "ByteStreams",
     "DirectAllocator",
+    "InexactError",
     "IntTable",
     "InvertedIndex",
     "MultiMap",

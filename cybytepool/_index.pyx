@@ -4,14 +4,15 @@ cimport cython
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from cybytepool.columns.chunk cimport EITHER, as_string
-from cybytepool.columns.column cimport Column, Progress, read_integers, run_batch
+from cybytepool.columns.batch cimport Progress, read_integers, run_batch
+from cybytepool.columns.column cimport Column
+from cybytepool.columns.typed cimport TERM, Type
 from cybytepool.index.documents cimport DocumentReader
 from cybytepool.index.indexing cimport add_documents, merge_index
 from cybytepool.index.matrices cimport Counts, count_documents, counts_free, read_matrix
 from cybytepool.index.store cimport MAX_COUNT, IndexStore, TermState, docs_stream, state_of
 from cybytepool.index.tokens cimport Documents, token_lists, utf8_texts
-from cybytepool.inputs.cells cimport Cell
+from cybytepool.inputs.cells cimport Item
 from cybytepool.inputs.integers cimport ANY, LOAD_STEP, Integers, integers_of, load_integers
 from cybytepool.inputs.strings cimport forget_ids, strings_of
 from cybytepool.keyed.store cimport acquire_store, attempt, lock_store, locked, open_store
@@ -28,8 +29,11 @@ from cybytepool.structs cimport csr, int64s
 import numpy as np
 
 from cybytepool._tables import Vocabulary
+from cybytepool.columns.forms import READ_ID
 from cybytepool.runtime.arguments import shown
 from cybytepool.storage.classes import opens
+
+cdef Type DOC = Type(READ_ID, "doc", "docs")
 
 
 @cython.no_gc_clear
@@ -125,7 +129,7 @@ cdef class InvertedIndex(Structure):
     def doc_lengths(self, docs: ArrayLike | None = None) -> np.ndarray:
         """The number of tokens in each document, or in each of `docs`, as an int32 array."""
         cdef IndexStore store = self._store
-        cdef Column chosen = read_integers(docs, ANY, "docs")
+        cdef Column chosen = read_integers(DOC, docs)
         cdef int32_t* out
         lock_store(store, False)
         try:
@@ -310,12 +314,13 @@ cdef object read_term(InvertedIndex owner, object term, bint want_positions):
     cdef int32_t* frequency_items
     cdef int32_t* position_items
     cdef Postings postings
-    cdef int64_t total
-    cdef Cell cell
-    term = as_string(term, EITHER, &cell.string)
+    cdef int64_t id, total
+    cdef Item item
+    term = TERM.take(term, &item, True)
     while attempt(store, False):
         try:
-            postings_open(&store.view, store.keys.find(cell), &postings)
+            id = -1 if term is None else store.keys.find(item.cell)
+            postings_open(&store.view, id, &postings)
             docs = new_array(postings.num_docs, INT32, &doc_items)
             frequencies = new_array(postings.num_docs, INT32, &frequency_items)
             total = run_native(4 * len(docs), read_postings, postings, doc_items, frequency_items)

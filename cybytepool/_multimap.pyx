@@ -3,11 +3,14 @@
 cimport cython
 from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
+from cybytepool.columns.batch cimport line_up, read_alone
+from cybytepool.columns.column cimport Column
+from cybytepool.columns.records cimport take_plain_row
 from cybytepool.columns.typed cimport Type
-from cybytepool.inputs.cells cimport Cell, Item
+from cybytepool.inputs.cells cimport Item
 from cybytepool.keyed.iterators cimport iterate_keys
 from cybytepool.keyed.store cimport attempt, id_of, locked, open_store
-from cybytepool.multimap.adding cimport add_batch, add_one
+from cybytepool.multimap.adding cimport add_batch, add_one, add_table
 from cybytepool.multimap.comparing cimport have_equal_rows
 from cybytepool.multimap.merging cimport merge_rows
 from cybytepool.multimap.numbers cimport view_of
@@ -32,6 +35,7 @@ from types import GenericAlias
 
 import numpy as np
 
+from cybytepool.columns.tables import stream_by
 from cybytepool.multimap import arrow_stream, views
 from cybytepool.multimap.batches import BatchReader
 from cybytepool.multimap.values import ValueIterator
@@ -72,6 +76,17 @@ cdef class MultiMap(Structure):
     def __class_getitem__(cls, values: object) -> GenericAlias:
         return GenericAlias(cls, values)
 
+    @classmethod
+    def from_table(cls, table: object, by: str | list[str]) -> MultiMap:
+        """Group a table by a column, or by a list of them, a batch at a time. It keeps its types.
+
+        The table is anything with an Arrow stream, or a Parquet file or a dataset of pyarrow's.
+        """
+        key, value, rows = stream_by(table, by)
+        cdef MultiMap made = MultiMap(key, value)
+        add_table(made._store, rows)
+        return made
+
     def __repr__(self) -> str:
         return f"<MultiMap: {len(self)} keys, {self.bytes_used} bytes used>"
 
@@ -79,9 +94,13 @@ cdef class MultiMap(Structure):
         return (<RowStore>self._store).size()
 
     def __contains__(self, key: object) -> bool:
-        cdef Cell cell
-        key = find_key((<RowStore>self._store).key, key, &cell)
-        return key is not None and id_of(<RowStore>self._store, cell, False) >= 0
+        cdef RowStore store = <RowStore>self._store
+        cdef Item item
+        if (key := find_key(store.key, key, &item)) is None:
+            return False
+        if item.is_null:
+            return read_or_remove(self, None, wanted=None, removes=False) is not None
+        return id_of(store, item.cell, False) >= 0
 
     def __iter__(self) -> Iterator[object]:
         return iterate_keys(<RowStore>self._store, False)
@@ -101,11 +120,9 @@ cdef class MultiMap(Structure):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, MultiMap):
             return NotImplemented
-        try:
-            check_types(self, other)
-        except TypeError:
-            return False
         cdef RowStore ours = self._store, theirs = (<MultiMap>other)._store
+        if not have_same_types(ours, theirs):
+            return False
         return ours is theirs or locked(ours, False, lambda: have_equal_rows(ours, theirs), theirs)
 
     def __array__(self, dtype: object = None, copy: object = None) -> np.ndarray:
@@ -171,9 +188,15 @@ cdef class MultiMap(Structure):
         """Append one value to a key's. With fields, it is a tuple, a dict or a record."""
         add_one(<RowStore>self._store, key, value)
 
-    def add_many(self, keys: object, values: object) -> None:
-        """Append values[i] to keys[i]'s, for every i. With fields, either is a table or rows."""
-        add_batch(<RowStore>self._store, keys, values)
+    def add_many(self, keys: object, values: object = None) -> None:
+        """Append values[i] to keys[i]'s, for every i. With fields, either is a table or rows.
+
+        add_many(table) finds both by name, and takes a stream a batch at a time.
+        """
+        if values is None:
+            add_table(<RowStore>self._store, keys)
+        else:
+            add_batch(<RowStore>self._store, keys, values)
 
     def get_many(
         self, keys: ArrayLike, *, fields: str | list[str] | None = None, last: int | None = None
@@ -213,7 +236,7 @@ cdef class MultiMap(Structure):
         cdef int64_t least = as_size(min_count, "min_count")
         keys, offsets, columns = locked(store, False, lambda: read_all(store, least, wanted))
         values = with_masks(store.value.arrays_of(columns, wanted.places))
-        return store.key.arrays_of(keys), offsets, values
+        return with_masks(store.key.arrays_of(keys)), offsets, values
 
     def to_arrow(
         self, keys: ArrayLike | None = None, *, fields: str | list[str] | None = None,
@@ -227,11 +250,13 @@ cdef class MultiMap(Structure):
         return stream_of(self, None, None, None, 1)
 
     def merge(self, other: MultiMap) -> None:
-        """Append each key's values in `other`, whose types are the same: all of them, or none."""
+        """Append each key's values in `other`, converted as by add_many(): all of them, or none."""
         if not isinstance(other, MultiMap):
             raise TypeError(f"other must be a MultiMap, not {shown(other, True)}")
-        check_types(self, other)
         cdef RowStore store = self._store, source = (<MultiMap>other)._store
+        if not have_same_types(store, source) or has_more_nullables(source.key, store.key):
+            other = converted(other, store)
+            source = (<MultiMap>other)._store
         if not locked(store, True, lambda: merge_rows(store, source), source):
             self.merge(copying.copy(other))  # which has no removed keys
 
@@ -253,17 +278,25 @@ cdef class MultiMap(Structure):
         cdef Columns table = sought(store.key, keys, refuses_masks=True)
         return locked(store, True, lambda: remove_all(store, ids_of(store, table)))
 
-    def trim(self, last: int) -> None:
-        """Keep only so many of each key's values: the last."""
+    def trim(self, last: int | None = None, *, first: int | None = None) -> None:
+        """Keep only so many of each key's values: the last, or the first."""
         cdef RowStore store = self._store
-        cdef int64_t count = as_size(last, "last")
+        if (last is None) == (first is None):
+            raise TypeError("trim() takes exactly one of last and first")
+        name = "last" if first is None else "first"
+        cdef int64_t count = as_size(last if first is None else first, name)
         if count == 0:
-            raise ValueError("last is 0, but a key always has a value: call clear() instead")
+            raise ValueError(f"{name} is 0, but a key always has a value: call clear() instead")
+        count = count if first is None else -count
         locked(store, True, lambda: store.rewrite(count, None))
 
-    def sort(self, by: str | list[str] | None = None, *, unique: bool = False) -> None:
+    def sort(
+        self, by: str | list[str] | None = None, *, descending: bool | list[bool] = False,
+        unique: bool = False,
+    ) -> None:
         """Sort each key's values, stably, by those fields or by all. NaN, NaT and nulls go last.
 
+        `descending` is for all those fields, or has an item for each.
         With `unique`, of values that are equal in those fields only the first is kept.
 
         >>> tags = MultiMap(int, str)
@@ -276,19 +309,24 @@ cdef class MultiMap(Structure):
         cdef list places = store.value.places_of(by, "by")
         if not places:
             raise ValueError("by must name at least one field")
+        cdef list flags = directions(descending, len(places))
         cdef bint once = unique
-        locked(store, True, lambda: store.rewrite(INT64_MAX, new_sorter(store.value, places, once)))
+        locked(
+            store, True,
+            lambda: store.rewrite(INT64_MAX, new_sorter(store.value, places, flags, once)),
+        )
 
 
 @opens("MultiMap")
 def _open(Source source not None) -> MultiMap:
     stored = source.section()
     source.check_sections()
-    (key, key_states), (value, value_states) = schema.parse(bytes(stored))
+    (key, key_states), (value, value_states), null_id = schema.parse(bytes(stored))
     cdef MultiMap opened = MultiMap(key, value)
     cdef RowStore store = opened._store
     store.key.restore(key_states)
     store.value.restore(value_states)
+    store.keys.null_id = null_id
     open_store(store, source)
     return opened
 
@@ -298,17 +336,36 @@ cdef object types_of(Codec codec):
     return types[None] if codec.names is None else types
 
 
-cdef inline object find_key(Codec codec, object key, Cell* cell):
-    """Return what keeps `cell` valid, or None if no such key can be there."""
+cdef list directions(object descending, Py_ssize_t count):
+    is_several = isinstance(descending, (list, tuple, np.ndarray))
+    cdef list flags = list(descending) if is_several else [descending] * count
+    if not all([isinstance(flag, (bool, np.bool_)) for flag in flags]):
+        raise TypeError(f"descending must be a bool or a list of them: {shown(descending, True)}")
+    if len(flags) != count:
+        raise ValueError(f"descending has {len(flags)} items, for {count} fields to sort by")
+    return [bool(flag) for flag in flags]
+
+
+cdef inline object find_key(Codec codec, object key, Item* item):
+    """Return what keeps `item` valid, or None if no such key can be there."""
     if codec.names is None:
-        return (<Type>codec.types[0]).find_cell(key, cell)
+        return key if take_plain_row(codec, key, item) else codec.to_items(key, item, True)
     cdef Memory items = new_memory(codec.fields.size * sizeof(Item))
-    key = codec.find_items(key, <Item*>items.data)
-    return None if key is None else (key, codec.key_of(<Item*>items.data, cell))
+    key = codec.to_items(key, <Item*>items.data, True)
+    return None if key is None else (key, codec.key_of(<Item*>items.data, item))
 
 
 cdef Columns sought(Codec codec, object keys, bint refuses_masks=False):
-    return codec.table_of(codec.read_sought(keys, refuses_masks))
+    cdef list columns
+    if codec.names is None:
+        columns = [read_alone(<Type>codec.types[0], keys, None)]
+    else:
+        line_up(arguments := codec.arguments_in(keys), None)
+        columns = codec.read(arguments, True)
+    for column, field in zip(columns, codec.types) if refuses_masks else ():
+        if (<Column>column).has_bools and (<Type>field).letter != b"b":
+            raise TypeError("keys are booleans: pass the keys that this mask picks")
+    return codec.table_of(columns)
 
 
 cdef object read_or_remove(
@@ -320,13 +377,13 @@ cdef object read_or_remove(
     """
     cdef RowStore store = <RowStore>owner._store
     cdef int32_t id
-    cdef Cell cell
-    key = find_key(store.key, key, &cell)
+    cdef Item item
+    key = find_key(store.key, key, &item)
     if key is None:
         return None
     while attempt(store, removes):
         try:
-            id = <int32_t>store.keys.find(cell)
+            id = <int32_t>(store.keys.null_id if item.is_null else store.keys.find(item.cell))
             if id < 0:
                 return None
             values = True if wanted is None else read_one(store, id, wanted)
@@ -349,10 +406,30 @@ cdef int64_t remove_all(RowStore store, object ids) except -1:
     return remove_ids(store, <int32_t*>items_of(ids), len(ids))
 
 
-cdef int check_types(MultiMap owner, MultiMap other) except -1:
-    cdef RowStore ours = owner._store, theirs = other._store
-    schema.check_merge(ours.key.forms(), theirs.key.forms(), "key")
-    schema.check_merge(ours.value.forms(), theirs.value.forms(), "value")
+cdef bint have_same_types(RowStore a, RowStore b) except -1:
+    are_alike = schema.are_alike
+    return are_alike(a.key.forms(), b.key.forms()) and are_alike(a.value.forms(), b.value.forms())
+
+
+cdef bint has_more_nullables(Codec a, Codec b) except -1:
+    return any([(<Type>x).is_nullable > (<Type>y).is_nullable for x, y in zip(a.types, b.types)])
+
+
+cdef MultiMap converted(MultiMap other, RowStore like):
+    """From a copy, so that it has what `other` had at one moment."""
+    cdef MultiMap made = MultiMap(types_of(like.key), types_of(like.value))
+    cdef RowStore source = other._store
+    cdef Codec ours, theirs
+    for ours, theirs in (like.key, source.key), (like.value, source.value):
+        if not set(ours.names or [None]) <= set(theirs.names or [None]):
+            raise TypeError(
+                f"cannot merge a MultiMap of {ours.plural} with the fields {theirs.names or []} "
+                f"into one with {ours.names or []}"
+            )
+    new_reader = partial(BatchReader, (<MultiMap>copying.copy(other))._store, None, EVERYTHING, 1)
+    for keys, values in arrow_stream.rows_of(new_reader, source.key.forms(), source.value.forms()):
+        made.add_many(keys, values)
+    return made
 
 
 cdef object stream_of(MultiMap owner, object keys, object fields, object last, object min_count):

@@ -5,13 +5,13 @@ from libc.stdint cimport INT64_MAX, uint8_t
 from libc.string cimport memchr
 
 from cybytepool._pool cimport ByteBlockPool, as_pool
+from cybytepool.columns.typed cimport VINT, as_number
 from cybytepool.core.pool cimport pool_at
 from cybytepool.core.slices cimport (
     FIRST_LEVEL_SIZE, MARKER, SliceWriter, read_bytes, reader_eof, reader_read_byte,
     reader_read_vint, reader_take, reader_tell, write_if_room, writer_address, writer_level,
     writer_room,
 )
-from cybytepool.inputs.integers cimport VALUE, as_unsigned
 from cybytepool.pool.blocks cimport ledger_of
 from cybytepool.pool.calls cimport reader_open, reader_read, writer_start, writer_write
 from cybytepool.pool.ledger cimport Entry, Ledger, find_end, most_room, set_end
@@ -270,7 +270,7 @@ cdef class ByteSliceWriter(SliceFile):
 
     def write_vint(self, value: int) -> None:
         """Append an integer from 0 to 2**64 - 1, in one to ten bytes."""
-        write_vint(self, as_unsigned(value, VALUE, -1))
+        write_vint(self, as_number(VINT, value))
 
     def write_zint(self, value: int) -> None:
         """Append an integer from -2**63 to 2**63 - 1; those near zero are short."""

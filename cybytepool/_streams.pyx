@@ -5,10 +5,12 @@ from libc.stdint cimport INT64_MAX, UINT64_MAX
 
 from cybytepool._pool cimport as_pool
 from cybytepool._slice_files cimport read_up_to, wrap_reader
-from cybytepool.columns.column cimport Column, Progress, new_int_column, read_integers, run_batch
-from cybytepool.inputs.integers cimport (
-    ANY, OFFSET, STREAM_ID, VALUE, Integers, as_unsigned, integers_of,
+from cybytepool.columns.batch cimport (
+    Argument, Progress, argument_for, line_up, read_integers, run_batch,
 )
+from cybytepool.columns.column cimport Column, read_column
+from cybytepool.columns.typed cimport VINT, Type, as_number
+from cybytepool.inputs.integers cimport Integers, integers_of
 from cybytepool.inputs.strings cimport Strings, between, check_strings, string_at, strings_of
 from cybytepool.keyed.store cimport (
     KeyedStore, acquire_store, attempt, borrow_store, lock_store, locked, open_store,
@@ -39,8 +41,13 @@ import copy
 
 import numpy as np
 
+from cybytepool.columns import forms
 from cybytepool.runtime.arguments import shown
 from cybytepool.storage.classes import opens
+
+cdef Type WRITTEN_ID = Type(forms.WRITTEN_ID, "id", "ids")
+cdef Type READ_ID = Type(forms.READ_ID, "id", "ids")
+cdef Type OFFSET = Type(forms.OFFSET, "offset", "offsets")
 
 
 @cython.no_gc_clear
@@ -82,7 +89,7 @@ cdef class ByteStreams(Structure):
 
     def write(self, id: int, data: Buffer) -> None:
         """Append `data` to a stream."""
-        cdef int64_t stream = as_unsigned(id, STREAM_ID, -1)
+        cdef int64_t stream = as_number(WRITTEN_ID, id)
         cdef Span span
         data = as_bytes(data, &span)
         cdef Streams* streams = streams_of(self)
@@ -96,8 +103,8 @@ cdef class ByteStreams(Structure):
 
     def write_vint(self, id: int, value: int) -> None:
         """Append an integer from 0 to 2**64 - 1 to a stream, in one to ten bytes."""
-        cdef int64_t stream = as_unsigned(id, STREAM_ID, -1)
-        cdef uint64_t number = as_unsigned(value, VALUE, -1)
+        cdef int64_t stream = as_number(WRITTEN_ID, id)
+        cdef uint64_t number = as_number(VINT, value)
         lock_store(<KeyedStore>self._store, True)
         try:
             streams_write_vint(streams_of(self), stream, number)
@@ -159,7 +166,7 @@ cdef class ByteStreams(Structure):
         >>> offsets.tolist(), data.tobytes()
         ([0, 1, 3], b'bac')
         """
-        cdef Column chosen = read_integers(ids, ANY, "ids")
+        cdef Column chosen = read_integers(READ_ID, ids)
         while attempt(<KeyedStore>self._store, False):
             try:
                 return export_bytes(streams_of(self), ids_in(chosen))
@@ -171,7 +178,7 @@ cdef class ByteStreams(Structure):
         self, dtype: DTypeLike = "uint64", ids: ArrayLike | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """export(), decoded: the i-th stream's values are values[offsets[i]:offsets[i + 1]]."""
-        cdef Column chosen = read_integers(ids, ANY, "ids")
+        cdef Column chosen = read_integers(READ_ID, ids)
         dtype = as_integer_dtype(dtype)
         while attempt(<KeyedStore>self._store, False):
             try:
@@ -184,7 +191,7 @@ cdef class ByteStreams(Structure):
         """Append stream i of `other` to stream i, or to stream ids[i]: all of them, or none."""
         if not isinstance(other, ByteStreams):
             raise TypeError(f"other must be a ByteStreams, not {shown(other, True)}")
-        cdef Column targets = read_integers(ids, STREAM_ID, "ids", len(other))
+        cdef Column targets = read_integers(WRITTEN_ID, ids, len(other))
         cdef KeyedStore store = self._store
         cdef KeyedStore source = (<ByteStreams>(copy.copy(self) if other is self else other))._store
 
@@ -247,16 +254,22 @@ cdef int write_columns(ByteStreams owner, Batch batch, int64_t size, Progress pr
                 continue
 
 
+cdef tuple ids_with(Type second, tuple given, Progress progress):
+    cdef Argument ids = argument_for(WRITTEN_ID, given[0]), others = argument_for(second, given[1])
+    others.extra = second is OFFSET
+    line_up([ids, others], progress)
+    cdef Column first = read_column(WRITTEN_ID, ids.contents).checked()
+    return first, read_column(second, others.contents).checked()
+
+
 cdef object write_vint_columns(object owner, tuple arguments, Progress progress):
-    cdef Column ids = new_int_column(STREAM_ID)
-    cdef Column values = new_int_column(VALUE)
-    progress.read((ids, values), arguments)
+    cdef Column ids, values
+    ids, values = ids_with(VINT, arguments, progress)
     write_columns(owner, Batch(&ids.input.numbers, &values.input.numbers, NULL), 0, progress)
 
 
 cdef object write_record_columns(object owner, tuple arguments, Progress progress):
-    cdef Column ids = new_int_column(STREAM_ID)
-    cdef Column offsets = new_int_column(OFFSET)
+    cdef Column ids, offsets
     cdef Span data
     _owner = as_bytes(arguments[2], &data)
     if (itemsize := memoryview(arguments[2]).itemsize) > 1:
@@ -264,7 +277,7 @@ cdef object write_record_columns(object owner, tuple arguments, Progress progres
             f"offsets into this data could count items of {itemsize} bytes, or bytes. Pass "
             f'data.view("u1"), and offsets in bytes: multiply those that count items by {itemsize}'
         )
-    progress.read((ids, offsets), arguments)
+    ids, offsets = ids_with(OFFSET, arguments, progress)
     cdef Strings records = between(offsets.input.numbers, data)
     write_columns(owner, Batch(&ids.input.numbers, NULL, &records), data.size, progress)
 

@@ -4,10 +4,10 @@ cimport cython
 from libc.stdint cimport INT64_MAX
 
 from cybytepool._pool cimport as_pool
-from cybytepool.columns.chunk cimport EITHER, as_string
-from cybytepool.columns.column cimport Column, Progress, new_string_column, read_columns, run_batch
-from cybytepool.columns.typed cimport Type, make_type
-from cybytepool.inputs.cells cimport Cell, Input, strings_input
+from cybytepool.columns.batch cimport Progress, read_alone, run_batch
+from cybytepool.columns.column cimport Column
+from cybytepool.columns.typed cimport TERM, Type, make_type, take_plain
+from cybytepool.inputs.cells cimport Cell, Input, Item, strings_input
 from cybytepool.inputs.integers cimport integers_of
 from cybytepool.inputs.strings cimport FIXED, check_strings, forget_ids, new_strings, strings_of
 from cybytepool.keyed.iterators cimport iterate_keys
@@ -87,23 +87,23 @@ cdef class TermTable(Table):
         return f"<TermTable: {size} terms, {self.bytes_used} bytes used>"
 
     def __contains__(self, term: str | Buffer) -> bool:
-        return term_id(<KeyedStore>self._store, term, False) >= 0
+        return id_for(<KeyedStore>self._store, TERM, term, False) >= 0
 
     def add(self, term: str | Buffer) -> int:
         """The id of a term, which is added if it is new."""
-        return term_id(<KeyedStore>self._store, term, True)
+        return id_for(<KeyedStore>self._store, TERM, term, True)
 
     def find(self, term: str | Buffer) -> int:
         """The id of a term, or -1."""
-        return term_id(<KeyedStore>self._store, term, False)
+        return id_for(<KeyedStore>self._store, TERM, term, False)
 
     def add_many(self, terms: Iterable[str | Buffer]) -> np.ndarray:
         """add() for each of a column, as an int32 array."""
-        return run_batch(add_terms, self._store, (terms,))
+        return run_batch(add_keys, self._store, (TERM, terms))
 
     def find_many(self, terms: Iterable[str | Buffer]) -> np.ndarray:
         """find() for each of a column, as an int32 array."""
-        return find_terms(self._store, terms)
+        return ids_of(self._store, read_alone(TERM, terms, None), NULL)
 
     def export(self) -> tuple[np.ndarray, np.ndarray]:
         """Copy out all terms, as (offsets, data): term i is data[offsets[i]:offsets[i + 1]]."""
@@ -145,30 +145,28 @@ cdef class IntTable(Table):
         return f"<IntTable: {len(self)} {self.dtype} keys, {self.bytes_used} bytes used>"
 
     def __contains__(self, key: object) -> bool:
-        return find_integer(<IntStore>self._store, key) >= 0
+        return id_for(<IntStore>self._store, type_of(self), key, False) >= 0
 
     @property
     def dtype(self) -> np.dtype:
         """The type of the keys."""
-        return (<IntStore>self._store).type.dtype
+        return type_of(self).dtype
 
     def add(self, key: int) -> int:
         """The id of a key, which is added if it is new. One outside `dtype` is an OverflowError."""
-        cdef Cell cell
-        (<IntStore>self._store).type.to_cell(key, &cell)
-        return id_of(<KeyedStore>self._store, cell, True)
+        return id_for(<IntStore>self._store, type_of(self), key, True)
 
     def find(self, key: object) -> int:
         """The id of a key, or -1. One that the table could not hold, such as None, is absent."""
-        return find_integer(<IntStore>self._store, key)
+        return id_for(<IntStore>self._store, type_of(self), key, False)
 
     def add_many(self, keys: ArrayLike) -> np.ndarray:
         """add() for each of a column, as an int32 array."""
-        return run_batch(add_integers, self._store, (keys,))
+        return run_batch(add_keys, self._store, (type_of(self), keys))
 
     def find_many(self, keys: ArrayLike) -> np.ndarray:
         """find() for each of a column, as an int32 array."""
-        return ids_of(self._store, (<IntStore>self._store).type.read_sought(keys), NULL)
+        return ids_of(self._store, read_alone(type_of(self), keys, None), NULL)
 
     def export(self) -> np.ndarray:
         """Copy out all keys, in the order of their ids."""
@@ -182,7 +180,7 @@ cdef class IntStore(KeyedStore):
     cdef Type type
 
     def __cinit__(self, SharedPool shared not None, dtype: DTypeLike):
-        self.type = make_type(dtype, "key", "keys", is_key=True, takes_floats=False)
+        self.type = make_type(dtype, "key", "keys", is_key=True)
         self.begin("IntTable", shared, True, IntegerKeys(self.type.dtype.kind == "i"), False)
         self.uses_pool = False  # so a reset does not concern it
 
@@ -210,7 +208,7 @@ cdef class Vocabulary:
         return self.store.size()
 
     def __contains__(self, term: str | Buffer) -> bool:
-        return term_id(self.store, term, False) >= 0
+        return id_for(self.store, TERM, term, False) >= 0
 
     def __getitem__(self, id: int) -> bytes:
         return key_with_id(self.store, as_index(id, "id"))
@@ -230,11 +228,11 @@ cdef class Vocabulary:
 
     def find(self, term: str | Buffer) -> int:
         """The id of a term, or -1."""
-        return term_id(self.store, term, False)
+        return id_for(self.store, TERM, term, False)
 
     def find_many(self, terms: Iterable[str | Buffer]) -> np.ndarray:
         """find() for each of a column, as an int32 array."""
-        return find_terms(self.store, terms)
+        return ids_of(self.store, read_alone(TERM, terms, None), NULL)
 
     def sorted_ids(self) -> np.ndarray:
         """All ids as int32, in the order of their terms' bytes."""
@@ -271,7 +269,7 @@ cdef object ids_of(KeyedStore store, Column column, int64_t* written):
     while attempt(store, written != NULL):
         try:
             ids = look_up_input(store, &column.input, column.size, &done if written else NULL)
-            column.hide_absent(ids)
+            column.hide_unfit(ids)
             return ids
         finally:
             if written:
@@ -302,35 +300,19 @@ cdef object export_keys(KeyedStore store):
                 continue
 
 
-# Converting the arguments of each kind
-
-cdef inline int64_t term_id(KeyedStore store, object term, bint adds) except -2:
-    cdef Cell cell
-    term = as_string(term, EITHER, &cell.string)
-    return id_of(store, cell, adds)
+cdef inline Type type_of(IntTable table):
+    return (<IntStore>table._store).type
 
 
-cdef int64_t find_integer(IntStore store, object key) except -2:
-    cdef Cell cell
-    return -1 if store.type.find_cell(key, &cell) is None else id_of(store, cell, False)
+cdef inline int64_t id_for(KeyedStore store, Type type, object key, bint adds) except -2:
+    cdef Item item
+    if not take_plain(type, key, &item.cell):
+        key = type.take(key, &item, not adds)
+    return -1 if key is None else id_of(store, item.cell, adds)
 
 
-cdef object find_terms(KeyedStore store, object terms):
-    cdef Column column = new_string_column("terms", EITHER)
-    column.take(terms)
-    read_columns((column,))
-    return ids_of(store, column, NULL)
-
-
-cdef object add_terms(object store, tuple arguments, Progress progress):
-    cdef Column column = new_string_column("terms", EITHER)
-    progress.read((column,), arguments)
-    return ids_of(store, column, &progress.written)
-
-
-cdef object add_integers(object store, tuple arguments, Progress progress):
-    cdef Column column = (<IntStore>store).type.new_column()
-    progress.read((column,), arguments)
+cdef object add_keys(object store, tuple arguments, Progress progress):
+    cdef Column column = read_alone(arguments[0], arguments[1], progress).checked()
     return ids_of(store, column, &progress.written)
 
 

@@ -47,6 +47,13 @@ KEYS = {
     "integers": (int, lambda number: number * 7919 - 5),
     "strings": (str, lambda number: f"key {number}" * (number % 5 + 1)),
     "pairs": ({"a": "int16", "b": arrow_field("s", "u")}, lambda n: (n % 3, f"b{n // 3}")),
+    "null integers": (arrow_field("l"), lambda n: None if n == 3 else n),
+    "null categories": (arrow_field("s", "u"), lambda n: None if n == 3 else str(n or "")),
+    "null floats": (arrow_field("g"), lambda n: None if n == 3 else n / 4),
+    "null pairs": (
+        {"a": arrow_field("f"), "b": arrow_field("u")},
+        lambda n: (n % 3 / 2 or None, str(n // 3) if n > 2 else None),
+    ),
 }
 
 
@@ -58,12 +65,13 @@ def rank(item):
     return (2, 0) if item is None else (1, 0) if item != item else (0, item)
 
 
-def in_order(rows, places, unique=False):
-    def ranks(row):
-        return [rank(row[place]) for place in places]
-
-    rows = sorted(rows, key=ranks)
-    return [next(same) for _, same in itertools.groupby(rows, ranks)] if unique else rows
+def in_order(rows, places, unique=False, descending=()):
+    """`descending` has some of the places."""
+    for place in reversed(places):
+        rows = sorted(rows, key=lambda row: rank(row[place]), reverse=place in descending)
+        rows.sort(key=lambda row: rank(row[place])[0])
+    runs = itertools.groupby(rows, lambda row: [rank(row[place]) for place in places])
+    return [next(same) for _, same in runs] if unique else rows
 
 
 def last_of(rows, last):

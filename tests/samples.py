@@ -3,6 +3,8 @@
 The stored files and pickles were made from these, so what `make` gives must not change.
 """
 
+import copy
+from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -18,7 +20,9 @@ from cybytepool import (
     MultiMap,
     TermTable,
 )
-from cybytepool.arrow.arrays import ArrowType
+from cybytepool.arrow.arrays import NULLABLE, ORDERED, ArrowType, array_of
+from cybytepool.arrow.columns import OneChunk
+from cybytepool.arrow.decoding import decode
 from cybytepool.rows.schema import ArrowField
 
 
@@ -91,6 +95,30 @@ def sales(kind="é"):
     return made
 
 
+def grades():
+    """Null and float keys, and categories that came out of their order."""
+    value = ArrowField(ArrowType("c", dictionary=ArrowType("u"), flags=ORDERED | NULLABLE))
+    made = MultiMap(arrow_field("g"), value)
+    made.add_many([0.5, None], in_order("lh"))
+    made.add_many([None, -0.0, 0.5], in_order("lmh"))
+    return made
+
+
+def in_order(letters):
+    """A column that has each once, as an ordered dictionary, without pyarrow."""
+    count, data = len(letters), np.frombuffer(letters.encode(), "u1")
+    entries = array_of(ArrowType("u"), count, [None, np.arange(count + 1, dtype="i4"), data])
+    type = ArrowType("c", dictionary=entries.type, flags=ORDERED)
+    codes = array_of(type, count, [None, np.arange(count, dtype="i1")])
+    return OneChunk(type, decode(replace(codes, dictionary=entries)))
+
+
+def see_grades(made):
+    ranked = copy.copy(made)
+    ranked.sort()
+    return entries(made), entries(ranked)
+
+
 def see_table(table):
     keys = list(table)
     return keys, table.find_many(keys).tolist(), [*map(table.find, keys)]
@@ -113,6 +141,7 @@ SAVED = {
     "graph": (graph, entries, lambda it: it.add_many([4, 5], [6, 7])),
     "events": (events, entries, lambda it: it.merge(events())),
     "sales": (sales, entries, lambda it: it.merge(sales("other"))),
+    "grades": (grades, see_grades, lambda it: it.merge(grades())),
 }
 PICKLED = {
     "pool": (pool, lambda it: (image(it)[::2], it.max_bytes), lambda it: it.append(b"more")),

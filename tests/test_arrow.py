@@ -81,7 +81,13 @@ def test_any_encoding_of_a_column_is_read_as_a_list_of_its_items_is(data):
     for key, keys in ("i8", [-128, -1, 0, 1, 5]), ("u8", [1, 5, 2**64 - 1]), (str, WORDS):
         m = MultiMap(key, int)
         m.add_many(keys, range(len(keys)))
-        np.testing.assert_equal(m.get_many(column), m.get_many(items))
+        is_of_its_kind = (key is str) == (field is str) and kind[:4] not in ("date", "time")
+        if is_of_its_kind or not any(item is not None for item in items):
+            np.testing.assert_equal(m.get_many(column), m.get_many(items))
+        else:
+            with pytest.raises(TypeError):
+                m.get_many(column)
+            assert not m.counts(items).any()
 
 
 @settings(max_examples=200)
@@ -110,7 +116,7 @@ def test_any_encoding_of_lists_gives_the_same_documents(data):
 def test_a_columns_declared_type_and_its_nulls_are_kept():
     pa = library("pyarrow")
     column = ArrowColumn(Producer(pa.array([1, None], pa.timestamp("us", "Asia/Tokyo"))))
-    assert (column.type.format, column.chunks()[0].missing.tolist()) == (
+    assert (column.type.format, column.chunks[0].missing.tolist()) == (
         "tsu:Asia/Tokyo",
         [False, True],
     )
@@ -180,7 +186,7 @@ def test_many_polars_lists_of_categories(item):
 def test_a_type_that_may_equal_keys_and_is_not_read_is_refused():
     pa, m = library("pyarrow"), MultiMap(int, int)
     union = pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array([1])])
-    with pytest.raises(TypeError, match="cast it first"):
+    with pytest.raises(TypeError, match="not unions"):
         m.get_many(union)
 
 
@@ -268,7 +274,7 @@ def test_only_the_text_that_is_used_must_be_valid():
     words = pa.array([b"a", b"\xff"]).view(pa.string())
     m.add_many(pa.DictionaryArray.from_arrays([0, 0, 0], words), range(3))
     chunks = [pa.DictionaryArray.from_arrays(codes, words) for codes in ([0, 0], [0, 1])]
-    with pytest.raises(ValueError, match="keys is not valid UTF-8 at index 3"):
+    with pytest.raises(ValueError, match=r"keys\[3\].*not valid UTF-8"):
         m.add_many(pa.chunked_array(chunks), range(4))
     assert list(m) == ["a"]
 

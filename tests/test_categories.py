@@ -142,3 +142,85 @@ def test_keys_that_come_and_go_with_new_categories_are_seldom_rewritten(native, 
     assert 0 < native.num_rewrites(m) < 20
     assert m.bytes_used < 2 * fresh
     assert np.array_equal(m.counts(), [1000] * 100)
+
+
+def ordered(order, used=None):
+    pa = library("pyarrow")
+    codes = [order.index(each) for each in (order if used is None else used)]
+    return pa.DictionaryArray.from_arrays(pa.array(codes, "i4"), list(order), ordered=True)
+
+
+def add_in_order(m, order, how):
+    used, pd = order[::-1], library("pandas")
+    column = ordered(order, used)
+    if how == "pandas":
+        column = pd.Categorical(list(used), list(order), ordered=True)
+    elif how == "Polars":
+        column = library("polars").Series(list(used), dtype=library("polars").Enum(list(order)))
+    other = {
+        "merge": MultiMap(m.key_type, m.value_type),
+        "convert": MultiMap(*[category("int8", True)] * 2),
+    }
+    other.get(how, m).add_many(column, column)
+    if how in other:
+        m.merge(other[how])
+
+
+each_way = pytest.mark.parametrize("how", ["Arrow", "pandas", "Polars", "merge", "convert"])
+
+
+@each_way
+@pytest.mark.parametrize("orders", [("lh", "lmh"), ("lm", "mh"), ("mh", "lm"), ("m", "lmh", "lh")])
+def test_a_new_category_takes_its_place_in_the_order(orders, how):
+    m = MultiMap(category("int32", True), category("int32", True))
+    for order in orders:
+        add_in_order(m, order, how)
+        m = pickle.loads(pickle.dumps(m))
+    m.add_many(["m"] * 3, ["h", None, "l"])
+    for descending in False, True:
+        m.sort(descending=descending, unique=True)
+        assert m["m"].tolist() == [*("hml" if descending else "lmh"), None]
+    batch = m.to_arrow(["m"]).read_next_batch()
+    assert batch[0].dictionary.to_pylist() == batch[1].values.dictionary.to_pylist() == [*"lmh"]
+    assert batch.to_pydict() == {"key": ["m"], "value": [[*"hml", None]]}
+
+
+@each_way
+@pytest.mark.parametrize(
+    ("order", "message"),
+    [("hl", "earlier"), ("xhl", "earlier|certain"), ("lm", "certain"), ("xy", "certain")],
+)
+def test_an_order_that_conflicts_or_leaves_a_place_unknown_is_refused(order, message, how):
+    m = MultiMap(category("int32", True), category("int32", True))
+    add_in_order(m, "lh", how)
+    before = pickle.dumps(m)
+    with pytest.raises(ValueError, match=message):
+        add_in_order(m, order, how)
+    for refused in lambda: m.add("l", "m"), lambda: m.add_many(["l", "m"], ["l", "l"]):
+        with pytest.raises(ValueError, match="'m', which is not among its categories"):
+            refused()
+    assert pickle.dumps(m) == before
+    m.clear()
+    add_in_order(m, order, how)
+
+
+def test_a_long_order_is_read_whole_only_if_it_must_be(native):
+    m, names = MultiMap(int, category("int32", True)), NAMES[:60_000]
+    whole = ordered(names, names[:9])
+    m.add_many([0], whole[:1])
+    before = native.num_steps()
+    m.add_many([0] * 8, whole[1:])
+    assert native.num_steps() - before < 20
+    m.add_many([0], ordered([*names[3:6], "new", *names[6:]], ["new"]))
+    m.sort()
+    assert m[0].tolist() == [*names[:6], "new", *names[6:9]]
+
+
+@pytest.mark.parametrize("count", [1, 200])
+def test_arrow_gets_nothing_of_a_removed_key(count):
+    m = MultiMap(category("int32"), category("int32"))
+    m.add_many(["gone", *["kept"] * count], ["secret", *["plain"] * count])
+    del m["gone"]
+    for table in library("pyarrow").table(m), m.to_arrow(["kept"], last=1).read_all():
+        assert table[0].chunk(0).dictionary.to_pylist() == ["kept"]
+        assert table[1].chunk(0).values.dictionary.to_pylist() == ["plain"]

@@ -12,7 +12,7 @@ import types
 
 import numpy as np
 import pytest
-from samples import SAVED, arrow_field, sales
+from samples import SAVED, arrow_field, grades, in_order, sales
 from support import BLOCK, ROOT, DirtyAllocator, at_once, contents, pattern, split
 
 from cybytepool import (
@@ -177,6 +177,25 @@ def add_sales(world, part):
     world.map.add_many([(0, "new"), (1, "newer"), (0, "new")][part], rows[part])
 
 
+class Grades(OneMap):
+    def __init__(self):
+        self.map = grades()
+        del self.map[None]
+
+
+class Unlike(OneMap):
+    def __init__(self):
+        self.map, self.other = MultiMap(int, "i2"), MultiMap("i1", int)
+        self.other.add_many([1, 2, 1], [3, 4, 5])
+
+
+def add_a_table(world, part):
+    world.map.add_many({name: [item][part] for name, item in ROW.items()})
+
+
+ROW = {"shop": 1, "item": None, "at": None, "price": 1, "weight": None, "kind": "k", "id": b"id"}
+
+
 class Churned(OneMap):
     """A map with a key that was removed, and one so large that removing it rewrites the map."""
 
@@ -280,6 +299,11 @@ CALLS = {
         Sales,
         lambda world, _: [Producer(world.map).read_all(), world.map[-1, "tea"]],
     ),
+    "add a table": (Sales, add_a_table),
+    "add a null key and an order": (Grades, lambda it, _: it.map.add_many([None], in_order("h"))),
+    "merge a map of other types": (Unlike, lambda world, _: world.map.merge(world.other)),
+    "sort downward": (Grades, lambda world, _: world.map.sort(descending=True)),
+    "keep the first": (Churned, lambda world, _: world.map.trim(first=1)),
     "add a few rows": (World, add_a_few),
     "pop": (Churned, lambda world, _: world.map.pop(b"a")),
     "remove, and take the room back": (Churned, lambda world, _: world.map.remove_many([b"large"])),

@@ -188,6 +188,8 @@ CHANGES = [
     lambda it: it.remove_many(list(it)[:1]),
     copy.copy,
     lambda it: [it.pop(key) for key in list(it)[:1]],
+    lambda it: it.sort(descending=True),
+    lambda it: it.trim(first=2),
     lambda it: it.trim(1),
 ]
 

@@ -44,10 +44,10 @@ def test_a_key_that_does_not_fit_is_refused_and_never_found(dtype, key):
     assert (table.find(key), len(table)) == (-1, 1)
 
 
-def test_what_is_not_an_integer_is_refused_and_found_only_if_it_equals_one():
+def test_what_equals_no_integer_is_refused_and_never_found():
     table = IntTable()
-    table.add_many([0, 2])
-    for key in 2.0, None, "2", b"2", [2]:
+    table.add_many([0, 2.0])
+    for key in 2.5, None, "2", b"2", [2]:
         with pytest.raises(TypeError, match="key"):
             table.add(key)
     assert table.find_many([2.0, 2.5, None, "2", float("nan")]).tolist() == [1, -1, -1, -1, -1]

@@ -3,6 +3,7 @@
 import copy
 import pickle
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -29,7 +30,7 @@ from map_model import (
     rows_in,
 )
 
-from cybytepool import load
+from cybytepool import MultiMap, load
 
 numbers = st.integers(0, 12)
 some_keys = st.lists(numbers, max_size=8)
@@ -112,16 +113,27 @@ class MapAndDict(RuleBasedStateMachine):
         keys = list(map(self.key, chosen))
         assert self.map.remove_many(keys) == sum(bool(self.dict.pop(key, None)) for key in keys)
 
-    @rule(last=st.integers(1, 6))
-    def trim(self, last):
-        self.map.trim(last)
-        self.dict = {key: rows[-last:] for key, rows in self.dict.items()}
+    @rule(count=st.integers(1, 6), end=st.sampled_from(["first", "last"]))
+    def trim(self, count, end):
+        self.map.trim(**{end: count})
+        kept = slice(count) if end == "first" else slice(-count, None)
+        self.dict = {key: rows[kept] for key, rows in self.dict.items()}
 
-    @rule(choice=choices, unique=st.booleans())
-    def sort(self, choice, unique):
+    @rule(choice=choices, unique=st.booleans(), down=st.sets(st.integers(0, 2)))
+    def sort(self, choice, unique, down):
         names, places = self.chosen(choice)
-        self.map.sort(names, unique=unique)
-        self.dict = {key: in_order(rows, places, unique) for key, rows in self.dict.items()}
+        self.map.sort(names, descending=[place in down for place in places], unique=unique)
+        self.dict = {key: in_order(rows, places, unique, down) for key, rows in self.dict.items()}
+
+    @precondition(lambda self: "pairs" in self.kind)
+    @rule(rows=some_rows)
+    def add_a_table(self, rows):
+        def add_many(keys, rows):
+            pairs = [(*key, *row) for key, row in zip(keys, rows, strict=True)]
+            names = enumerate(["a", "b", *self.names])
+            self.map.add_many({name: [each[at] for each in pairs] for at, name in names})
+
+        self.add_to(SimpleNamespace(add_many=add_many), rows)
 
     @rule()
     def compact(self):
@@ -135,11 +147,16 @@ class MapAndDict(RuleBasedStateMachine):
         assert again == self.map
         self.map = again
 
-    @rule(rows=some_rows)
-    def merge(self, rows):
-        other = new_map(self.kind, self.names)
-        other.add(self.key(99), self.row(1))
-        self.add_to(other, rows)
+    @rule(rows=some_rows, is_alike=st.booleans())
+    def merge(self, rows, is_alike):
+        more = {} if is_alike else {"more": int}
+        other = MultiMap(self.map.key_type, self.map.value_type | more)
+
+        def add_many(keys, rows):
+            other.add_many(keys, [row + (0,) * len(more) for row in rows])
+
+        add_many([self.key(99)], [self.row(1)])
+        self.add_to(SimpleNamespace(add_many=add_many), rows)
         del other[self.key(99)]
         self.map.merge(other)
 
@@ -187,7 +204,7 @@ class MapAndDict(RuleBasedStateMachine):
 
 
 TestMapAndDict = MapAndDict.TestCase
-TestMapAndDict.settings = settings(max_examples=40, stateful_step_count=25)
+TestMapAndDict.settings = settings(max_examples=60, stateful_step_count=25)
 
 
 def test_histories_with_calls_from_cython(native):

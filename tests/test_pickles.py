@@ -159,8 +159,8 @@ def test_a_changed_or_shortened_state_is_an_error(make, see, extend):
     ):
         with pytest.raises(BadPickleError, match="cut short or inconsistent"):
             restore(*damaged)
-    with pytest.raises(BadPickleError, match=r"version 4, newer.*upgrade"):
-        restore(4, "anything")
+    with pytest.raises(BadPickleError, match=r"version 5, newer.*upgrade"):
+        restore(5, "anything")
 
 
 def forged(cls, fields, *parts):

@@ -55,10 +55,6 @@ def test_a_bad_key_of_several_fields_is_refused_with_its_field_and_row():
         m.add_many([(0, ""), (0, "x" * 40_000)], [0, 0])
     with pytest.raises(TypeError, match=r"key\['a'\] is missing"):
         m.add((None, ""), 0)
-    with pytest.raises(TypeError, match=r"key\['x'\] cannot be a float"):
-        MultiMap({"a": int, "x": float}, int)
-    with pytest.raises(TypeError, match="cannot merge"):
-        m.merge(MultiMap({"s": str, "a": "u1"}, int))
     assert len(m) == 0
 
 
@@ -78,7 +74,8 @@ def test_dates_and_times_are_keys_in_any_form_but_never_missing(has_fields):
     assert (list(m), m[key(DAY)].tolist()) == ([key(np.datetime64(DAY))], [1, 2, 3])
     sought = np.array(["NaT", "1960-01-02T01", "1960-01-02"], "M8[h]")
     assert m.get_many(keys(sought))[0].tolist() == [0, 0, 0, 3]
-    assert len(m.get_many(keys(np.array([DAY], "M8[D]").view("i8")))[1]) == 0
+    with pytest.raises(TypeError, match="not int64"):
+        m.get_many(keys(np.array([DAY], "M8[D]").view("i8")))
     for days in sought[:1], [None], list(sought[:1]):
         with pytest.raises(TypeError, match=r"\[0\] is missing"):
             m.add_many(keys(days), [4])

@@ -103,7 +103,7 @@ def test_any_change_to_a_file_is_an_error_that_names_it(make, see, extend, path,
         (lambda good: good.replace(b"\r\n", b"\n"), "not a cybytepool file"),
         (lambda good: good[:-1], "cut short"),
         (lambda good: good[:99], "cut short"),
-        (lambda good: good[:8] + b"\3" + good[9:], "version 3, newer.*upgrade"),
+        (lambda good: good[:8] + b"\4" + good[9:], "version 4, newer.*upgrade"),
         (lambda good: resealed(good.replace(b"Byte", b"Bite")), "no class 'BiteStreams'"),
     ],
 )

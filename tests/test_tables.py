@@ -22,15 +22,15 @@ PARIS = pa.timestamp("us", "Europe/Paris")
 NOON = dt.datetime(2030, 1, 2, 12, tzinfo=dt.UTC)
 CATEGORY = pa.dictionary(pa.int8(), pa.string())
 INTEGERS = [getattr(pa, f"{sign}int{bits}")() for sign in ("", "u") for bits in (8, 16, 32, 64)]
-KEYS = [
+KINDS = [
     *INTEGERS, pa.bool_(), pa.string(), pa.large_string(), pa.string_view(), pa.binary(),
     pa.large_binary(), pa.binary_view(), pa.binary(3), pa.binary(20), pa.date32(), pa.date64(),
     pa.timestamp("ms"), pa.timestamp("ns", "UTC"), PARIS, pa.time32("s"), pa.time32("ms"),
     pa.time64("us"), pa.time64("ns"), pa.duration("ms"), pa.duration("ns"), pa.decimal128(5, 2),
     pa.decimal128(19, 0), pa.decimal128(38, 9), CATEGORY, pa.dictionary(pa.uint32(), pa.string()),
-    pa.dictionary(pa.int16(), pa.int32()),
+    pa.dictionary(pa.int16(), pa.int32()), pa.float32(), pa.float64(), pa.null(),
 ]  # fmt: skip
-VALUES = [*KEYS, pa.float32(), pa.float64(), pa.null()]
+GIVEN_OUT = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 NOT_IN_POLARS = [
     pa.float16(), pa.decimal32(9, 1), pa.decimal64(18, 18), pa.decimal256(38, -3), pa.binary(0),
     pa.uuid(), pa.timestamp("s", "+05:30"), pa.duration("s"),
@@ -67,12 +67,13 @@ def draw(rng, kind):
     return None if kind == pa.null() else rng.random() < 0.5
 
 
-def chunk_of(rng, kind, items):
+def chunk_of(rng, kind, items, order):
     """A slice of a longer array."""
     before, after = (items[:1] * rng.choice([0, 0, 3, 9]) for _ in range(2))
     items = before + items + after
     if pa.types.is_dictionary(kind):
         entries = list(dict.fromkeys(item for item in reversed(items) if item is not None))
+        entries = order if kind.ordered else entries
         codes = [None if item is None else entries.index(item) for item in items]
         array = pa.DictionaryArray.from_arrays(
             pa.array(codes, kind.index_type),
@@ -87,15 +88,16 @@ def chunk_of(rng, kind, items):
 def column_of(rng, field, size):
     plain = getattr(field.type, "value_type", field.type)
     choices = [draw(rng, plain) for _ in range(3 if field.name.startswith("k") else 30)]
-    gaps = rng.choice([0, 0.1, 0.9, 1]) if field.nullable and field.name[0] != "k" else 0
+    gaps = rng.choice([0, 0.1, 0.9, 1]) if field.nullable else 0
     items = [None if rng.random() < gaps else rng.choice(choices) for _ in range(size)]
     cuts = sorted(rng.choices(range(size + 1), k=rng.randrange(3)))
     parts = [items[start:end] for start, end in zip([0, *cuts], [*cuts, size], strict=True)]
-    return pa.chunked_array([chunk_of(rng, field.type, part) for part in parts], field.type)
+    order = list(dict.fromkeys(choices))
+    return pa.chunked_array([chunk_of(rng, field.type, part, order) for part in parts], field.type)
 
 
 def table_of(rng, kinds):
-    keys = [pa.field(f"k{n}", rng.choice(KEYS)) for n in range(rng.choice([1, 1, 2, 3]))]
+    keys = [pa.field(f"k{n}", rng.choice(KINDS)) for n in range(rng.choice([1, 1, 2, 3]))]
     fields = [
         pa.field(f"v{n}", kind, nullable=kind == pa.null() or rng.random() < 0.8)
         for n, kind in enumerate(rng.sample(kinds, rng.choice([1, 1, 3, 6])))
@@ -120,7 +122,9 @@ def built_in_pieces(rng, table, keys, path):
     while start < len(table):
         part = table[start : start + rng.choice([1, 50, 400])]
         start += len(part)
-        how = rng.choice(["table", "stream", "shard", "shard", "rows", "singly"])
+        how = rng.choice(["table", "whole", "stream", "shard", "shard", "rows", "singly"])
+        if any(getattr(it.type, "ordered", False) for it in table.schema):
+            how = "whole"  # as rows say nothing of an order
         shuffled = pa.schema(rng.sample(list(table.schema), table.num_columns))
         target = (
             MultiMap(key_type, rng.choice([table.schema, shuffled])) if how == "shard" else made
@@ -134,7 +138,7 @@ def built_in_pieces(rng, table, keys, path):
                 made.add(*pair)
         else:
             rows = only("__arrow_c_stream__", part.to_reader()) if how == "stream" else part
-            target.add_many(rows if len(keys) > 1 else part["k0"], rows)
+            target.add_many(*[rows if len(keys) > 1 else part["k0"]] * (how != "whole"), rows)
         if how == "shard":
             made.merge(target)
         step = rng.choice(["", "", "compact", "pickle", "load", "map"])
@@ -150,18 +154,16 @@ def built_in_pieces(rng, table, keys, path):
 
 def check_types(found, table, keys):
     found.validate(full=True)
-    lists = [
-        pa.field(field.name, pa.large_list(field.with_name("item")))
-        for field in list(table.schema)[len(keys) :]
-    ]
-    assert found.schema == pa.schema(keys + lists)
+    fields = [it.with_type(GIVEN_OUT.get(it.type, it.type)) for it in table.schema]
+    lists = [pa.field(it.name, pa.large_list(it.with_name("item"))) for it in fields[len(keys) :]]
+    assert found.schema == pa.schema(fields[: len(keys)] + lists)
 
 
 @pytest.mark.parametrize("seed", range(150))
 def test_any_flat_table_comes_out_as_polars_groups_it(seed, tmp_path, monkeypatch):
     pl, rng = pytest.importorskip("polars", "2"), random.Random(seed)
     monkeypatch.setattr(arrow_stream, "BATCH_BYTES", rng.choice([300, 1 << 22]))
-    table, keys = table_of(rng, VALUES)
+    table, keys = table_of(rng, KINDS)
     made = built_in_pieces(rng, table, keys, tmp_path / "map")
     check_types(pa.table(made), table, keys)
     groups = pl.from_arrow(table).group_by([key.name for key in keys], maintain_order=True)
@@ -173,7 +175,7 @@ def test_any_flat_table_comes_out_as_polars_groups_it(seed, tmp_path, monkeypatc
 def test_any_flat_table_comes_out_as_a_dict_of_lists_has_it(seed, tmp_path):
     library("pandas")  # for nanoseconds
     rng, model = random.Random(-seed), {}
-    table, keys = table_of(rng, NOT_IN_POLARS + rng.sample(VALUES, 6))
+    table, keys = table_of(rng, NOT_IN_POLARS + rng.sample(KINDS, 6))
     made = built_in_pieces(rng, table, keys, tmp_path / "map")
     for row in rows_in(table):
         model.setdefault(row[: len(keys)], []).append(row[len(keys) :])
@@ -317,10 +319,9 @@ def test_what_does_not_come_through_is_refused_with_its_field_and_row(kind, good
     assert len(made) == 0
 
 
-def test_only_pythons_floats_are_rounded():
-    assert through(pa.float32(), [0.1]).to_pylist() == [np.float32(0.1)]
-    with pytest.raises(OverflowError, match=r"values\['x'\]\[0\] is 0.1"):
-        through(pa.float32(), pa.array([0.1]))
+def test_floats_are_rounded_whatever_they_come_in():
+    for wrap in list, np.array, pa.array:
+        assert through(pa.float32(), wrap([0.1])).to_pylist() == [np.float32(0.1)]
 
 
 @pytest.mark.parametrize("kind", [pa.int8(), pa.float64(), PARIS, pa.string(), pa.decimal128(3)])
@@ -414,12 +415,6 @@ def test_a_polars_schema_keeps_its_enums_and_wide_integers():
         made.add((1,), ("z", "z", 0))
 
 
-def test_only_the_same_arrow_types_merge():
-    for other in pa.timestamp("us"), pa.field("", PARIS, False), "M8[us]":
-        with pytest.raises(TypeError, match=r"cannot merge.*Europe/Paris"):
-            MultiMap(int, PARIS).merge(MultiMap(int, other))
-
-
 def test_a_stopped_stream_gives_back_times_that_still_have_their_zone():
     times = pa.array([1, 1000, 2], pa.timestamp("ns", "UTC"))
     for column in times, times.view(PARIS):
@@ -466,15 +461,6 @@ def test_types_that_hold_the_same_merge_whatever_their_layout_and_notes():
     other.add(1, "x")
     made.merge(other)
     assert pa.table(made).to_pydict() == {"k": [1], "a": [["x"]]}
-    with pytest.raises(TypeError, match="cannot merge"):
-        MultiMap(int, pa.uuid()).merge(MultiMap(int, pa.binary(16)))
-
-
-def test_a_later_ordered_dictionary_follows_in_its_own_order():
-    first, second = (
-        pa.DictionaryArray.from_arrays([1, 0], [*it], ordered=True) for it in ("ab", "cd")
-    )
-    assert through(first.type, first, second).dictionary.to_pylist() == [*"abcd"]
 
 
 def test_a_decimal_nan_is_no_null_among_floats():

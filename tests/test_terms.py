@@ -36,7 +36,7 @@ def test_zero_bytes_count():
 def test_a_str_is_its_utf8():
     table = TermTable()
     assert table.add("é€𝄞") == table.add("é€𝄞".encode()) == 0
-    with pytest.raises(UnicodeEncodeError):
+    with pytest.raises(UnicodeError):
         table.add("\ud800")
 
 

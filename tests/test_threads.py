@@ -7,7 +7,7 @@ import time
 
 import numpy as np
 import pytest
-from samples import no_sales, sales
+from samples import arrow_field, no_sales, sales
 from support import BLOCK, Calling, in_threads, looking_every, pattern, run, split
 
 from cybytepool import (
@@ -278,6 +278,22 @@ def test_threads_may_remove_trim_and_sort_while_others_read():
     assert list(m) == steady
 
 
+def test_threads_may_add_null_keys_and_tables_and_merge_other_types():
+    m = MultiMap({"a": arrow_field("l"), "b": arrow_field("g")}, {"n": int})
+    lone, source = MultiMap(arrow_field("l"), int), MultiMap({"a": "i1", "b": "f4"}, {"n": "i1"})
+    source.add((1, 0.5), (1,))
+
+    def work(_):
+        for _ in range(20):
+            m.add_many({"a": [None, 1] * 3000, "b": [0.5] * 6000, "n": np.ones(6000)})
+            m.merge(source), m.sort(descending=True), lone.add_many([None, 1] * 3000, range(6000))
+            assert m.counts([(None, 0.5)] * 6000).all()
+            lone.pop(None, None)
+
+    in_threads(work)
+    assert (m.counts().tolist(), len(lone[1])) == ([240_000, 240_080], 240_000)
+
+
 @pytest.mark.usefixtures("without_pyarrow")
 def test_threads_may_add_and_walk_from_cython_while_others_rewrite_and_read_arrow(native):
     m = MultiMap(int, int)
@@ -289,7 +305,9 @@ def test_threads_may_add_and_walk_from_cython_while_others_rewrite_and_read_arro
                 native.add_to_map(m, thread, number)
                 assert native.walk_map(m, thread)[1] == list(range(number + 1))
             elif thread == 2:
-                m.sort(unique=True) if number % 2 else m.trim(300)
+                m.sort(unique=True) if number % 2 else m.trim(
+                    **{["first", "last"][number % 4 // 2]: 300}
+                )
             else:
                 (batch,) = m.to_arrow([1, 2], last=2)
                 *last, steady = batch.children[1].children[0].items(1, "i8").tolist()

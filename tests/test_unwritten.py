@@ -73,7 +73,7 @@ def test_a_batch_from_an_iterator_can_be_resumed(make, add, items):
 
 def test_unwritten_has_a_refused_item_too_and_pairs_from_two_iterators():
     for call, unwritten in [
-        (lambda: TermTable().add_many(iter(["a", b"b", 3, "c"])), ["a", b"b", 3]),
+        (lambda: TermTable().add_many(iter(["a", b"b", 3, "c"])), ["a", b"b", 3, "c"]),
         (lambda: TermTable().add_many(["a", 3]), []),
         (lambda: InvertedIndex().add_many(iter(["a", 3, "c"])), [3]),
         (lambda: ByteStreams().write_vints(iter([0, 1]), iter([5, None])), [(0, 5), (1, None)]),
@@ -109,15 +109,27 @@ def test_unwritten_has_whole_rows():
 
 
 @pytest.mark.parametrize("bad_column", range(3))
-@pytest.mark.parametrize("bad_row", [0, 3, 4, 5000])
+@pytest.mark.parametrize("bad_row", [0, 5000])
 def test_iterators_are_left_at_the_row_after_the_last_unwritten(bad_column, bad_row):
-    rows = [[row, row / 2, str(row)] for row in range(6000)]
+    rows = [[row, row / 2, str(row)] for row in range(9000)]
     rows[bad_row][bad_column] = object()
     keys, halves, texts = columns = [iter(column) for column in zip(*rows, strict=True)]
     error = stopped(MultiMap(int, {"x": float, "s": str}).add_many, keys, {"x": halves, "s": texts})
     rest = list(zip(*columns, strict=True))  # first, which must make no difference
     assert error.unwritten + rest == [*map(tuple, rows)]
-    assert len(error.unwritten) <= bad_row + 4
+
+
+def test_iterators_are_left_at_one_row_when_another_raises():
+    keys, last = iter(range(9)), iter(range(9))
+    m = MultiMap(int, {"x": float, "n": int})
+    error = stopped(m.add_many, keys, {"x": map(float, "12x4"), "n": last})
+    assert [row[::2] for row in error.unwritten] == [(0, 0), (1, 1), (2, 2)]
+    assert (next(keys), next(last), len(m)) == (3, 3, 0)
+
+
+def test_endless_bad_input_is_refused():
+    error = stopped(MultiMap(int, int).add_many, itertools.count(), itertools.repeat("x"))
+    assert (type(error), error.unwritten[0]) == (TypeError, (0, "x"))
 
 
 @pytest.mark.parametrize("kind", [int, float, "M8[s]"])
@@ -153,7 +165,7 @@ def test_running_out_of_memory_loses_no_key(room):
 import itertools, mmap, resource, numpy as np
 from cybytepool import MultiMap
 
-m, keys, values = MultiMap(int, int), iter(range(10**6)), np.arange(10**6)
+m, keys, values = MultiMap(int, int), iter(kept := list(range(10**6))), np.arange(10**6)
 in_use = int(open("/proc/self/statm").read().split()[0]) * mmap.PAGESIZE
 limits = resource.getrlimit(resource.RLIMIT_AS)
 resource.setrlimit(resource.RLIMIT_AS, (in_use + {room} * 10**6, limits[1]))

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from cybytepool.arrow import kinds
 from cybytepool.runtime.arrays import address_of, array_at
 
 Mask: TypeAlias = NDArray[np.bool_]
+Extension: TypeAlias = tuple[bytes, bytes]  # its name and its metadata
 
 ORDERED, NULLABLE = 1, 2  # flags
 NULL, BOOL, DATE32, DATE64, STRUCT, RUN_ENDS = "n", "b", "tdD", "tdm", "+s", "+r"
-LISTS = ("+l", "+L", "+vl", "+vL", "+w:", "+m")
 # The formats whose items NumPy has as they lie. A timestamp's goes on with its zone.
 DTYPES: dict[str, np.dtype[Any]] = {
     **{letter: np.dtype(f"i{1 << place}") for place, letter in enumerate("csil")},
@@ -25,21 +26,8 @@ DTYPES: dict[str, np.dtype[Any]] = {
 TIMES_OF_DAY = {f"tt{unit[0]}": np.dtype(f"m8[{unit}]") for unit in ("s", "ms", "us", "ns")}
 NARROW_TIMES = (DATE32, "tts", "ttm")  # of 32 bits
 OFFSET_TYPES = {"u": "i4", "z": "i4", "U": "i8", "Z": "i8"}
-VIEWS = ("vu", "vz")
-TEXTS = ("u", "U", "vu")
-NAMES = {
-    LISTS: "lists",
-    TEXTS: "strings",
-    ("z", "Z", "vz", "w:"): "binary data",
-    (STRUCT,): "a table",
-    (BOOL,): "bool",
-    (DATE32,): "dates",
-    ("d:",): "decimals",
-    ("+u",): "unions",
-    ("tt",): "times of day",
-    ("ti",): "intervals",
-    (RUN_ENDS,): "runs",
-}
+VIEWS = {"vu": "U", "vz": "Z"}  # and what each is given out as
+POLARS_ENUM = (b"_PL_ENUM_VALUES2", b"_PL_ENUM_VALUES")  # keys of metadata
 
 
 class ArrowType(NamedTuple):
@@ -55,12 +43,8 @@ class ArrowType(NamedTuple):
         return DTYPES.get(self.format[:4])
 
     @property
-    def is_list(self) -> bool:
-        return self.format.startswith(LISTS)
-
-    @property
-    def has_zone(self) -> bool:
-        return self.format.startswith("ts") and len(self.format) > 4
+    def kind(self) -> str:
+        return kinds.of_format(self.format)
 
     @property
     def decimal(self) -> tuple[int, int, int]:
@@ -68,9 +52,47 @@ class ArrowType(NamedTuple):
         precision, scale, bits, *_ = *map(int, self.format[2:].split(",")), 128
         return precision, scale, bits // 8
 
+    @property
+    def extension(self) -> Extension | None:
+        """Its own, or that of the values behind its dictionary or its runs."""
+        metadata = dict(self.metadata)
+        if name := metadata.get(b"ARROW:extension:name"):
+            return name, metadata.get(b"ARROW:extension:metadata", b"")
+        inner = self.children[1] if self.format == RUN_ENDS else self.dictionary
+        return inner and inner.extension
+
+    @property
+    def enum(self) -> list[str] | None:
+        """The categories of a Polars Enum. Its metadata has each after its size and a semicolon."""
+        listed = next((value for key, value in self.metadata if key in POLARS_ENUM), None)
+        if listed is None:
+            return None
+        categories, end = [], 0
+        while end < len(listed):
+            start = listed.index(b";", end) + 1
+            end = start + abs(int(listed[end : start - 1]))
+            categories.append(listed[start:end].decode())
+        return categories
+
     def __str__(self) -> str:
-        names = (name for formats, name in NAMES.items() if self.format.startswith(formats))
-        return next(names, f"Arrow's {self.format!r}" if self.dtype is None else self.dtype.name)
+        """What it holds, whatever the layout of its strings."""
+        if self.dictionary is not None:
+            order = "ordered " if self.flags & ORDERED else ""
+            entries = self.dictionary._replace(metadata=())
+            name = f"{order}categories of {entries} in {self.dtype} codes"
+        elif self.format.startswith("d:"):
+            name = f"decimal{self.decimal[:2]}"
+        elif self.format.startswith("w:"):
+            name = f"{self.format[2:]} bytes"
+        elif self.dtype is not None and self.format != DATE64:
+            name = self.dtype.name
+        else:
+            names = {NULL: "Arrow's null type", DATE32: "dates", DATE64: "dates in ms"}
+            unit = f" in {TIMES_OF_DAY[self.format]}" if self.format in TIMES_OF_DAY else ""
+            name = names.get(self.format, self.kind + unit)
+        zone = f" in {self.format[4:]}" if self.kind == kinds.ZONED else ""
+        more = self.extension or self.enum
+        return f"{name}{zone}{f' as {more}' if more else ''}"
 
 
 @dataclass(slots=True)
@@ -83,6 +105,12 @@ class Array:
     children: tuple["Array", ...]
     dictionary: "Array | None"
     owner: object  # keeps the buffers valid
+
+    @property
+    def null_count(self) -> int:
+        if self.type.format == NULL:
+            return self.length
+        return self.length - int(np.count_nonzero(self.bits(0))) if self.may_have_nulls else 0
 
     def window(self, start: int, length: int) -> "Array":
         if not 0 <= start <= start + length <= self.length:

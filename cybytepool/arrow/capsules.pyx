@@ -101,7 +101,8 @@ cdef class Producer:
     cdef object _type   # None until it is opened
     cdef list arrays
     cdef Owner latest   # an array that was taken, and is not yet among those
-    cdef readonly bint is_used_up_by_reading
+    cdef readonly int64_t num_dropped  # rows, which came before those
+    cdef public bint is_used_up_by_reading
 
     def __cinit__(self, given: object):
         kind = type(given)
@@ -160,13 +161,22 @@ cdef class Producer:
 
     @property
     def type(self) -> ArrowType:
-        if self._type is None and hasattr(type(self.given), "__arrow_c_array__"):
-            self.open_array()
-        elif self._type is None:
+        if self._type is None and hasattr(self.given, "__arrow_c_stream__"):
             self.open_stream()
+        elif self._type is None:
+            self.open_array()
         return self._type
 
-    def read_all(self) -> list[Array]:
+    def __len__(self) -> int:
+        return self.num_dropped + sum([array.length for array in self.read_all()])
+
+    def one_by_one(self) -> Iterator[Array]:
+        """Each is dropped when the next is asked for."""
+        while self.read_all(1):
+            yield self.arrays[0]
+            self.num_dropped += self.arrays.pop(0).length
+
+    def read_all(self, most: int | None = None) -> list[Array]:
         """Those that are not empty. After an error, a second call gives all that can be had."""
         cdef int code
         kind = self.type
@@ -174,7 +184,7 @@ cdef class Producer:
             if self.latest is not None and self.latest.array.release and self.latest.array.length:
                 self.arrays.append(import_array(&self.latest.array, kind, self.latest))
             self.latest = None
-            if not self.stream.release:
+            if not self.stream.release or len(self.arrays) == most:
                 return self.arrays
             PyErr_CheckSignals()
             self.latest = Owner()
@@ -277,7 +287,7 @@ cdef int fill_array(ArrowArray* out, object array) except -1:
     if array.dictionary is not None:
         dictionary = <ArrowArray*>node.structs + count
     out.length = array.length
-    out.null_count = -1 if array.may_have_nulls else 0  # -1 leaves the counting to the reader
+    out.null_count = array.null_count
     out.offset = array.offset
     out.n_buffers = len(array.buffers)
     out.buffers = <const void**>items_of(array.buffers)

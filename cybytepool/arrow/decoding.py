@@ -18,10 +18,8 @@ from cybytepool.arrow.arrays import (
     Mask,
     array_of,
 )
-from cybytepool.arrow.wide import rescaled
 
 INT128, UINT128 = "_pli128", "_plu128"  # Polars' own
-WIDE = ("d:", INT128, UINT128)
 
 
 class Items(NamedTuple):
@@ -68,8 +66,12 @@ def decode(array: Array, places: NDArray[Any] | None = None, missing: Mask | Non
     if array.may_have_nulls and size:
         nulls = ~array.bits(0, places)
         missing = nulls if missing is None else missing | nulls
-    missing = missing if missing is not None and missing.any() else None
-    if array.type.format == NULL or size == 0 or (missing is not None and missing.all()):
+    missing = missing if missing is not None and np.count_nonzero(missing) else None
+    if (
+        array.type.format == NULL
+        or size == 0
+        or (missing is not None and missing[missing.argmin()])
+    ):
         return Items(
             array_of(ArrowType(NULL), size, [None]), None, np.ones(size, bool) if size else None
         )
@@ -82,7 +84,7 @@ def decode(array: Array, places: NDArray[Any] | None = None, missing: Mask | Non
         return Items(array, places, missing)
     if missing is not None:
         codes = np.where(missing, codes[missing.argmin()], codes)
-    if codes.min() < 0 or codes.max() >= entries.length:
+    if codes[codes.argmin()] < 0 or codes[codes.argmax()] >= entries.length:
         raise ValueError(f"a code is outside its dictionary of {entries.length} entries")
     return decode(entries, codes, missing)
 
@@ -95,29 +97,16 @@ def field(rows: Items, place: int) -> Items:
 
 
 def numbers(items: Items) -> NDArray[Any] | None:
-    """Numbers or times, if it has those. Only what int64 cannot hold comes as objects."""
+    """Booleans, integers, floats or times, if it has those. A time of day counts from midnight."""
     array, format = items.array, items.array.type.format
     if (dtype := array.type.dtype) is not None:
         return items.chosen(array.items(1, dtype))
     if format == BOOL:
         return array.bits(1, items.places)
-    if format == DATE32:
-        return items.chosen(array.items(1, "i4")).astype("M8[D]")
-    if format == NULL:
-        return np.zeros(array.length, np.int64)
-    if not format.startswith(WIDE):
-        return None
-    whole = unscaled(items, 0, 2**63)
-    return np.array(wide_objects(items), object) if whole is None else whole.view(np.int64)[::2]
-
-
-def times_of_day(items: Items) -> NDArray[Any] | None:
-    """As the time since midnight, if it has those."""
-    format = items.array.type.format
-    if format not in TIMES_OF_DAY:
-        return None
-    counts = items.array.items(1, "i4" if format in NARROW_TIMES else "i8")
-    return items.chosen(counts).astype(TIMES_OF_DAY[format])
+    if format == DATE32 or format in TIMES_OF_DAY:
+        counts = items.chosen(array.items(1, "i4" if format in NARROW_TIMES else "i8"))
+        return counts.astype(TIMES_OF_DAY.get(format, "M8[D]"))
+    return None
 
 
 # Decimals, and integers of 128 bits
@@ -127,12 +116,17 @@ def scale_and_width(type: ArrowType) -> tuple[int, int]:
     return type.decimal[1:] if type.format.startswith("d:") else (0, 16)
 
 
+def decimals(integers: NDArray[Any], scale: int, signed: bool = True) -> list[Any]:
+    """Of integers of any width: each is its number times 10 ** scale."""
+    found = [int.from_bytes(each, "little", signed=signed) for each in integers.tolist()]
+    return [Decimal(f"{each}E{-scale}") for each in found]
+
+
 def wide_objects(items: Items) -> list[Any]:
     type = items.array.type
     scale, width = scale_and_width(type)
-    stored = items.chosen(items.array.items(1, f"V{width}")).tolist()
-    found = [int.from_bytes(each, "little", signed=type.format != UINT128) for each in stored]
-    return [Decimal(f"{each}E{-scale}") for each in found] if type.format[0] == "d" else found
+    found = decimals(items.chosen(items.array.items(1, f"V{width}")), scale, type.format != UINT128)
+    return found if type.format[0] == "d" else list(map(int, found))
 
 
 def widened(integers: NDArray[Any]) -> NDArray[Any]:
@@ -142,20 +136,20 @@ def widened(integers: NDArray[Any]) -> NDArray[Any]:
     return np.stack([low, high], 1).view("V16")[:, 0]
 
 
-def unscaled(items: Items, scale: int, limit: int) -> NDArray[Any] | None:
-    """Each times 10 ** scale in 16 bytes, if all are whole and under the limit."""
-    their_scale, width = scale_and_width(items.array.type)
+def wide_integers(items: Items) -> NDArray[Any] | None:
+    """As they are stored, but in 16 bytes with a sign; or None if those cannot hold them all."""
+    type = items.array.type
+    width = scale_and_width(type)[1]
     stored = items.chosen(items.array.items(1, f"V{width}"))
-    if items.missing is not None:
-        stored = stored.copy()
-        stored[items.missing] = bytes(width)
     if width < 16:
-        return rescaled(widened(stored.view(f"i{width}")), scale - their_scale, limit)
+        return widened(stored.view(f"i{width}"))
+    if width == 16 and type.format != UINT128:
+        return stored
     words = stored.view(np.int64).reshape(-1, width // 8)
     signs = words[:, 1:2] >> 63
-    if (words[:, 2:] != signs).any() or (items.array.type.format == UINT128 and signs.any()):
+    if (words[:, 2:] != signs).any() or (type.format == UINT128 and signs.any()):
         return None
-    return rescaled(words[:, :2].view("V16")[:, 0], scale - their_scale, limit)
+    return words[:, :2].view("V16")[:, 0]
 
 
 # Lists

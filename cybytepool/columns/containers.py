@@ -1,39 +1,20 @@
-"""What a container holds, as chunks in plain layouts. None means that it must be iterated."""
+"""What a container holds, as pieces. Nothing here depends on the type that is wanted."""
 
 import sys
-from collections.abc import (
-    Collection,
-    Iterable,
-    Iterator,
-    KeysView,
-    Mapping,
-    MappingView,
-    Sequence,
-    Set,
-)
+from collections.abc import Callable, Iterator, KeysView, Mapping, MappingView, Sequence, Set
 from typing import Any
 
 import numpy as np
 
-from cybytepool.arrow import decoding
+from cybytepool.arrow import kinds, polars_series
+from cybytepool.arrow.arrays import ORDERED
 from cybytepool.arrow.capsules import Producer
-from cybytepool.arrow.columns import ArrowColumn, ArrowTable, TableColumn, has_capsules, places_of
-from cybytepool.columns import arrow_layouts, polars_series
-from cybytepool.columns.layouts import Array, Coded, Lists, Piece, Unreadable
-from cybytepool.runtime.arguments import shown
-
-
-def unwrap(item: Any) -> Any:
-    """The value in an Arrow scalar, or in a NumPy array of no dimensions."""
-    if type(item) is np.ndarray and item.ndim == 0:
-        return item[()]
-    if not hasattr(type(item), "as_py"):
-        return item
-    if hasattr(getattr(item, "type", None), "storage_type") and item.is_valid:
-        item = item.value  # as in a column, an extension's value is what it stores
-    if type(item).__name__ == "Time64Scalar" and item.is_valid:  # or nanoseconds would be lost
-        return np.timedelta64(item.value, item.type.unit)
-    return item.as_py()
+from cybytepool.arrow.columns import ArrowColumn, OneChunk, has_capsules
+from cybytepool.arrow.decoding import decode
+from cybytepool.columns import arrow_pieces, chunk
+from cybytepool.columns.objects import period_extension
+from cybytepool.columns.pieces import Array, Piece, either
+from cybytepool.runtime.arguments import is_buffer, shown
 
 
 def check_is_column(column: Any, name: str, *, ordered: bool = False) -> None:
@@ -45,9 +26,12 @@ def check_is_column(column: Any, name: str, *, ordered: bool = False) -> None:
         raise TypeError(f"{name} is a Dask collection: pass its partitions, or compute() it")
     if isinstance(column, str) or hasattr(kind, "columns"):
         raise TypeError(f"{name} must be a column or an iterable, not one {kind.__name__}")
+    if has_layout(column):
+        return
     is_unordered = isinstance(column, Mapping | Set) and not isinstance(column, KeysView)
-    is_iterable = hasattr(kind, "__iter__") or hasattr(kind, "__getitem__")
-    if (ordered and is_unordered) or not (is_iterable or has_layout(column)):
+    if (ordered and is_unordered) or not (
+        hasattr(kind, "__iter__") or hasattr(kind, "__getitem__")
+    ):
         raise TypeError(f"{name} must be in a list or array, not {shown(column, True)}")
 
 
@@ -64,7 +48,7 @@ def contents_of(column: Any) -> Any:
     """The array inside a pandas container, and an ArrowColumn for what has capsules."""
     if pandas := sys.modules.get("pandas"):
         if isinstance(column, pandas.Series | pandas.Index):
-            column = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+            column = list(column) if isinstance(column, pandas.MultiIndex) else column.array
         if isinstance(column, pandas.arrays.ArrowExtensionArray):
             column = column.__arrow_array__()
     if not has_capsules(column):
@@ -74,161 +58,102 @@ def contents_of(column: Any) -> Any:
     return ArrowColumn(Producer(column))
 
 
-def arrow_chunks(column: ArrowColumn, name: str) -> list[decoding.Items]:
-    column.check(name)
-    return column.chunks()
-
-
-def _mask(mask: Any) -> Array | None:
-    return np.asarray(mask) if mask is not None and mask.any() else None
-
-
-def _plain(column: Any, name: str) -> Piece:
-    array = np.asanyarray(column)
+def opened(column: Any, name: str, ordered: bool) -> Any:
+    """A list or an iterator of objects, or else something that has a len() and pieces."""
+    check_is_column(column, name, ordered=ordered)
+    column = contents_of(column)
+    if type(column) in (list, tuple):
+        return list(column)
+    if isinstance(column, ArrowColumn) or hasattr(column, "isna"):
+        return column
+    if type(column) is range and max(map(abs, (column.start, column.stop, column.step))) < 2**62:
+        return column
+    if not (hasattr(column, "__array__") or is_buffer(column)):
+        return iter(column)
+    array = np.asanyarray(column if hasattr(column, "__array__") else memoryview(column))
     if array.ndim != 1:
         raise ValueError(f"{name} must have one dimension, not {array.ndim}")
-    return Piece(np.asarray(array), _mask(getattr(array, "mask", None)))
+    return array
 
 
-def _pandas_numbers(column: Any, name: str) -> Piece:
-    """Those that are present are converted alone, as beside a gap integers would become floats."""
-    if getattr(column, "tz", None) is not None:
-        column = column.tz_convert(None)  # to UTC
-    missing = None if column.dtype.kind in "mM" else _mask(column.isna())
-    plain_type = getattr(column.dtype, "numpy_dtype", None)  # or older versions give objects
-    present = np.asarray(column if missing is None else column[~missing], plain_type)
-    if missing is None:
-        return _plain(present, name)
-    items = np.zeros(len(missing), present.dtype)
-    items[~missing] = present
-    return Piece(items, missing)
-
-
-def number_pieces(column: Any, name: str) -> list[Piece] | None:
+def pieces_of(column: Any) -> list[Piece]:
+    """Of what `opened` gave. Objects are one piece."""
     if isinstance(column, ArrowColumn):
-        chunks = arrow_chunks(column, name)
-        return [Piece(arrow_layouts.numbers(chunk), chunk.missing) for chunk in chunks]
-    if hasattr(column, "isna"):
-        return [_pandas_numbers(column, name)]
-    return [_plain(column, name)] if hasattr(column, "__array__") else None
+        dictionaries: arrow_pieces.Dictionaries = {}
+        extension = column.type.extension
+        return [arrow_pieces.piece_of(each, dictionaries, extension) for each in column.chunks]
+    if type(column) is range:
+        return [piece_of_array(np.arange(len(column), dtype="i8") * column.step + column.start)]
+    if isinstance(column, np.ndarray):
+        return [piece_of_array(column)]
+    return [_categorical(column) if hasattr(column, "categories") else _pandas(column)]
 
 
-def string_pieces(column: Any, name: str) -> list[Piece] | None:
-    if isinstance(column, ArrowColumn):
-        dictionaries: arrow_layouts.Dictionaries = {}
-        chunks = arrow_chunks(column, name)
-        return [Piece(arrow_layouts.strings(it, dictionaries), it.missing) for it in chunks]
-    if hasattr(column, "categories") and hasattr(column, "codes"):
-        return [_categorical(column.codes, column.categories, name)]
-    if isinstance(column, np.ndarray) or hasattr(column, "isna"):
-        return [_plain(column, name)]
-    return None
+def piece_of_array(column: Array) -> Piece:
+    dtype, size = column.dtype, len(column)
+    if dtype.kind == "O" or hasattr(dtype, "na_object"):
+        return Piece(kinds.OBJECTS, size, column.tolist())
+    kind = kinds.OF_NUMPY.get(dtype.kind, dtype.name)
+    if dtype.kind == "V" and dtype.hasobject:
+        return Piece("records", size)
+    array = np.asarray(column, dtype if dtype.isnative else dtype.newbyteorder("="))
+    gaps = np.isnat(array) if dtype.kind in "mM" else None
+    items = chunk.of_array(array) if kind in (kinds.TEXT, kinds.BINARY) else array
+    return Piece(kind, size, items, either(getattr(column, "mask", None), gaps))
 
 
-def _categorical(codes: Array, categories: Any, name: str) -> Piece:
-    if (missing := _mask(codes < 0)) is not None:
+def _pandas(column: Any) -> Piece:
+    dtype, size = column.dtype, len(column)
+    if dtype.kind == "M":
+        zone = getattr(column, "tz", None)
+        in_utc = piece_of_array(np.asarray(column if zone is None else column.tz_convert(None)))
+        return in_utc._replace(kind=kinds.NAIVE if zone is None else kinds.ZONED)
+    if dtype.type is str:
+        texts = chunk.of_array(column.to_numpy(object, na_value=""))
+        return Piece(kinds.TEXT, size, texts, either(column.isna()))
+    if extension := period_extension(dtype.type, column):
+        return Piece(kinds.INTEGERS, size, column.asi8, either(column.isna()), extension)
+    plain_type = getattr(dtype, "numpy_dtype", None)  # or older versions give objects
+    if dtype.kind not in "biu" or (missing := either(column.isna())) is None:
+        return piece_of_array(np.asarray(column, plain_type))
+    filled = np.asarray(column.fillna(dtype.type(0)), plain_type)  # or it would turn to floats
+    return piece_of_array(filled)._replace(missing=missing)
+
+
+def _categorical(column: Any) -> Piece:
+    codes, categories = column.codes, column.categories
+    if (missing := either(codes < 0)) is not None:
         if missing.all():
-            return Piece(np.full(len(codes), None), missing)
+            return Piece(kinds.NULLS, len(codes))
         codes = np.where(missing, codes.max(), codes)
-    if len(categories) > len(codes) or categories.dtype == object:  # they may be of any type
+    if len(categories) > len(codes):
         used, codes = np.unique(codes, return_inverse=True)
         categories = categories[used]
-    pieces = string_pieces(contents_of(categories), name) or []
-    entries = pieces[0].items if len(pieces) == 1 else np.asarray(categories, object)
-    return Piece(Coded(codes, entries), missing)
-
-
-def objects_in(pieces: list[Piece]) -> Iterator[Any]:
-    """The items of arrays of numbers, one by one."""
-    for items, missing in pieces:
-        yield from items if missing is None else np.where(missing, None, items.astype(object))
-
-
-def document_chunks(column: Any) -> Iterator[Any]:
-    """Each chunk of documents: Lists of tokens, a layout of texts, or an iterable of either.
-
-    It raises when it comes to a document that is missing, so that those before it are kept.
-    """
-    if isinstance(column, ArrowColumn):
-        dictionaries: arrow_layouts.Dictionaries = {}
-        for chunk in arrow_chunks(column, "documents"):
-            yield from _arrow_documents(chunk, dictionaries)
-    elif hasattr(column, "categories") and hasattr(column, "codes") and not column.isna().any():
-        is_text = column.categories.inferred_type == "string"
-        yield _categorical(column.codes, column.categories, "documents")[0] if is_text else column
-    elif type(column) in (np.ndarray, np.memmap) and column.ndim == 2 and column.shape[1] > 1:
-        bounds = np.arange(len(column) + 1, dtype=np.int64) * column.shape[1]
-        yield Lists(bounds, column.ravel()) if column.dtype.kind == "S" else column
-    elif getattr(column, "ndim", 1) == 2 and column.shape[1] == 1:
-        raise ValueError(
-            "documents has two dimensions and one column, so each text would be one token: "
-            "pass documents[:, 0], or for single tokens a list of lists"
-        )
+    if categories.dtype == object and categories.inferred_type == "string":
+        found = [Piece(kinds.TEXT, len(categories), chunk.of_array(categories.to_numpy()))]
     else:
-        yield column
+        found = pieces_of(contents_of(categories))
+    if len(found) == 1 and isinstance(found[0].items, chunk.Chunk):
+        return Piece(found[0].kind, len(codes), chunk.coded(codes, found[0].items), missing)
+    if len(found) != 1 or found[0].kind == kinds.OBJECTS:
+        return Piece(kinds.OBJECTS, len(codes), column.tolist())
+    (piece,) = pieces_of(contents_of(categories[codes]))
+    return piece._replace(missing=missing)
 
 
-def _arrow_documents(
-    chunk: decoding.Items, dictionaries: arrow_layouts.Dictionaries
-) -> Iterator[Any]:
-    documents, bounds = chunk.before_a_gap(), None
-    if documents.size and documents.array.type.is_list:
-        bounds, tokens = decoding.lists(documents)
-        documents = tokens.before_a_gap()
-        bounds = bounds[: bounds.searchsorted(documents.size, "right")]
-    strings = arrow_layouts.strings(documents, dictionaries)
-    if isinstance(strings, Unreadable):
-        raise TypeError(f"documents must be strings or lists of them, not {strings.holds}")
-    yield strings if bounds is None else Lists(bounds, strings)
-    if (documents.size if bounds is None else len(bounds) - 1) < chunk.size:
-        raise TypeError("the document, or one of its tokens, is missing")
-
-
-def columns_in(table: Any, names: list[str], name: str) -> list[Any] | None:
-    """These columns of a dict, a data frame, an Arrow table or a structured array. None if it is
-    made of rows.
-    """
-    if hasattr(type(table), "__dask_graph__"):
-        raise TypeError(f"{name} is a Dask collection: pass its partitions, or compute() it")
-    if hasattr(type(table), "collect"):
-        raise TypeError(f"{name} is a {type(table).__name__}: collect() it first")
-    if polars_series.is_one(table) and hasattr(table.dtype, "fields"):
-        table = table.struct.unnest()
-    if isinstance(table, Mapping):
-        found = list(table)
-    elif isinstance(table, np.ndarray) and table.dtype.names:
-        found = list(table.dtype.names)
-    elif hasattr(type(table), "column_names"):  # pyarrow's
-        found = list(table.column_names)
-    elif any(base.__name__.endswith("DataFrame") for base in type(table).__mro__):
-        found = list(table.columns)
-    elif type(whole := contents_of(table)) is ArrowColumn:
-        rows = ArrowTable(whole.source, names, name)
-        return [TableColumn(rows, number) for number in range(len(names))]
-    elif isinstance(table, Iterable) and getattr(table, "dtype", object) in (object, np.dtype("O")):
-        return None
-    else:
-        raise TypeError(
-            f"{name} must be a list of rows, or a table with the columns {names} such as a dict of "
-            f"columns or a data frame, not {type(table).__name__}"
-        )
-    places_of(names, found, name)
-    return [table[each] for each in names]
-
-
-def fields_in(row: Any, names: list[str], subject: str) -> tuple[Any, ...]:
-    """These fields of a tuple, a mapping, a named tuple, a pandas row or a NumPy record."""
-    row = unwrap(row)
-    row = row._asdict() if hasattr(row, "_asdict") else row
-    found = row.keys() if hasattr(row, "keys") else getattr(getattr(row, "dtype", None), "names", 0)
-    if isinstance(found, Collection):
-        found = set(found) if isinstance(found, tuple) else found
-        for name in names:
-            if name not in found:
-                raise ValueError(f"{subject} has no field {name!r}")
-        return tuple(row[name] for name in names)
-    if not isinstance(row, tuple):
-        raise TypeError(f"{subject} must be a tuple or a dict of {names}, not {shown(row, True)}")
-    if len(row) != len(names):
-        raise ValueError(f"{subject} has the length {len(row)}, but the fields are {names}")
-    return tuple(row)
+def orders_in(column: Any, is_long: Callable[[int], bool]) -> Iterator[Any]:
+    """Each list of categories that an ordered column has. Of a long one, only those in use."""
+    if getattr(column, "ordered", False):
+        codes, categories = column.codes, column.categories
+        yield categories[np.unique(codes[codes >= 0])] if is_long(len(categories)) else categories
+    elif isinstance(column, ArrowColumn) and column.enum is not None:
+        yield column.enum.dtype.categories
+    elif isinstance(column, ArrowColumn) and column.type.flags & ORDERED:
+        seen = set()
+        for array, places, _ in column.chunks:
+            key = array.offset, array.length, array.buffers[:3].tobytes()
+            if places is not None and is_long(array.length):
+                yield OneChunk(column.type, decode(array, np.unique(places)))
+            elif places is not None and key not in seen:
+                seen.add(key)
+                yield OneChunk(column.type, decode(array))

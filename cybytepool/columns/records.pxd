@@ -13,17 +13,13 @@ cdef class Record:  # the types of a key or of a value: a single one, or named f
     cdef str name    # for messages
     cdef str plural
 
-    # Each fills an item for each field, and returns what keeps those valid. See Type.
-    cdef object to_items(self, object given, Item* items)
-    cdef object find_items(self, object given, Item* items)
+    # Fill an item for each field, and return what keeps those valid. See Type.
+    cdef object to_items(self, object given, Item* items, bint is_sought)
 
-    # A column for each field. What must be read to fill them is added to `readers`, and what each
-    # of those reads to `arguments`. `found` is what columns_in found in `given`.
-    cdef list columns_for(
-        self, object given, list found, bint is_sought, list readers, list arguments
-    )
-    # Call the first one's hide_absent afterwards.
-    cdef list read_sought(self, object given, bint refuses_masks=*)
+    # The Arguments in a column, a table or rows. Once they are lined up, a Column for each field.
+    cdef list arguments_in(self, object given)
+    cdef list read(self, list arguments, bint is_sought)
+
     cdef list places_of(self, object names, str argument)  # of one field or several; None is all
     cdef list forms(self)  # each with its name, or None
 

@@ -1,19 +1,18 @@
 """Keys and values that may have fields: one at a time, as a table, or as rows."""
 
-cimport cython
 from libc.stdint cimport int64_t
 
-from cybytepool.columns.chunk cimport is_bool
-from cybytepool.columns.column cimport Column, read_columns
-from cybytepool.columns.numbers cimport subject_of
+from cybytepool.columns.batch cimport Argument, argument_for, new_argument
+from cybytepool.columns.column cimport read_column
 from cybytepool.columns.typed cimport make_type
-from cybytepool.runtime.pacing cimport paced
+from cybytepool.runtime.pacing cimport next_index, paced
 
 from collections.abc import Iterable
 
 import numpy as np
 
-from cybytepool.columns.containers import columns_in, fields_in
+from cybytepool.columns.tables import columns_in, fields_in
+from cybytepool.columns.unwritten import ENDED
 from cybytepool.runtime.arguments import shown
 
 
@@ -34,59 +33,32 @@ cdef class Record:
             for each in given
         ]
 
-    cdef object to_items(self, object given, Item* items):
+    cdef object to_items(self, object given, Item* items, bint is_sought):
         cdef Py_ssize_t f
+        cdef Type field
         if take_plain_row(self, given, items):
             return given
-        if self.names is None:
-            owner = (<Type>self.types[0]).to_cell(given, &items.cell)
-            items.is_null = owner is None
-            return owner
-        cdef list owners = list(fields_of(self, given, -1))
-        for f in range(len(owners)):
-            owners[f] = (<Type>self.types[f]).to_cell(owners[f], &items[f].cell)
-            items[f].is_null = owners[f] is None
-        return owners
-
-    cdef object find_items(self, object given, Item* items):
-        cdef Py_ssize_t f
-        if take_plain_row(self, given, items):
-            return given
-        cdef list owners = [given] if self.names is None else list(sought_fields(self, given))
-        for f in range(len(owners)):
-            owners[f] = (<Type>self.types[f]).find_cell(owners[f], &items[f].cell)
-            items[f].is_null = False
+        cdef list owners = list(row_of(self, given, -1, is_sought)) if self.names else [given]
+        for f, field in enumerate(self.types):
+            owners[f] = field.take(owners[f], &items[f], is_sought)
             if owners[f] is None:
                 return None
         return owners
 
-    cdef list columns_for(
-        self, object given, list found, bint is_sought, list readers, list arguments
-    ):
-        cdef list columns = [(<Type>each).new_column(is_sought) for each in self.types]
-        if found is None and self.names is not None:
-            readers.append(new_rows(self, columns, is_sought))
-        else:
-            readers += columns
-        arguments += [given] if found is None else found
-        return columns
+    cdef list arguments_in(self, object given):
+        if self.names is None:
+            return [argument_for(<Type>self.types[0], given)]
+        columns = None if type(given) is list else columns_in(given, self.names, self.plural)
+        if columns is None:
+            return [new_argument(given, self.plural)]
+        return [argument_for(field, column) for field, column in zip(self.types, columns)]
 
-    cdef list read_sought(self, object given, bint refuses_masks=False):
-        cdef list readers = [], arguments = []
-        cdef Column first, column
-        found = None if self.names is None else columns_in(given, self.names, self.plural)
-        columns = self.columns_for(given, found, True, readers, arguments)
-        for column, argument in zip(readers, arguments):
-            column.take(argument)
-        read_columns(tuple(readers))
-        if refuses_masks and is_mask(self, readers[0], columns):
-            raise TypeError("keys are booleans: pass the keys that this mask picks")
-        first = columns[0]
-        for column in columns[1:]:
-            first.gaps += column.gaps
-        if len(columns) > 1:
-            Column.seal(first)
-        return columns
+    cdef list read(self, list arguments, bint is_sought):
+        cdef Argument each = arguments[0]
+        if each.field is not None:
+            return [read_column(each.field, each.contents) for each in arguments]
+        rows = as_tuples(self, each.contents, is_sought)
+        return [read_column(field, rows, f) for f, field in enumerate(self.types)]
 
     cdef list places_of(self, object names, str argument):
         if names is None:
@@ -114,76 +86,42 @@ cdef class Record:
         return list(zip(self.names or [None], [(<Type>each).form for each in self.types]))
 
 
-cdef bint is_mask(Record record, Column reader, list columns) except -1:
-    """Whether booleans stood for whole rows, or for a field of another type."""
-    cdef Column column
-    cdef Type field
-    for column, field in zip(columns, record.types):
-        if column.has_bools and field.dtype != bool:
-            return True
-    return isinstance(reader, Rows) and reader.has_bools
+cdef list as_tuples(Record record, object given, bint is_sought):
+    cdef list rows = given if type(given) is list else list(given)
+    cdef int64_t i = -1
+    while next_index(&i, len(rows)):
+        if (row := row_of(record, rows[i], i, is_sought)) is not rows[i]:
+            rows = rows.copy() if rows is given else rows
+            rows[i] = row
+    return rows
+
+
+cdef inline tuple row_of(Record record, object row, int64_t index, bint is_sought):
+    """A key of the wrong shape is absent. But a list raises, as in a dict, and so does a mask."""
+    if type(row) is tuple and len(<tuple>row) == len(record.names):
+        return row
+    try:
+        return fields_of(record, row, index)
+    except (TypeError, ValueError):
+        if index >= 0 and isinstance(row, (bool, np.bool_)):
+            raise TypeError(f"{record.plural} is a mask: pass the rows that it picks") from None
+        if not is_sought or isinstance(row, (list, np.ndarray)):
+            raise
+        return (ENDED,) * len(record.names)
 
 
 cdef tuple fields_of(Record record, object row, int64_t index):
-    if type(row) is tuple and len(<tuple>row) == len(record.names):
-        return row
+    cdef Type field
     if type(row) is dict:
         try:
             return tuple([(<dict>row)[name] for name in record.names])
         except KeyError:
             pass
-    subject = subject_of(record.name if index < 0 else record.plural, index)
-    return fields_in(row, record.names, subject)
-
-
-cdef tuple sought_fields(Record record, object row):
-    """No key is null, so None stands for one of the wrong shape. A list raises, as in a dict."""
-    try:
-        return fields_of(record, row, -1)
-    except (TypeError, ValueError):
-        if isinstance(row, (list, np.ndarray)):
-            raise
-        return (None,) * len(record.names)
-
-
-@cython.final
-@cython.internal
-cdef class Rows(Column):
-    """Hands each row's fields on to their columns."""
-
-    cdef Record record
-    cdef list columns
-
-    cdef int take_container(self, object container) except -1:
-        return self.iterate(container)
-
-    cdef int append(self, object item) except -1:
-        cdef tuple fields
-        cdef Column column
-        cdef Py_ssize_t f
-        if self.is_sought:
-            fields = sought_fields(self.record, item)
-            self.has_bools |= type(item) is not tuple and is_bool(item)
-        else:
-            fields = fields_of(self.record, item, self.size)
-        for f in range(len(fields)):
-            column = <Column>self.columns[f]
-            column.append(fields[f])
-            column.size += 1
-
-    cdef int finish(self) except -1:
-        for column in self.columns:
-            (<Column>column).finish()
-
-    cdef int seal(self) except -1:
-        for column in self.columns:
-            (<Column>column).seal()
-
-
-cdef Rows new_rows(Record record, list columns, bint is_sought):
-    cdef Rows rows = Rows.__new__(Rows)
-    rows.record, rows.columns, rows.name, rows.is_sought = record, columns, record.plural, is_sought
-    rows.is_ordered = rows.keeps_items = True
-    for column in columns:
-        (<Column>column).iterate([])
-    return rows
+    items = fields_in(row, record.names, record.name if index < 0 else f"{record.plural}[{index}]")
+    if not type(row).__module__.startswith("pandas"):
+        return items
+    gaps = [isinstance(item, (float, np.floating)) and item != item for item in items]  # are nulls
+    return tuple([
+        None if gap and field.is_nullable else item
+        for field, item, gap in zip(record.types, items, gaps)
+    ])

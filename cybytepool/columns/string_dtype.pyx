@@ -2,8 +2,9 @@
 
 from libc.stdint cimport int64_t, uint8_t
 
-from cybytepool.inputs.packed cimport Packed, packed_append
-from cybytepool.runtime.machine cimport copy_short
+from cybytepool.inputs.packed cimport Packed, packed_add
+from cybytepool.runtime.machine cimport Span
+from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 
 
 cdef extern from *:
@@ -30,10 +31,14 @@ cdef extern from *:
 PyArray_ImportNumPyAPI()
 
 
-def pack(given: np.ndarray, int64_t end, size_t address) -> None:
-    """Copy strings to the Packed at `address`, up to `end` or to one that is null."""
-    cdef PyArrayObject* array = <PyArrayObject*>given
-    cdef Packed* packed = <Packed*>address
+def pack(given: np.ndarray, size_t address) -> None:
+    """Copy strings, of which none is null, to the Packed at `address`."""
+    cdef Steps step = in_steps(0, len(given), 4096)
+    while next_step(&step):
+        pack_some(<PyArrayObject*>given, step.start + step.count, <Packed*>address)
+
+
+cdef int pack_some(PyArrayObject* array, int64_t end, Packed* packed) except -1:
     cdef npy_static_string string
     cdef npy_packed_static_string* stored
     cdef npy_string_allocator* allocator = NpyString_acquire_allocator(
@@ -42,8 +47,8 @@ def pack(given: np.ndarray, int64_t end, size_t address) -> None:
     try:
         while packed.count < end:
             stored = <npy_packed_static_string*>PyArray_GETPTR1(array, packed.count)
-            if NpyString_load(allocator, stored, &string):
-                break
-            copy_short(packed_append(packed, string.size), <const uint8_t*>string.buf, string.size)
+            if NpyString_load(allocator, stored, &string) < 0:
+                raise MemoryError
+            packed_add(packed, Span(<const uint8_t*>string.buf, string.size))
     finally:
         NpyString_release_allocator(allocator)

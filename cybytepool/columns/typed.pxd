@@ -3,56 +3,61 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.float cimport FLT_MAX
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint64_t, uint8_t
 
-from cybytepool.columns.chunk cimport (
+from cybytepool.inputs.cells cimport Cell, Item
+from cybytepool.runtime.arguments cimport (
     PyUnicode_1BYTE_DATA, PyUnicode_GET_LENGTH, PyUnicode_IS_COMPACT_ASCII,
 )
-from cybytepool.columns.column cimport Column
-from cybytepool.columns.numbers cimport NumberType, Real
-from cybytepool.inputs.cells cimport Cell
 from cybytepool.runtime.machine cimport Span
 
 
-cdef enum Plain:  # the built-in class that it takes with no more ado
-    NOTHING
-    INT
-    DOUBLE
-    SINGLE
-    STR
-    BYTES
+cdef union Real:
+    uint64_t bits
+    double wide
+    float narrow
+    char half[2]
+
+cdef enum Plain:  # the built-in classes that a type takes with no more ado
+    INT = 1
+    DOUBLE = 2
+    SINGLE = 4
+    STR = 8
+    BYTES = 16
 
 
 @cython.final
-cdef class Type:  # of a key, or of one field of a value. It never changes, and may be shared
+cdef class Type:  # a Form, for native code. It never changes, and may be shared
     cdef object form
-    cdef object dtype       # these are the form's
+    cdef object dtype
+    cdef char letter        # NumPy's for its kind; 0 for strings and decimals
+    cdef int itemsize
     cdef int64_t width
-    cdef bint is_bounded
-    cdef int64_t least, most  # if it is bounded, or an integer
-    cdef Plain plain
-    cdef object adapt       # or None, if it changes nothing
+    cdef tuple bounds
+    cdef int64_t least, most  # those, as far as int64 can say
+    cdef object scale
+    cdef int64_t tick       # of a time, in nanoseconds; 0 if that is not a whole, fixed number
+    cdef int plain
+    cdef int takes          # a bit for each kind in its row of the rules
+    cdef Cell blank         # what is stored for an item that is missing
     cdef object to_decimal  # from its integer; None unless it holds decimals
-    cdef NumberType number  # None for str and bytes
     cdef str name           # of one item, for messages
     cdef str plural
     cdef bint is_key
-    cdef bint is_strict     # so what is missing is a null or an error, and never NaN or NaT
     cdef bint is_nullable
+    cdef bint takes_missing
 
-    # These return the object that keeps `cell` valid. The first returns None for a null, and the
-    # second, which is for a key that is only sought, if no such key can be there.
-    cdef object to_cell(self, object item, Cell* cell)
-    cdef object find_cell(self, object item, Cell* cell)
+    # These return what keeps `item` valid. The short cut returns None for what it does not know.
+    # For what does not fit, `take` raises or, if that is only sought, returns None.
+    cdef object short_cut(self, object given, Item* item, bint* has_bools)
+    cdef object take(self, object given, Item* item, bint is_sought, int64_t index=*)
 
-    cdef Column new_column(self, bint is_sought=*)
-    cdef Column read_sought(self, object keys)  # afterwards, call its hide_absent
-
-cdef Type make_type(object given, str name, str plural, bint is_key, bint takes_floats=*)
+cdef Type make_type(object given, str name, str plural, bint is_key)
+cdef Type TERM, VINT
 
 
 cdef inline bint take_plain(Type field, object item, Cell* cell) noexcept:
-    """to_cell for the usual items, which keep their own cells valid. False for others."""
+    """The start of the short cut, for items that keep their own cells valid."""
     cdef int overflow
     cdef Real real
     if field.plain == INT and type(item) is int:
@@ -61,9 +66,9 @@ cdef inline bint take_plain(Type field, object item, Cell* cell) noexcept:
     if field.plain == DOUBLE and type(item) is float:
         real.wide = PyFloat_AS_DOUBLE(item)
         cell.bits = real.bits
-    elif field.plain == STR and type(item) is str and PyUnicode_IS_COMPACT_ASCII(item):
+    elif field.plain & STR and type(item) is str and PyUnicode_IS_COMPACT_ASCII(item):
         cell.string = Span(PyUnicode_1BYTE_DATA(item), PyUnicode_GET_LENGTH(item))
-    elif field.plain == BYTES and type(item) is bytes:
+    elif field.plain & BYTES and type(item) is bytes:
         cell.string = Span(<const uint8_t*>PyBytes_AS_STRING(item), PyBytes_GET_SIZE(item))
     elif field.plain == SINGLE and type(item) is float and abs(PyFloat_AS_DOUBLE(item)) <= FLT_MAX:
         real.bits = 0
@@ -72,3 +77,10 @@ cdef inline bint take_plain(Type field, object item, Cell* cell) noexcept:
     else:
         return False
     return True
+
+
+cdef inline uint64_t as_number(Type field, object given) except? 1:
+    cdef Item item
+    if not take_plain(field, given, &item.cell):
+        field.take(given, &item, False)
+    return item.cell.bits

@@ -1,319 +1,251 @@
-"""Keys and values of a declared type: one at a time, or as a column."""
+"""One value of a declared type. Plain numbers, strings and times have a short cut, which takes only
+what the rules would. Anything else goes to those as a column of one.
+"""
 
 cimport cython
-from libc.stdint cimport INT64_MAX, uint64_t
+from cpython.datetime cimport (
+    import_datetime, timedelta_days, timedelta_microseconds, timedelta_seconds,
+)
+from libc.math cimport fabs, isinf, isnan, trunc
+from libc.stdint cimport INT64_MAX, INT64_MIN
 
-from cybytepool.columns.chunk cimport BINARY, TEXT, as_string, is_bool, pack_if_ascii
-from cybytepool.columns.column cimport IntColumn, StringColumn, new_string_column, read_columns
-from cybytepool.columns.numbers cimport subject_of
-from cybytepool.inputs.integers cimport LOAD_STEP
-from cybytepool.inputs.packed cimport packed_append
-from cybytepool.inputs.strings cimport load_strings
-from cybytepool.runtime.arrays cimport borrowed_array
-from cybytepool.runtime.machine cimport copy_short
-from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
+cimport cybytepool.runtime.numpy_api as cnp
+from cybytepool.arrow.wide cimport unscaled
+from cybytepool.runtime.arguments cimport as_bytes, as_utf8
 
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
-from cybytepool.arrow.arrays import NULLABLE
-from cybytepool.columns import dtypes, forms
-from cybytepool.columns.containers import objects_in, unwrap
-from cybytepool.columns.layouts import Unreadable
-from cybytepool.runtime.arguments import is_missing, shown
+from cybytepool.arrow import kinds
+from cybytepool.arrow.decoding import INT128
+from cybytepool.arrow.wide import EXACT
+from cybytepool.columns import forms, objects, rules
+from cybytepool.columns.verdict import Verdict
 
-cdef frozenset NEVER_MISSING = frozenset([bool, date, datetime, time, timedelta])
+
+cdef extern from "Python.h":
+    int PyFloat_Pack2(double real, char* out, bint is_little_endian) except -1
+    double PyFloat_Unpack2(const char* bits, bint is_little_endian) except? -1
+
+import_datetime()
+cnp.PyArray_ImportNumPyAPI()
+
+
+cdef enum:  # bits of Type.takes, in the order of KINDS
+    BOOLS = 1
+    INTEGERS = 2
+    FLOATS = 4
+    NAIVE = 8
+    TIMES_OF_DAY = 16
+
+cdef tuple KINDS = (kinds.BOOLS, kinds.INTEGERS, kinds.FLOATS, kinds.NAIVE, kinds.TIMES_OF_DAY)
 cdef frozenset SCALAR_CLASSES = frozenset([bool, bytes, float, int, str, *np.sctypeDict.values()])
-cdef tuple FLOATS = (float, np.floating)
-cdef tuple TIMES = (np.datetime64, np.timedelta64, datetime)  # pandas' NaT is of the last
+# Every object of these classes that fits a type has a short cut.
+cdef frozenset SETTLED = frozenset([bytes, int, str, type(None)])
+cdef tuple BUFFERS = (bytes, bytearray, memoryview)
+cdef tuple EXACT_NUMBERS = (int, float, Decimal)
+cdef type integer = np.integer, bool_ = np.bool_, floating = np.floating, float32 = np.float32
+cdef type datetime64 = np.datetime64, timedelta64 = np.timedelta64
+cdef object subtract = datetime.__sub__, to_ordinal = date.toordinal
+cdef object EPOCH = datetime(1970, 1, 1), UTC_EPOCH = EPOCH.replace(tzinfo=UTC)
+cdef int64_t EPOCH_DAY = EPOCH.toordinal()
+cdef int64_t MICROSECOND = 1000, DAY = 86_400_000_000_000
+
+cdef int64_t[cnp.NPY_FR_GENERIC + 1] TICKS  # by NumPy's number for a unit
+for symbol, seconds in rules.SECONDS.items():
+    TICKS[<int>unit_of(timedelta64(0, symbol)).base] = int(seconds * 10**9)
 
 
 @cython.no_gc
 cdef class Type:
-    def __cinit__(self, given: object, name: str, plural: str, is_key: bool, takes_floats: bool):
+    def __cinit__(self, given: object, name: str, plural: str, is_key: bool = False):
         self.name, self.plural, self.is_key = name, plural, is_key
-        self.form = form = forms.form_of(given, name)
-        self.dtype, self.width = form.dtype, form.width
-        if self.dtype is not str and self.dtype is not bytes:
-            self.number = NumberType(self.dtype, takes_floats)
-        if type(form).adapt is not forms.Form.adapt:
-            self.adapt = form.adapt
-        if isinstance(form, forms.Decimals):
-            self.to_decimal = form.maker()
-        if form.bounds is not None:
-            self.is_bounded, (self.least, self.most) = True, form.bounds
-        if form.declared is not None:
-            self.is_nullable = form.declared.flags & NULLABLE and not is_key
-        is_time = self.number is not None and self.number.kind in b"mM"
-        self.is_strict = form.declared is not None or (is_key and is_time)
-        if self.adapt is None and self.width < 0 and not self.is_bounded:
-            self.plain = plain_of(self.dtype)
-        if self.plain == INT:
-            self.least, self.most = self.number.least, min(self.number.most, <uint64_t>INT64_MAX)
-
-    cdef object to_cell(self, object item, Cell* cell):
-        if take_plain(self, item, cell):
-            return item
-        if self.number is not None and not self.is_strict:
-            cell.bits = self.number.bits_of(item, self.name, -1)
-            return True
-        return convert(self, item, cell, -1, self.adapt)
-
-    cdef object find_cell(self, object item, Cell* cell):
-        if take_plain(self, item, cell):
-            return item
-        adapt = self.adapt
-        if type(item) is not int and type(item) is not str:
-            item = unwrap(item)
-            if isinstance(item, FLOATS) and item.is_integer():  # as in a dict
-                item = int(item)
-            if isinstance(self.form, forms.Zoned):  # its keys come out in UTC, with no zone
-                adapt = None
-        try:
-            return convert(self, item, cell, -1, adapt)
-        except (TypeError, OverflowError, ValueError):
-            return None
-
-    cdef Column new_column(self, bint is_sought=False):
-        cdef Column column
-        if self.number is not None:
-            column = NumberColumn.__new__(NumberColumn)
-            (<NumberColumn>column).type = self
-            (<NumberColumn>column).is_signed = self.number.kind == b"i"
-        elif self.is_strict:
-            column = StrictStrings.__new__(StrictStrings)
-            (<StrictStrings>column).type = self
-            (<StrictStrings>column).accepts = TEXT if self.dtype is str else BINARY
+        self.form = form = forms.form_of(given, name, is_key)
+        self.dtype, self.width, self.is_nullable = form.dtype, form.width, form.is_nullable
+        self.least, self.most = max(form.bounds[0], INT64_MIN), min(form.bounds[1], INT64_MAX)
+        self.bounds, self.scale = form.bounds, form.scale
+        self.takes_missing = self.is_nullable or form.gap is not None
+        takes = rules.TAKES[form.kind]
+        self.takes = sum([1 << place for place, kind in enumerate(KINDS) if kind in takes])
+        if form.kind == kinds.DECIMALS:
+            is_int = (form.declared.dictionary or form.declared).format == INT128
+            unit = Decimal(f"1E{-form.scale}")
+            self.to_decimal = int if is_int else partial(EXACT.multiply, unit)
+        elif self.dtype is str or self.dtype is bytes:
+            is_binary = kinds.BINARY in takes and self.width < 0
+            self.plain = STR * (kinds.TEXT in takes) | BYTES * is_binary
         else:
-            column = new_string_column(self.plural, TEXT if self.dtype is str else BINARY)
-        column.name, column.is_sought = self.plural, is_sought
-        column.is_ordered, column.keeps_items = True, self.is_strict
-        column.gaps = [] if is_sought or self.is_nullable else None
-        return column
+            self.letter, self.itemsize = ord(self.dtype.kind), self.dtype.itemsize
+            self.blank.bits = form.gap or 0
+        if self.letter in b"mM":
+            self.tick = tick_of(np.zeros(1, self.dtype)[0])
+        elif self.letter == b"f" and self.itemsize > 2 and not is_key:
+            self.plain = DOUBLE if self.itemsize == 8 else SINGLE
+        elif self.letter in b"biu" and self.takes & INTEGERS:
+            self.plain = INT
 
-    cdef Column read_sought(self, object keys):
-        cdef Column column = self.new_column(True)
-        column.take(keys)
-        read_columns((column,))
-        return column
+    cdef object short_cut(self, object given, Item* item, bint* has_bools):
+        if (owner := take_usual(self, given, item)) is None and type(given) not in SETTLED:
+            given, extension = objects.plain(given)
+            if extension in (None, self.form.extension) or isinstance(given, (str, bytes)):
+                owner = take_usual(self, given, item)
+        has_bools[0] |= type(given) is bool or type(given) is bool_
+        return owner
+
+    cdef object take(self, object given, Item* item, bint is_sought, int64_t index=-1):
+        cdef bint is_bool = False
+        owner = self.short_cut(given, item, &is_bool)
+        if owner is not None or (is_sought and type(given) in SETTLED):
+            return owner
+        subject = self.name if index < 0 else f"{self.plural}[{index}]"
+        verdict, item.cell = Verdict(self.form, 1, [subject].__getitem__), self.blank
+        for _, bits in verdict.take_objects({0: given}):
+            item.cell.bits = bits
+        if verdict.unfit is not None and not is_sought:
+            raise verdict.error()
+        item.is_null = verdict.nulls is not None
+        return True if verdict.unfit is None else None
 
 
 cdef object shared_type = lru_cache(1024)(Type)  # each field of a map takes an entry
 
 
-cdef Type make_type(object given, str name, str plural, bint is_key, bint takes_floats=True):
+cdef Type make_type(object given, str name, str plural, bint is_key):
     """A name or a scalar's class is remembered. Any other type may be unhashable, or change."""
     is_known = type(given) is str or (type(given) is type and given in SCALAR_CLASSES)
-    return (shared_type if is_known else Type)(given, name, plural, is_key, takes_floats)
+    return (shared_type if is_known else Type)(given, name, plural, is_key)
 
 
-cdef Plain plain_of(object dtype) except *:
-    if dtype is str or dtype is bytes:
-        return STR if dtype is str else BYTES
-    if dtype.kind == "f" and dtype.itemsize > 2:
-        return DOUBLE if dtype.itemsize == 8 else SINGLE
-    return INT if dtype.kind in "biu" else NOTHING
+TERM = Type(forms.TERM, "term", "terms")
+VINT = Type(forms.VINT, "value", "values")
 
 
-# One item
+# The short cut
 
-cdef bint is_gap(Type field, object item) except -1:
-    """NaN is one too, as pandas has it, except among floats."""
-    if item is None:
+cdef object take_usual(Type field, object given, Item* item):
+    cdef Span* string = &item.cell.string
+    item.is_null = False
+    if take_plain(field, given, &item.cell):
+        return given
+    if given is None or (field.letter != b"f" and isinstance(given, float) and isnan(given)):
+        item.cell, item.is_null = field.blank, field.is_nullable
+        return True if field.takes_missing else None
+    if field.letter in b"mM":
+        is_taken = take_time(field, given, &item.cell.bits)
+        return given if is_taken and field.least <= <int64_t>item.cell.bits <= field.most else None
+    if field.letter:
+        return given if take_number(field, given, &item.cell.bits) else None
+    if field.to_decimal is not None:
+        if isinstance(given, (bool_, floating)) and float(given) == given:
+            given = float(given)
+        if not isinstance(given, EXACT_NUMBERS):
+            return None
+        owner = unscaled(given, field.scale, field.bounds)
+        return owner and as_bytes(owner, string)
+    if isinstance(given, str):
+        return given if field.plain & STR and as_utf8(given, string) else None
+    if field.dtype is str or not isinstance(given, BUFFERS):
+        return None
+    owner = as_bytes(given, string)
+    return owner if field.width in (-1, string.size) else None
+
+
+cdef bint take_number(Type field, object given, uint64_t* bits) except -1:
+    cdef double real
+    cdef int overflow
+    if field.letter == b"f" and type(given) is field.dtype.type and not field.is_key:
+        bits[0] = 0
+        cnp.PyArray_ScalarAsCtype(given, bits)  # as it is, even a NaN that converting would change
         return True
-    cdef bint is_float = field.number is not None and field.number.kind == b"f"
-    if isinstance(item, FLOATS):
-        return not is_float and item != item
-    if isinstance(item, Decimal):
-        return not is_float and item.is_nan()
-    return item != item if isinstance(item, TIMES) else is_missing(item)
-
-
-cdef object convert(Type field, object item, Cell* cell, int64_t index, object adapt):
-    cdef str name = field.name if index < 0 else field.plural
-    if field.is_strict and type(item) is not int and type(item) is not str:
-        if type(item) not in NEVER_MISSING and type(item) is not bytes:
-            item = item if item is None or type(item) in (float, Decimal) else unwrap(item)
-            if is_gap(field, item):
-                if not field.is_nullable:
-                    raise TypeError(f"{subject_of(name, index)} is missing")
-                cell.string = Span(NULL, 0)
-                return None
-    given = item
-    if adapt is not None:
-        try:
-            item = adapt(item)
-        except (TypeError, OverflowError) as error:
-            found = shown(item, quoted=True)
-            raise type(error)(f"{subject_of(name, index)} is {found}: {error}") from None
-    if field.number is not None:
-        cell.bits = field.number.bits_of(item, name, index)
-        if field.is_bounded and not field.least <= <int64_t>cell.bits <= field.most:
-            raise field.form.out_of_bounds(subject_of(name, index), given)
+    if isinstance(given, float) or (field.letter == b"f" and type(given) is float32):
+        real = given
+        if field.letter == b"f":
+            return isinf(put_float(field, real, bits)) == isinf(real)
+        if not (field.takes & FLOATS and real == trunc(real) and fabs(real) < 2.0**53):
+            return False
+    elif type(given) is bool or type(given) is bool_:
+        if not field.takes & BOOLS:
+            return False
+    elif not (type(given) is int or isinstance(given, integer)) or type(given) is timedelta64:
+        return False
+    given = int(given)
+    if field.letter == b"f":
+        return given.bit_length() < 1024 and <object>put_float(field, given, bits) == given
+    bits[0] = PyLong_AsLongLongAndOverflow(given, &overflow)
+    if overflow > 0 and field.letter == b"u" and given <= field.bounds[1]:
+        bits[0] = given
         return True
-    try:
-        item = as_string(item, TEXT if field.dtype is str else BINARY, &cell.string)
-    except TypeError as error:
-        raise TypeError(f"{subject_of(name, index)}: {error}") from None
-    except UnicodeEncodeError as error:
-        error.reason = f"{error.reason}, in {subject_of(name, index)}"
-        raise
-    if field.width >= 0 and cell.string.size != field.width:
-        refuse_size(field, subject_of(name, index), cell.string.size)
-    return item
+    return field.plain == INT and not overflow and field.least <= <int64_t>bits[0] <= field.most
 
 
-cdef int refuse_size(Type field, str subject, int64_t size) except -1:
-    raise ValueError(f"{subject} has {size} bytes; its type holds exactly {field.width}")
+cdef double put_float(Type field, double given, uint64_t* bits) except? -1:
+    """Return what it was rounded to."""
+    cdef double kept = float("nan") if field.is_key and isnan(given) else given
+    cdef Real real
+    real.bits = 0
+    if field.itemsize == 8:
+        real.wide = kept
+    elif field.itemsize == 4:
+        kept = real.narrow = <float>kept
+    else:  # Packing would refuse what rounds to infinity.
+        PyFloat_Pack2(kept * float("inf") if fabs(kept) >= 65520 else kept, real.half, True)
+        kept = PyFloat_Unpack2(real.half, True)
+    bits[0] = 0 if field.is_key and kept == 0 else real.bits
+    return kept
 
 
-# Columns
-
-cdef inline object read_item(Type field, Column column, object item, int64_t index, Cell* cell):
-    """Return what keeps `cell` valid. That of a gap is all zeros."""
-    if column.is_sought:
-        owner = field.find_cell(item, cell)
-        column.has_bools |= type(item) is not int and is_bool(item)
-    else:
-        owner = convert(field, item, cell, index, field.adapt)
-    if owner is None:
-        cell.string = Span(NULL, 0)
-        column.gaps.append(index)
-    return owner
+cdef inline cnp.PyArray_DatetimeMetaData unit_of(object scalar) noexcept:
+    """Of a datetime64 or a timedelta64."""
+    return (<cnp.PyDatetimeScalarObject*>scalar).obmeta
 
 
-@cython.final
-@cython.internal
-cdef class NumberColumn(IntColumn):
-    cdef Type type
-    cdef object fault  # of its container: see Form.fault_of
-
-    cdef int take_container(self, object container) except -1:
-        if self.type.is_strict:
-            self.fault = self.type.form.fault_of(container)
-        return IntColumn.take_container(self, container)
-
-    cdef list pieces_of(self, object container):
-        return self.type.form.pieces(container, self.name)
-
-    cdef uint64_t convert(self, object item, int64_t index) except? 1:
-        cdef Cell cell
-        if not self.is_sought and not self.type.is_strict:
-            return self.type.number.bits_of(item, self.name, index)
-        read_item(self.type, self, item, index, &cell)
-        return cell.bits
-
-    cdef object convert_chunk(self, object array, object missing):
-        cdef NumberType number = self.type.number
-        if isinstance(array, Unreadable):
-            if not self.is_sought:
-                subject = f"{self.name}[{self.size + (0 if missing is None else missing.argmin())}]"
-                raise TypeError(f"{self.name} must be numbers, not {array.holds}: see {subject}")
-            array, missing = np.zeros(array.size, np.int64), np.ones(array.size, bool)
-        if self.is_sought:
-            return sought_bits(self, array, missing)
-        if missing is None and number.kind in b"iu" and array.dtype is number.dtype:
-            return array
-        subject = dtypes.places(self.name, self.size)
-        if self.type.is_strict:
-            return strict_bits(self, array, missing, subject)
-        if missing is not None and self.none_is_a_value():
-            return dtypes.with_gaps(array, missing, number.dtype, subject)
-        self.note_missing(missing)
-        return dtypes.convert(array, number.dtype, subject, number.takes_floats)
-
-    def none_is_a_value(self) -> bool:
-        return self.type.is_nullable if self.type.is_strict else self.type.number.kind in b"fmM"
-
-    cdef object item_at(self, int64_t index):
-        item = borrowed_array(&self.items[index], 1, self.type.dtype, self)[0]
-        return item if self.type.number.kind in b"mM" else item.item()
+cdef int64_t tick_of(object scalar) noexcept:
+    cdef int64_t tick = TICKS[<int>unit_of(scalar).base], count = unit_of(scalar).num
+    return tick * count if 0 < count <= INT64_MAX // max(tick, 1) else 0
 
 
-cdef object strict_bits(NumberColumn column, object array, object missing, object subject):
-    """In Arrow, NaN and the count that NumPy takes for NaT are values like any other."""
-    cdef Type field = column.type
-    if array.dtype.kind in "mM":
-        has_marks = column.arrow is None or field.is_key or array.dtype != field.dtype
-    else:
-        has_marks = column.arrow is None and array.dtype.kind == "f" and field.dtype.kind != "f"
-    missing = dtypes.with_nans(array, missing) if has_marks else missing
-    column.note_missing(missing)
-    if column.fault is not None and (missing is None or not missing.all()):
-        at = 0 if missing is None else missing.argmin()
-        raise TypeError(f"{subject(at)} is {array[at]}: {column.fault}")
-    return field.form.convert(array, missing, subject)
+cdef bint rescale(int64_t count, int64_t tick, int64_t new_tick, uint64_t* bits) noexcept:
+    cdef int64_t factor
+    if tick == 0 or new_tick == 0:
+        return False
+    if tick % new_tick == 0:
+        factor = tick // new_tick
+        bits[0] = <uint64_t>count * factor
+        return -(INT64_MAX // factor) <= count <= INT64_MAX // factor
+    factor = new_tick // tick
+    if new_tick % tick or count % factor:
+        return False
+    bits[0] = count // factor
+    return True
 
 
-cdef object sought_bits(NumberColumn column, object array, object missing):
-    if column.type.number.kind not in b"mM":
-        column.has_bools |= array.dtype.kind == "b"
-        array, absent = dtypes.as_keys(array, column.type.dtype)
-        column.note_missing(absent)
-        column.note_missing(missing)
-        return array
-    missing = dtypes.with_nans(array, missing) if array.dtype.kind in "mM" else missing
-    column.note_missing(missing)
-    try:
-        return column.type.form.convert(array, missing, str)
-    except (TypeError, OverflowError):  # some cannot be there
-        bits = [column.convert(item, at) for at, item in enumerate(array, column.size)]
-        return np.array(bits, np.uint64)
+cdef bint take_duration(Type field, object duration, uint64_t* bits) except -1:
+    cdef int64_t days = timedelta_days(duration)
+    if not -100_000_000 < days < 100_000_000:  # microseconds could not count it
+        return False
+    cdef int64_t count = (days * 86_400 + timedelta_seconds(duration)) * 1_000_000
+    return rescale(count + timedelta_microseconds(duration), MICROSECOND, field.tick, bits)
 
 
-@cython.final
-@cython.internal
-cdef class StrictStrings(StringColumn):
-    cdef Type type
-
-    cdef int take_container(self, object container) except -1:
-        if isinstance(container, (bytes, bytearray, memoryview)):
-            return StringColumn.take_container(self, container)  # which refuses it
-        pieces = self.type.form.pieces(container, self.name)
-        if pieces is None:
-            return self.iterate(container)
-        for items, _ in pieces:
-            if type(items) is np.ndarray and may_hide_gaps(items.dtype):
-                return self.iterate([item for item in objects_in(pieces)])
-        return self.take_pieces(pieces)
-
-    cdef int append(self, object item) except -1:
-        cdef Cell cell
-        if not pack_if_ascii(&self.packed, item, self.accepts):
-            _owner = read_item(self.type, self, item, self.size, &cell)
-            copy_short(
-                packed_append(&self.packed, cell.string.size), cell.string.data, cell.string.size
-            )
-
-    cdef int seal(self) except -1:
-        StringColumn.seal(self)
-        if self.type.width >= 0 and self.owners is not None:
-            check_sizes(self)
-
-    def none_is_a_value(self) -> bool:
-        return self.type.is_nullable
-
-
-cdef bint may_hide_gaps(object dtype) except -1:
-    return hasattr(dtype, "na_object") or dtype.kind not in "SUVT"
-
-
-cdef int check_sizes(StrictStrings column) except -1:
-    cdef Steps step = in_steps(0, column.size, LOAD_STEP)
-    cdef Span[LOAD_STEP] strings
-    cdef int64_t i
-    if all([column.chunks[i].width == column.type.width > 0 for i in range(len(column.owners))]):
-        return 0
-    while next_step(&step):
-        load_strings(&column.input.strings, step.start, step.count, INT64_MAX, strings)
-        for i in range(step.count):
-            if strings[i].size == column.type.width:
-                continue
-            if column.is_sought:
-                column.gaps.append(step.start + i)
-            elif not (column.input.missing and column.input.missing[step.start + i]):
-                refuse_size(column.type, f"{column.name}[{step.start + i}]", strings[i].size)
-    return StringColumn.seal(column) if column.is_sought else 0
+cdef bint take_time(Type field, object given, uint64_t* bits) except -1:
+    cdef bint is_naive
+    if field.letter == b"M" and isinstance(given, datetime):
+        is_naive = given.tzinfo is None or given.utcoffset() is None
+        if is_naive and not field.takes & NAIVE:
+            return False
+        if type(given) is datetime:
+            return take_duration(field, subtract(given, EPOCH if is_naive else UTC_EPOCH), bits)
+        given = getattr(given, "asm8", None)  # pandas' has nanoseconds
+    if type(given) is (datetime64 if field.letter == b"M" else timedelta64):
+        bits[0] = (<cnp.PyDatetimeScalarObject*>given).obval
+        return <int64_t>bits[0] != INT64_MIN and (
+            rescale(bits[0], tick_of(given), field.tick, bits) or given.dtype == field.dtype
+        )
+    if type(given) is date and field.takes & NAIVE:
+        return rescale(<int64_t>to_ordinal(given) - EPOCH_DAY, DAY, field.tick, bits)
+    if type(given) is time and field.takes & TIMES_OF_DAY and given.tzinfo is None:
+        given = subtract(datetime.combine(EPOCH, given), EPOCH)
+    return type(given) is timedelta and field.letter == b"m" and take_duration(field, given, bits)

@@ -1,102 +1,107 @@
 """What a stopped batch took from its caller and did not store, as objects once it is read."""
 
-import contextlib
 import itertools
 import pickle
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
+from cybytepool.arrow import decoding, kinds
 from cybytepool.arrow.arrays import STRUCT, Array
 from cybytepool.arrow.capsules import Producer, stream_capsule
-from cybytepool.arrow.decoding import decode
-from cybytepool.columns.arrow_objects import StandIn, objects
+from cybytepool.arrow.columns import ArrowColumn
+from cybytepool.columns.arrow_pieces import strings
 
-MOST_TOKENS = 1 << 20  # of a document that is an iterator, and may be endless, when it is pickled
 ROWS_AT_A_TIME = 4096
-ENDED = StandIn("past the end of its argument")  # where None would be stored, as NaN or NaT
 
 
-class Taken(Protocol):
-    """The items taken from one argument."""
+@dataclass(frozen=True)
+class StandIn:
+    """In the place of an item that cannot be given as it was. No call takes it for a value."""
 
-    def num_taken(self) -> int: ...
-    def take_up_to(self, count: int) -> None: ...
-    def taken_from(self, start: int) -> Iterator[Any]: ...
-    def none_is_a_value(self) -> bool: ...
+    description: str
 
 
-class ArrowRows:
+ENDED = StandIn("past the end of its argument")
+
+
+def objects(items: decoding.Items) -> list[Any]:
+    """Rows are dicts, nulls are None, and times with no zone are NumPy's, which lose nothing."""
+    found = _present(items)
+    if items.missing is None:
+        return found
+    return [None if gap else item for item, gap in zip(found, items.missing.tolist(), strict=True)]
+
+
+def _in_utc(time: Any) -> Any:
+    plain = time.item()  # an int, if a datetime lacks its unit or its year
+    return plain.replace(tzinfo=UTC) if isinstance(plain, datetime) else time
+
+
+def _present(items: decoding.Items) -> list[Any]:
+    type = items.array.type
+    kind = type.kind
+    if kind == kinds.DECIMALS:
+        return decoding.wide_objects(items)
+    if (numbers := decoding.numbers(items)) is not None:
+        if kind == kinds.ZONED:
+            return list(map(_in_utc, numbers))
+        return list(numbers if numbers.dtype.kind in "mM" else numbers.tolist())
+    if kind == kinds.BINARY:
+        return list(strings(items, {}))
+    if kind == kinds.TEXT:
+        return [each.decode(errors="surrogateescape") for each in strings(items, {})]
+    if kind == kinds.LISTS:
+        bounds, inner = decoding.lists(items)
+        flat = objects(inner)
+        return [flat[start:end] for start, end in itertools.pairwise(bounds.tolist())]
+    if type.format == STRUCT:
+        names = [child.name for child in type.children]
+        fields = [objects(decoding.field(items, place)) for place in range(len(names))]
+        return [
+            dict(zip(names, row, strict=True))
+            for _, *row in zip(range(items.size), *fields, strict=True)
+        ]
+    return [None if kind == kinds.NULLS else StandIn(kind)] * items.size
+
+
+def arrays_from(source: Producer, start: int) -> Iterator[Array]:
     """All of a stream counts as taken, since its owner may have no other way to the rest."""
+    start -= source.num_dropped
+    for array in source.read_all():
+        if start < array.length:
+            yield array.window(max(start, 0), array.length - max(start, 0))
+        start -= array.length
 
-    def __init__(self, source: Producer) -> None:
-        self.source = source
 
-    @cached_property
-    def arrays(self) -> list[Array]:
-        return self.source.read_all()
-
-    def arrays_from(self, start: int) -> Iterator[Array]:
-        for array in self.arrays:
-            if start < array.length:
-                yield array.window(max(start, 0), array.length - max(start, 0))
-            start -= array.length
-
-    def num_taken(self) -> int:
-        return sum(array.length for array in self.arrays)
-
-    def take_up_to(self, count: int) -> None:
-        pass
-
-    def none_is_a_value(self) -> bool:
-        return True
-
-    def taken_from(self, start: int) -> Iterator[Any]:
-        for array in self.arrays_from(start):
-            for at in range(0, array.length, ROWS_AT_A_TIME):
-                yield from objects(decode(array.window(at, min(ROWS_AT_A_TIME, array.length - at))))
+def items_from(source: list[Any] | Producer, start: int) -> Iterator[Any]:
+    if isinstance(source, list):
+        yield from source[start:]
+        return
+    for array in arrays_from(source, start):
+        for at in range(0, array.length, ROWS_AT_A_TIME):
+            some = array.window(at, min(ROWS_AT_A_TIME, array.length - at))
+            yield from objects(decoding.decode(some))
 
 
 class Unwritten(Sequence[Any]):
     """It acts as a list does: of items, or of tuples if several arguments were used up."""
 
-    def __init__(self, sources: list[Taken]) -> None:
+    def __init__(self, sources: list[Any]) -> None:
         self.sources, self.start = sources, 0
-
-    def even_out(self, most: int) -> None:
-        """Bring iterators that are a few items apart to the same row, so they can go on from it."""
-        iterators = [each for each in self.sources if not isinstance(each, ArrowRows)]
-        count = max((each.num_taken() for each in iterators), default=0)
-        for each in iterators:
-            each.take_up_to(min(count, each.num_taken() + most))
-
-    @cached_property
-    def _size(self) -> int:
-        count = max(source.num_taken() for source in self.sources)
-        for source in self.sources:
-            source.take_up_to(count)
-        return count - self.start
 
     @cached_property
     def _items(self) -> list[Any]:
-        return list(self)
+        return list(iter(self))
 
     def __len__(self) -> int:
-        return self._size
+        return max(map(len, self.sources)) - self.start
 
     def __iter__(self) -> Iterator[Any]:
-        if "_items" in vars(self):
-            return iter(self._items)
-        columns = [
-            itertools.chain(
-                source.taken_from(self.start),
-                itertools.repeat(ENDED if source.none_is_a_value() else None),
-            )
-            for source in self.sources
-        ]
-        items = columns[0] if len(columns) == 1 else zip(*columns, strict=True)
-        return itertools.islice(items, len(self))
+        columns = [items_from(source, self.start) for source in self.sources]
+        return columns[0] if len(columns) == 1 else itertools.zip_longest(*columns, fillvalue=ENDED)
 
     def __getitem__(self, index: Any) -> Any:
         return self._items[index]
@@ -115,7 +120,7 @@ class Unwritten(Sequence[Any]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         try:
-            return as_a_pickled_list(self._items)
+            return list, (portable(self._items),)
         except Exception as error:  # the rest of a stream cannot be read
             return list, ([StandIn(repr(error))],)
 
@@ -123,26 +128,24 @@ class Unwritten(Sequence[Any]):
 class UnwrittenStream(Unwritten):
     """Of one Arrow stream, which it can give back exactly as it came."""
 
-    def __init__(self, rows: ArrowRows) -> None:
-        super().__init__([rows])
-        self.rows = rows
-
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        arrays = map(from_its_start, self.rows.arrays_from(self.start))
-        return stream_capsule(self.rows.source.type, arrays)
+        (source,) = self.sources
+        return stream_capsule(source.type, map(from_its_start, arrays_from(source, self.start)))
 
 
 class UnwrittenDocuments(list[Any]):
-    """The same for an index, which takes one document at a time: perhaps an iterator."""
+    """The same for an index, which takes one document at a time."""
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
-        return as_a_pickled_list(self)
+        return list, (portable(list(self)),)
 
 
-def unwritten_from(sources: list[Any]) -> Unwritten:
-    taken = [ArrowRows(each) if isinstance(each, Producer) else each for each in sources]
-    is_one_stream = len(taken) == 1 and isinstance(taken[0], ArrowRows)
-    return UnwrittenStream(taken[0]) if is_one_stream else Unwritten(taken)
+def unwritten_from(taken: list[Any]) -> Unwritten:
+    """Of lists and Arrow columns. A table's columns share one source."""
+    sources = [each.source if isinstance(each, ArrowColumn) else each for each in taken]
+    sources = list({id(each): each for each in sources}.values())
+    is_one_stream = len(sources) == 1 and isinstance(sources[0], Producer)
+    return (UnwrittenStream if is_one_stream else Unwritten)(sources)
 
 
 def from_its_start(array: Array) -> Array:
@@ -152,35 +155,11 @@ def from_its_start(array: Array) -> Array:
     return replace(array, offset=0, children=tuple(map(array.field, range(len(array.children)))))
 
 
-def can_be_pickled(item: object) -> bool:
+def portable(item: Any) -> Any:
+    """Whatever it is, so that an error always gets out of a worker process."""
     try:
         pickle.loads(pickle.dumps(item))
     except Exception:
-        return False
-    return True
-
-
-def spelled_out(item: Any) -> Any:
-    """An iterator's items as a list, if they come to an end. Nothing that it gives is lost."""
-    if not isinstance(item, Iterator):
-        return item
-    items: list[Any] = []
-    with contextlib.suppress(Exception):
-        items.extend(itertools.islice(item, MOST_TOKENS))
-        if len(items) < MOST_TOKENS:
-            return items
-    return itertools.chain(items, (each for each in item))
-
-
-def portable(item: Any) -> Any:
-    if can_be_pickled(item):
-        return item
-    if type(item) in (list, tuple):
-        return type(item)(map(portable, item))
-    return StandIn(object.__repr__(item))
-
-
-def as_a_pickled_list(items: list[Any]) -> tuple[Any, ...]:
-    """Whatever they are, so that an error always gets out of a worker process."""
-    items[:] = map(spelled_out, items)
-    return list, (portable(list(items)),)
+        is_plain = type(item) in (list, tuple)
+        return type(item)(map(portable, item)) if is_plain else StandIn(object.__repr__(item))
+    return item

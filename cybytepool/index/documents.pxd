@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from cybytepool.columns.column cimport Progress
+from cybytepool.columns.batch cimport Progress
 from cybytepool.index.store cimport IndexStore
 from cybytepool.index.tokens cimport Documents
 from cybytepool.inputs.packed cimport Packed

@@ -1,10 +1,13 @@
 """Documents from Python, handed to the native layer many at a time."""
 
-from cybytepool.columns.chunk cimport EITHER, TEXT, Chunk, new_chunk, pack_item
-from cybytepool.columns.column cimport Column, new_string_column
+from cybytepool.columns.batch cimport Argument, argument_for, line_up
+from cybytepool.columns.chunk cimport Chunk
+from cybytepool.columns.column cimport Column, read_column
+from cybytepool.columns.typed cimport TERM, Type, take_plain
 from cybytepool.index.tokens cimport TEXTS, token_lists, utf8_texts
+from cybytepool.inputs.cells cimport Item
 from cybytepool.inputs.integers cimport Integers, borrow_integers, integers_of
-from cybytepool.inputs.packed cimport packed_free, packed_reserve, packed_strings
+from cybytepool.inputs.packed cimport packed_add, packed_free, packed_reserve, packed_strings
 from cybytepool.inputs.strings cimport FIXED, new_strings
 from cybytepool.runtime.memory cimport deallocate, grow_array
 from cybytepool.runtime.pacing cimport ITEM_WORK, MUCH_WORK, next_index, pace, paced
@@ -17,12 +20,13 @@ from itertools import chain
 import numpy as np
 
 from cybytepool.arrow.columns import ArrowColumn
-from cybytepool.columns.containers import (
-    check_is_column, contents_of, document_chunks, is_repeatable, unwrap,
-)
-from cybytepool.columns.layouts import Coded, Lists, Offsets, Views
+from cybytepool.columns.containers import check_is_column, contents_of, is_repeatable
+from cybytepool.columns.objects import unwrap
 from cybytepool.columns.unwritten import UnwrittenDocuments, unwritten_from
+from cybytepool.index.chunks import Lists, document_chunks
 from cybytepool.runtime.arguments import is_missing, shown
+
+cdef Type TOKEN = Type(TERM.form, "token", "tokens")
 
 
 cdef enum:
@@ -56,14 +60,14 @@ cdef class DocumentReader:
         if isinstance(documents, (Mapping, bytes, bytearray, memoryview)):
             raise TypeError(f"documents must be a column, not one {type(documents).__name__}")
         check_is_column(documents, "documents")
-        documents, dictionaries = contents_of(documents), {}
-        if isinstance(documents, ArrowColumn) and documents.source.is_used_up_by_reading:
-            self.progress.unwritten = unwritten_from([documents.source])
+        documents = contents_of(documents)
+        if isinstance(documents, ArrowColumn) and documents.is_used_up_by_reading:
+            self.progress.unwritten = unwritten_from([documents])
         for chunk in document_chunks(documents):
             if isinstance(chunk, Lists):
-                read_lists(self, chunk, dictionaries)
-            elif isinstance(chunk, (Offsets, Views, Coded)) or is_array_of_text(chunk):
-                read_texts(self, chunk, dictionaries)
+                read_lists(self, chunk.bounds, chunk.tokens)
+            elif isinstance(chunk, Chunk):
+                read_texts(self, chunk)
             else:
                 read_objects(self, chunk)
         return 0
@@ -71,26 +75,14 @@ cdef class DocumentReader:
 
 # Chunks
 
-cdef bint is_array_of_text(object chunk) except -1:
-    """One that can have no null, which would have to be met in its turn."""
-    is_plain = type(chunk) in (np.ndarray, np.memmap) and chunk.ndim == 1
-    return is_plain and chunk.dtype.kind == "T" and not hasattr(chunk.dtype, "na_object")
-
-
-cdef int read_texts(DocumentReader reader, object layout, dict dictionaries) except -1:
-    cdef Chunk chunk
-    try:
-        chunk = new_chunk(layout, TEXT, dictionaries)
-    except TypeError as error:
-        raise TypeError(f"a document must be text or a list of tokens: {error}") from None
+cdef int read_texts(DocumentReader reader, Chunk chunk) except -1:
     cdef Documents documents = utf8_texts(chunk.strings)
     return reader.use(&documents, MUCH_WORK)
 
 
-cdef int read_lists(DocumentReader reader, object lists, dict dictionaries) except -1:
-    cdef Chunk chunk = new_chunk(lists.items, EITHER, dictionaries)
+cdef int read_lists(DocumentReader reader, object bound_array, Chunk chunk) except -1:
     cdef Integers bounds
-    _owner = borrow_integers(lists.bounds, &bounds)
+    _owner = borrow_integers(bound_array, &bounds)
     cdef Documents documents = token_lists(chunk.strings, bounds)
     return reader.use(&documents, ITEM_WORK * chunk.strings.size)
 
@@ -154,6 +146,7 @@ cdef int append_text(DocumentReader reader, str text) except -1:
 
 cdef int append_tokens(DocumentReader reader, object tokens) except -1:
     cdef int64_t i = -1
+    cdef Item item
     if reader.texts:
         flush(reader)
     grow_array(&reader.bounds, &reader.bounds_capacity, reader.num_lists + 2, sizeof(int64_t))
@@ -162,7 +155,9 @@ cdef int append_tokens(DocumentReader reader, object tokens) except -1:
     reader.tokens.count = start
     packed_reserve(&reader.tokens, 0, 0)
     while next_index(&i, len(tokens)):
-        pack_item(&reader.tokens, tokens[i], EITHER, i)
+        if not take_plain(TOKEN, token := tokens[i], &item.cell):
+            token = TOKEN.take(token, &item, False, i)
+        packed_add(&reader.tokens, item.cell.string)
     reader.num_lists += 1
     reader.bounds[reader.num_lists] = reader.tokens.count
     reader.work += 8 * (reader.tokens.count - start) + 16
@@ -170,7 +165,8 @@ cdef int append_tokens(DocumentReader reader, object tokens) except -1:
 
 cdef int use_column(DocumentReader reader, object tokens) except -1:
     """A document whose tokens are a column, or an iterable that is not a list."""
-    cdef Column column = new_string_column("tokens", EITHER)
+    cdef Argument argument = argument_for(TOKEN, tokens)
+    cdef Column column
     cdef Documents document
     cdef int64_t[2] bounds
     cdef Progress taken = Progress()
@@ -178,7 +174,8 @@ cdef int use_column(DocumentReader reader, object tokens) except -1:
     cdef int64_t written = reader.progress.written
     current = UnwrittenDocuments([None])
     try:
-        taken.read((column,), (tokens,))
+        line_up([argument], taken)
+        column = read_column(TOKEN, argument.contents).checked()
         bounds = [0, column.size]
         document = token_lists(column.input.strings, integers_of(int64s(bounds, 2)))
         return reader.use(&document, column.size)
@@ -186,8 +183,8 @@ cdef int use_column(DocumentReader reader, object tokens) except -1:
         if taken.unwritten is not None and reader.progress.written == written:
             reader.progress.unwritten = current
             current[0] = taken.unwritten
-            if column.held is not None and column.unread is not None:
-                current[0] = chain(taken.unwritten, column.unread)
+            if argument.unread is not None:
+                current[0] = chain(taken.unwritten, argument.unread)
         raise
 
 

@@ -15,7 +15,7 @@ cdef union Cell:  # one of them
 cdef struct Input:  # a column of them
     Integers numbers
     Strings strings
-    const uint8_t* missing  # not 0 for each that is null; or NULL. Only a MultiMap's values have it
+    const uint8_t* missing  # not 0 for each that is null; or NULL
 
 cdef struct Item:  # one that may be null
     Cell cell

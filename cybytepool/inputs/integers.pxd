@@ -4,10 +4,9 @@
 # first, in order to refuse it whole, and then works from short private copies, which
 # are checked again as they are loaded.
 
-from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
-from cybytepool.structs cimport LINEUP_SIZE, MAX_STREAM_ID, Ints
+from cybytepool.structs cimport LINEUP_SIZE, Ints
 
 
 cdef struct Integers:          # of any width, aligned, in the machine's byte order
@@ -28,8 +27,6 @@ cdef enum Role:       # what an integer stands for, which sets its range and its
 cdef enum:
     LOAD_STEP = LINEUP_SIZE  # items loaded at a time
 
-cdef str noun_of(Role role)
-cdef uint64_t convert_unsigned(object value, Role role, int64_t index) except? 1
 cdef object borrow_integers(object array, Integers* ints)
 cdef const Integers* integers_or_all(object array, Integers* room) except? NULL  # None gives NULL
 cdef int refuse_integer(Role role, uint64_t item, bint is_signed, int64_t index) except -1 nogil
@@ -45,15 +42,6 @@ cdef const uint64_t* as_wide(  # the same for 64 bits
 cdef int load_integers(
     const Integers* ints, Role role, int64_t start, int64_t count, uint64_t* out
 ) except -1 nogil
-
-
-cdef inline uint64_t as_unsigned(object value, Role role, int64_t index) except? 1:
-    """A stream id, vint or offset: item `index` of a batch or, if that is -1, a lone one."""
-    cdef int64_t small = -1
-    cdef int overflow
-    if type(value) is int:
-        small = PyLong_AsLongLongAndOverflow(value, &overflow)
-    return small if 0 <= small <= MAX_STREAM_ID else convert_unsigned(value, role, index)
 
 
 cdef inline Integers integers_of(Ints plain) noexcept nogil:

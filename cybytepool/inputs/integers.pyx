@@ -1,14 +1,11 @@
 """Checking a batch's integers, and loading them into plain arrays."""
 
-from cpython.number cimport PyIndex_Check, PyNumber_Index
 from libc.stdint cimport INT64_MAX, UINT64_MAX, int16_t, int32_t, int8_t, uint16_t, uint8_t
 
 cimport cybytepool.runtime.numpy_api as cnp
-from cybytepool.runtime.arguments cimport refuse_type
 from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
-
-from cybytepool.runtime.arguments import shown
+from cybytepool.structs cimport MAX_STREAM_ID
 
 cnp.PyArray_ImportNumPyAPI()
 
@@ -101,40 +98,17 @@ cdef uint64_t largest(const Integers* ints, Role role) noexcept nogil:
     return <uint64_t>INT64_MAX if ints.is_signed or role == OFFSET else UINT64_MAX
 
 
-cdef str noun_of(Role role):
-    return "value" if role == VALUE else "offset" if role == OFFSET else "id"
-
-
-cdef object out_of_range(Role role, str value, long long index):
-    """The exception for item `index` of a batch, or for a lone value if that is -1."""
-    noun = noun_of(role)
-    subject = f"{noun if index < 0 else f'{noun}s[{index}]'} is {value}"
-    if role == STREAM_ID:
-        return ValueError(f"{subject}; a stream id must be from 0 to {<int>MAX_STREAM_ID}")
-    if role == VALUE:
-        return OverflowError(f"{subject}; a vint must be from 0 to 2**64 - 1")
-    return ValueError(f"{subject}; an offset must be from 0 to the size of the data")
-
-
-cdef uint64_t convert_unsigned(object value, Role role, int64_t index) except? 1:
-    cdef int overflow
-    if type(value) is not int:
-        is_array = isinstance(value, cnp.ndarray)
-        if not PyIndex_Check(value) or (is_array and (value.ndim or value.dtype.kind not in "iu")):
-            refuse_type(value, noun_of(role) if index < 0 else f"{noun_of(role)}s[{index}]")
-        value = PyNumber_Index(value)
-    cdef int64_t small = PyLong_AsLongLongAndOverflow(value, &overflow)
-    if small >= 0 and (role != STREAM_ID or small <= MAX_STREAM_ID):
-        return small
-    if overflow <= 0 or role == STREAM_ID or role == OFFSET or value >> 64:
-        raise out_of_range(role, shown(value), index)
-    return value
-
-
 cdef int refuse_integer(Role role, uint64_t item, bint is_signed, int64_t index) except -1 nogil:
+    """Item `index` of a batch or, if that is -1, a lone one."""
     with gil:
-        value = f"{<long long>item}" if is_signed else f"{<unsigned long long>item}"
-        raise out_of_range(role, value, index)
+        noun = "value" if role == VALUE else "offset" if role == OFFSET else "id"
+        subject = noun if index < 0 else f"{noun}s[{<long long>index}]"
+        subject += f" is {<long long>item}" if is_signed else f" is {<unsigned long long>item}"
+        if role == STREAM_ID:
+            raise ValueError(f"{subject}; a stream id must be from 0 to {<int>MAX_STREAM_ID}")
+        if role == VALUE:
+            raise OverflowError(f"{subject}; a vint must be from 0 to 2**64 - 1")
+        raise ValueError(f"{subject}; an offset must be from 0 to the size of the data")
 
 
 cdef int refuse_first_bad(

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t, uint8_t
 
 from cybytepool.inputs.integers cimport Integers, integers_of
 from cybytepool.inputs.strings cimport Strings, between
-from cybytepool.runtime.machine cimport Span, unlikely
+from cybytepool.runtime.machine cimport Span, copy_short, unlikely
 from cybytepool.runtime.memory cimport deallocate, grow_array
 from cybytepool.structs cimport int64s
 
@@ -39,6 +39,10 @@ cdef inline uint8_t* packed_append(Packed* packed, int64_t size) except NULL nog
     packed.count += 1
     packed.offsets[packed.count] = packed.offsets[packed.count - 1] + size
     return packed.data + packed.offsets[packed.count - 1]
+
+
+cdef inline int packed_add(Packed* packed, Span string) except -1 nogil:
+    copy_short(packed_append(packed, string.size), string.data, string.size)
 
 
 cdef inline Strings packed_strings(const Packed* packed) noexcept nogil:

@@ -39,7 +39,7 @@ cdef enum:
     MOST_INLINE = 12  # bytes that a view holds itself
 
 cdef int64_t check_strings(const Strings* strings, int64_t longest) except -1 nogil
-cdef int64_t find_bad_text(const Strings* chunk, int64_t start) except -2 nogil  # an index, or -1
+cdef bint is_all_text(const Strings* chunk) except -1 nogil  # UTF-8
 cdef int string_at(const Strings* strings, int64_t index, Span* string) except -1 nogil
 cdef void forget_ids(const Strings* strings) noexcept nogil
 

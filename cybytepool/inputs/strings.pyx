@@ -159,7 +159,7 @@ cdef bint is_plainly_right(const Strings* chunk, int64_t longest) except -1 nogi
     if chunk.layout == CODED:
         while next_step(&step):
             load_codes(chunk, step.start, step.count, numbers)
-        return first_unfit(chunk.inner, 0, longest, False) < 0
+        return first_unfit(chunk.inner, longest, False) < 0
     load_offsets(chunk, 0, 0, numbers)  # the one that there is even with no strings
     while next_step(&step):
         load_offsets(chunk, step.start, step.count, numbers)
@@ -168,12 +168,10 @@ cdef bint is_plainly_right(const Strings* chunk, int64_t longest) except -1 nogi
     return signs >= 0
 
 
-cdef int64_t first_unfit(
-    const Strings* chunk, int64_t start, int64_t longest, bint is_text
-) except -2 nogil:
+cdef int64_t first_unfit(const Strings* chunk, int64_t longest, bint is_text) except -2 nogil:
     """The first string that is too long, or is not the UTF-8 that it should be; or -1."""
     cdef Span[LOAD_STEP] spans
-    cdef Steps step = in_steps(start, chunk.size, LOAD_STEP)
+    cdef Steps step = in_steps(0, chunk.size, LOAD_STEP)
     cdef int64_t i
     while next_step(&step):
         load_chunk(chunk, step.start, step.count, spans)
@@ -193,7 +191,7 @@ cdef int64_t check_strings(const Strings* strings, int64_t longest) except -1 no
         value_error("there are no offsets; n records need n + 1")
     while next_index(&number, strings.num_chunks if strings.layout == CHUNKED else 1):
         chunk = &strings.inner[number] if strings.layout == CHUNKED else strings
-        unfit = -1 if is_plainly_right(chunk, longest) else first_unfit(chunk, 0, longest, False)
+        unfit = -1 if is_plainly_right(chunk, longest) else first_unfit(chunk, longest, False)
         if unfit >= 0:
             load_strings(strings, chunk.first + unfit, 1, longest, &span)  # which raises
     return strings.size
@@ -211,13 +209,12 @@ cdef bint is_all_ascii(const Strings* chunk) except -1 nogil:
     return True
 
 
-cdef int64_t find_bad_text(const Strings* chunk, int64_t start) except -2 nogil:
-    if start == 0 and chunk.layout == OFFSETS and chunk.size and is_all_ascii(chunk):
-        return -1
-    if start == 0 and chunk.layout == CODED and chunk.inner.size <= chunk.size:
-        if find_bad_text(chunk.inner, 0) < 0:
-            return -1
-    return first_unfit(chunk, start, INT64_MAX, True)
+cdef bint is_all_text(const Strings* chunk) except -1 nogil:
+    if chunk.layout == OFFSETS and chunk.size and is_all_ascii(chunk):
+        return True
+    if chunk.layout == CODED and chunk.inner.size <= chunk.size and is_all_text(chunk.inner):
+        return True
+    return first_unfit(chunk, INT64_MAX, True) < 0
 
 
 cdef int string_at(const Strings* strings, int64_t index, Span* string) except -1 nogil:

@@ -56,8 +56,8 @@ cdef class KeyIterator(StoreIterator):
             if not self.ready and self.num_taken < self.size:
                 self.read_step()
             with cython.critical_section(self):
-                key = self.ready.pop() if self.ready else None
-            if key is not None:
+                key = self.ready.pop() if self.ready else self  # which is no key
+            if key is not self:
                 return key if self.then is None else self.made_from(key)
         finally:  # afterwards, as another thread may remove one at any moment
             check_unchanged(self)

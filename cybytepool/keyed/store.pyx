@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport INT64_MAX, uint8_t
 
 from cybytepool.inputs.strings cimport strings_of
-from cybytepool.keys.table cimport Search, first_ids, id_at, look_up_all, num_kept
+from cybytepool.keys.table cimport Search, first_ids, id_at, look_up_all, mark_null, num_kept
 from cybytepool.pool.blocks cimport Blocks
 from cybytepool.pool.calls cimport pool_bytes_used
 from cybytepool.pool.shared cimport copy_blocks_after_fork, lock_if_needed, must_retry
@@ -226,7 +226,9 @@ cdef class Snapshot:
 cdef Snapshot snapshot_of(KeyedStore store):
     cdef Snapshot made = Snapshot()
     offsets, data = export_bytes(&store.streams, NULL)
-    made.arrays = offsets, data, store.keys.export(first_ids(num_kept(store.keys)), &made.keys)
+    ids = first_ids(num_kept(store.keys))
+    keys = store.keys.export(ids, &made.keys), mark_null(store.keys, ids, &made.keys)
+    made.arrays = offsets, data, keys
     made.streams = strings_of(
         csr(<int64_t*>items_of(offsets), <uint8_t*>items_of(data), store.streams.size)
     )

@@ -9,7 +9,7 @@ from cybytepool.inputs.integers cimport ANY, as_wide, integers_of, load_integers
 from cybytepool.keys.slots cimport Slots, prefetch_home, scatter
 from cybytepool.keys.table cimport (
     KEY_STEP, MAX_KEYS, Ids, Probe, Search, adds_keys, confirm, first_candidate, grow_slots, id_at,
-    probe_for,
+    place_of_null, probe_for,
 )
 from cybytepool.runtime.arrays cimport INT64, UINT64, new_array
 from cybytepool.runtime.errors cimport overflow_error
@@ -117,6 +117,11 @@ cdef class IntegerKeys(Keys):
             prefetch_far(self.view.items + max(search.ids[i], 0))
         return confirm(self, probes, search, holds, append)
 
+    cdef int append_blank(self) except -1 nogil:
+        cdef Probe blank
+        blank.low = 0
+        return append(self, &blank)
+
     cdef void drop_newest(self, const Probe* _probe) noexcept nogil:
         self.view.size -= 1
 
@@ -138,6 +143,7 @@ cdef class IntegerKeys(Keys):
 
     cdef Keys copy(self, Ids ids):
         cdef IntegerKeys made = IntegerKeys(self.view.is_signed)
+        made.null_id = place_of_null(self, ids)
         if ids.count:
             resize(made, ids.count)
             copy_items(self, ids, made.view.items)

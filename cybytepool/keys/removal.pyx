@@ -73,6 +73,8 @@ cdef int finish_removal(void* keys, const int32_t* ids, int64_t count) except -1
     cdef int64_t i
     if count > max(<int64_t>MANY, slots.num_keys // FREEING_COST) and has_memory(slots_size(slots)):
         grow_slots(<Keys>keys, slots.most_keys)  # new ones leave them out
+        if (<Keys>keys).null_id >= 0 and is_removed(&(<Keys>keys).removed, (<Keys>keys).null_id):
+            (<Keys>keys).null_id = -1
     else:
         free_slots_of(<Keys>keys, ids, count)
     for i in range(count):

@@ -2,6 +2,8 @@
 #
 # A kind of key is a subclass, which stores keys by id and hashes them. Probing, growing, threads,
 # undo, checking and sorting are here. A key that cannot be added changes nothing.
+#
+# One key may be null. It is stored as a blank, and has an id but no slot.
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uint8_t
@@ -49,6 +51,8 @@ cdef class Keys:
     cdef Slots slots
     cdef object lent_slots  # what keeps them valid, while they are not ours
     cdef bint mostly_new    # the keys of the last batch
+    cdef int64_t null_id    # or -1
+    cdef bint skips_nulls   # so they are never added, and their ids are 0
     cdef Removed removed
     cdef object removed_array  # which holds its flags, or None
 
@@ -60,6 +64,7 @@ cdef class Keys:
     cdef int load_sought(self, Search search, Probe* out) except -1 nogil  # and fetch their slots
     cdef int load_stored(self, int64_t first, int64_t count, Probe* out) except -1 nogil
     cdef int resolve(self, Probe* probes, Search search) except -1 nogil
+    cdef int append_blank(self) except -1 nogil
     cdef void drop_newest(self, const Probe* probe) noexcept nogil
     cdef uint64_t sort_prefix(self, Cell key) noexcept nogil  # keys that tie in it are strings
     cdef object key_at(self, int64_t id)
@@ -76,6 +81,9 @@ cdef class Keys:
     cdef int check(self) except -1
 
 cdef int grow_slots(Keys keys, int64_t num_keys) except -1 nogil
+cdef int64_t add_null(Keys keys) except -1 nogil
+cdef int64_t place_of_null(Keys keys, Ids ids) noexcept nogil  # among those, or -1
+cdef object mark_null(Keys keys, Ids ids, Input* view)  # in a mask that it returns, if it is there
 cdef int look_up(Keys keys, Search search) except -1 nogil
 cdef int look_up_all(void* keys, Search search) except -1 nogil  # a whole column, checked first
 cdef int sort_ids(Keys keys, int32_t* ids) except -1 nogil  # all of them, by their keys

@@ -6,6 +6,7 @@ from libc.string cimport memcpy, memset
 
 from cybytepool.keys.slots cimport prefetch_home, slots_add_shared, slots_size
 from cybytepool.pool.undo cimport undo_note
+from cybytepool.runtime.arrays cimport BOOL, new_array
 from cybytepool.runtime.errors cimport overflow_error, value_error
 from cybytepool.runtime.interpreter cimport call_library
 from cybytepool.runtime.machine cimport leading_zeros
@@ -31,6 +32,7 @@ cdef uint32_t[2] no_slots  # they stand in until there is a key, so that a look-
 cdef class Keys:
     def __cinit__(self):
         free_slots(&self.slots)
+        self.null_id = -1
         cdef bytes seed = call_library(os.urandom, (sizeof(self.slots.seed),))
         memcpy(self.slots.seed, <const char*>seed, len(seed))
 
@@ -58,6 +60,9 @@ cdef class Keys:
         raise NotImplementedError
 
     cdef int resolve(self, Probe* probes, Search search) except -1 nogil:
+        raise NotImplementedError
+
+    cdef int append_blank(self) except -1 nogil:
         raise NotImplementedError
 
     cdef void drop_newest(self, const Probe* probe) noexcept nogil:
@@ -88,7 +93,7 @@ cdef class Keys:
 
     cdef int clear(self) except -1:
         free_slots(&self.slots)
-        self.lent_slots = None
+        self.lent_slots, self.null_id = None, -1
         self.removed, self.removed_array = Removed(NULL, 0, 0), None
 
     cdef int write_to(self, Target target) except -1:
@@ -122,7 +127,7 @@ cdef class Keys:
     cdef int check(self) except -1:
         with nogil:
             if self.slots.items != no_slots:
-                check_slots(&self.slots)
+                check_slots(&self.slots, self.slots.num_keys - (self.null_id >= 0))
             elif self.slots.num_keys:
                 grow_slots(self, self.slots.num_keys)
             return check_ids(self)
@@ -163,6 +168,7 @@ cdef int place_task(void* context, int64_t task, int _thread) except -1 nogil:
     cdef Slots larger = growth.larger
     cdef Steps step = share_in_steps(larger.num_keys, task, growth.num_tasks, KEY_STEP)
     cdef Removed removed = (<Keys>growth.keys).removed
+    cdef int64_t null_id = (<Keys>growth.keys).null_id
     cdef Probe[KEY_STEP] probes
     cdef int64_t i
     larger.num_keys = step.start
@@ -172,7 +178,7 @@ cdef int place_task(void* context, int64_t task, int _thread) except -1 nogil:
             prefetch_home(&larger, probes[i].hash)
         for i in range(step.count):
             prefetch_home(&larger, probes[min(i + 2 * SLOT_AHEAD, step.count - 1)].hash)
-            if is_removed(&removed, step.start + i):
+            if is_removed(&removed, step.start + i) or step.start + i == null_id:
                 larger.num_keys += 1
             elif growth.num_tasks == 1:
                 slots_add(&larger, probes[i].hash, home(&larger, probes[i].hash))
@@ -208,6 +214,9 @@ cdef void free_slot(Keys keys, int64_t id, uint64_t hash) noexcept nogil:
     cdef Slots* slots = &keys.slots
     cdef uint32_t gap = home(slots, hash)
     cdef Probe later
+    if id == keys.null_id:
+        keys.null_id = -1
+        return
     while slots.items[gap] & slots.mask != id + 1:
         gap = (gap + 1) & slots.mask
     cdef uint32_t index = (gap + 1) & slots.mask
@@ -236,9 +245,53 @@ cdef void undo_note_keys(Undo* undo, Keys keys) noexcept nogil:
     undo_note(undo, revert_keys, <void*>keys, keys.slots.num_keys)
 
 
+# The null key
+
+cdef int64_t add_null(Keys keys) except -1 nogil:
+    if keys.null_id < 0:
+        if keys.slots.num_keys >= keys.slots.most_keys:
+            grow_slots(keys, keys.slots.num_keys + 1)
+        keys.append_blank()
+        keys.null_id = keys.slots.num_keys
+        keys.slots.num_keys += 1
+    return keys.null_id
+
+
+cdef int64_t place_of_null(Keys keys, Ids ids) noexcept nogil:
+    cdef int64_t i
+    for i in range(ids.count if keys.null_id >= 0 else 0):
+        if id_at(ids, i) == keys.null_id:
+            return i
+    return -1
+
+
+cdef object mark_null(Keys keys, Ids ids, Input* view):
+    cdef uint8_t* missing
+    cdef int64_t i
+    if place_of_null(keys, ids) < 0:
+        return None
+    mask = new_array(ids.count, BOOL, &missing)
+    for i in range(ids.count):
+        missing[i] = id_at(ids, i) == keys.null_id
+    if view:
+        view.missing = missing
+    return mask
+
+
+cdef int64_t until_null(Keys keys, Search search) except -1 nogil:
+    """How many keys can be added before the null must be. If it is the first, add it now."""
+    cdef int64_t count = 0
+    while count < search.count and not search.keys.missing[search.start + count]:
+        count += 1
+    if count == 0:
+        search.progress[0] = search.start
+        add_null(keys)
+    return count if count else search.count
+
+
 # Checking what was stored
 
-cdef int check_slots(const Slots* slots) except -1 nogil:
+cdef int check_slots(const Slots* slots, int64_t num_placed) except -1 nogil:
     cdef Steps step = in_steps(0, <int64_t>slots.mask + 1, COPY_STEP)
     cdef int64_t num_used = 0
     cdef int64_t num_sound = 0
@@ -247,7 +300,7 @@ cdef int check_slots(const Slots* slots) except -1 nogil:
         for i in range(step.start, step.start + step.count):
             num_used += slots.items[i] != 0
             num_sound += (slots.items[i] & slots.mask) - <uint64_t>1 < <uint64_t>slots.num_keys
-    if not num_used == num_sound == slots.num_keys:
+    if not num_used == num_sound == num_placed:
         value_error("its hash slots do not match its keys")
 
 
@@ -263,7 +316,7 @@ cdef int check_ids(Keys keys) except -1 nogil:
             prefetch_home(&keys.slots, probes[i].hash)
         keys.resolve(probes, Search(NULL, 0, step.count, &ids[0], NULL))
         for i in range(step.count):
-            if ids[i] != step.start + i:
+            if ids[i] != step.start + i != keys.null_id:
                 value_error("a key is listed twice, or unlisted")
 
 
@@ -328,15 +381,21 @@ cdef int look_up(Keys keys, Search search) except -1 nogil:
     cdef int threads = 1 if search.keys.strings.ids else threads_for(search.count, LEAST_A_THREAD)
     cdef Steps step = in_steps(0, search.count, FOUND_A_TURN * threads)
     cdef Slots* slots = &keys.slots
-    cdef int64_t num_keys
+    cdef const uint8_t* nulls = search.keys.missing
+    cdef int64_t num_keys, i
     cdef Job job
     while next_step(&step):
+        if nulls and adds_keys(search) and keys.null_id < 0 and not keys.skips_nulls:
+            step.count = until_null(keys, subsearch(search, step.start, step.count))
         job = Job(<void*>keys, subsearch(search, step.start, step.count))
         num_keys = slots.num_keys
-        if threads == 1 or (adds_keys(search) and (keys.mostly_new or not num_keys)):
+        if not nulls and (threads == 1 or adds_keys(search) and (keys.mostly_new or not num_keys)):
             look_up_alone(keys, job.search)
         else:
             run_tasks(find_task, &job, (step.count + TASK_KEYS - 1) // TASK_KEYS, threads)
+            for i in range(step.count if nulls else 0):
+                if nulls[job.search.start + i]:
+                    job.search.ids[i] = 0 if keys.skips_nulls else <int32_t>keys.null_id
             if adds_keys(search):
                 add_missing(keys, job.search)
         if adds_keys(search):

@@ -15,6 +15,7 @@ cdef class TermKeys(Keys):
     cdef Runs runs           # the first terms
     cdef int64_t* addresses  # of the rest
     cdef int64_t capacity    # of `addresses`
+    cdef int64_t blank_size  # of the null key's term, which is zeros
 
 cdef int64_t size_of_terms(void* keys, Ids ids) except -1 nogil
 # `offsets` has room for `count + 1` items, and `data` for the `size` bytes that these terms have.

@@ -12,7 +12,7 @@ from cybytepool.inputs.strings cimport (
 from cybytepool.keys.slots cimport Slots, prefetch_home, scatter
 from cybytepool.keys.table cimport (
     KEY_STEP, MAX_KEYS, Probe, Search, adds_keys, confirm, first_candidate, first_ids, grow_slots,
-    id_at, probe_for,
+    id_at, place_of_null, probe_for,
 )
 from cybytepool.pool.blocks cimport Blocks
 from cybytepool.runtime.arrays cimport INT64, UINT8, new_array
@@ -36,6 +36,7 @@ cdef enum:
 cdef uint64_t[SHORT + 1] LOW_MASK = [(1 << 8 * min(size, 8)) - 1 for size in range(16)]
 cdef uint64_t[SHORT + 1] HIGH_MASK = [(1 << 8 * max(size - 8, 0)) - 1 for size in range(16)]
 
+cdef uint8_t[MAX_TERM_LENGTH] ZEROS
 cdef const char* OVERWRITTEN = "the terms' lengths have changed: they were overwritten"
 
 
@@ -169,10 +170,11 @@ cdef int look_up_codes(TermKeys keys, const Strings* chunk, Search search) excep
     """Rows of one chunk that has a dictionary. Each entry is looked up only once."""
     cdef uint64_t[KEY_STEP] codes
     cdef uint32_t* known = chunk.ids  # each entry's id plus two, or 0
+    cdef uint32_t unknown = search.keys.missing != NULL  # as keys are then added between look-ups
     cdef int64_t i
     load_codes(chunk, search.start - chunk.first, search.count, codes)
     for i in range(search.count):
-        if unlikely(known[codes[i]] == 0):
+        if unlikely(known[codes[i]] <= unknown):
             known[codes[i]] = <uint32_t>(look_up_one(keys, search, search.start + i) + 2)
         search.ids[i] = <int32_t>(known[codes[i]] - 2)
 
@@ -292,6 +294,11 @@ cdef class TermKeys(Keys):
                 prefetch_term(term.data, &probes[i])
         return confirm(self, probes, search, holds, append)
 
+    cdef int append_blank(self) except -1 nogil:
+        cdef Probe blank
+        blank.string = Span(&ZEROS[0], self.blank_size)
+        return append(self, &blank)
+
     cdef void drop_newest(self, const Probe* probe) noexcept nogil:
         self.view.size -= 1
         self.view.num_bytes -= probe.string.size
@@ -317,6 +324,7 @@ cdef class TermKeys(Keys):
     cdef Keys copy(self, Ids ids):
         cdef TermKeys made = TermKeys(<Blocks>self.view.pool.owner)
         cdef Target memory = Target()
+        made.null_id, made.blank_size = place_of_null(self, ids), self.blank_size
         if ids.count:
             store_terms(self, ids, memory)
             adopt(made, runs_written_to(memory))
@@ -351,7 +359,7 @@ cdef class TermKeys(Keys):
 
     cdef int open(self, Source source) except -1:
         adopt(self, open_runs(source, MAX_KEYS))
-        if self.view.size > self.view.num_bytes + 1:  # so many would take ages to place in slots
+        if self.view.size > self.view.num_bytes + 2:  # so many would take ages to place in slots
             raise ValueError("the empty term is listed twice")
         return Keys.open(self, source)
 

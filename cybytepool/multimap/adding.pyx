@@ -2,17 +2,16 @@
 
 from libc.stdint cimport int64_t, uint8_t
 
-from cybytepool.columns.column cimport Progress, run_batch
-from cybytepool.columns.few cimport FEW_ROWS, take_few
+from cybytepool.columns.batch cimport Progress, line_up, run_batch
 from cybytepool.columns.records cimport take_plain_row
 from cybytepool.core.pool cimport MAX_TERM_LENGTH
 from cybytepool.inputs.strings cimport forget_ids
 from cybytepool.keyed.store cimport attempt, lock_store
-from cybytepool.keys.table cimport drop_keys
+from cybytepool.keys.table cimport add_null, drop_keys
 from cybytepool.multimap.filling cimport write_tables
 from cybytepool.pool.shared cimport must_retry, unlock
 from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
-from cybytepool.rows.codec cimport Columns
+from cybytepool.rows.codec cimport Codec, Columns
 from cybytepool.rows.encoder cimport put_row, room_for_row
 from cybytepool.rows.fields cimport Fields, encode, is_one_vint
 from cybytepool.runtime.machine cimport unlikely
@@ -21,12 +20,15 @@ from cybytepool.streams.pages cimport undo_note_streams
 from cybytepool.streams.single cimport write_stream, write_stream_vint
 from cybytepool.structs cimport Streams
 
-from cybytepool.columns.containers import columns_in
+from cybytepool.arrow.columns import TableColumn
+from cybytepool.columns.tables import columns_in
+from cybytepool.columns.unwritten import unwritten_from
 
 
 cdef enum:
     SHORT_ROW = 512  # bytes
     FEW_FIELDS = 16  # the key's among them
+    FEW_ROWS = 32
 
 
 cdef inline void begin_adding(RowStore store, Undo* undo) noexcept nogil:
@@ -62,13 +64,13 @@ cdef inline int write_row(
             deallocate(out)
 
 
-cdef int add_row(RowStore store, Cell key, const Item* row) except -1 nogil:
+cdef int add_row(RowStore store, const Item* key, const Item* row) except -1 nogil:
     cdef bint has_written = False
     cdef Undo undo
     cdef int64_t id
     begin_adding(store, &undo)
     try:
-        id = store.keys.add(key)
+        id = add_null(store.keys) if unlikely(key.is_null) else store.keys.add(key.cell)
         write_row(&store.streams, id, store.value.fields, row)
         has_written = True
     finally:
@@ -81,14 +83,14 @@ cdef int add_items(RowStore store, Item* items) except -1:
     cdef Item* row = items + store.key.fields.size
     cdef bint has_written = False
     cdef Undo undo
-    cdef Cell key
+    cdef Item key
     _owner = store.key.key_of(items, &key)
     lock_store(store, True)
     begin_adding(store, &undo)
     try:
         store.key.code_items(items)
         store.value.code_items(row)
-        add_row(store, key, row)
+        add_row(store, &key, row)
         has_written = True
     finally:
         store.commit_categories(has_written)
@@ -101,29 +103,25 @@ cdef int convert_and_add(RowStore store, object key, object value) except -1:
     cdef Item[FEW_FIELDS] few
     cdef Memory many = None if count <= FEW_FIELDS else new_memory(count * sizeof(Item))
     cdef Item* items = <Item*>few if many is None else <Item*>many.data
-    _key_owner = store.key.to_items(key, items)
-    _value_owner = store.value.to_items(value, items + store.key.fields.size)
+    _key_owner = store.key.to_items(key, items, False)
+    _value_owner = store.value.to_items(value, items + store.key.fields.size, False)
     return add_items(store, items)
 
 
-cdef inline bint is_simple(RowStore store) noexcept:
-    """Whether its items need no codes, and a row's fit on the stack."""
-    cdef int64_t count = store.key.fields.size + store.value.fields.size
-    return not store.dictionaries and count <= FEW_FIELDS
+cdef inline bint take_plain_pair(RowStore store, object key, object value, Item* items) noexcept:
+    """Of a map whose items need no codes, and fit on the stack."""
+    if store.dictionaries or store.key.fields.size > 1 or store.value.fields.size >= FEW_FIELDS:
+        return False
+    return take_plain_row(store.key, key, items) and take_plain_row(store.value, value, items + 1)
 
 
 cdef int add_one(RowStore store, object key, object value) except -1:
     cdef Item[FEW_FIELDS] items
-    if not (
-        is_simple(store)
-        and store.key.fields.size == 1
-        and take_plain_row(store.key, key, items)
-        and take_plain_row(store.value, value, &items[1])
-    ):
+    if not take_plain_pair(store, key, value, items):
         return convert_and_add(store, key, value)
     lock_store(store, True)
     try:
-        return add_row(store, items[0].cell, &items[1])
+        return add_row(store, items, &items[1])
     finally:
         unlock(store.shared)
 
@@ -131,34 +129,35 @@ cdef int add_one(RowStore store, object key, object value) except -1:
 # Batches
 
 cdef bint add_few(RowStore store, object keys, object values, int64_t* written) except -1:
-    """Return False if they must be read as columns."""
-    cdef Item[FEW_ROWS * FEW_FIELDS] items
-    cdef Cell[FEW_ROWS] cells
-    cdef Item* rows = &items[store.key.fields.size]
-    cdef Py_ssize_t width = store.key.fields.size + store.value.fields.size
-    cdef list owners = []
-    cdef Py_ssize_t count = take_few(store.key, keys, items, width, owners)
+    """Short lists of plain items cost less than setting up columns. Return False for any others."""
+    cdef Item[FEW_ROWS][FEW_FIELDS] rows
     cdef Py_ssize_t i
-    if count == 0 or take_few(store.value, values, rows, width, owners) != count:
+    if not (type(keys) is type(values) is list and len(keys) <= FEW_ROWS >= len(values)):
         return False
-    for i in range(count):
-        cells[i] = items[i * width].cell
-        if store.key.fields.size > 1:
-            owners.append(store.key.key_of(&items[i * width], &cells[i]))
-        if store.has_string_keys and cells[i].string.size > MAX_TERM_LENGTH:
+    cdef tuple own_keys = tuple(keys), own_values = tuple(values)  # which no thread can change
+    if not len(own_keys) == len(own_values) <= FEW_ROWS:
+        return False
+    for i in range(len(own_keys)):
+        if not take_plain_pair(store, own_keys[i], own_values[i], rows[i]):
+            return False
+        if store.has_string_keys and rows[i][0].cell.string.size > MAX_TERM_LENGTH:
             return False
     lock_store(store, True)
     try:
-        for i in range(count):
-            add_row(store, cells[i], rows + i * width)
+        for i in range(len(own_keys)):
+            add_row(store, rows[i], &rows[i][1])
             written[0] += 1
         return True
     finally:
         unlock(store.shared)
 
 
-cdef int add_columns(RowStore store, list keys, list values, int64_t* written) except -1:
-    cdef Columns key_table = store.key.table_of(keys), table = store.value.table_of(values)
+cdef int add_columns(
+    RowStore store, list keys, list values, int64_t* written, bint is_thorough=False
+) except -1:
+    """If an order is refused, that may be as it was not read whole."""
+    cdef Columns key_table = store.key.table_to_add(keys, is_thorough)
+    cdef Columns table = store.value.table_to_add(values, is_thorough)
     cdef int64_t start = written[0]
     cdef Undo undo
     attempt(store, True)
@@ -168,37 +167,71 @@ cdef int add_columns(RowStore store, list keys, list values, int64_t* written) e
         store.key.code_table(key_table)
         store.value.code_table(table)
         return write_tables(store, key_table, table, written)
+    except ValueError:
+        if is_thorough or not (key_table.orders or table.orders):
+            raise
     finally:
         store.commit_categories(written[0] != start)
         end_adding(store, &undo, written[0] != start)
         if must_retry(store.shared):  # with new tables, as coding changes them
             forget_ids(&key_table.keys.strings)
-            return add_columns(store, keys, values, written)
-
-
-cdef tuple tables_in(RowStore store, object keys, object values):
-    """The columns of each, if it is a table. One that is both may be readable only once."""
-    cdef list key_names = store.key.names, value_names = store.value.names
-    if keys is values and key_names and value_names:
-        if (both := columns_in(keys, key_names + value_names, "values")) is not None:
-            return both[: len(key_names)], both[len(key_names) :]
-    return (
-        key_names and columns_in(keys, key_names, "keys"),
-        value_names and columns_in(values, value_names, "values"),
-    )
+            return add_columns(store, keys, values, written, is_thorough)
+    forget_ids(&key_table.keys.strings)
+    return add_columns(store, keys, values, written, True)
 
 
 cdef object read_and_add(object owner, tuple given, Progress progress):
     cdef RowStore store = <RowStore>owner
-    if is_simple(store) and add_few(store, given[0], given[1], &progress.written):
+    cdef Codec key = store.key, value = store.value
+    keys, values = given
+    if add_few(store, keys, values, &progress.written):
         return None
-    cdef list readers = [], arguments = []
-    key_table, value_table = tables_in(store, given[0], given[1])
-    keys = store.key.columns_for(given[0], key_table, False, readers, arguments)
-    values = store.value.columns_for(given[1], value_table, False, readers, arguments)
-    progress.read(tuple(readers), tuple(arguments))
-    add_columns(store, keys, values, &progress.written)
+    if keys is values and key.names and value.names:  # which may be readable only once
+        if (both := columns_in(keys, key.names + value.names, "values")) is not None:
+            keys = values = dict(zip(key.names + value.names, both))
+    keys, values = key.arguments_in(keys), value.arguments_in(values)
+    line_up(keys + values, progress)
+    add_columns(store, key.read(keys, False), value.read(values, False), &progress.written)
 
 
 cdef int add_batch(RowStore store, object keys, object values) except -1:
     run_batch(read_and_add, store, (keys, values))
+
+
+# Tables that have both
+
+cdef list names_in(Codec codec):
+    declared = codec.forms()[0][1].declared
+    if codec.names is None and not (declared and declared.name):
+        raise TypeError(f"the {codec.name} has no name to find in a table: pass keys and values")
+    return codec.names or [declared.name]
+
+
+cdef tuple split(RowStore store, list columns):
+    cdef Py_ssize_t width = store.key.fields.size
+    keys = dict(zip(store.key.names, columns)) if store.key.names else columns[0]
+    return keys, dict(zip(store.value.names, columns[width:])) if store.value.names else columns[-1]
+
+
+cdef object read_and_add_table(object owner, tuple given, Progress progress):
+    cdef RowStore store = <RowStore>owner
+    cdef Progress batch
+    columns = columns_in(given[0], names_in(store.key) + names_in(store.value), "table")
+    if columns is None:
+        raise TypeError(f"{type(given[0]).__name__} is not a table: pass keys and values")
+    if not (isinstance(columns[0], TableColumn) and columns[0].is_used_up_by_reading):
+        return read_and_add(store, split(store, columns), progress)
+    progress.unwritten = unwritten_from(columns)
+    for columns in columns[0].table.one_by_one():
+        batch = Progress()
+        try:
+            read_and_add(store, split(store, columns), batch)
+        except (TypeError, ValueError, OverflowError) as error:
+            error.add_note(f"its index counts from row {progress.written} of the table")
+            raise
+        finally:
+            progress.written, columns = progress.written + batch.written, None
+
+
+cdef int add_table(RowStore store, object table) except -1:
+    run_batch(read_and_add_table, store, (table,))

@@ -1,12 +1,17 @@
-"""A MultiMap as a stream of Arrow batches, each made when it is asked for."""
+"""A MultiMap as a stream of batches, each made when it is asked for."""
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import starmap
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 from cybytepool.arrow.arrays import STRUCT, Array, ArrowType, array_of
 from cybytepool.arrow.capsules import stream_capsule
+from cybytepool.arrow.columns import OneChunk
+from cybytepool.arrow.decoding import decode
 from cybytepool.columns.forms import Form
 from cybytepool.rows.arrow_columns import arrow_array
 from cybytepool.rows.schema import Fields
@@ -29,15 +34,21 @@ def _named(fields: Fields, lone_name: str) -> list[tuple[str, Form]]:
     ]
 
 
+def _decoded(reader: Any) -> Iterator[Any]:
+    done = 0
+    while done < reader.size:
+        made = reader.read(done)[::-1]
+        done += sum(len(offsets) - 1 for _, offsets, _ in made)
+        while made:
+            yield made.pop()  # so that it is freed once its reader has done with it
+
+
 def stream_of(new_reader: Any, key_fields: Fields, value_fields: Fields) -> object:
     key, value = _named(key_fields, "key"), _named(value_fields, "value")
     for name, count in Counter(name for name, _ in key + value).items():
         if count > 1 or b"\0" in name.encode():
             raise ValueError(f"a field named {name!r} cannot be a column beside the key in Arrow")
     reader = new_reader(BATCH_KEYS, BATCH_BYTES)
-
-    def read(start: int) -> list[Array]:
-        return [batch(*decoded) for decoded in reader.read(start)]
 
     def batch(keys: list[Any], offsets: Any, values: list[Any]) -> Array:
         count = len(offsets) - 1
@@ -50,15 +61,28 @@ def stream_of(new_reader: Any, key_fields: Fields, value_fields: Fields) -> obje
         ]
         return _nested(STRUCT, "", count, [None], *columns, *lists)
 
-    def batches() -> Iterator[Array]:
-        done = 0
-        while done < reader.size:
-            made = read(done)[::-1]
-            done += sum(each.length for each in made)
-            while made:
-                yield made.pop()  # so that it is freed once its reader has done with it
+    return stream_capsule(
+        batch(*reader.read(reader.size)[0]).type, starmap(batch, _decoded(reader))
+    )
 
-    return stream_capsule(read(reader.size)[0].type, batches())
+
+def rows_of(new_reader: Any, key: Fields, value: Fields) -> Iterator[tuple[Any, Any]]:
+    """Arguments for add_many. A field comes as NumPy's or as Arrow's, as it was declared."""
+
+    def column(decoded: Any, form: Form, places: Any) -> Any:
+        if form.declared is None and form.dtype not in (str, bytes):
+            return decoded.items if places is None else decoded.items[places]
+        array = arrow_array(decoded, form, "")
+        return OneChunk(array.type, decode(array, places))
+
+    def table(columns: list[Any], fields: Fields, places: Any) -> Any:
+        pairs = zip(columns, fields, strict=True)
+        named = {name: column(decoded, form, places) for decoded, (name, form) in pairs}
+        return named.get(None, named)
+
+    for keys, offsets, values in _decoded(new_reader(BATCH_KEYS, BATCH_BYTES)):
+        places = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+        yield table(keys, key, places), table(values, value, None)
 
 
 def reader_of(capsule: object) -> Any:

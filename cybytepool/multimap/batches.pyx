@@ -119,8 +119,11 @@ cdef tuple read_batches(BatchReader self, int64_t start):
         start += len(offsets) - 1
         if start < self.size:
             self.likely_keys = min(2 * len(offsets) + 256, self.most_keys)
-    whole = [each for each in store.key.dictionaries if each.goes_whole(self.key_codes[each.place])]
-    return batches, {each.place: each.entries() for each in whole}
+    return batches, {
+        each.place: each.entries()
+        for each in store.key.dictionaries
+        if each.goes_whole(self.key_codes[each.place], self.removed is not None)
+    }
 
 
 cdef int follow_changes(BatchReader self) except -1:
@@ -200,7 +203,7 @@ cdef list read_parts(BatchReader self, int64_t start):
         if i and parts[i].start != parts[i - 1].start + parts[i - 1].count:
             self.offsets = self.offsets[:1]  # rows have been added since they were measured
             break
-        rows = from_decoder(codec, decoders[i], self.value_codes)
+        rows = from_decoder(codec, decoders[i], self.value_codes, self.removed is not None)
         batches.append((offsets[i][: parts[i].count + 1], rows))
     return batches
 
@@ -220,4 +223,4 @@ cdef int code_categories(BatchReader self, list keys, dict known) except -1:
         for column in [known[place], keys[place]] if place in known else [keys[place]]:
             input = column.as_input()
             coded.items = dictionary.codes_of(&input, column.size())
-        coded.entries, keys[place] = dictionary.entries(), coded
+        coded.entries, coded.missing, keys[place] = dictionary.entries(), column.missing, coded

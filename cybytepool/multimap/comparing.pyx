@@ -1,7 +1,7 @@
 """Whether two maps hold the same, a window of keys at a time."""
 
 from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t
-from libc.string cimport memchr, memcmp, memset
+from libc.string cimport memcmp, memset
 
 from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Input
@@ -9,7 +9,7 @@ from cybytepool.inputs.integers cimport ANY, load_integers
 from cybytepool.inputs.strings cimport string_at
 from cybytepool.keyed.store cimport look_up_input
 from cybytepool.keys.removal cimport ids_in, kept_ids
-from cybytepool.keys.table cimport num_kept
+from cybytepool.keys.table cimport Ids, mark_null, num_kept
 from cybytepool.multimap.reading cimport EVERYTHING, decode_some
 from cybytepool.rows.decoded cimport Decoded
 from cybytepool.rows.fields cimport float_prefix
@@ -41,19 +41,18 @@ cdef bint have_same_bytes(object a, object b) except -1:
 cdef bint have_same_nulls(Decoded a, Decoded b) except -1:
     if a.missing is not None and b.missing is not None:
         return have_same_bytes(a.missing, b.missing)
-    mask = b.missing if a.missing is None else a.missing
-    return mask is None or memchr(items_of(mask), True, len(mask)) == NULL
+    return not (a.has_nulls() or b.has_nulls())
 
 
 cdef Span value_at(Type type, const Input* items, int64_t index, uint64_t* room) except *:
     """As bytes that are the same for equal values."""
     cdef Span value = Span(<uint8_t*>room, sizeof(uint64_t))
-    if type.number is None:
+    if not type.letter:
         string_at(&items.strings, index, &value)
     else:
         load_integers(&items.numbers, ANY, index, 1, room)
-        if type.number.kind == b"f":
-            room[0] = float_prefix(room[0], type.number.itemsize)
+        if type.letter == b"f":
+            room[0] = float_prefix(room[0], type.itemsize)
     return value
 
 
@@ -84,7 +83,8 @@ cdef bint agree_on(RowStore a, RowStore b, object ids) except -1:
     cdef Steps step = in_steps(0, len(ids), len(ids))
     cdef Input keys
     memset(&keys, 0, sizeof(Input))
-    _owner = a.keys.export(ids_in(ids, 0, len(ids)), &keys)
+    cdef Ids chosen = ids_in(ids, 0, len(ids))
+    _owner = a.keys.export(chosen, &keys), mark_null(a.keys, chosen, &keys)
     left = choose_streams(&a.streams, ids, True)
     right = choose_streams(&b.streams, look_up_input(b, &keys, len(ids), NULL), True)
     while next_step(&step):

@@ -7,11 +7,11 @@ from cybytepool.inputs.cells cimport Input
 from cybytepool.inputs.integers cimport LOAD_STEP
 from cybytepool.inputs.strings cimport Strings, load_strings, strings_of
 from cybytepool.keyed.store cimport Snapshot, snapshot_of
-from cybytepool.keys.table cimport Search, look_up, undo_note_keys
+from cybytepool.keys.table cimport Search, first_ids, look_up, undo_note_keys
 from cybytepool.pool.calls cimport pool_reserve
 from cybytepool.pool.undo cimport Undo, undo_begin, undo_end, undo_keep
 from cybytepool.rows.codec cimport Codec, Columns, new_columns, pack_table
-from cybytepool.rows.decoded cimport Decoded
+from cybytepool.rows.decoded cimport Decoded, decoded_keys
 from cybytepool.rows.decoder cimport Decoder, new_decoder
 from cybytepool.rows.dictionary cimport Dictionary
 from cybytepool.rows.fields cimport TIME, Field
@@ -53,9 +53,14 @@ cdef object codes_in(Dictionary ours, Codec other, int64_t place):
     cdef Input column
     for theirs in other.dictionaries:
         if theirs.place == place:
-            entries = theirs.entries()
+            count = theirs.keys.slots.num_keys
+            if theirs.ranks is not None:
+                entries = theirs.entries()
+                column = entries.as_input()
+                ours.follow(&column, count)
+            entries = decoded_keys(theirs.keys, theirs.type, first_ids(count))
             column = entries.as_input()
-            return ours.codes_of(&column, entries.size(), False)
+            return ours.codes_of(&column, count, False)
 
 
 cdef bint adopt_fields(RowStore store, RowStore other, Merge merge) except -1:
@@ -113,11 +118,10 @@ cdef int write_translated(Codec codec, Merge merge, const int64_t* bounds, int64
         return write_streams(&merge.staged, &streams)
 
 
-cdef int append_copy(RowStore store, RowStore other, Merge merge, Undo* undo) except -1:
+cdef int append_copy(RowStore store, Merge merge, bint is_alike, Undo* undo) except -1:
     cdef const Strings* streams = &merge.snapshot.streams
     cdef const Input* keys = &merge.snapshot.keys
     cdef Steps step = in_steps(0, streams.size, TRANSLATED_KEYS)
-    cdef bint is_alike = adopt_fields(store, other, merge)
     cdef const int64_t* bounds
     cdef int64_t progress
     staged_reserve(&merge.staged, streams.size)
@@ -147,11 +151,13 @@ cdef bint merge_rows(RowStore store, RowStore other) except -1:
         pool_reserve(store.streams.pool, merge.snapshot.streams.data.size)
     undo_begin(&undo, store.streams.pool)
     try:
-        append_copy(store, other, merge, &undo)
+        is_alike = adopt_fields(store, other, merge)
+        try:
+            append_copy(store, merge, is_alike, &undo)
+        except ValueError as error:
+            raise other.as_file_error(error) from None
         has_merged = True
         undo_keep(&undo)
-    except ValueError as error:
-        raise other.as_file_error(error) from None
     finally:
         store.commit_categories(has_merged)
         undo_end(&undo)

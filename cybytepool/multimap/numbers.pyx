@@ -5,8 +5,7 @@ from libc.math cimport isinf
 from libc.stdint cimport INT64_MAX, INT64_MIN
 from libc.string cimport memset
 
-from cybytepool.columns.numbers cimport Real
-from cybytepool.columns.typed cimport BYTES, DOUBLE, INT, SINGLE, STR, Type
+from cybytepool.columns.typed cimport BYTES, DOUBLE, INT, SINGLE, STR, Real, Type
 from cybytepool.core.slices cimport read_bytes
 from cybytepool.inputs.cells cimport Cell, Item
 from cybytepool.keyed.store cimport acquire_store
@@ -21,7 +20,7 @@ from cybytepool.structs cimport Bounds
 
 
 cdef Bounds bounds_of(Type type) noexcept:
-    if type.plain != INT or type.number.most > <uint64_t>INT64_MAX:
+    if type.plain != INT or type.most == INT64_MAX:
         return Bounds(INT64_MIN, INT64_MAX)
     return Bounds(type.least, type.most)
 
@@ -60,18 +59,17 @@ cdef inline bint to_cell(const Map* map, MapKey key, Cell* cell) except -1 nogil
 
 
 cdef inline int add_number(Map* map, MapKey key, uint64_t bits, bint is_float) except -1 nogil:
-    cdef Cell cell
-    cdef Item row
+    cdef Item item, row
     if unlikely(is_float != ((<RowStore>map.owner).value.fields.items.kind == FLOAT)):
         type_error("the map's values are of the other kind: use map_add_integer or map_add_float")
-    if unlikely(not to_cell(map, key, &cell)):
+    if unlikely(not to_cell(map, key, &item.cell)):
         if not key.is_integer:
             value_error("the key is not valid UTF-8")
         overflow_error(
             "key is %lld; its type holds %lld to %lld", key.number, map.key.least, map.key.most
         )
-    row.cell.bits, row.is_null = bits, False
-    return add_row(<RowStore>map.owner, cell, &row)
+    row.cell.bits, row.is_null, item.is_null = bits, False, False
+    return add_row(<RowStore>map.owner, &item, &row)
 
 
 cdef int map_add_integer(Map* map, MapKey key, int64_t value) except -1 nogil:

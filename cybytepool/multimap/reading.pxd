@@ -31,7 +31,8 @@ cdef tuple decode_some(
     RowStore store, const Selection* selection, int64_t start, int64_t count, Wanted wanted
 )
 cdef Decoder decoder_for(RowStore store, const Selection* selection, int64_t count, Wanted wanted)
-cdef list from_decoder(Codec codec, Decoder decoder, dict num_codes=*)  # for Arrow, by place
+# The last two are for Arrow: see Dictionary.attach. `num_codes` is by place.
+cdef list from_decoder(Codec codec, Decoder decoder, dict num_codes=*, bint has_strays=*)
 
 
 cdef inline bint is_all_vints(Codec codec) noexcept:

@@ -58,7 +58,8 @@ cdef object ids_of(RowStore store, Columns keys):
         return choose(store, None, 1)
     forget_ids(&keys.keys.strings)  # which an earlier attempt may have noted
     ids = look_up_input(store, &keys.keys, keys.size, NULL)
-    (<Column>keys.owners[0][0]).hide_absent(ids)
+    for column in keys.owners[0]:
+        (<Column>column).hide_unfit(ids)
     return ids
 
 
@@ -146,13 +147,13 @@ cdef Decoder decoder_for(RowStore store, const Selection* selection, int64_t cou
     return decoder
 
 
-cdef list from_decoder(Codec codec, Decoder decoder, dict num_codes=None):
+cdef list from_decoder(Codec codec, Decoder decoder, dict num_codes=None, bint has_strays=False):
     cdef list columns = decoder.finish(codec.types)
     cdef Dictionary dictionary
     for dictionary in codec.dictionaries:
         if columns[dictionary.place] is not None:
             most = 0 if num_codes is None else num_codes[dictionary.place]
-            dictionary.attach(columns[dictionary.place], most)
+            dictionary.attach(columns[dictionary.place], most, has_strays)
     return columns
 
 

@@ -22,6 +22,7 @@ cdef class Rewrite:
     cdef Chosen kept
     cdef bint is_for_file
     cdef Tails tails
+    cdef bint keeps_first   # so many rows, and not the last
     cdef Sorter sorter      # or None
     cdef Recoder recoder    # likewise
     cdef Overwriter overwriter
@@ -35,6 +36,7 @@ cdef class Rewrite:
 
     cdef int write_streams(self, Target target) except -1  # as store_streams does
 
+# Of each key it keeps `count` rows: the last or, if that is negative, so many of the first.
 cdef Rewrite new_rewrite(
-    KeyedStore store, Codec key, Codec value, int64_t last, Sorter sorter, bint is_for_file
+    KeyedStore store, Codec key, Codec value, int64_t count, Sorter sorter, bint is_for_file
 )

@@ -5,7 +5,7 @@ from libc.string cimport memmove
 
 from cybytepool.keys.removal cimport ids_in, kept_ids
 from cybytepool.rows.recoding cimport recoder_for
-from cybytepool.rows.tails cimport Tail, find_tail
+from cybytepool.rows.tails cimport Tail, find_tail, size_of_first
 from cybytepool.runtime.machine cimport Span
 from cybytepool.runtime.memory cimport Memory, new_memory
 from cybytepool.runtime.pacing cimport Steps, in_steps, next_index, next_step
@@ -48,7 +48,7 @@ cdef inline Span rows_in(Window window) noexcept nogil:
     return Span(window.section.start + window.start, sink_size(window.section) - window.start)
 
 
-cdef int trim(Tails tails, Window window) except -1 nogil:
+cdef int trim(Tails tails, bint keeps_first, Window window) except -1 nogil:
     cdef Sink* section = window.section
     cdef int64_t start = window.start
     cdef int64_t i = -1
@@ -56,7 +56,9 @@ cdef int trim(Tails tails, Window window) except -1 nogil:
     section.next = section.start + start
     while next_index(&i, window.count):
         tail.rows = Span(section.start + start, window.ends[i] - start)
-        if tails.last < tail.rows.size:
+        if keeps_first:
+            tail.rows.size = size_of_first(tails.fields, tail.rows, tails.last)
+        elif tails.last < tail.rows.size:
             find_tail(tails, tail.rows, &tail)
         memmove(section.next, tail.rows.data, tail.rows.size)
         section.next += tail.rows.size
@@ -94,7 +96,7 @@ cdef int take_window(Rewrite self, Steps keys, Window* window) except -1 nogil:
     window.start = sink_size(window.section)
     some.enough = window.start + WINDOW_BYTES
     window.count = gather(&some, keys.start, keys.count, window.section, window.ends)
-    return trim(self.tails, window[0]) if self.tails.last < INT64_MAX else 0
+    return trim(self.tails, self.keeps_first, window[0]) if self.tails.last < INT64_MAX else 0
 
 
 cdef int forget_the_unused(Rewrite self, Sink* scratch) except -1:
@@ -169,13 +171,14 @@ cdef int make_runs(Rewrite self) except -1:
 
 
 cdef Rewrite new_rewrite(
-    KeyedStore store, Codec key, Codec value, int64_t last, Sorter sorter, bint is_for_file
+    KeyedStore store, Codec key, Codec value, int64_t count, Sorter sorter, bint is_for_file
 ):
     cdef Rewrite self = Rewrite.__new__(Rewrite)
     cdef bint drops_keys = store.keys.removed.count != 0
     cdef Recoder of_keys
     self.key, self.value, self.keys = key, value, store.keys
-    self.tails, self.sorter, self.is_for_file = Tails(value.fields, last), sorter, is_for_file
+    self.tails, self.keeps_first = Tails(value.fields, abs(count)), count < 0
+    self.sorter, self.is_for_file = sorter, is_for_file
     self.runs, self.gathered, self.overwriter = Target(), Target(), Overwriter()
     ids = kept_ids(store.keys, 0, store.keys.slots.num_keys) if drops_keys else None
     if drops_keys:
@@ -184,7 +187,7 @@ cdef Rewrite new_rewrite(
             of_keys.note_keys(self.keys)
             of_keys.renumber()
             self.key = of_keys.renewed
-    if drops_keys or last < INT64_MAX or (sorter is not None and sorter.order.is_unique):
+    if drops_keys or count < INT64_MAX or (sorter is not None and sorter.order.is_unique):
         self.recoder = recoder_for(value, drops_keys)
     self.kept = choose_streams(&store.streams, ids, True)
     make_runs(self)

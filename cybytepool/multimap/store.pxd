@@ -32,10 +32,10 @@ cdef class RowStore(KeyedStore):
     cdef int64_t old_categories  # their size, at the last rewrite or when it was loaded
     cdef RowIndex index
 
-    cdef int rewrite(self, int64_t last, Sorter sorter) except -1  # all or nothing
+    cdef int rewrite(self, int64_t count, Sorter sorter) except -1  # all or nothing: see Rewrite
     cdef int64_t size_of_categories(self) noexcept
     cdef void commit_categories(self, bint keeps) noexcept  # both codecs
     cdef object as_file_error(self, object error)
 
-cdef Rewrite rewrite_of(RowStore store, int64_t last, Sorter sorter, bint is_for_file)
+cdef Rewrite rewrite_of(RowStore store, int64_t count, Sorter sorter, bint is_for_file)
 cdef int64_t size_of_table(Keys keys) noexcept  # about, wherever it lies

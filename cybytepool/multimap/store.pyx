@@ -51,14 +51,12 @@ cdef class RowStore(KeyedStore):
         cdef Type type = self.key.types[0]
         if self.key.names is None and self.has_string_keys:
             return [string_key(self.keys, type, id_at(ids, i)) for i in range(ids.count)]
-        if self.key.names is None and type.number.kind in b"iu":
+        if self.key.names is None and type.letter in b"iu" and self.keys.null_id < 0:
             return KeyedStore.keys_at(self, ids)
         arrays = self.key.arrays_of(self.key.decode_keys(self.keys, ids))
-        fields = [
-            list(array) if array.dtype.kind in "mM" else array.tolist()
-            for array in ([arrays] if self.key.names is None else arrays.values())
-        ]
-        return fields[0] if self.key.names is None else list(zip(*fields))
+        if self.key.names is None:
+            return as_list(arrays)
+        return list(zip(*[as_list(array) for array in arrays.values()]))
 
     cdef int64_t bytes_used(self) noexcept:
         cdef int64_t size = KeyedStore.bytes_used(self) + atomic_load(&self.index.bytes_used)
@@ -80,10 +78,10 @@ cdef class RowStore(KeyedStore):
         compact_dictionaries(self.key, self.value)
         return KeyedStore.compact(self)
 
-    cdef int rewrite(self, int64_t last, Sorter sorter) except -1:
+    cdef int rewrite(self, int64_t count, Sorter sorter) except -1:
         if not self.keys.removed.count:
             self.keys.compact()
-        cdef Rewrite made = rewrite_of(self, last, sorter, False)
+        cdef Rewrite made = rewrite_of(self, count, sorter, False)
         cdef OwnedRuns runs = runs_written_to(made.runs)
         cdef Span data = runs.runs.data
         cdef Totals totals = Totals(0, 0, data.size)
@@ -104,13 +102,13 @@ cdef class RowStore(KeyedStore):
         self.value.describe()
 
     cdef int write_settings(self, Target target) except -1:
-        return write_schema(self.key, self.value, target)
+        return write_schema(self.key, self.value, self.keys, target)
 
     cdef int write_to(self, Target target) except -1:
         if not self.keys.removed.count:
             return KeyedStore.write_to(self, target)
         cdef Rewrite made = rewrite_of(self, INT64_MAX, None, target.is_file)
-        write_schema(made.key, made.value, target)
+        write_schema(made.key, made.value, made.keys, target)
         made.keys.write_to(target)
         return made.write_streams(target)
 
@@ -124,6 +122,9 @@ cdef class RowStore(KeyedStore):
         self.file, self.old_categories = source.file, self.size_of_categories()
         if self.streams.size != self.keys.slots.num_keys:
             raise ValueError("it has not as many streams as keys")
+        cdef bint takes_null = self.key.fields.size == 1 and self.key.fields.items.is_nullable
+        if not -1 <= self.keys.null_id < self.streams.size * takes_null:
+            raise ValueError("its null key is none that it can have")
 
     cdef int check(self) except -1:
         KeyedStore.check(self)
@@ -145,10 +146,17 @@ cdef class RowStore(KeyedStore):
         return error if self.file is None else self.file.damaged(error)
 
 
+cdef list as_list(object array):
+    """Of what Decoded.as_array gives."""
+    if type(array) is not tuple:
+        return list(array) if array.dtype.kind in "mM" else array.tolist()
+    return [None if gap else item for item, gap in zip(as_list(array[0]), array[1].tolist())]
+
+
 cdef inline object string_key(Keys keys, Type type, int64_t id):
     cdef Cell key
     keys.get(id, &key)
-    return make_object(type, key.string)
+    return None if id == keys.null_id else make_object(type, key.string)
 
 
 cdef int64_t size_of_table(Keys keys) noexcept:
@@ -156,9 +164,9 @@ cdef int64_t size_of_table(Keys keys) noexcept:
     return size + ((<TermKeys>keys).view.num_bytes if isinstance(keys, TermKeys) else 0)
 
 
-cdef Rewrite rewrite_of(RowStore store, int64_t last, Sorter sorter, bint is_for_file):
+cdef Rewrite rewrite_of(RowStore store, int64_t count, Sorter sorter, bint is_for_file):
     try:
-        return new_rewrite(store, store.key, store.value, last, sorter, is_for_file)
+        return new_rewrite(store, store.key, store.value, count, sorter, is_for_file)
     except ValueError as error:
         raise store.as_file_error(error) from None
 
@@ -168,6 +176,7 @@ cdef int compact_dictionaries(Codec key, Codec value) except -1:
         (<Dictionary>dictionary).keys.compact()
 
 
-cdef int write_schema(Codec key, Codec value, Target target) except -1:
-    cdef bytes stored = f'{{"key": {key.as_json()}, "value": {value.as_json()}}}'.encode()
+cdef int write_schema(Codec key, Codec value, Keys keys, Target target) except -1:
+    fields = f'"key": {key.as_json()}, "value": {value.as_json()}'
+    cdef bytes stored = f'{{{fields}, "null_key": {<long long>keys.null_id}}}'.encode()
     return target.add(<const char*>stored, len(stored))

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cybytepool.arrow import arrays
+from cybytepool.arrow import arrays, kinds
 from cybytepool.arrow.arrays import Array, ArrowType, array_of
 from cybytepool.arrow.decoding import scale_and_width
-from cybytepool.columns import dtypes
-from cybytepool.columns.forms import Decimals, Form
+from cybytepool.columns import rules
+from cybytepool.columns.forms import Form, form_of
 
 FORMATS = {dtype: format for format, dtype in reversed(arrays.DTYPES.items())}
 FORMATS[np.dtype(bool)] = arrays.BOOL
@@ -32,14 +32,13 @@ def _times(column: NDArray[Any], name: str) -> Array:
     if unit not in ("ms", "us", "ns"):
         unit = "D" if column.dtype.kind == "M" and unit in "YMWD" else "s"
     dtype, missing = np.dtype(f"{column.dtype.kind}8[{unit}]"), np.isnat(column)
-    if len(column):
-        column = dtypes.convert(column, dtype, dtypes.places("a batch's values", 0))
-    counts: NDArray[Any] = column.view(np.int64)
-    if unit == "D":
-        if (abs(counts[~missing]) >= 2**31).any():
-            raise OverflowError("a date is too far off for Arrow's date32")
-        counts = counts.astype(np.int32)
     type = ArrowType(arrays.DATE32 if unit == "D" else FORMATS[dtype], name=name)
+    counts, unfit = (
+        rules.times(column, form_of(type, name, False)) if len(column) else (column, None)
+    )
+    if unfit is not None and (unfit & ~missing).any():
+        raise OverflowError(f"{column[unfit & ~missing][0]} is too far off for Arrow's {type}")
+    counts = counts.astype(np.int32) if unit == "D" else counts
     return array_of(type, len(column), [_validity(missing), counts])
 
 
@@ -53,8 +52,6 @@ def _strings(column: Any, format: str) -> list[NDArray[Any]]:
             "one key has over 2 GiB of strings in a field, which only Arrow's large_string and "
             "large_binary can hold"
         )
-    if format in arrays.VIEWS:
-        return [column.views(), column.items, np.array([len(column.items)], np.int64)]
     return [column.offsets.astype(np.int32), column.items]
 
 
@@ -69,10 +66,11 @@ def _decimals(items: NDArray[Any], width: int) -> NDArray[Any]:
 
 def _plain(column: Any, type: ArrowType, form: Form) -> Array:
     if type.format == arrays.NULL:
-        return replace(array_of(type, len(column), []), may_have_nulls=True)
+        return array_of(type, len(column), [])
+    type = type._replace(format=arrays.VIEWS.get(type.format, type.format))
     if column.offsets is not None:
         buffers = _strings(column, type.format)
-    elif isinstance(form, Decimals):
+    elif form.kind == kinds.DECIMALS:
         buffers = [_decimals(column.items, scale_and_width(type)[1])]
     elif type.format == arrays.DATE64:
         buffers = [column.items.astype(type.dtype)]
@@ -96,6 +94,7 @@ def arrow_array(column: Any, form: Form, name: str) -> Array:
     if len(column.entries) > column.num_codes:
         raise RuntimeError("the MultiMap gained too many categories while it was being read")
     entries = _plain(column.entries, type.dictionary, form)
+    type = type._replace(dictionary=entries.type)
     if column.num_codes > np.iinfo(type.dtype).max + 1:
         type = type._replace(format="s" if column.num_codes <= 2**15 else "i")
     codes = column.items.astype(type.dtype, copy=False)

@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t
 
 from cybytepool.columns.records cimport Record
 from cybytepool.columns.typed cimport Type
-from cybytepool.inputs.cells cimport Cell, Input, Item
+from cybytepool.inputs.cells cimport Input, Item
 from cybytepool.inputs.packed cimport Packed
 from cybytepool.keys.table cimport Ids, Keys
 from cybytepool.rows.fields cimport Field, Fields
@@ -36,7 +36,8 @@ cdef class Codec(Record):
 
     # Without the lock. The second returns what keeps `key` valid.
     cdef Columns table_of(self, list columns)
-    cdef object key_of(self, const Item* items, Cell* key)
+    cdef object key_of(self, const Item* items, Item* key)
+    cdef Columns table_to_add(self, list columns, bint reads_whole_orders)
 
     # These put codes in the place of categories. What they add stays only once it is committed.
     cdef int code_table(self, Columns table) except -1

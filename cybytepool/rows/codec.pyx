@@ -4,11 +4,11 @@ cimport cython
 from libc.stdint cimport INT64_MIN, int32_t, uint8_t
 from libc.string cimport memcmp, memcpy
 
+from cybytepool.columns.batch cimport read_alone
 from cybytepool.columns.column cimport Column
-from cybytepool.inputs.cells cimport strings_input
+from cybytepool.inputs.cells cimport Cell, strings_input
 from cybytepool.inputs.integers cimport integers_of
 from cybytepool.inputs.packed cimport packed_free, packed_strings
-from cybytepool.keys.table cimport drop_keys
 from cybytepool.pool.blocks cimport Blocks
 from cybytepool.rows.decoded cimport Decoded, decoded_keys
 from cybytepool.rows.decoder cimport Decoder, new_decoder
@@ -25,12 +25,15 @@ from cybytepool.structs cimport int32s
 
 from json.encoder import encode_basestring_ascii
 
-from cybytepool.columns.forms import categories_in
+import numpy as np
+
+from cybytepool.columns.containers import orders_in
 from cybytepool.rows import schema
 
 
 cdef enum:
     NARROW_CODES = 1 << 16  # or fewer: an Arrow batch may have more keys
+    SHORT_ORDER = 256       # categories
     CHECKED_KEYS = 1 << 16  # at a time
 
 
@@ -50,14 +53,12 @@ cdef class Codec(Record):
         self.is_key, self.dictionaries, self.described = is_key, [], []
         self.fields = Fields(<Field*>allocate(len(self.types), sizeof(Field)), len(self.types))
         for place, type in enumerate(self.types):
-            if is_key and type.number is not None and type.number.kind == b"f":
-                raise TypeError(f"{type.name} cannot be a float, since equal ones may differ")
-            self.num_masks += type.is_nullable and type.number is not None
+            self.num_masks += type.is_nullable and type.letter != 0
             if is_category(type):
                 dictionary = Dictionary(type, blocks, place)
                 if not is_key or dictionary.is_ordered or dictionary.declared_codes <= NARROW_CODES:
                     self.dictionaries.append(dictionary)
-                self.has_coded_numbers |= type.number is not None
+                self.has_coded_numbers |= type.letter != 0
         self.clear()
         self.is_plain = not self.dictionaries and all(
             [not type.is_nullable and type.width < 0 for type in self.types]
@@ -68,33 +69,37 @@ cdef class Codec(Record):
 
     cdef Columns table_of(self, list columns):
         cdef Columns table = new_columns(columns)
-        cdef Dictionary dictionary
-        cdef Column column
-        for dictionary in self.dictionaries:
-            column = columns[dictionary.place]
-            if dictionary.is_ordered and dictionary.fixed is None and not column.is_sought:
-                num_known = self.fields.items[dictionary.place].num_codes
-                if found := categories_in(column.source, num_known, column.size):
-                    table.orders.append((dictionary, dictionary.type.read_sought(found)))
         table.keys = table.columns[0]
         if self.is_key and self.fields.size > 1:
             pack_table(table, self.fields)
         return table
 
-    cdef object key_of(self, const Item* items, Cell* key):
+    cdef object key_of(self, const Item* items, Item* key):
         cdef uint8_t* row
-        key[0] = items.cell
+        key[0] = items[0]
         if self.fields.size == 1:
             return None
         owner = new_bytes(room_for_row(self.fields, items), &row)
-        key.string = Span(row, put_row(row, self.fields, items))
+        key.cell.string, key.is_null = Span(row, put_row(row, self.fields, items)), False
         return owner
+
+    cdef Columns table_to_add(self, list columns, bint reads_whole_orders):
+        """A long order that may be known already is not read whole, or each slice would cost it."""
+        cdef Columns table = self.table_of([(<Column>column).checked() for column in columns])
+        cdef Dictionary each
+        for each in self.dictionaries:
+            if each.is_ordered and each.fixed is None:
+                num_known = 0 if reads_whole_orders else self.fields.items[each.place].num_codes
+                is_long = range(max(table.size, SHORT_ORDER), num_known + 1).__contains__
+                for order in orders_in((<Column>columns[each.place]).source, is_long):
+                    table.orders.append((each, read_alone(each.type, order, None)))
+        return table
 
     cdef int code_table(self, Columns table) except -1:
         cdef Dictionary dictionary
         cdef Column entries
         for dictionary, entries in table.orders:
-            dictionary.codes_of(&entries.input, entries.size, False)
+            dictionary.follow(&entries.input, entries.size)
         for dictionary in self.dictionaries:
             codes = dictionary.codes_of(&table.columns[dictionary.place], table.size)
             table.owners.append(codes)
@@ -113,7 +118,8 @@ cdef class Codec(Record):
         cdef Dictionary dictionary
         for dictionary in self.dictionaries:
             if not keeps:
-                drop_keys(dictionary.keys, self.fields.items[dictionary.place].num_codes)
+                dictionary.revert(self.fields.items[dictionary.place].num_codes)
+            dictionary.kept_ranks = dictionary.ranks
             self.fields.items[dictionary.place].num_codes = dictionary.keys.slots.num_keys
 
     cdef list decode_keys(self, Keys keys, Ids ids):
@@ -171,6 +177,7 @@ cdef class Codec(Record):
             self.fields.items[f] = field_of(self.types[f])
         for dictionary in self.dictionaries:
             (<Dictionary>dictionary).keys.clear()
+            (<Dictionary>dictionary).ranks = (<Dictionary>dictionary).kept_ranks = None
 
     cdef int describe(self) except -1:
         if not self.described:  # in one step, as another thread may be here too
@@ -186,7 +193,10 @@ cdef class Codec(Record):
         for dictionary in self.dictionaries:
             ids = paced(range(dictionary.keys.slots.num_keys))
             entries = ", ".join([entry_as_json(dictionary, id) for id in ids])
-            states[dictionary.place] += f', "entries": [{entries}]'
+            ranks = "null"
+            if dictionary.ranks is not None:
+                ranks = f"[{', '.join([f'{<long long>it}' for it in paced(dictionary.ranks)])}]"
+            states[dictionary.place] += f', "entries": [{entries}], "ranks": {ranks}'
         fields = ", ".join([f"{head}, {state}}}" for head, state in zip(self.described, states)])
         return f"[{fields}]"
 
@@ -195,9 +205,9 @@ cdef class Codec(Record):
         for place, state in enumerate(states):
             field = &self.fields.items[place]
             field.base = state["base"] if field.kind == TIME else 0
-            field.has_nulls = field.is_nullable and state["has_nulls"]
+            field.has_nulls = field.is_nullable and (self.is_key or state["has_nulls"])
         for dictionary in self.dictionaries:
-            restore_entries(dictionary, states[(<Dictionary>dictionary).place]["entries"])
+            restore_entries(dictionary, states[(<Dictionary>dictionary).place])
         self.commit_categories(True)
 
 
@@ -213,39 +223,44 @@ cdef Field field_of(Type type) except *:
 
 cdef Field spelled_out(Type type) except *:
     cdef Field field = Field(STRING, 8, type.dtype is str, type.is_nullable, False, -1, 0, 0)
-    cdef char letter = 0 if type.number is None else type.number.kind
+    cdef char letter = type.letter
+    field.has_nulls = type.is_key and type.is_nullable
     if type.to_decimal is not None:
         field.kind, field.itemsize, field.width = WIDE, type.width, type.width
-    elif type.number is None:
+    elif not letter:
         field.width = type.width
     elif letter in b"mM" and not type.is_key:
         field.kind, field.base = TIME, INT64_MIN if letter == b"M" else 0
     else:
         field.kind = SIGNED if letter in b"imM" else FLOAT if letter == b"f" else UNSIGNED
-        field.itemsize = type.number.itemsize
+        field.itemsize = type.itemsize
     return field
 
 
 cdef str entry_as_json(Dictionary dictionary, int64_t id):
     cdef Cell entry
     dictionary.keys.get(id, &entry)
-    if dictionary.type.number is None:
+    if not dictionary.type.letter:
         text = entry.string.data[: entry.string.size].decode("utf-8", "surrogateescape")
         return encode_basestring_ascii(text)
     cdef unsigned long long bits = entry.bits
-    return f"{<long long>bits}" if dictionary.type.number.kind == b"i" else f"{bits}"
+    return f"{<long long>bits}" if dictionary.type.letter == b"i" else f"{bits}"
 
 
-cdef int restore_entries(Dictionary dictionary, list entries) except -1:
+cdef int restore_entries(Dictionary dictionary, dict state) except -1:
     cdef Cell cell
-    for code, entry in enumerate(paced(entries)):
-        if dictionary.type.number is None:
+    for code, entry in enumerate(paced(state["entries"])):
+        if not dictionary.type.letter:
             _owner = as_bytes(entry, &cell.string)
         else:
             cell.bits = int.__mod__(entry, 2**64)
         if dictionary.code_of(cell) != code:
             raise ValueError("a category is listed twice, or out of its order")
     check_type(dictionary.keys, dictionary.type)
+    if dictionary.is_ordered and dictionary.fixed is None and state["ranks"]:
+        dictionary.ranks = np.array(state["ranks"], np.int32)
+        if not np.array_equal(np.sort(dictionary.ranks), np.arange(len(state["entries"]))):
+            raise ValueError("its categories do not each have a rank of their own")
 
 
 # Tables

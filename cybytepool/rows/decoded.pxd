@@ -3,10 +3,10 @@ from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.unicode cimport PyUnicode_DecodeUTF8, PyUnicode_New
 from libc.stdint cimport int64_t, uint64_t, uint8_t
 
-from cybytepool.columns.chunk cimport PyUnicode_1BYTE_DATA
 from cybytepool.columns.typed cimport Type
 from cybytepool.inputs.cells cimport Input
 from cybytepool.keys.table cimport Ids, Keys
+from cybytepool.runtime.arguments cimport PyUnicode_1BYTE_DATA
 from cybytepool.runtime.machine cimport Span, copy_short, load64
 from cybytepool.runtime.utf8 cimport is_ascii
 
@@ -24,6 +24,7 @@ cdef class Decoded:  # one field of some keys or rows
     cdef readonly int64_t num_codes  # for Arrow: how many its index type must be able to number
 
     cdef int64_t size(self) except -1
+    cdef bint has_nulls(self) except -1
     cdef Input as_input(self) except *
     # For Python. It runs none, and so gives (numbers, mask) in place of a masked array.
     cdef object as_array(self, Type type)

@@ -2,13 +2,14 @@
 
 cimport cython
 from cpython.ref cimport PyObject
-from libc.string cimport memcmp, memset
+from libc.string cimport memchr, memcmp, memset
 
 from cybytepool.inputs.integers cimport integers_of
-from cybytepool.inputs.strings cimport FIXED, MOST_INLINE, new_strings, strings_of
-from cybytepool.runtime.arrays cimport V16, items_of, new_array, new_objects, set_item
+from cybytepool.inputs.strings cimport FIXED, new_strings, strings_of
+from cybytepool.keys.table cimport mark_null
+from cybytepool.runtime.arrays cimport items_of, new_objects, set_item
 from cybytepool.runtime.interpreter cimport call_library
-from cybytepool.runtime.machine cimport copy_short, store64
+from cybytepool.runtime.machine cimport copy_short
 from cybytepool.runtime.pacing cimport next_index
 from cybytepool.runtime.system cimport fold
 from cybytepool.structs cimport Ints, csr
@@ -28,25 +29,11 @@ cdef class Decoded:
     def __len__(self) -> int:
         return self.size()
 
-    def views(self) -> np.ndarray:
-        """Arrow's 16 bytes for each string, if they have under 2 GiB in all."""
-        cdef const int64_t* offsets = <const int64_t*>items_of(self.offsets)
-        cdef const uint8_t* data = <const uint8_t*>items_of(self.items)
-        cdef int64_t count = self.size()
-        cdef int64_t i = -1
-        cdef int64_t size
-        cdef uint8_t* view
-        views = new_array(count, V16, &view)
-        while next_index(&i, count):
-            size = offsets[i + 1] - offsets[i]
-            store64(view, size)
-            store64(view + 8, 0 if size <= MOST_INLINE else offsets[i] << 32)
-            copy_short(view + 4, data + offsets[i], size if size <= MOST_INLINE else 4)
-            view += 16
-        return views
-
     cdef int64_t size(self) except -1:
         return len(self.items) if self.offsets is None else len(self.offsets) - 1
+
+    cdef bint has_nulls(self) except -1:
+        return self.missing is not None and memchr(items_of(self.missing), True, self.size())
 
     cdef Input as_input(self) except *:
         cdef const uint8_t* items = <const uint8_t*>items_of(self.items)
@@ -70,10 +57,10 @@ cdef class Decoded:
             array = call_library(array.take, (self.items,))
         elif self.entries is not None:
             array = call_library(np.zeros, (self.size(), array.dtype))
-        if type.is_nullable and type.number is not None:
+        if type.letter and (self.has_nulls() if type.is_key else type.is_nullable):
             mask = self.missing
             return array, call_library(np.zeros, (len(array), bool)) if mask is None else mask
-        if self.missing is not None:
+        if self.missing is not None and not type.letter:
             call_library(array.__setitem__, (self.missing, None))
         return array
 
@@ -102,7 +89,7 @@ cdef object filled(tuple blank, tuple parts):
 
 
 cdef object plain_array(Decoded decoded, Type type):
-    if type.number is not None:
+    if type.letter != 0:
         return decoded.items
     if decoded.offsets is None:
         return make_decimals(type, <uint8_t*>items_of(decoded.items), decoded.size())
@@ -113,16 +100,16 @@ cdef object plain_array(Decoded decoded, Type type):
 
 cdef Decoded decoded_keys(Keys keys, Type type, Ids ids):
     cdef Decoded decoded = Decoded.__new__(Decoded)
-    exported = keys.export(ids, NULL)
+    exported, decoded.missing = keys.export(ids, NULL), mark_null(keys, ids, NULL)
     if type.to_decimal is not None:
         decoded.items = exported[1].view("V16")
-    elif type.number is None:
+    elif not type.letter:
         decoded.offsets, decoded.items = exported
-    elif type.number.kind in b"iu":
+    elif type.letter in b"iu":
         is_alike = exported.dtype == type.dtype
         decoded.items = exported if is_alike else call_library(exported.astype, (type.dtype,))
     else:
-        bits = call_library(exported.astype, (f"u{type.number.itemsize}",))
+        bits = call_library(exported.astype, (f"u{type.itemsize}",))
         decoded.items = bits.view(type.dtype)
     return decoded
 

@@ -3,36 +3,29 @@
 cimport cython
 from libc.stdint cimport int32_t, uint64_t
 
-from cybytepool.inputs.integers cimport ANY, load_integers
-from cybytepool.inputs.strings cimport forget_ids, string_at
+from cybytepool.core.pool cimport MAX_TERM_LENGTH
+from cybytepool.inputs.cells cimport Item
+from cybytepool.inputs.strings cimport forget_ids
 from cybytepool.keys.integers cimport IntegerKeys
 from cybytepool.keys.removal cimport ids_in
-from cybytepool.keys.table cimport MAX_KEYS, Search, first_ids, look_up
+from cybytepool.keys.table cimport MAX_KEYS, Ids, Search, drop_keys, first_ids, look_up_all
 from cybytepool.keys.terms cimport TermKeys
 from cybytepool.rows.decoded cimport decoded_keys
-from cybytepool.runtime.arrays cimport INT32, new_array
+from cybytepool.runtime.arrays cimport INT32, INT64, items_of, new_array
 from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.interpreter cimport call_library
-from cybytepool.runtime.machine cimport unlikely
-from cybytepool.runtime.pacing cimport ITEM_WORK, Steps, in_steps, next_index, next_step, run_native
+from cybytepool.runtime.pacing cimport ITEM_WORK, next_index, run_native
 from cybytepool.runtime.utf8 cimport is_utf8
 
 import numpy as np
 
 from cybytepool.arrow.arrays import ORDERED
-from cybytepool.columns.forms import fixed_categories
 
 
 cdef enum:
     SMALL = 1 << 16  # entries: so many go whole with each Arrow batch, however few it uses
 
-cdef struct Coding:
-    void* keys
-    bint has_strings
-    int64_t most  # entries
-    const Input* column
-    int32_t* codes
-    int64_t row  # whose entry was last added
+cdef str NOT_LISTED = "is not among its categories, whose order is known"
 
 
 @cython.no_gc
@@ -41,7 +34,7 @@ cdef class Dictionary:
         declared = type.form.declared
         self.type, self.place, self.keys = type, place, new_keys(type, blocks)
         self.declared_codes = min(np.iinfo(declared.dtype).max + 1, MAX_KEYS)
-        self.fixed = fixed_categories(declared) if type.dtype is str else None
+        self.fixed = declared.enum if type.dtype is str else None
         self.is_ordered = declared.flags & ORDERED or self.fixed is not None
 
     cdef int64_t code_of(self, Cell entry) except -1:
@@ -51,32 +44,67 @@ cdef class Dictionary:
         except ValueError as error:
             raise ValueError(f"{self.type.name}: {error.args[0]}") from None
         if code >= most_entries(self):
-            refuse_newest(self, self.type.name)
+            refuse_entry(self, code, self.type.name, NOT_LISTED)
         return code
 
     cdef object codes_of(self, const Input* column, int64_t count, bint names_rows=True):
-        cdef bint has_strings = self.type.number is None
         cdef int64_t most = most_entries(self)
-        cdef Coding coding = Coding(<void*>self.keys, has_strings, most, column, NULL, 0)
-        codes = new_array(count, INT32, &coding.codes)
+        cdef int64_t row
         add_fixed(self)
         try:
-            run_native(ITEM_WORK * count, find_codes, &coding, count)
+            codes = find_codes(self.keys, column, count, &row)
         except ValueError as error:
-            raise ValueError(f"{subject(self, coding.row, names_rows)}: {error.args[0]}") from None
-        finally:
-            forget_ids(&column.strings)  # since another table may be asked next
+            raise ValueError(f"{self.type.plural}: {error.args[0]}") from None
         if self.keys.slots.num_keys > most:
-            refuse_newest(self, subject(self, coding.row, names_rows))
+            row = call_library(call_library(codes.__eq__, (most,)).argmax, ())
+            refuse_entry(self, most, subject(self, row, names_rows), NOT_LISTED)
         return codes
 
+    cdef int follow(self, const Input* order, int64_t count) except -1:
+        """New categories must lie between two known ones that are neighbours, or past an end."""
+        cdef int64_t num_known = self.keys.slots.num_keys
+        old, self.ranks, name = self.ranks, None, subject(self, 0, False)
+        array = self.codes_of(order, count, False)
+        cdef const int32_t* codes = <const int32_t*>items_of(array)
+        cdef int32_t* ranks = NULL if old is None else <int32_t*>items_of(old)
+        cdef int64_t placed = num_known, seen = num_known, previous = -1, i = -1
+        cdef int64_t* places = NULL  # odd for known ones, so that new ones can go between
+        cdef int64_t code, rank
+        if self.keys.slots.num_keys > (0 if old is None else num_known):
+            made = new_array(self.keys.slots.num_keys, INT64, &places)
+            for code in range(num_known):
+                places[code] = 2 * <int64_t>(ranks[code] if ranks else code) + 1
+        while next_index(&i, count + 1):
+            if i < count and order.missing and order.missing[i]:
+                continue
+            if i < count and codes[i] >= num_known:
+                seen = max(seen, codes[i] + 1)
+                continue
+            rank = num_known if i == count else ranks[codes[i]] if ranks else codes[i]
+            if rank < previous:
+                refuse_entry(self, codes[i], name, "comes earlier in the order so far")
+            if seen > placed and rank != previous + 1:
+                refuse_entry(self, placed, name, "has no certain place in the order so far")
+            for code in range(placed, seen):
+                places[code] = 2 * rank
+            placed, previous = seen, rank
+        self.ranks = sorted_places(sorted_places(made)) if places else old
+
+    cdef void revert(self, int64_t num_entries) noexcept:
+        drop_keys(self.keys, num_entries)
+        self.ranks = self.kept_ranks
+
     cdef Decoded entries(self):
-        return decoded_keys(self.keys, self.type, first_ids(self.keys.slots.num_keys))
+        cdef Ids ids = first_ids(self.keys.slots.num_keys)
+        if self.ranks is not None:
+            order = sorted_places(self.ranks)
+            ids = ids_in(order, 0, ids.count)
+        return decoded_keys(self.keys, self.type, ids)
 
     cdef Dictionary copy(self):
         cdef Dictionary made = Dictionary.__new__(Dictionary)
         made.type, made.keys, made.place = self.type, self.keys, self.place
-        made.is_ordered = self.is_ordered
+        made.is_ordered, made.ranks = self.is_ordered, self.ranks
         return made
 
     cdef int64_t codes_for(self, int64_t count) noexcept:
@@ -84,29 +112,34 @@ cdef class Dictionary:
             return self.declared_codes
         return 1 << 15 if count <= 1 << 15 else MAX_KEYS
 
-    cdef bint goes_whole(self, int64_t num_codes) noexcept:
-        return self.is_ordered or self.keys.slots.num_keys <= min(num_codes, <int64_t>SMALL)
+    cdef bint goes_whole(self, int64_t num_codes, bint has_strays) noexcept:
+        cdef int64_t most = 0 if has_strays else min(num_codes, <int64_t>SMALL)
+        return self.is_ordered or self.keys.slots.num_keys <= most
 
-    cdef int attach(self, Decoded codes, int64_t num_codes) except -1:
+    cdef int attach(self, Decoded codes, int64_t num_codes, bint has_strays) except -1:
         """Of a large one, only those that are used, so that the cost follows the codes."""
         cdef int64_t count = codes.size()
-        cdef int64_t most = min(count, num_codes) if num_codes else count
+        cdef int64_t most = 0 if has_strays else min(count, num_codes) if num_codes else count
         codes.num_codes = num_codes
-        if self.keys.slots.num_keys <= most or (num_codes and self.goes_whole(num_codes)):
+        if self.keys.slots.num_keys <= most or num_codes and self.goes_whole(num_codes, has_strays):
             codes.entries = self.entries()
+            if self.ranks is not None:
+                codes.items = call_library(self.ranks.take, (codes.items,))
             return 0
         cdef Keys used = IntegerKeys(True)
         cdef Input column = codes.as_input()
-        cdef Coding coding = Coding(<void*>used, False, MAX_KEYS, &column, NULL, 0)
-        renumbered = new_array(count, INT32, &coding.codes)
-        run_native(ITEM_WORK * count, find_codes, &coding, count)
+        codes.items = find_codes(used, &column, count, &count)
         ids = call_library(used.export(first_ids(used.slots.num_keys), NULL).astype, (INT32,))
-        codes.items = renumbered
         codes.entries = decoded_keys(self.keys, self.type, ids_in(ids, 0, len(ids)))
 
 
+cdef object sorted_places(object array):
+    return call_library(call_library(array.argsort, (-1, "stable")).astype, (INT32,))
+
+
 cdef inline int64_t most_entries(Dictionary self) noexcept:
-    return MAX_KEYS if self.fixed is None else len(self.fixed)
+    listed = self.ranks if self.fixed is None else self.fixed
+    return MAX_KEYS if listed is None else len(listed)
 
 
 cdef str subject(Dictionary self, long long row, bint names_rows):
@@ -115,59 +148,44 @@ cdef str subject(Dictionary self, long long row, bint names_rows):
 
 
 cdef int add_fixed(Dictionary self) except -1:
-    cdef Cell cell
+    cdef Item item
     if self.fixed is not None and self.keys.slots.num_keys == 0:
         for category in self.fixed:
-            _owner = self.type.to_cell(category, &cell)
-            self.keys.add(cell)
+            _owner = self.type.take(category, &item, False)
+            self.keys.add(item.cell)
 
 
-cdef int refuse_newest(Dictionary self, str subject) except -1:
-    entry = str.__repr__(self.keys.key_at(len(self.fixed)).decode())  # repr() would run handlers
-    raise ValueError(f"{subject} is {entry[:60]}, which is not among its categories")
+cdef int refuse_entry(Dictionary self, int64_t code, str subject, str fault) except -1:
+    """repr() would run handlers."""
+    entry = self.keys.key_at(code)
+    entry = entry.decode() if self.type.dtype is str else entry
+    raise ValueError(f"{subject} is {type(entry).__repr__(entry)[:60]}, which {fault}")
 
 
-cdef int find_codes(Coding* coding, int64_t count) except -1 nogil:
-    """It stops at an entry too many. New ones are added singly, as a null must not be."""
-    cdef const Input* column = coding.column
-    cdef Steps step = in_steps(0, count, 1024)
-    cdef Cell entry
-    cdef int64_t num_keys, row
-    while next_step(&step):
-        num_keys, row = (<Keys>coding.keys).slots.num_keys, step.start - 1
-        look_up(
-            <Keys>coding.keys,
-            Search(column, step.start, step.count, coding.codes + step.start, NULL),
-        )
-        while next_index(&row, step.start + step.count):
-            if column.missing and column.missing[row]:
-                coding.codes[row] = 0
-            elif unlikely(coding.codes[row] < 0):
-                coding.row = row
-                if coding.has_strings:
-                    string_at(&column.strings, row, &entry.string)
-                else:
-                    load_integers(&column.numbers, ANY, row, 1, &entry.bits)
-                coding.codes[row] = <int32_t>(<Keys>coding.keys).add(entry)
-                if coding.codes[row] >= coding.most:
-                    return 0
-        if (<Keys>coding.keys).slots.num_keys > num_keys:
-            forget_ids(&column.strings)
-        step.size *= 2  # as that takes time
+cdef object find_codes(Keys keys, const Input* column, int64_t count, int64_t* progress):
+    cdef Search search = Search(column, 0, count, NULL, progress)
+    codes, keys.skips_nulls = new_array(count, INT32, &search.ids), True
+    try:
+        run_native(ITEM_WORK * count, look_up_all, <void*>keys, search)
+    finally:
+        forget_ids(&column.strings)  # since another table may be asked next
+    return codes
 
 
 # Tables of one type
 
 cdef Keys new_keys(Type type, Blocks blocks):
-    if type.number is None:
-        return TermKeys(blocks)
-    return IntegerKeys(type.number.kind == b"i")
+    if type.letter:
+        return IntegerKeys(type.letter == b"i")
+    cdef TermKeys keys = TermKeys(blocks)
+    keys.blank_size = min(max(type.width, 0), <int64_t>MAX_TERM_LENGTH)
+    return keys
 
 
 cdef int check_type(Keys keys, Type type) except -1:
     cdef bint is_text = type.dtype is str
-    cdef int unused = 0 if type.number is None else 64 - 8 * type.number.itemsize
-    cdef bint is_signed = type.number is not None and type.number.kind == b"i"
+    cdef int unused = 0 if not type.letter else 64 - 8 * type.itemsize
+    cdef bint is_signed = type.letter == b"i"
     cdef bint fits
     cdef int64_t id = -1
     cdef Cell key

@@ -68,6 +68,12 @@ cdef inline uint8_t* put_null(uint8_t* out, const Field* field) noexcept nogil:
     return out + field.itemsize + 1
 
 
+cdef inline void note_null(Field* field) noexcept nogil:
+    """A key's field is never written to, as keys are encoded without the lock."""
+    if field.is_nullable and not field.has_nulls:
+        field.has_nulls = True
+
+
 # One row
 
 cdef int64_t room_for_row(Fields fields, const Item* items) noexcept nogil:
@@ -87,7 +93,8 @@ cdef int64_t put_row(uint8_t* out, Fields fields, const Item* items) noexcept no
     for f in range(fields.size):
         field = &fields.items[f]
         if items[f].is_null:
-            end, field.has_nulls = put_null(end, field), True
+            end = put_null(end, field)
+            note_null(field)
         elif field.kind == STRING:
             end = put_string(end, items[f].cell.string)
         elif field.kind == WIDE:
@@ -168,8 +175,8 @@ cdef void put_cells_and_nulls(uint8_t** cursors, Field* field, Cells cells) noex
     put_cells(cursors, field[0], cells)
     for i in range(count):
         cursors[places[i]] = put_null(starts[i], field)
-    if count and field.is_nullable:  # or these are keys that are sought, and cannot be there
-        field.has_nulls = True
+    if count:
+        note_null(field)
 
 
 cdef int check_widths(const Field* field, Cells cells) except -1 nogil:

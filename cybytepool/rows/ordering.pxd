@@ -1,7 +1,7 @@
 # Sorting a stream's rows as they are stored, without decoding them.
 
 cimport cython
-from libc.stdint cimport int64_t, uint16_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t
 
 from cybytepool.rows.cells cimport Found
 from cybytepool.rows.codec cimport Codec
@@ -19,7 +19,8 @@ cdef struct Criterion:
     int itemsize      # likewise
     void* entries     # their Keys, if those are compared
     int64_t shared    # bytes, with which all of those begin
-    uint16_t* ranks   # or NULL
+    int32_t* ranks    # or NULL
+    uint64_t flip     # all ones if it descends
 
 cdef struct Order:
     Fields fields
@@ -43,4 +44,4 @@ cdef class Sorter:
     cdef int change(self, Span rows, Overwriter out) except -1 nogil
 
 # It borrows the codec's dictionaries, so it lasts only while the map's lock is held.
-cdef Sorter new_sorter(Codec codec, list places, bint is_unique)
+cdef Sorter new_sorter(Codec codec, list places, list descending, bint is_unique)

@@ -1,7 +1,7 @@
 """Sorting rows. A long stream is sorted in chunks, each where it lies, and those are merged."""
 
 cimport cython
-from libc.stdint cimport INT64_MAX, INT64_MIN, UINT64_MAX, uint64_t
+from libc.stdint cimport INT64_MAX, INT64_MIN, UINT64_MAX
 from libc.string cimport memcpy
 
 from cybytepool.inputs.cells cimport Cell
@@ -10,6 +10,7 @@ from cybytepool.rows.cells cimport Wide, find_cells, is_null_cell, refuse_row, s
 from cybytepool.rows.codec cimport spelled_out
 from cybytepool.rows.dictionary cimport Dictionary
 from cybytepool.rows.fields cimport CODE, FLOAT, SIGNED, STRING, TIME, WIDE, decode, float_prefix
+from cybytepool.runtime.arrays cimport items_of
 from cybytepool.runtime.machine cimport load64, unlikely
 from cybytepool.runtime.memory cimport (
     Memory, allocate, allocate_zeros, deallocate, new_memory, resized,
@@ -50,20 +51,22 @@ cdef inline uint64_t as_unsigned(uint64_t signed_bits) noexcept nogil:
 
 
 cdef inline uint64_t prefix_for(const Criterion* by, const Value* value) noexcept nogil:
-    """A number's bits are given in its prefix."""
+    """A number's bits are given in its prefix. To descend, a time or a float is negated, so that
+    NaT and NaN stay last.
+    """
     if by.kind == SIGNED:
-        return as_unsigned(value.prefix)
+        return as_unsigned(value.prefix) ^ by.flip
     if by.kind == TIME:
-        return as_unsigned(value.prefix - 1)  # so NaT is last
+        return as_unsigned((value.prefix ^ by.flip) - by.flip - 1)
     if by.kind == FLOAT:
-        return float_prefix(value.prefix, by.itemsize)
+        return float_prefix(value.prefix ^ by.flip << (8 * by.itemsize - 1), by.itemsize)
     if by.kind == STRING:
-        return prefix_of(value.string)
+        return prefix_of(value.string) ^ by.flip
     if by.kind != WIDE:
-        return value.prefix
+        return value.prefix ^ by.flip
     if <int64_t>value.wide.high == <int64_t>value.wide.low >> 63:
-        return as_unsigned(value.wide.low)
-    return 0 if value.wide.high >> 63 else UINT64_MAX
+        return as_unsigned(value.wide.low) ^ by.flip
+    return by.flip if value.wide.high >> 63 else ~by.flip
 
 
 cdef int take_entry(const Criterion* by, int64_t code, Value* value) except -1 nogil:
@@ -83,7 +86,7 @@ cdef int take_category(const Criterion* by, uint64_t code, Value* value) except 
         refuse_row()
     if by.entries:
         return take_entry(by, code, value)
-    value.prefix = by.ranks[code] if by.ranks else code
+    value.prefix = (<uint64_t>by.ranks[code] if by.ranks else code) ^ by.flip
 
 
 cdef inline int take_value(const Criterion* by, const Found* cell, Value* value) except -1 nogil:
@@ -102,10 +105,12 @@ cdef inline int compare_numbers(uint64_t a, uint64_t b) noexcept nogil:
     return (a > b) - (a < b)
 
 
-cdef inline int compare_values(Kind kind, const Value* a, const Value* b) noexcept nogil:
-    if a.prefix != b.prefix or (kind != STRING and kind != WIDE):
+cdef inline int compare_values(const Criterion* by, const Value* a, const Value* b) noexcept nogil:
+    if a.prefix != b.prefix or (by.kind != STRING and by.kind != WIDE):
         return compare_numbers(a.prefix, b.prefix)
-    if kind == STRING:
+    if by.flip:
+        a, b = b, a
+    if by.kind == STRING:
         return compare_strings(a.string, b.string)
     if a.wide.high == b.wide.high:
         return compare_numbers(a.wide.low, b.wide.low)
@@ -120,7 +125,7 @@ cdef int compare_cells(const Criterion* by, const Found* a, const Found* b) exce
         return 0
     take_value(by, a, &first)
     take_value(by, b, &second)
-    return compare_values(by.kind, &first, &second)
+    return compare_values(by, &first, &second)
 
 
 cdef int compare_rows(const Order* order, const uint8_t* a, const uint8_t* b) except -2 nogil:
@@ -185,16 +190,16 @@ cdef int entry_precedes(void* by, int64_t a, int64_t b) except -1 nogil:
     cdef Value first, second
     take_entry(<Criterion*>by, a, &first)
     take_entry(<Criterion*>by, b, &second)
-    return compare_values((<Criterion*>by).kind, &first, &second) < 0
+    return compare_values(<Criterion*>by, &first, &second) < 0
 
 
 cdef int rank_entries(Criterion* by, Ranked* items) except -1 nogil:
     """Equal ones, as both zeros are, share a rank. `items` has room for twice as many."""
     cdef int64_t count = by.field.num_codes
     cdef int64_t i
-    cdef uint16_t rank = 0
+    cdef int32_t rank = 0
     cdef Value value
-    by.ranks = <uint16_t*>allocate(count, sizeof(uint16_t))
+    by.ranks = <int32_t*>allocate(count, sizeof(int32_t))
     for i in range(count):
         take_entry(by, i, &value)
         items[i] = Ranked(value.prefix, i)
@@ -203,7 +208,7 @@ cdef int rank_entries(Criterion* by, Ranked* items) except -1 nogil:
     while next_index(&i, count):
         rank += i and entry_precedes(by, items[i - 1].index, items[i].index)
         by.ranks[items[i].index] = rank
-    by.kind, by.entries = CODE, NULL
+    by.kind, by.entries, by.flip = CODE, NULL, 0
 
 
 cdef int compare_by_entries(Criterion* by, Dictionary dictionary) except -1:
@@ -359,7 +364,7 @@ cdef class Sorter:
         return sort_long(&self.order, <uint8_t*>rows.data, &self.chunk.sink, out)
 
 
-cdef Sorter new_sorter(Codec codec, list places, bint is_unique):
+cdef Sorter new_sorter(Codec codec, list places, list descending, bint is_unique):
     cdef Sorter sorter = Sorter.__new__(Sorter)
     cdef Order* order = &sorter.order
     cdef Dictionary dictionary
@@ -375,8 +380,12 @@ cdef Sorter new_sorter(Codec codec, list places, bint is_unique):
         by = &order.criteria[i]
         by.place, by.field = place, codec.fields.items[<int64_t>place]
         by.kind, by.itemsize = by.field.kind, by.field.itemsize
+        by.flip = UINT64_MAX if descending[i] else 0
         if (dictionary := dictionaries.get(place)) is not None and not dictionary.is_ordered:
             compare_by_entries(by, dictionary)
+        elif dictionary is not None and dictionary.ranks is not None:
+            by.ranks = <int32_t*>allocate(by.field.num_codes, sizeof(int32_t))
+            memcpy(by.ranks, items_of(dictionary.ranks), by.field.num_codes * sizeof(int32_t))
     by = order.criteria
     order.has_ties = len(places) > 1 or by.field.has_nulls or by.kind in (STRING, WIDE)
     return sorter

@@ -168,6 +168,7 @@ cdef Recoder recoder_for(Codec codec, bint forgets_bases):
         if not dictionary.is_ordered
     }
     nulls = [f for f in range(codec.fields.size) if codec.fields.items[f].has_nulls]
+    nulls = [] if codec.is_key else nulls
     if not (dates or arrays or nulls):
         return None
     cdef Recoder recoder = Recoder.__new__(Recoder)

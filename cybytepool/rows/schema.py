@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from cybytepool.arrow import arrays
 from cybytepool.arrow.arrays import STRUCT, ArrowType
 from cybytepool.arrow.capsules import schema_capsule, type_of
 from cybytepool.columns.forms import Form
@@ -15,7 +14,6 @@ from cybytepool.columns.forms import Form
 Fields: TypeAlias = list[tuple[str | None, Form]]  # a lone one has no name
 State: TypeAlias = dict[str, Any]  # what a field has learned from its rows
 
-MEANINGFUL = (b"ARROW:extension:", b"_PL_ENUM")  # keys of metadata that change a type
 TYPE_NAME = re.compile(r"[a-z]+[0-9]*(\[\w+\])?")
 
 
@@ -29,7 +27,7 @@ class ArrowField:
         return schema_capsule(self._type)
 
     def __repr__(self) -> str:
-        return f"<ArrowField: {_described(self._type)}>"
+        return f"<ArrowField: {self._type}>"
 
 
 def _resolved(given: Any) -> Any:
@@ -42,7 +40,8 @@ def _types_in(given: Any, left_out: list[str]) -> Any:
     found = _resolved(given)
     if isinstance(found, Mapping):
         return {name: _resolved(each) for name, each in found.items()}
-    if not isinstance(found, ArrowType) or found.format != STRUCT or found.name:
+    is_field = type(given).__name__.endswith("Field")  # a schema's root may have a name too
+    if not isinstance(found, ArrowType) or found.format != STRUCT or is_field:
         return found
     for name, count in Counter(child.name for child in found.children).items():
         if count > 1:
@@ -61,51 +60,16 @@ def shown(form: Form) -> Any:
     return form.dtype if form.declared is None else ArrowField(form.declared)
 
 
-def _described(type: ArrowType) -> str:
-    """What it holds, whatever the layout."""
-    extension = [value for key, value in type.metadata if key.startswith(MEANINGFUL)]
-    if type.dictionary is not None:
-        order = "ordered " if type.flags & arrays.ORDERED else ""
-        name = f"{order}categories of {_described(type.dictionary)} in {type.dtype} codes"
-    elif type.format.startswith("d:"):
-        name = f"decimal{type.decimal[:2]}"
-    elif type.format.startswith("w:"):
-        name = f"{type.format[2:]} bytes"
-    elif type.format in arrays.TIMES_OF_DAY:
-        name = f"{type} in {arrays.TIMES_OF_DAY[type.format]}"
-    else:
-        name = "dates in ms" if type.format == arrays.DATE64 else str(type)
-    zone = f" in {type.format[4:]}" if type.has_zone else ""
-    return f"{name}{zone}{f' as {extension}' if extension else ''}"
+def are_alike(ours: Fields, theirs: Fields) -> bool:
+    """Whether they hold the same, in the same bytes but for the order of a value's fields."""
 
+    def types(fields: Fields) -> list[Any]:
+        return [
+            (name, str(form), form.declared is None, form.is_nullable and not form.is_key)
+            for name, form in fields
+        ]
 
-def described(form: Form, is_key: bool = False) -> str:
-    """Two types can be merged if this is the same."""
-    if form.declared is None:
-        return str(form.dtype.__name__ if form.dtype in (str, bytes) else form.dtype.name)
-    is_required = not is_key and not form.declared.flags & arrays.NULLABLE
-    return f"Arrow's {_described(form.declared)}{', never null' if is_required else ''}"
-
-
-def check_merge(ours: Fields, theirs: Fields, part: str) -> None:
-    """The order of a key's fields matters, and that of a value's does not."""
-    is_key = part == "key"
-    our_types, their_types = (
-        {name: described(form, is_key) for name, form in fields} for fields in (ours, theirs)
-    )
-    names = [list(types) if is_key else set(types) for types in (our_types, their_types)]
-    if names[0] != names[1]:
-        raise TypeError(
-            f"cannot merge a MultiMap of {part}s with the fields {[*filter(None, their_types)]} "
-            f"into one with {[*filter(None, our_types)]}"
-        )
-    for name, type in their_types.items():
-        if type != our_types[name]:
-            subject = part if name is None else f"{part}[{name!r}]"
-            raise TypeError(
-                f"cannot merge a MultiMap of another type: its {subject} is {type}, "
-                f"and not {our_types[name]}"
-            )
+    return types(ours) == types(theirs) if ours[0][1].is_key else {*types(ours)} == {*types(theirs)}
 
 
 # As JSON. docs/files.md has the format.
@@ -127,7 +91,7 @@ def _stored_type(type: ArrowType) -> State:
 
 def stored_fields(fields: Fields) -> list[str]:
     """Each is an object that lacks its state and its closing brace."""
-    types = [_stored_type(it.declared) if it.declared else described(it) for _, it in fields]
+    types = [_stored_type(it.declared) if it.declared else str(it) for _, it in fields]
     return [
         json.dumps({"name": name, "type": type}, default=_text)[:-1]
         for (name, _), type in zip(fields, types, strict=True)
@@ -155,6 +119,7 @@ def _parse_fields(fields: list[State]) -> tuple[Any, list[State]]:
             "base": field["base"],
             "has_nulls": field["has_nulls"],
             "entries": [_bytes(entry) for entry in field.get("entries", ())],
+            "ranks": field.get("ranks", range(len(field.get("entries", ())))),
         }
         for field in fields
     ]
@@ -169,11 +134,11 @@ def _from_format_1(key: str, fields: list[Any]) -> State:
     return {"key": keys, "value": values}
 
 
-def parse(data: bytes) -> list[tuple[Any, list[State]]]:
-    """The types of the key and of the value, each with the states of its fields."""
+def parse(data: bytes) -> list[Any]:
+    """The types of the key and of the value, with their fields' states; and the null key's id."""
     schema = json.loads(data)
     schema = _from_format_1(*schema) if isinstance(schema, list) else schema
     try:
-        return [_parse_fields(schema[part]) for part in ("key", "value")]
+        return [*(_parse_fields(schema[it]) for it in ("key", "value")), schema.get("null_key", -1)]
     except KeyError as error:
         raise ValueError(f"its schema has no {error}") from None

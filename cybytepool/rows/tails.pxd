@@ -19,3 +19,4 @@ cdef struct Tail:  # the last of some whole rows
 
 cdef int cut(Tails tails, Span data, Tail* tail) except -1 nogil  # which may end in part of a row
 cdef int find_tail(Tails tails, Span stream, Tail* tail) except -1 nogil
+cdef int64_t size_of_first(Fields fields, Span stream, int64_t count) except -1 nogil  # rows

@@ -99,3 +99,11 @@ cdef int find_tail(Tails tails, Span stream, Tail* tail) except -1 nogil:
     cut(tails, stream, tail)
     if unlikely(tail.rows.data + tail.rows.size != stream.data + stream.size):
         refuse_row()
+
+
+cdef int64_t size_of_first(Fields fields, Span stream, int64_t count) except -1 nogil:
+    cdef const uint8_t* end = stream.data + stream.size
+    cdef const uint8_t* next = stream.data
+    if skip_rows(fields, &next, end, count) < count and next != end:
+        refuse_row()
+    return next - stream.data

@@ -3,7 +3,13 @@ from libc.stdint cimport int64_t, uint8_t
 
 from cybytepool.runtime.machine cimport Span
 
-cdef int refuse_type(object value, str name) except -1
+
+cdef extern from "Python.h":
+    bint PyUnicode_IS_COMPACT_ASCII(object text)
+    const uint8_t* PyUnicode_1BYTE_DATA(object text)
+    Py_ssize_t PyUnicode_GET_LENGTH(object text)
+
+cdef bint as_utf8(object text, Span* span) except -1  # False if it has a surrogate
 cdef int64_t as_index(object value, str name) except? -1
 cdef int64_t as_size(object value, str name) except -1
 cdef int64_t as_signed(object value) except? -1

@@ -7,6 +7,7 @@ from cpython.buffer cimport (
 )
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.number cimport PyIndex_Check
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 
 cimport cybytepool.runtime.numpy_api as cnp
 
@@ -22,6 +23,10 @@ def is_missing(item: object) -> bool:
     return item is None or type(item).__name__ in ("MaskedConstant", "NAType")
 
 
+def is_buffer(item: object) -> bool:
+    return PyObject_CheckBuffer(item) and not isinstance(item, str)
+
+
 def shown(item: object, quoted: bool = False) -> str:
     """For a message. Python refuses to spell out an integer of thousands of digits."""
     if isinstance(item, int) and item.bit_length() > 256:
@@ -34,8 +39,6 @@ def shown(item: object, quoted: bool = False) -> str:
 
 cdef int refuse_type(object value, str name) except -1:
     found = "; it is missing" if is_missing(value) else ""
-    if isinstance(value, (list, cnp.ndarray)):
-        found = ": flatten a column of lists first"
     kind = type(value).__name__
     raise TypeError(f"{name} must be an integer, not {kind} ({shown(value, True)}){found}")
 
@@ -69,6 +72,16 @@ cdef int64_t as_signed(object value) except? -1:
     if overflow:
         raise OverflowError(f"value is {shown(value)}; it must be from -2**63 to 2**63 - 1")
     return signed_value
+
+
+cdef bint as_utf8(object text, Span* span) except -1:
+    cdef Py_ssize_t size
+    try:
+        span.data = <const uint8_t*>PyUnicode_AsUTF8AndSize(text, &size)
+    except UnicodeEncodeError:
+        return False
+    span.size = size
+    return True
 
 
 @cython.final

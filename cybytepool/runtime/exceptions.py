@@ -18,6 +18,12 @@ class PoolFullError(MemoryError):
     unwritten: Sequence[Any] = ()
 
 
+class InexactError(OverflowError, ValueError):
+    """A number or a time cannot be held exactly by the type that it is for."""
+
+    __module__ = "cybytepool"
+
+
 class BadPickleError(pickle.UnpicklingError, ValueError):
     """A pickle is damaged, or of a format newer than this release."""
 

@@ -24,7 +24,7 @@ from cybytepool.storage.sections import (
 Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 MAGIC = b"\x89CBP\r\n\x1a\n"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 PREFIX = struct.Struct("<8sII")  # the magic, the version, and the checksum of the rest
 CONTENTS = struct.Struct("<16sqII58q")  # the class, the body's size, two counts, their items
 HEADER_SIZE = PREFIX.size + CONTENTS.size

@@ -17,7 +17,7 @@ from cybytepool.storage.classes import INCONSISTENT, open_stored
 from cybytepool.storage.runs import describe
 from cybytepool.storage.sections import Source
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 CHECKSUM_STEP = 1 << 24  # bytes between chances for Ctrl-C
 
 
@@ -45,7 +45,7 @@ def restore(version: int, *state: Any) -> Any:
         )
     try:
         kind, fields, expected, *buffers = state
-        if version not in (1, 2, FORMAT_VERSION):
+        if version not in (1, 2, 3, FORMAT_VERSION):
             raise ValueError(f"there is no format version {version!r}")
         views = [np.frombuffer(buffer, np.uint8).data for buffer in buffers]
         if checksum(kind, fields, views) != expected:

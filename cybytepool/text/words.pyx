@@ -3,9 +3,9 @@
 from cpython.unicode cimport PyUnicode_DATA, PyUnicode_KIND
 from libc.stdint cimport int64_t, uint32_t, uint8_t
 
-from cybytepool.columns.chunk cimport PyUnicode_GET_LENGTH
 from cybytepool.core.pool cimport MAX_TERM_LENGTH
 from cybytepool.inputs.packed cimport packed_free, packed_reserve
+from cybytepool.runtime.arguments cimport PyUnicode_GET_LENGTH
 from cybytepool.runtime.errors cimport value_error
 from cybytepool.runtime.interpreter cimport this_thread
 from cybytepool.runtime.machine cimport unlikely

@@ -14,6 +14,13 @@ def is_one(column: Any) -> bool:
     return (polars := sys.modules.get("polars")) is not None and isinstance(column, polars.Series)
 
 
+def refuse_objects(frame: Any) -> None:
+    """It would export their addresses."""
+    if (polars := sys.modules.get("polars")) is not None and isinstance(frame, polars.DataFrame):
+        for name in (name for name, dtype in frame.schema.items() if dtype == polars.Object):
+            raise TypeError(f"the column {name!r} has Python objects: cast it, or leave it out")
+
+
 def type_of(series: Any) -> Any:
     """Its dtype, but with no categories: an Enum's are gone through each time that is asked for."""
     polars = sys.modules["polars"]
@@ -37,12 +44,13 @@ def contents_of(series: Any) -> ArrowColumn | list[Any]:
         return list(series)
     if isinstance(dtype, polars.Array):  # some versions export a slice of one wrongly
         series = series.arr.to_list()
-    if isinstance(getattr(dtype, "inner", None), coded):
-        # Many releases of Polars 1 cannot export a list of them.
-        if polars.__version__.startswith("1.") or may_export_too_much(series):
-            series = series.cast(polars.List(polars.String))
-    elif isinstance(dtype, coded) and may_export_too_much(series):
-        series = series.cast(polars.String)
+    is_old = polars.__version__.startswith("1.")  # many of which cannot export a list of them
+    if isinstance(getattr(dtype, "inner", None), coded) and (is_old or may_export_too_much(series)):
+        series = series.cast(polars.List(polars.String))
+    column = ArrowColumn(Producer(series))
+    if isinstance(dtype, coded) and may_export_too_much(series):
+        column = ArrowColumn(Producer(series.cast(polars.String)))
     elif isinstance(dtype, coded) or dtype.is_temporal():  # and these only in a frame
-        return TableColumn(ArrowTable(Producer(series.to_frame("x")), ["x"], "a Series"), 0)
-    return ArrowColumn(Producer(series))
+        column = TableColumn(ArrowTable(Producer(series.to_frame("x")), ["x"], "a Series"), 0)
+    column.enum = series if isinstance(dtype, polars.Enum) else None
+    return column

@@ -1,0 +1,36 @@
+"""One chunk of a column, whatever its container."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cybytepool.arrow.arrays import Extension, Mask
+
+Array: TypeAlias = NDArray[Any]
+
+
+class Scaled(NamedTuple):
+    """Decimals, as integers of 16 bytes: each is the number times 10 ** scale."""
+
+    integers: Array
+    scale: int
+
+
+class Piece(NamedTuple):
+    """Items where they lie. One that is missing has some value, which means nothing."""
+
+    kind: str  # one of kinds.py, or the name of what no type takes
+    size: int
+    items: Any = None  # a Chunk of strings, a list of objects, Scaled, or else an array
+    missing: Mask | None = None
+    extension: Extension | None = None
+
+
+def either(*masks: Mask | None) -> Mask | None:
+    """The rows that any of them marks. None stands for a mask that marks none."""
+    found = None
+    for mask in masks:
+        if mask is not None and np.count_nonzero(mask):
+            found = np.asarray(mask if found is None else found | mask)
+    return found
