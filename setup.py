@@ -30,7 +30,7 @@ GCC_MODES = {
 # called get -O1, those with hot loops get -O3, and the rest get -O2.
 LEVELS = {
     "-O1": "_structure arrow core.allocator storage.mapped text.unicode "
-    "multimap.batches multimap.comparing multimap.merging rows.codec",
+    "columns.verdict multimap.batches multimap.comparing multimap.merging rows.codec",
     "-O3": "_pool _slice_files core.slices pool.calls pool.shared inputs columns.chunk streams "
     "keys rows.encoder rows.decoder rows.ordering runtime.sorting text.normalize text.words "
     "columns.column multimap.adding rows.short index.indexing index.matrices",

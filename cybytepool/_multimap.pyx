@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
-from cybytepool.columns.batch cimport line_up, read_alone
+from cybytepool.columns.batch cimport Progress, line_up, read_alone, run_batch
 from cybytepool.columns.column cimport Column
 from cybytepool.columns.records cimport take_plain_row
 from cybytepool.columns.typed cimport Type
@@ -84,7 +84,7 @@ cdef class MultiMap(Structure):
         """
         key, value, rows = stream_by(table, by)
         cdef MultiMap made = MultiMap(key, value)
-        add_table(made._store, rows)
+        run_batch(add_table, made._store, (rows,))
         return made
 
     def __repr__(self) -> str:
@@ -121,7 +121,7 @@ cdef class MultiMap(Structure):
         if not isinstance(other, MultiMap):
             return NotImplemented
         cdef RowStore ours = self._store, theirs = (<MultiMap>other)._store
-        if not have_same_types(ours, theirs):
+        if not have_same_types(ours, theirs, is_exact=False):
             return False
         return ours is theirs or locked(ours, False, lambda: have_equal_rows(ours, theirs), theirs)
 
@@ -194,9 +194,9 @@ cdef class MultiMap(Structure):
         add_many(table) finds both by name, and takes a stream a batch at a time.
         """
         if values is None:
-            add_table(<RowStore>self._store, keys)
+            run_batch(add_table, self._store, (keys,))
         else:
-            add_batch(<RowStore>self._store, keys, values)
+            run_batch(add_batch, self._store, (keys, values))
 
     def get_many(
         self, keys: ArrayLike, *, fields: str | list[str] | None = None, last: int | None = None
@@ -254,7 +254,7 @@ cdef class MultiMap(Structure):
         if not isinstance(other, MultiMap):
             raise TypeError(f"other must be a MultiMap, not {shown(other, True)}")
         cdef RowStore store = self._store, source = (<MultiMap>other)._store
-        if not have_same_types(store, source) or has_more_nullables(source.key, store.key):
+        if not have_same_types(store, source, is_exact=True):
             other = converted(other, store)
             source = (<MultiMap>other)._store
         if not locked(store, True, lambda: merge_rows(store, source), source):
@@ -406,13 +406,9 @@ cdef int64_t remove_all(RowStore store, object ids) except -1:
     return remove_ids(store, <int32_t*>items_of(ids), len(ids))
 
 
-cdef bint have_same_types(RowStore a, RowStore b) except -1:
-    are_alike = schema.are_alike
-    return are_alike(a.key.forms(), b.key.forms()) and are_alike(a.value.forms(), b.value.forms())
-
-
-cdef bint has_more_nullables(Codec a, Codec b) except -1:
-    return any([(<Type>x).is_nullable > (<Type>y).is_nullable for x, y in zip(a.types, b.types)])
+cdef bint have_same_types(RowStore a, RowStore b, bint is_exact) except -1:
+    pairs = (a.key.forms(), b.key.forms()), (a.value.forms(), b.value.forms())
+    return all([schema.are_alike(ours, theirs, is_exact) for ours, theirs in pairs])
 
 
 cdef MultiMap converted(MultiMap other, RowStore like):
@@ -427,8 +423,8 @@ cdef MultiMap converted(MultiMap other, RowStore like):
                 f"into one with {ours.names or []}"
             )
     new_reader = partial(BatchReader, (<MultiMap>copying.copy(other))._store, None, EVERYTHING, 1)
-    for keys, values in arrow_stream.rows_of(new_reader, source.key.forms(), source.value.forms()):
-        made.add_many(keys, values)
+    for batch in arrow_stream.rows_of(new_reader, source.key.forms(), source.value.forms()):
+        add_batch(made._store, batch, Progress())
     return made
 
 

@@ -8,7 +8,7 @@ from cybytepool._slice_files cimport read_up_to, wrap_reader
 from cybytepool.columns.batch cimport (
     Argument, Progress, argument_for, line_up, read_integers, run_batch,
 )
-from cybytepool.columns.column cimport Column, read_column
+from cybytepool.columns.column cimport Column
 from cybytepool.columns.typed cimport VINT, Type, as_number
 from cybytepool.inputs.integers cimport Integers, integers_of
 from cybytepool.inputs.strings cimport Strings, between, check_strings, string_at, strings_of
@@ -258,8 +258,7 @@ cdef tuple ids_with(Type second, tuple given, Progress progress):
     cdef Argument ids = argument_for(WRITTEN_ID, given[0]), others = argument_for(second, given[1])
     others.extra = second is OFFSET
     line_up([ids, others], progress)
-    cdef Column first = read_column(WRITTEN_ID, ids.contents).checked()
-    return first, read_column(second, others.contents).checked()
+    return ids.read().checked(), others.read().checked()
 
 
 cdef object write_vint_columns(object owner, tuple arguments, Progress progress):

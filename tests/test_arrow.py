@@ -116,6 +116,7 @@ def test_any_encoding_of_lists_gives_the_same_documents(data):
 def test_a_columns_declared_type_and_its_nulls_are_kept():
     pa = library("pyarrow")
     column = ArrowColumn(Producer(pa.array([1, None], pa.timestamp("us", "Asia/Tokyo"))))
+    column.check("times"), column.read()
     assert (column.type.format, column.chunks[0].missing.tolist()) == (
         "tsu:Asia/Tokyo",
         [False, True],

@@ -179,7 +179,7 @@ def add_sales(world, part):
 
 class Grades(OneMap):
     def __init__(self):
-        self.map = grades()
+        self.map, self.order = grades(), in_order("h")
         del self.map[None]
 
 
@@ -300,7 +300,7 @@ CALLS = {
         lambda world, _: [Producer(world.map).read_all(), world.map[-1, "tea"]],
     ),
     "add a table": (Sales, add_a_table),
-    "add a null key and an order": (Grades, lambda it, _: it.map.add_many([None], in_order("h"))),
+    "add a null key and an order": (Grades, lambda it, _: it.map.add_many([None], it.order)),
     "merge a map of other types": (Unlike, lambda world, _: world.map.merge(world.other)),
     "sort downward": (Grades, lambda world, _: world.map.sort(descending=True)),
     "keep the first": (Churned, lambda world, _: world.map.trim(first=1)),

@@ -43,6 +43,7 @@ SOURCES = {
     "filtered dataset": lambda: dataset().filter(library("pyarrow.dataset").scalar(True)),
     "scanner": lambda: dataset().scanner(),
     "pandas": lambda: TABLE.to_pandas().set_axis([9, 7, 8, 0]),
+    "pandas, by its index": lambda: TABLE.to_pandas().set_index("k", append=True),
     "Polars": lambda: library("polars").from_arrow(TABLE),
     "DuckDB": lambda: library("duckdb").from_arrow(TABLE),
 }

@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
-from cybytepool.arrow import decoding
 from cybytepool.arrow.arrays import STRUCT, Array, ArrowType
 from cybytepool.arrow.capsules import Producer
+from cybytepool.arrow.decoding import Items, decode, field
 
 
 def has_capsules(given: object) -> bool:
@@ -24,74 +23,67 @@ def places_of(names: list[str], found: list[object], table: str) -> list[int]:
     return [places[name] for name in names]
 
 
-class ArrowColumn:
-    enum: Any = None  # the Polars Enum that it was made from, which has an order
-    is_used_up_by_reading = False
-
-    def __init__(self, source: Producer) -> None:
-        self.source, self.is_used_up_by_reading = source, source.is_used_up_by_reading
-
-    def __len__(self) -> int:
-        return sum([chunk.size for chunk in self.chunks])
-
-    @cached_property
-    def type(self) -> ArrowType:
-        """As it was declared."""
-        return self.source.type
-
-    def check(self, name: str) -> None:
-        """What can be known to be wrong before any row is taken."""
-        if self.type.format == STRUCT:
-            raise TypeError(f"{name} must be a column, not a table")
-
-    @cached_property
-    def chunks(self) -> list[decoding.Items]:
-        return [decoding.decode(array) for array in self.source.read_all()]
-
-
-class OneChunk(ArrowColumn):
-    def __init__(self, type: ArrowType, items: decoding.Items) -> None:
-        self.type, self.chunks = type, [items]
-
-
 class ArrowTable:
+    """Some columns of a source's, by their names."""
+
     def __init__(self, source: Producer, names: list[str], name: str) -> None:
         self.source, self.names, self.name = source, names, name
+        self.places: list[int] = []
+        self.rows: list[Items] = []
 
-    @cached_property
-    def places(self) -> list[int]:
+    def check(self) -> None:
         if (type := self.source.type).format != STRUCT:
             raise TypeError(f"{self.name} must be a table of {self.names}, not {type}")
-        return places_of(self.names, [child.name for child in type.children], self.name)
+        self.places = places_of(self.names, [child.name for child in type.children], self.name)
 
-    @cached_property
-    def chunks(self) -> list[decoding.Items]:
-        return ArrowColumn(self.source).chunks
-
-    def one_by_one(self) -> Iterator[list[OneChunk]]:
+    def one_by_one(self) -> Iterator[list["ArrowColumn"]]:
         """The columns of each batch, which is not kept."""
-        types = {place: self.source.type.children[place] for place in self.places}
 
-        def columns_of(batch: Array) -> list[OneChunk]:
-            rows = decoding.decode(batch)
-            return [OneChunk(types[place], decoding.field(rows, place)) for place in self.places]
+        def columns_of(batch: Array) -> list[ArrowColumn]:
+            rows, types = decode(batch), self.source.type.children
+            return [OneChunk(types[place], field(rows, place)) for place in self.places]
 
+        self.check()
         return map(columns_of, self.source.one_by_one())
 
 
-class TableColumn(ArrowColumn):
-    """The column of a table's `number`-th name."""
+class ArrowColumn:
+    """`check` finds its type and takes no row. Then `read` finds its chunks."""
 
-    def __init__(self, table: ArrowTable, number: int) -> None:
-        super().__init__(table.source)
-        self.table, self.number = table, number
+    type: ArrowType
+    chunks: list[Items]
+    enum: Any = None  # the Polars Enum that it was made from, which has an order
+    is_used_up_by_reading = False
 
-    @cached_property
-    def type(self) -> ArrowType:
-        place = self.table.places[self.number]
-        return self.source.type.children[place]
+    def __init__(self, source: Producer, table: ArrowTable | None = None, number: int = 0) -> None:
+        self.source, self.table, self.number = source, table, number
+        self.is_used_up_by_reading = source.is_used_up_by_reading
 
-    @cached_property
-    def chunks(self) -> list[decoding.Items]:
-        place = self.table.places[self.number]
-        return [decoding.field(rows, place) for rows in self.table.chunks]
+    def check(self, name: str) -> None:
+        self.type = self.source.type
+        if self.table is not None:
+            if not self.table.places:
+                self.table.check()
+            self.type = self.type.children[self.table.places[self.number]]
+        if self.type.format == STRUCT:
+            raise TypeError(f"{name} must be a column, not a table")
+
+    def read(self) -> int:
+        """Return its length."""
+        if (table := self.table) is None:
+            self.chunks = list(map(decode, self.source.read_all()))
+        else:
+            table.rows = table.rows or list(map(decode, self.source.read_all()))
+            self.chunks = [field(rows, table.places[self.number]) for rows in table.rows]
+        return len(self.source)
+
+
+class OneChunk(ArrowColumn):
+    def __init__(self, type: ArrowType, items: Items) -> None:
+        self.type, self.chunks = type, [items]
+
+    def check(self, name: str) -> None:
+        pass
+
+    def read(self) -> int:
+        return self.chunks[0].size

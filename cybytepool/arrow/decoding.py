@@ -84,7 +84,7 @@ def decode(array: Array, places: NDArray[Any] | None = None, missing: Mask | Non
         return Items(array, places, missing)
     if missing is not None:
         codes = np.where(missing, codes[missing.argmin()], codes)
-    if codes[codes.argmin()] < 0 or codes[codes.argmax()] >= entries.length:
+    if codes.min() < 0 or codes.max() >= entries.length:
         raise ValueError(f"a code is outside its dictionary of {entries.length} entries")
     return decode(entries, codes, missing)
 

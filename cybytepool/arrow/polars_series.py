@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from cybytepool.arrow.capsules import Producer
-from cybytepool.arrow.columns import ArrowColumn, ArrowTable, TableColumn
+from cybytepool.arrow.columns import ArrowColumn, ArrowTable
 
 FEW_ROWS = 1 << 14
 
@@ -51,6 +51,7 @@ def contents_of(series: Any) -> ArrowColumn | list[Any]:
     if isinstance(dtype, coded) and may_export_too_much(series):
         column = ArrowColumn(Producer(series.cast(polars.String)))
     elif isinstance(dtype, coded) or dtype.is_temporal():  # and these only in a frame
-        column = TableColumn(ArrowTable(Producer(series.to_frame("x")), ["x"], "a Series"), 0)
+        source = Producer(series.to_frame("x"))
+        column = ArrowColumn(source, ArrowTable(source, ["x"], "a Series"))
     column.enum = series if isinstance(dtype, polars.Enum) else None
     return column

@@ -1,9 +1,10 @@
 """Decimals as integers of 16 bytes: each is the number times 10 ** scale."""
 
-from libc.stdint cimport int64_t, uint32_t, uint64_t, uint8_t
+from libc.stdint cimport uint32_t, uint8_t
 
-from cybytepool.runtime.arrays cimport BOOL, V16, items_of, new_array
-from cybytepool.runtime.machine cimport load64, store64
+from cybytepool.runtime.arguments cimport as_utf8
+from cybytepool.runtime.arrays cimport BOOL, V16, items_of, new_array, new_bytes, new_zeros
+from cybytepool.runtime.machine cimport Span, load64, store64
 from cybytepool.runtime.pacing cimport next_index
 
 import decimal
@@ -11,12 +12,8 @@ import decimal
 import numpy as np
 
 EXACT = decimal.Context(decimal.MAX_PREC, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX, traps=[])
-cdef object scaleb = EXACT.scaleb, from_float = decimal.Decimal.from_float
+cdef type Decimal = decimal.Decimal
 cdef uint32_t[10] POWERS = [10**places for places in range(10)]
-
-cdef struct Wide:
-    uint64_t low
-    uint64_t high
 
 
 cdef inline Wide negated(Wide number, uint64_t sign) noexcept:
@@ -25,12 +22,13 @@ cdef inline Wide negated(Wide number, uint64_t sign) noexcept:
     return Wide(low, (number.high ^ sign) + (sign & (low == 0)))
 
 
-cdef inline bint multiply(Wide* number, uint64_t factor) noexcept:
-    """By 32 bits. Return whether it fits."""
-    cdef uint64_t carry = (number.low >> 32) * factor + (<uint32_t>number.low * factor >> 32) >> 32
+cdef inline bint multiply(Wide* number, uint64_t factor, uint64_t added) noexcept:
+    """By 32 bits, and add as many. Return whether it fits."""
+    cdef uint64_t first = <uint32_t>number.low * factor + added
+    cdef uint64_t carry = (number.low >> 32) * factor + (first >> 32) >> 32
     cdef uint64_t third = <uint32_t>number.high * factor + carry
     cdef uint64_t fourth = (number.high >> 32) * factor + (third >> 32)
-    number[0] = Wide(number.low * factor, fourth << 32 | <uint32_t>third)
+    number[0] = Wide(number.low * factor + added, fourth << 32 | <uint32_t>third)
     return fourth >> 32 == 0
 
 
@@ -46,58 +44,84 @@ cdef inline bint precedes(Wide a, Wide b) noexcept:
     return (<int64_t>a.high < <int64_t>b.high) | ((a.high == b.high) & (a.low < b.low))
 
 
-cdef inline bint move_point(Wide* number, int64_t places) noexcept:
+cdef inline bint move_point(Wide* magnitude, int64_t places) noexcept:
     """Return whether it is still whole, and fits."""
-    cdef uint64_t sign = <int64_t>number.high >> 63
     cdef int64_t left = abs(places)
-    cdef bint fits = True
-    number[0] = negated(number[0], sign)
-    while left > 0:
-        if places > 0:
-            fits &= multiply(number, POWERS[min(left, 9)])
-        else:
-            fits &= divide(number, POWERS[min(left, 9)])
+    while left > 0 and magnitude.low | magnitude.high:
+        if places > 0 and not multiply(magnitude, POWERS[min(left, 9)], 0):
+            return False
+        if places < 0 and not divide(magnitude, POWERS[min(left, 9)]):
+            return False
         left -= 9
-    fits &= number.high >> 63 == 0
-    number[0] = negated(number[0], sign)
-    return fits
+    return True
 
 
-# These two also return a mask of those that are not whole, or not within the bounds.
-
-def rescaled(integers: np.ndarray, int64_t places, bounds: tuple[int, int]) -> tuple:
-    """Each times 10 ** places."""
-    integers = np.ascontiguousarray(integers, "V16")
-    cdef const uint8_t* given = <const uint8_t*>items_of(integers)
-    cdef Wide least = Wide(bounds[0] % 2**64, (bounds[0] >> 64) % 2**64)
-    cdef Wide most = Wide(bounds[1] % 2**64, bounds[1] >> 64)
-    cdef int64_t count = len(integers)
-    cdef int64_t i = -1
-    cdef uint8_t* unfit
-    cdef uint8_t* out
-    cdef Wide number
-    result = new_array(count, V16, &out) if places else integers, new_array(count, BOOL, &unfit)
-    while next_index(&i, count):
-        number, unfit[i] = Wide(load64(given + 16 * i), load64(given + 16 * i + 8)), False
-        if places:
-            unfit[i] = not move_point(&number, places)
-            store64(out + 16 * i, number.low)
-            store64(out + 16 * i + 8, number.high)
-        unfit[i] |= precedes(number, least) | precedes(most, number)
-    return result
+cdef inline bint put(Scale self, Wide magnitude, uint64_t sign, uint8_t* out) noexcept:
+    """Return whether it is within the bounds."""
+    cdef Wide number = negated(magnitude, sign)
+    store64(out, number.low)
+    store64(out + 8, number.high)
+    cdef bint has_wrapped = (number.high ^ sign) >> 63 and magnitude.low | magnitude.high
+    return not (has_wrapped or precedes(number, self.least) or precedes(self.most, number))
 
 
-def unscaled_objects(list numbers not None, scale: int, bounds: tuple[int, int]) -> tuple:
-    found = [unscaled(number, scale, bounds) for number in numbers]
-    integers = np.frombuffer(b"".join([each or bytes(16) for each in found]), V16)
-    return integers, np.array([each is None for each in found])
+cdef class Scale:
+    """Of one type. Many are returned with a mask of those that are not whole or not in bounds."""
 
+    def __cinit__(self, int64_t places, least: int, most: int):
+        self.places = places
+        self.least = Wide(least % 2**64, (least >> 64) % 2**64)
+        self.most = Wide(most % 2**64, most >> 64)
 
-cdef bytes unscaled(object number, object scale, tuple bounds):
-    number = scaleb(from_float(number) if isinstance(number, float) else number, scale)
-    if not number.is_finite() or (number and not 0 <= number.adjusted() < 40):
-        return None
-    integer = int(number)
-    if integer != number or not bounds[0] <= integer <= bounds[1]:
-        return None
-    return (integer + (1 << 128) if integer < 0 else integer).to_bytes(16, "little")
+    def of_integers(self, integers: np.ndarray, int64_t places) -> tuple:
+        """Of a type that has so many places."""
+        integers = np.ascontiguousarray(integers, V16)
+        cdef const uint8_t* given = <const uint8_t*>items_of(integers)
+        cdef int64_t count = len(integers), moved = self.places - places, i = -1
+        cdef uint8_t* unfit
+        cdef uint8_t* out
+        cdef uint64_t sign
+        cdef Wide number
+        result = new_zeros(count, V16, &out) if moved else integers, new_array(count, BOOL, &unfit)
+        while next_index(&i, count):
+            number = Wide(load64(given + 16 * i), load64(given + 16 * i + 8))
+            if not moved:
+                unfit[i] = precedes(number, self.least) | precedes(self.most, number)
+                continue
+            sign = <int64_t>number.high >> 63
+            number = negated(number, sign)
+            unfit[i] = not (move_point(&number, moved) and put(self, number, sign, out + 16 * i))
+        return result
+
+    def of_numbers(self, list numbers not None) -> tuple:
+        found = [self.of_number(number) for number in numbers]
+        integers = np.frombuffer(b"".join([each or bytes(16) for each in found]), V16)
+        return integers, np.array([each is None for each in found])
+
+    cdef bytes of_number(self, object number):
+        """From its text, as in -1.50E+3, which is the quickest way to a Decimal's digits."""
+        cdef Wide magnitude = Wide(0, 0)
+        cdef int64_t places = self.places, zeros = 0, at
+        cdef bint has_point = False
+        cdef uint8_t* out
+        cdef Span text
+        spelled = str(number if type(number) is Decimal else EXACT.create_decimal(number))
+        as_utf8(spelled, &text)
+        for at in range(text.data[0] == b"-", text.size):
+            if text.data[at] in b"Ee":
+                places += int(spelled[at + 1 :])
+                break
+            places -= has_point
+            if text.data[at] == b".":
+                has_point = True
+            elif text.data[at] == b"0":  # which may be more than 128 bits have room for
+                zeros += 1
+            elif text.data[at] > b"9" or not move_point(&magnitude, zeros):
+                return None
+            elif multiply(&magnitude, 10, text.data[at] - ord("0")):
+                zeros = 0
+            else:
+                return None
+        result = new_bytes(16, &out)
+        if move_point(&magnitude, places + zeros):
+            return result if put(self, magnitude, -<int64_t>(text.data[0] == b"-"), out) else None

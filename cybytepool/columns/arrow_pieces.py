@@ -9,7 +9,7 @@ from cybytepool.arrow.arrays import Array, Extension
 from cybytepool.arrow.decoding import Items
 from cybytepool.columns import chunk, pieces
 from cybytepool.columns.chunk import Chunk
-from cybytepool.columns.pieces import Piece, Scaled
+from cybytepool.columns.pieces import Piece
 
 # The entries of each dictionary met so far, so that arrays which share one get the same Chunk.
 Dictionaries: TypeAlias = dict[object, Chunk]
@@ -24,7 +24,7 @@ def piece_of(items: Items, dictionaries: Dictionaries, extension: Extension | No
     elif kind != kinds.DECIMALS:
         found = decoding.numbers(items)
     elif (integers := decoding.wide_integers(items)) is not None:
-        found = Scaled(integers, decoding.scale_and_width(type)[0])
+        found = integers, decoding.scale_and_width(type)[0]
     else:
         found = np.array(decoding.wide_objects(items), object)
     return Piece(kind, items.size, found, items.missing, extension)

@@ -17,8 +17,12 @@ cdef class Argument:  # one container of a batch
     cdef Type field       # or None, for rows
     cdef object contents  # as containers.opened gives them. An iterator's items are put in a list
     cdef object unread    # that iterator, until it ends
+    cdef bint is_arrow
     cdef bint is_used_up  # by reading it
     cdef int64_t extra    # how many more items it must have than the batch has rows
+    cdef int64_t size     # once it is lined up
+
+    cdef Column read(self)
 
 cdef Argument new_argument(object given, str name, bint is_ordered=*)
 cdef Argument argument_for(Type field, object given)

@@ -25,7 +25,8 @@ cdef int64_t FIRST_ROWS = 4096  # are checked early, so that endless bad input d
 
 @cython.no_gc
 cdef class Argument:
-    pass
+    cdef Column read(self):
+        return read_column(self.field, self.contents, self.size)
 
 
 cdef Argument new_argument(object given, str name, bint is_ordered=True):
@@ -33,9 +34,9 @@ cdef Argument new_argument(object given, str name, bint is_ordered=True):
     made.name, made.contents = name, given
     if type(given) is list or (type(given) is cnp.ndarray and cnp.PyArray_NDIM(given) == 1):
         return made
-    made.contents = opened(given, name, is_ordered)
+    made.contents = given if isinstance(given, ArrowColumn) else opened(given, name, is_ordered)
     if isinstance(made.contents, ArrowColumn):
-        made.is_used_up = made.contents.is_used_up_by_reading
+        made.is_arrow, made.is_used_up = True, made.contents.is_used_up_by_reading
     elif PyIter_Check(made.contents):
         made.unread, made.contents, made.is_used_up = made.contents, [], not is_repeatable(given)
     return made
@@ -50,18 +51,19 @@ cdef Argument argument_for(Type field, object given):
 
 
 cdef Column read_alone(Type field, object given, Progress progress, int64_t most=INT64_MAX - 1):
+    if type(given) is list:
+        return read_column(field, given, len(given))
     cdef Argument argument = argument_for(field, given)
-    if argument.contents is not given:
-        line_up([argument], progress, most)
-    return read_column(field, argument.contents)
+    line_up([argument], progress, most)
+    return argument.read()
 
 
 cdef Column read_integers(Type field, object given, int64_t most=INT64_MAX - 1):
     return None if given is None else read_alone(field, given, None, most).checked()
 
 
-cdef inline int64_t rows_in(Argument argument) except? -1:
-    return len(argument.contents) - argument.extra
+cdef inline int64_t rows_in(Argument argument) noexcept:
+    return argument.size - argument.extra
 
 
 cdef int line_up(list arguments, Progress progress, int64_t most=INT64_MAX - 1) except -1:
@@ -78,9 +80,10 @@ cdef int line_up(list arguments, Progress progress, int64_t most=INT64_MAX - 1) 
     if used_up and progress is not None:
         progress.unwritten = unwritten.unwritten_from(used_up)
     for each in arguments:
-        if type(each.contents) is not list and isinstance(each.contents, ArrowColumn):
+        if each.is_arrow:
             each.contents.check(each.name)
     for each in arguments:
+        each.size = each.contents.read() if each.is_arrow else len(each.contents)
         most = most if each.unread is not None else min(most, rows_in(each))
     if iterators:
         take_rows(iterators, most + 1, progress is None)
@@ -102,11 +105,12 @@ cdef int take_rows(list iterators, int64_t count, bint is_sought) except -1:
         while next_index(&row, count) and take_row(iterators):
             for each in iterators if row == FIRST_ROWS and not is_sought else ():
                 if each.field is not None:
-                    read_column(each.field, each.contents).checked()
+                    read_column(each.field, each.contents, row).checked()
     finally:
         for each in iterators:
             if each.contents and each.contents[-1] is ENDED:
                 del each.contents[-1]
+            each.size = len(each.contents)
 
 
 cdef bint take_row(list iterators) except -1:
@@ -133,7 +137,7 @@ cdef bint take_row(list iterators) except -1:
 cdef int refuse_lengths(list arguments, Argument longer, Argument shorter) except -1:
     cdef Argument each
     counts = [
-        f"{'' if each.unread is None else 'at least '}{len(each.contents)} {each.name}"
+        f"{'' if each.unread is None else 'at least '}{each.size} {each.name}"
         for each in arguments
         if each is longer or each is shorter
     ]

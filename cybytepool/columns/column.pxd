@@ -24,5 +24,5 @@ cdef class Column:
     cdef Column checked(self)  # for adding: it raises for a row that does not fit
     cdef int hide_unfit(self, object ids) except -1  # for a look-up: those rows are absent
 
-# The one door for input. `contents` is an Argument's. With a place, it is a list of tuples.
-cdef Column read_column(Type field, object contents, Py_ssize_t place=*)
+# The one door for input. `contents` and `size` are an Argument's. With a place, it has tuples.
+cdef Column read_column(Type field, object contents, int64_t size, Py_ssize_t place=*)

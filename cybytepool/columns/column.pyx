@@ -18,12 +18,14 @@ from cybytepool.runtime.pacing cimport next_index
 from cybytepool.structs cimport Ints, int64s
 
 from cybytepool.arrow import kinds
-from cybytepool.columns import forms, pieces
+from cybytepool.columns import forms
 from cybytepool.columns.containers import pieces_of
+from cybytepool.columns.pieces import either
 from cybytepool.columns.verdict import Verdict
 
 cnp.PyArray_ImportNumPyAPI()
 
+cdef int64_t FEW = 200  # integers, which the short cut checks sooner than NumPy could
 cdef tuple ANY_INTEGERS = (forms.IDS, forms.VINTS)
 
 
@@ -44,27 +46,38 @@ cdef class Column:
             call_library(ids.__setitem__, (self.unfit, -1))
 
 
-cdef Column read_column(Type field, object contents, Py_ssize_t place=-1):
+cdef Column read_column(Type field, object contents, int64_t size, Py_ssize_t place=-1):
     cdef Column column = Column.__new__(Column)
-    column.source, column.size = contents, len(contents)
+    column.source, column.size = contents, size
     if type(contents) is list:
         read_objects(column, field, contents, place)
     elif type(contents) is cnp.ndarray and needs_no_rule(field, contents):
         column.owners = borrow_integers(contents, &column.input.numbers)
-        column.size = column.input.numbers.size
+        check_size(column, column.input.numbers.size)
+    elif column.size <= FEW and field.plain == INT and is_of_integers(contents):
+        read_objects(column, field, contents.tolist(), -1)
     else:
         read_pieces(column, field, pieces_of(contents))
         if field.is_nullable and field.letter == b"f" and hasattr(contents, "isna"):
-            column.missing = pieces.either(column.missing, contents.isna())  # NaN is pandas' null
+            column.missing = either(column.missing, contents.isna())  # NaN is pandas' null
     if column.missing is not None:
         column.input.missing = <const uint8_t*>items_of(column.missing)
     return column
 
 
+cdef int check_size(Column column, int64_t size) except -1:
+    if size != column.size:
+        raise ValueError("another thread changed the batch while it was being read")
+
+
+cdef inline bint is_of_integers(object array) noexcept:
+    return type(array) is cnp.ndarray and cnp.PyArray_ISINTEGER(array)
+
+
 cdef bint needs_no_rule(Type field, object array) except -1:
     if array.dtype is field.dtype and field.letter != b"b":
         return field.plain & (INT | DOUBLE | SINGLE) != 0
-    return cnp.PyArray_ISINTEGER(array) and field.form.kind in ANY_INTEGERS
+    return is_of_integers(array) and field.form.kind in ANY_INTEGERS
 
 
 # Objects
@@ -105,21 +118,19 @@ cdef int read_objects(Column column, Type field, list objects, Py_ssize_t place)
 
 
 cdef object verdict_on(Column column, Type field):
-    column.verdict = Verdict(field.form, column.size, lambda row: f"{field.plural}[{row}]")
+    column.verdict = Verdict(field.form, column.size, field.plural)
     return column.verdict
 
 
 cdef int accept_verdict(Column column) except -1:
     column.unfit = column.verdict.unfit
-    column.missing = pieces.either(column.missing, column.verdict.nulls, column.unfit)
+    column.missing = either(column.missing, column.verdict.nulls, column.unfit)
 
 
 # Pieces
 
 cdef int read_pieces(Column column, Type field, list found) except -1:
-    """Another thread may have resized what they came from, but they are ours."""
-    if sum([piece.size for piece in found]) != column.size:
-        raise ValueError("another thread changed the batch while it was being read")
+    check_size(column, sum([piece.size for piece in found]))
     if column.size == 0 or found[0].kind == kinds.OBJECTS:
         return read_objects(column, field, found[0].items if column.size else [], -1)
     column.owners = chunks = verdict_on(column, field).take_pieces(found)

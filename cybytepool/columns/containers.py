@@ -132,13 +132,15 @@ def _categorical(column: Any) -> Piece:
     if categories.dtype == object and categories.inferred_type == "string":
         found = [Piece(kinds.TEXT, len(categories), chunk.of_array(categories.to_numpy()))]
     else:
-        found = pieces_of(contents_of(categories))
+        if isinstance(entries := contents_of(categories), ArrowColumn):
+            entries.check("categories")
+            entries.read()
+        found = pieces_of(entries)
     if len(found) == 1 and isinstance(found[0].items, chunk.Chunk):
         return Piece(found[0].kind, len(codes), chunk.coded(codes, found[0].items), missing)
-    if len(found) != 1 or found[0].kind == kinds.OBJECTS:
+    if len(found) != 1 or not isinstance(found[0].items, np.ndarray):
         return Piece(kinds.OBJECTS, len(codes), column.tolist())
-    (piece,) = pieces_of(contents_of(categories[codes]))
-    return piece._replace(missing=missing)
+    return found[0]._replace(size=len(codes), items=found[0].items.take(codes), missing=missing)
 
 
 def orders_in(column: Any, is_long: Callable[[int], bool]) -> Iterator[Any]:

@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from cybytepool.arrow import arrays, decoding, kinds
 from cybytepool.arrow.arrays import ArrowType, Extension
+from cybytepool.arrow.wide import Scale
 from cybytepool.runtime.arguments import shown
 
 TERMS, IDS, VINTS = "terms", "ids", "vints"  # kinds that only arguments have
@@ -19,10 +20,10 @@ INT64 = -(2**63), 2**63 - 1
 @dataclass(frozen=True)
 class Form:
     kind: str  # its row in the table of rules.py
-    dtype: Any  # NumPy's, str or bytes. A decimal's is bytes: 16 of the number times 10 ** scale
+    dtype: Any  # NumPy's, str or bytes. A decimal's is bytes: 16 of the number times 10 ** places
     bounds: tuple[int, int] = INT64  # of an integer, a time's count or a decimal's integer
     width: int = -1  # of each item, if they are bytes of one size
-    scale: int = 0
+    places: int = 0  # of a decimal
     declared: ArrowType | None = None
     is_key: bool = False
     title: str = ""  # for messages, if its type's name will not do
@@ -43,6 +44,10 @@ class Form:
     @cached_property
     def extension(self) -> Extension | None:
         return self.declared and self.declared.extension
+
+    @cached_property
+    def scale(self) -> Scale:
+        return Scale(self.places, *self.bounds)
 
     def __str__(self) -> str:
         if self.declared is not None:
@@ -96,11 +101,15 @@ def _number_type(given: Any, name: str) -> np.dtype[Any]:
     return dtype if dtype.isnative else dtype.newbyteorder("=")
 
 
+@lru_cache
+def limits_of(integers: np.dtype[Any]) -> tuple[int, int]:
+    return (0, 1) if integers.kind == "b" else (np.iinfo(integers).min, np.iinfo(integers).max)
+
+
 def _number_form(dtype: np.dtype[Any]) -> Form:
-    kind = kinds.OF_NUMPY[dtype.kind]
-    if kind == kinds.INTEGERS:
-        return Form(kind, dtype, (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)))
-    return Form(kind, dtype, (0, 1) if kind == kinds.BOOLS else INT64)
+    return Form(
+        kinds.OF_NUMPY[dtype.kind], dtype, limits_of(dtype) if dtype.kind in "biu" else INT64
+    )
 
 
 def _arrow_form(type: ArrowType, name: str) -> Form:

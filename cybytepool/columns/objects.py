@@ -16,8 +16,10 @@ from cybytepool.arrow import kinds
 from cybytepool.arrow.arrays import Extension
 from cybytepool.arrow.capsules import type_of
 from cybytepool.columns import chunk
-from cybytepool.columns.pieces import Array, Piece, either
+from cybytepool.columns.pieces import Array, Piece
 from cybytepool.runtime.arguments import is_buffer, is_missing
+
+TIMES = np.datetime64, np.timedelta64, datetime  # pandas' NaT is of the last
 
 
 def period_extension(kind: type, periods: Any) -> Extension | None:
@@ -46,20 +48,19 @@ def unwrap(item: Any) -> Any:
 
 def plain(item: Any) -> tuple[Any, Extension | None]:
     """The None, int or bytes that it stands for, if it does; and the extension that it is of."""
-    extension = period_extension(type(item), item)
-    if extension:
+    if isinstance(item, UUID):
+        return item.bytes, None
+    if extension := period_extension(type(item), item):
         return item.ordinal, extension
     declared = getattr(item, "type", None) if hasattr(type(item), "as_py") else None
     if hasattr(getattr(declared, "value_type", declared), "storage_type"):
         extension = type_of(declared).extension
     item = unwrap(item)
-    if is_missing(item):
+    if is_missing(item) or (isinstance(item, TIMES) and item != item):
         return None, None
     if hasattr(type(item), "__index__") and not isinstance(item, bool | np.bool_):
         with contextlib.suppress(TypeError):  # every array has the method
             return operator.index(item), extension
-    if isinstance(item, UUID):
-        return item.bytes, None
     return memoryview(item).tobytes() if _is_binary(item) else item, extension
 
 
@@ -82,7 +83,7 @@ def _kind_and_value(item: Any) -> tuple[str, Any]:
         return kinds.DECIMALS, item
     if isinstance(item, np.generic):
         return kinds.OF_NUMPY.get(item.dtype.kind, item.dtype.name), item
-    if item is None or type(item).__name__ == "NaTType":
+    if item is None:
         return kinds.NULLS, None
     exact = getattr(item, "asm8", None)  # pandas' times have nanoseconds
     if isinstance(item, timedelta) and exact is not None:
@@ -112,6 +113,5 @@ def pieces_in(objects: dict[int, Any]) -> Iterator[tuple[Array, Piece]]:
         groups[kind, extension, dtype and dtype.str][row] = value
     for (kind, extension, dtype), values in groups.items():
         array = np.fromiter(values.values(), dtype or object, len(values))
-        gaps = np.isnat(array) if array.dtype.kind in "mM" else None
         items = chunk.of_array(array) if kind in (kinds.TEXT, kinds.BINARY) else array
-        yield np.array(list(values)), Piece(kind, len(array), items, either(gaps), extension)
+        yield np.array(list(values)), Piece(kind, len(array), items, None, extension)

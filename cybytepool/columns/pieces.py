@@ -10,19 +10,13 @@ from cybytepool.arrow.arrays import Extension, Mask
 Array: TypeAlias = NDArray[Any]
 
 
-class Scaled(NamedTuple):
-    """Decimals, as integers of 16 bytes: each is the number times 10 ** scale."""
-
-    integers: Array
-    scale: int
-
-
 class Piece(NamedTuple):
     """Items where they lie. One that is missing has some value, which means nothing."""
 
     kind: str  # one of kinds.py, or the name of what no type takes
     size: int
-    items: Any = None  # a Chunk of strings, a list of objects, Scaled, or else an array
+    # An array, a Chunk of strings, a list of objects, or decimals' integers and their places.
+    items: Any = None
     missing: Mask | None = None
     extension: Extension | None = None
 

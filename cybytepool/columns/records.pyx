@@ -38,7 +38,9 @@ cdef class Record:
         cdef Type field
         if take_plain_row(self, given, items):
             return given
-        cdef list owners = list(row_of(self, given, -1, is_sought)) if self.names else [given]
+        if self.names is None:
+            return (<Type>self.types[0]).take(given, items, is_sought)
+        cdef list owners = list(row_of(self, given, -1, is_sought))
         for f, field in enumerate(self.types):
             owners[f] = field.take(owners[f], &items[f], is_sought)
             if owners[f] is None:
@@ -56,9 +58,9 @@ cdef class Record:
     cdef list read(self, list arguments, bint is_sought):
         cdef Argument each = arguments[0]
         if each.field is not None:
-            return [read_column(each.field, each.contents) for each in arguments]
+            return [each.read() for each in arguments]
         rows = as_tuples(self, each.contents, is_sought)
-        return [read_column(field, rows, f) for f, field in enumerate(self.types)]
+        return [read_column(field, rows, each.size, f) for f, field in enumerate(self.types)]
 
     cdef list places_of(self, object names, str argument):
         if names is None:

@@ -13,8 +13,8 @@ import numpy as np
 from cybytepool.arrow import decoding, kinds, wide
 from cybytepool.arrow.arrays import Mask
 from cybytepool.columns import chunk
-from cybytepool.columns.forms import IDS, INT64, TERMS, VINTS, Form
-from cybytepool.columns.pieces import Array, Piece, Scaled, either
+from cybytepool.columns.forms import IDS, INT64, TERMS, VINTS, Form, limits_of
+from cybytepool.columns.pieces import Array, Piece, either
 
 Fitted: TypeAlias = tuple[Any, Mask | None]
 Rule: TypeAlias = Callable[[Any, Form], Fitted]
@@ -35,11 +35,11 @@ def _bools(items: Array, form: Form) -> Fitted:
 
 
 def _integers(items: Array, form: Form) -> Fitted:
-    given = np.iinfo(items.dtype)
-    least, most = max(form.bounds[0], given.min), min(form.bounds[1], given.max)
-    are_high_enough = least == given.min or int(items[items.argmin()]) >= least
-    if are_high_enough and (most == given.max or int(items[items.argmax()]) <= most):
+    (least, most), (lowest, highest) = form.bounds, limits_of(items.dtype)
+    are_high_enough = least <= lowest or int(items[items.argmin()]) >= least
+    if are_high_enough and (most >= highest or int(items[items.argmax()]) <= most):
         return items, None
+    least, most = max(least, lowest), min(most, highest)
     unfit = (items < items.dtype.type(least)) | (items > items.dtype.type(most))
     return np.where(unfit, items.dtype.type(0), items), unfit
 
@@ -57,41 +57,41 @@ def _whole_floats(items: Array, form: Form) -> Fitted:
     return integers, either(unfit, ~whole)
 
 
-def _unscaled(items: Array | Scaled, form: Form) -> Fitted:
-    if not isinstance(items, Scaled):
+def _unscaled(items: Any, form: Form) -> Fitted:
+    if not isinstance(items, tuple):
         if items.dtype.kind in "fO":
-            return wide.unscaled_objects(items.tolist(), form.scale, form.bounds)
-        items = Scaled(decoding.widened(items), 0)
-    return wide.rescaled(items.integers, form.scale - items.scale, form.bounds)
+            return form.scale.of_numbers(items.tolist())
+        items = decoding.widened(items), 0
+    return form.scale.of_integers(*items)
 
 
-def _whole_decimals(items: Array | Scaled, form: Form) -> Fitted:
+def _whole_decimals(items: Any, form: Form) -> Fitted:
     integers, unfit = _unscaled(items, form)
     return integers.view("i8" if form.bounds[0] else "u8")[::2], unfit
 
 
-def _decimals(items: Array | Scaled, form: Form) -> Fitted:
+def _decimals(items: Any, form: Form) -> Fitted:
     integers, unfit = _unscaled(items, form)
     return chunk.of_array(integers), unfit
 
 
 def _floats(items: Array, form: Form) -> Fitted:
     """Keys that are equal get the same bits: one zero, and one NaN."""
-    cast, unfit = items, None
+    if items.dtype == form.dtype and not form.is_key:
+        return items.view(f"u{items.itemsize}"), None
     with np.errstate(all="ignore"):
-        if items.dtype != form.dtype:
-            cast = items.astype(form.dtype)
-            unfit = np.isinf(cast) & np.isfinite(items)
-        if unfit is not None and items.dtype.kind in "iu":
-            too_large = cast.astype(np.float64) >= float(np.iinfo(items.dtype).max + 1)
+        cast = items.astype(form.dtype, copy=False)
+        unfit = np.isinf(cast) & np.isfinite(items)
+        if items.dtype.kind in "iu":
+            too_large = cast.astype(np.float64) >= float(limits_of(items.dtype)[1] + 1)
             unfit |= too_large | (cast.astype(items.dtype) != items)
         if form.is_key:
             cast = np.where(np.isnan(cast), cast.dtype.type(np.nan), cast + cast.dtype.type(0))
     return cast.view(f"u{cast.itemsize}"), unfit
 
 
-def _exact_floats(items: Array | Scaled, form: Form) -> Fitted:
-    given = decoding.decimals(*items) if isinstance(items, Scaled) else items.tolist()
+def _exact_floats(items: Any, form: Form) -> Fitted:
+    given = decoding.decimals(*items) if isinstance(items, tuple) else items.tolist()
     near = np.array([float(wide.EXACT.create_decimal(each)) for each in given])
     bits = _floats(near, form)[0]
     pairs = zip(bits.view(form.dtype).tolist(), given, strict=True)

@@ -9,19 +9,22 @@ import numpy as np
 from cybytepool.arrow import polars_series
 from cybytepool.arrow.arrays import STRUCT, ArrowType
 from cybytepool.arrow.capsules import Producer
-from cybytepool.arrow.columns import ArrowColumn, ArrowTable, TableColumn, has_capsules, places_of
+from cybytepool.arrow.columns import ArrowColumn, ArrowTable, has_capsules, places_of
 from cybytepool.columns.containers import contents_of
 from cybytepool.columns.objects import unwrap
 from cybytepool.runtime.arguments import shown
 
 
 def _readable(table: Any, name: str) -> Any:
-    """pyarrow's files and datasets have no capsules."""
+    """pyarrow's files and datasets have no capsules. A pandas index that has a name is a column."""
     kind = type(table)
     if hasattr(kind, "__dask_graph__"):
         raise TypeError(f"{name} is a Dask collection: pass its partitions, or compute() it")
     if hasattr(kind, "collect") and not has_capsules(table):
         raise TypeError(f"{name} is a {kind.__name__}: collect() it first")
+    if hasattr(kind, "itertuples"):
+        named = [each for each in table.index.names if each is not None and each not in table]
+        return table.reset_index(named) if named else table
     if kind.__name__ == "ParquetFile" and hasattr(table, "schema_arrow"):
         schema, batches = table.schema_arrow, table.iter_batches()
     elif hasattr(kind, "get_fragments"):
@@ -46,7 +49,7 @@ def _batches_of(dataset: Any) -> Iterator[Any]:
 def stream_by(table: Any, by: Any) -> tuple[Any, Any, ArrowTable]:
     """The types of the key and of the value, and the table with the key's columns first."""
     table = _readable(table, "table")
-    if hasattr(type(table), "reset_index"):  # pandas would make a column of it
+    if hasattr(type(table), "itertuples"):  # or any other index would be a column too
         table = table.reset_index(drop=True)
     polars_series.refuse_objects(table)
     if not has_capsules(table) or (source := Producer(table)).type.format != STRUCT:
@@ -66,10 +69,14 @@ def columns_in(table: Any, names: list[str], name: str) -> list[Any] | None:
     """These columns of a dict, a data frame, an Arrow table or a structured array. None if it is
     made of rows.
     """
+    if type(table) is dict and all(map(table.__contains__, names)):
+        return [table[each] for each in names]
     if isinstance(table, ArrowTable):
-        return [TableColumn(table, number) for number in range(len(names))]
+        return [ArrowColumn(table.source, table, number) for number in range(len(names))]
     table = _readable(table, name)
     kind = type(table)
+    if hasattr(kind, "num_columns") and table.num_columns > 2 * len(names):  # pyarrow's
+        table = table.select(places_of(list(dict.fromkeys(names)), table.column_names, name))
     if polars_series.is_one(table) and hasattr(table.dtype, "fields"):
         return columns_in(table.struct.unnest(), names, name)
     if isinstance(table, Mapping):

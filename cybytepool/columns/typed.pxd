@@ -5,6 +5,7 @@ from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.float cimport FLT_MAX
 from libc.stdint cimport int64_t, uint64_t, uint8_t
 
+from cybytepool.arrow.wide cimport Scale
 from cybytepool.inputs.cells cimport Cell, Item
 from cybytepool.runtime.arguments cimport (
     PyUnicode_1BYTE_DATA, PyUnicode_GET_LENGTH, PyUnicode_IS_COMPACT_ASCII,
@@ -33,12 +34,13 @@ cdef class Type:  # a Form, for native code. It never changes, and may be shared
     cdef char letter        # NumPy's for its kind; 0 for strings and decimals
     cdef int itemsize
     cdef int64_t width
-    cdef tuple bounds
-    cdef int64_t least, most  # those, as far as int64 can say
-    cdef object scale
+    cdef int64_t least, most  # its bounds, as far as int64 can say
+    cdef Scale scale
+    cdef object scalar      # NumPy's class for one item
     cdef int64_t tick       # of a time, in nanoseconds; 0 if that is not a whole, fixed number
+    cdef int64_t months     # in a tick, if that counts months or years; otherwise 0
     cdef int plain
-    cdef int takes          # a bit for each kind in its row of the rules
+    cdef bint takes_bools, takes_floats, takes_naive, takes_clock  # as the rules say
     cdef Cell blank         # what is stored for an item that is missing
     cdef object to_decimal  # from its integer; None unless it holds decimals
     cdef str name           # of one item, for messages
@@ -70,7 +72,7 @@ cdef inline bint take_plain(Type field, object item, Cell* cell) noexcept:
         cell.string = Span(PyUnicode_1BYTE_DATA(item), PyUnicode_GET_LENGTH(item))
     elif field.plain & BYTES and type(item) is bytes:
         cell.string = Span(<const uint8_t*>PyBytes_AS_STRING(item), PyBytes_GET_SIZE(item))
-    elif field.plain == SINGLE and type(item) is float and abs(PyFloat_AS_DOUBLE(item)) <= FLT_MAX:
+    elif field.plain == SINGLE and type(item) is float and not abs(<double>item) > FLT_MAX:
         real.bits = 0
         real.narrow = <float>PyFloat_AS_DOUBLE(item)
         cell.bits = real.bits

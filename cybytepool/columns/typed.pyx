@@ -6,15 +6,16 @@ cimport cython
 from cpython.datetime cimport (
     import_datetime, timedelta_days, timedelta_microseconds, timedelta_seconds,
 )
-from libc.math cimport fabs, isinf, isnan, trunc
+from cpython.number cimport PyNumber_Index
+from libc.math cimport INFINITY, fabs, isinf, isnan
 from libc.stdint cimport INT64_MAX, INT64_MIN
 
 cimport cybytepool.runtime.numpy_api as cnp
-from cybytepool.arrow.wide cimport unscaled
 from cybytepool.runtime.arguments cimport as_bytes, as_utf8
+from cybytepool.runtime.machine cimport load64
 
-from datetime import UTC, date, datetime, time, timedelta
-from decimal import Decimal
+import datetime as dt
+import decimal
 from functools import lru_cache, partial
 
 import numpy as np
@@ -33,24 +34,17 @@ cdef extern from "Python.h":
 import_datetime()
 cnp.PyArray_ImportNumPyAPI()
 
-
-cdef enum:  # bits of Type.takes, in the order of KINDS
-    BOOLS = 1
-    INTEGERS = 2
-    FLOATS = 4
-    NAIVE = 8
-    TIMES_OF_DAY = 16
-
-cdef tuple KINDS = (kinds.BOOLS, kinds.INTEGERS, kinds.FLOATS, kinds.NAIVE, kinds.TIMES_OF_DAY)
 cdef frozenset SCALAR_CLASSES = frozenset([bool, bytes, float, int, str, *np.sctypeDict.values()])
 # Every object of these classes that fits a type has a short cut.
-cdef frozenset SETTLED = frozenset([bytes, int, str, type(None)])
+cdef frozenset SETTLED = frozenset([bool, bytes, float, int, str, type(None)])
 cdef tuple BUFFERS = (bytes, bytearray, memoryview)
-cdef tuple EXACT_NUMBERS = (int, float, Decimal)
 cdef type integer = np.integer, bool_ = np.bool_, floating = np.floating, float32 = np.float32
+cdef type Decimal = decimal.Decimal
+cdef type date = dt.date, datetime = dt.datetime, time = dt.time, timedelta = dt.timedelta
 cdef type datetime64 = np.datetime64, timedelta64 = np.timedelta64
 cdef object subtract = datetime.__sub__, to_ordinal = date.toordinal
-cdef object EPOCH = datetime(1970, 1, 1), UTC_EPOCH = EPOCH.replace(tzinfo=UTC)
+cdef object EPOCH = datetime(1970, 1, 1), UTC_EPOCH = EPOCH.replace(tzinfo=dt.UTC)
+cdef object LARGEST = int(np.finfo(float).max), LEAST = -LARGEST, MOST_UNSIGNED = 2**64 - 1
 cdef int64_t EPOCH_DAY = EPOCH.toordinal()
 cdef int64_t MICROSECOND = 1000, DAY = 86_400_000_000_000
 
@@ -66,25 +60,27 @@ cdef class Type:
         self.form = form = forms.form_of(given, name, is_key)
         self.dtype, self.width, self.is_nullable = form.dtype, form.width, form.is_nullable
         self.least, self.most = max(form.bounds[0], INT64_MIN), min(form.bounds[1], INT64_MAX)
-        self.bounds, self.scale = form.bounds, form.scale
         self.takes_missing = self.is_nullable or form.gap is not None
-        takes = rules.TAKES[form.kind]
-        self.takes = sum([1 << place for place, kind in enumerate(KINDS) if kind in takes])
+        takes, self.scale = rules.TAKES[form.kind], form.scale
+        self.takes_bools, self.takes_floats = kinds.BOOLS in takes, kinds.FLOATS in takes
+        self.takes_naive, self.takes_clock = kinds.NAIVE in takes, kinds.TIMES_OF_DAY in takes
         if form.kind == kinds.DECIMALS:
             is_int = (form.declared.dictionary or form.declared).format == INT128
-            unit = Decimal(f"1E{-form.scale}")
+            unit = Decimal(f"1E{-form.places}")
             self.to_decimal = int if is_int else partial(EXACT.multiply, unit)
         elif self.dtype is str or self.dtype is bytes:
             is_binary = kinds.BINARY in takes and self.width < 0
             self.plain = STR * (kinds.TEXT in takes) | BYTES * is_binary
         else:
             self.letter, self.itemsize = ord(self.dtype.kind), self.dtype.itemsize
-            self.blank.bits = form.gap or 0
+            self.scalar, self.blank.bits = self.dtype.type, form.gap or 0
         if self.letter in b"mM":
+            unit, count = np.datetime_data(self.dtype)
             self.tick = tick_of(np.zeros(1, self.dtype)[0])
+            self.months = count * rules.MONTHS.get(unit, 0)
         elif self.letter == b"f" and self.itemsize > 2 and not is_key:
             self.plain = DOUBLE if self.itemsize == 8 else SINGLE
-        elif self.letter in b"biu" and self.takes & INTEGERS:
+        elif self.letter in b"biu" and kinds.INTEGERS in takes:
             self.plain = INT
 
     cdef object short_cut(self, object given, Item* item, bint* has_bools):
@@ -100,8 +96,8 @@ cdef class Type:
         owner = self.short_cut(given, item, &is_bool)
         if owner is not None or (is_sought and type(given) in SETTLED):
             return owner
-        subject = self.name if index < 0 else f"{self.plural}[{index}]"
-        verdict, item.cell = Verdict(self.form, 1, [subject].__getitem__), self.blank
+        name = self.name if index < 0 else f"{self.plural}[{index}]"
+        verdict, item.cell = Verdict(self.form, 1, name, is_alone=True), self.blank
         for _, bits in verdict.take_objects({0: given}):
             item.cell.bits = bits
         if verdict.unfit is not None and not is_sought:
@@ -130,20 +126,22 @@ cdef object take_usual(Type field, object given, Item* item):
     item.is_null = False
     if take_plain(field, given, &item.cell):
         return given
-    if given is None or (field.letter != b"f" and isinstance(given, float) and isnan(given)):
+    if given is None or is_nat(given) or (
+        field.letter != b"f" and isinstance(given, float) and isnan(given)
+    ):
         item.cell, item.is_null = field.blank, field.is_nullable
         return True if field.takes_missing else None
+    if field.letter == b"f":
+        return given if take_float(field, given, &item.cell.bits) else None
     if field.letter in b"mM":
         is_taken = take_time(field, given, &item.cell.bits)
         return given if is_taken and field.least <= <int64_t>item.cell.bits <= field.most else None
     if field.letter:
-        return given if take_number(field, given, &item.cell.bits) else None
+        return given if field.plain and take_integer(field, given, &item.cell.bits) else None
     if field.to_decimal is not None:
         if isinstance(given, (bool_, floating)) and float(given) == given:
             given = float(given)
-        if not isinstance(given, EXACT_NUMBERS):
-            return None
-        owner = unscaled(given, field.scale, field.bounds)
+        owner = field.scale.of_number(given) if isinstance(given, (Decimal, int, float)) else None
         return owner and as_bytes(owner, string)
     if isinstance(given, str):
         return given if field.plain & STR and as_utf8(given, string) else None
@@ -153,32 +151,51 @@ cdef object take_usual(Type field, object given, Item* item):
     return owner if field.width in (-1, string.size) else None
 
 
-cdef bint take_number(Type field, object given, uint64_t* bits) except -1:
-    cdef double real
+cdef inline bint is_nat(object given) noexcept:
+    cdef bint is_time = type(given) is datetime64 or type(given) is timedelta64
+    return is_time and (<cnp.PyDatetimeScalarObject*>given).obval == INT64_MIN
+
+
+cdef inline bint is_integer(object given) noexcept:
+    return type(given) is int or isinstance(given, integer) and type(given) is not timedelta64
+
+
+cdef bint take_integer(Type field, object given, uint64_t* bits) except -1:
     cdef int overflow
-    if field.letter == b"f" and type(given) is field.dtype.type and not field.is_key:
+    if type(given) is bool or type(given) is bool_:
+        bits[0] = <bint>given
+        return field.takes_bools
+    if is_integer(given):
+        given = given if type(given) is int else PyNumber_Index(given)
+    elif isinstance(given, float) and field.takes_floats and fabs(given) < 2.0**53:
+        bits[0] = <int64_t><double>given
+        return given == <int64_t>bits[0] and field.least <= <int64_t>bits[0] <= field.most
+    elif type(given) is Decimal and (wide := field.scale.of_number(given)) is not None:
+        bits[0] = load64(<const uint8_t*>PyBytes_AS_STRING(wide))
+        return True
+    else:
+        return False
+    bits[0] = PyLong_AsLongLongAndOverflow(given, &overflow)
+    if overflow > 0 and field.letter == b"u" and field.itemsize == 8 and given <= MOST_UNSIGNED:
+        bits[0] = given
+        return True
+    return not overflow and field.least <= <int64_t>bits[0] <= field.most
+
+
+cdef bint take_float(Type field, object given, uint64_t* bits) except -1:
+    """A float may be rounded. An integer must come through exactly."""
+    cdef double real
+    if type(given) is field.scalar and field.itemsize < 8 and not field.is_key:
         bits[0] = 0
         cnp.PyArray_ScalarAsCtype(given, bits)  # as it is, even a NaN that converting would change
         return True
-    if isinstance(given, float) or (field.letter == b"f" and type(given) is float32):
+    if isinstance(given, float) or type(given) is float32:
         real = given
-        if field.letter == b"f":
-            return isinf(put_float(field, real, bits)) == isinf(real)
-        if not (field.takes & FLOATS and real == trunc(real) and fabs(real) < 2.0**53):
-            return False
-    elif type(given) is bool or type(given) is bool_:
-        if not field.takes & BOOLS:
-            return False
-    elif not (type(given) is int or isinstance(given, integer)) or type(given) is timedelta64:
+        return (isinf(put_float(field, real, bits)) != 0) == (isinf(real) != 0)
+    if not (is_integer(given) or type(given) is bool or type(given) is bool_):
         return False
-    given = int(given)
-    if field.letter == b"f":
-        return given.bit_length() < 1024 and <object>put_float(field, given, bits) == given
-    bits[0] = PyLong_AsLongLongAndOverflow(given, &overflow)
-    if overflow > 0 and field.letter == b"u" and given <= field.bounds[1]:
-        bits[0] = given
-        return True
-    return field.plain == INT and not overflow and field.least <= <int64_t>bits[0] <= field.most
+    given = given if type(given) is int else int(given)
+    return LEAST <= given <= LARGEST and <object>put_float(field, given, bits) == given
 
 
 cdef double put_float(Type field, double given, uint64_t* bits) except? -1:
@@ -191,7 +208,7 @@ cdef double put_float(Type field, double given, uint64_t* bits) except? -1:
     elif field.itemsize == 4:
         kept = real.narrow = <float>kept
     else:  # Packing would refuse what rounds to infinity.
-        PyFloat_Pack2(kept * float("inf") if fabs(kept) >= 65520 else kept, real.half, True)
+        PyFloat_Pack2(kept * INFINITY if fabs(kept) >= 65520 else kept, real.half, True)
         kept = PyFloat_Unpack2(real.half, True)
     bits[0] = 0 if field.is_key and kept == 0 else real.bits
     return kept
@@ -232,20 +249,23 @@ cdef bint take_duration(Type field, object duration, uint64_t* bits) except -1:
 
 cdef bint take_time(Type field, object given, uint64_t* bits) except -1:
     cdef bint is_naive
+    if field.months and field.letter == b"M" and type(given) in (date, datetime):
+        is_its_start = given == type(given)(given.year, given.month, 1)
+        month = 12 * (given.year - 1970) + given.month - 1
+        return is_its_start and rescale(month, 1, field.months, bits)
     if field.letter == b"M" and isinstance(given, datetime):
         is_naive = given.tzinfo is None or given.utcoffset() is None
-        if is_naive and not field.takes & NAIVE:
+        if is_naive and not field.takes_naive:
             return False
         if type(given) is datetime:
             return take_duration(field, subtract(given, EPOCH if is_naive else UTC_EPOCH), bits)
-        given = getattr(given, "asm8", None)  # pandas' has nanoseconds
+        if is_nat(given := getattr(given, "asm8", None)):  # pandas' has nanoseconds
+            return False
     if type(given) is (datetime64 if field.letter == b"M" else timedelta64):
         bits[0] = (<cnp.PyDatetimeScalarObject*>given).obval
-        return <int64_t>bits[0] != INT64_MIN and (
-            rescale(bits[0], tick_of(given), field.tick, bits) or given.dtype == field.dtype
-        )
-    if type(given) is date and field.takes & NAIVE:
+        return rescale(bits[0], tick_of(given), field.tick, bits) or given.dtype == field.dtype
+    if type(given) is date and field.takes_naive:
         return rescale(<int64_t>to_ordinal(given) - EPOCH_DAY, DAY, field.tick, bits)
-    if type(given) is time and field.takes & TIMES_OF_DAY and given.tzinfo is None:
+    if type(given) is time and field.takes_clock and given.tzinfo is None:
         given = subtract(datetime.combine(EPOCH, given), EPOCH)
     return type(given) is timedelta and field.letter == b"m" and take_duration(field, given, bits)

@@ -1,31 +1,25 @@
 """A column of documents, as chunks that native code can read."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from cybytepool.arrow import decoding, kinds
 from cybytepool.arrow.columns import ArrowColumn
-from cybytepool.columns import arrow_pieces, chunk, pieces
+from cybytepool.columns import arrow_pieces, chunk
 from cybytepool.columns.containers import pieces_of
 
 
-class Lists(NamedTuple):
-    """List i is tokens[bounds[i]:bounds[i + 1]]."""
-
-    bounds: pieces.Array
-    tokens: chunk.Chunk
-
-
-def document_chunks(column: Any) -> Iterator[Any]:
-    """Each is Lists of tokens, a Chunk of texts, or an iterable of either.
+def document_chunks(column: Any) -> Iterator[tuple[Any, Any]]:
+    """Each is a Chunk of tokens and its documents' bounds; or None, after texts or any iterable.
 
     It raises when it comes to a document that is missing, so that those before it are kept.
     """
     is_array = type(column) in (np.ndarray, np.memmap)
     if isinstance(column, ArrowColumn):
         column.check("documents")
+        column.read()
         dictionaries: arrow_pieces.Dictionaries = {}
         for each in column.chunks:
             yield from _arrow_documents(each, dictionaries)
@@ -34,7 +28,7 @@ def document_chunks(column: Any) -> Iterator[Any]:
     ):
         (piece,) = pieces_of(column)
         is_text = piece.kind == kinds.TEXT and piece.missing is None
-        yield piece.items if is_text and not piece.items.has_surrogates else column
+        yield piece.items if is_text and not piece.items.has_surrogates else column, None
     elif getattr(column, "ndim", 1) == 2 and column.shape[1] == 1:
         raise ValueError(
             "documents has two dimensions and one column, so each text would be one token: "
@@ -42,9 +36,9 @@ def document_chunks(column: Any) -> Iterator[Any]:
         )
     elif is_array and column.ndim == 2 and column.dtype.kind == "S":
         bounds = np.arange(len(column) + 1, dtype=np.int64) * column.shape[1]
-        yield Lists(bounds, chunk.of_array(column.ravel()))
+        yield chunk.of_array(column.ravel()), bounds
     else:
-        yield column
+        yield column, None
 
 
 def _arrow_documents(all: decoding.Items, dictionaries: arrow_pieces.Dictionaries) -> Iterator[Any]:
@@ -56,7 +50,6 @@ def _arrow_documents(all: decoding.Items, dictionaries: arrow_pieces.Dictionarie
     piece = arrow_pieces.piece_of(documents, dictionaries)
     if piece.size and piece.kind not in (kinds.TEXT, bounds is not None and kinds.BINARY):
         raise TypeError(f"a document must be text or a list of tokens, not {piece.kind}")
-    strings = piece.items if piece.size else chunk.blanks(0)
-    yield strings if bounds is None else Lists(bounds, strings)
+    yield piece.items if piece.size else chunk.blanks(0), bounds
     if (documents.size if bounds is None else len(bounds) - 1) < all.size:
         raise TypeError("the document, or one of its tokens, is missing")

@@ -2,7 +2,7 @@
 
 from cybytepool.columns.batch cimport Argument, argument_for, line_up
 from cybytepool.columns.chunk cimport Chunk
-from cybytepool.columns.column cimport Column, read_column
+from cybytepool.columns.column cimport Column
 from cybytepool.columns.typed cimport TERM, Type, take_plain
 from cybytepool.index.tokens cimport TEXTS, token_lists, utf8_texts
 from cybytepool.inputs.cells cimport Item
@@ -23,7 +23,7 @@ from cybytepool.arrow.columns import ArrowColumn
 from cybytepool.columns.containers import check_is_column, contents_of, is_repeatable
 from cybytepool.columns.objects import unwrap
 from cybytepool.columns.unwritten import UnwrittenDocuments, unwritten_from
-from cybytepool.index.chunks import Lists, document_chunks
+from cybytepool.index.chunks import document_chunks
 from cybytepool.runtime.arguments import is_missing, shown
 
 cdef Type TOKEN = Type(TERM.form, "token", "tokens")
@@ -63,27 +63,21 @@ cdef class DocumentReader:
         documents = contents_of(documents)
         if isinstance(documents, ArrowColumn) and documents.is_used_up_by_reading:
             self.progress.unwritten = unwritten_from([documents])
-        for chunk in document_chunks(documents):
-            if isinstance(chunk, Lists):
-                read_lists(self, chunk.bounds, chunk.tokens)
-            elif isinstance(chunk, Chunk):
-                read_texts(self, chunk)
+        for chunk, bounds in document_chunks(documents):
+            if isinstance(chunk, Chunk):
+                read_chunk(self, chunk, bounds)
             else:
                 read_objects(self, chunk)
         return 0
 
 
-# Chunks
-
-cdef int read_texts(DocumentReader reader, Chunk chunk) except -1:
+cdef int read_chunk(DocumentReader reader, Chunk chunk, object bound_array) except -1:
     cdef Documents documents = utf8_texts(chunk.strings)
-    return reader.use(&documents, MUCH_WORK)
-
-
-cdef int read_lists(DocumentReader reader, object bound_array, Chunk chunk) except -1:
     cdef Integers bounds
+    if bound_array is None:
+        return reader.use(&documents, MUCH_WORK)
     _owner = borrow_integers(bound_array, &bounds)
-    cdef Documents documents = token_lists(chunk.strings, bounds)
+    documents = token_lists(chunk.strings, bounds)
     return reader.use(&documents, ITEM_WORK * chunk.strings.size)
 
 
@@ -175,7 +169,7 @@ cdef int use_column(DocumentReader reader, object tokens) except -1:
     current = UnwrittenDocuments([None])
     try:
         line_up([argument], taken)
-        column = read_column(TOKEN, argument.contents).checked()
+        column = argument.read().checked()
         bounds = [0, column.size]
         document = token_lists(column.input.strings, integers_of(int64s(bounds, 2)))
         return reader.use(&document, column.size)

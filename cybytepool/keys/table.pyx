@@ -278,17 +278,6 @@ cdef object mark_null(Keys keys, Ids ids, Input* view):
     return mask
 
 
-cdef int64_t until_null(Keys keys, Search search) except -1 nogil:
-    """How many keys can be added before the null must be. If it is the first, add it now."""
-    cdef int64_t count = 0
-    while count < search.count and not search.keys.missing[search.start + count]:
-        count += 1
-    if count == 0:
-        search.progress[0] = search.start
-        add_null(keys)
-    return count if count else search.count
-
-
 # Checking what was stored
 
 cdef int check_slots(const Slots* slots, int64_t num_placed) except -1 nogil:
@@ -386,7 +375,12 @@ cdef int look_up(Keys keys, Search search) except -1 nogil:
     cdef Job job
     while next_step(&step):
         if nulls and adds_keys(search) and keys.null_id < 0 and not keys.skips_nulls:
-            step.count = until_null(keys, subsearch(search, step.start, step.count))
+            i = 0
+            while i < step.count and not nulls[search.start + step.start + i]:
+                i += 1
+            if i == 0:  # it is the null's turn to be added
+                add_null(keys)
+            step.count = i or step.count
         job = Job(<void*>keys, subsearch(search, step.start, step.count))
         num_keys = slots.num_keys
         if not nulls and (threads == 1 or adds_keys(search) and (keys.mostly_new or not num_keys)):

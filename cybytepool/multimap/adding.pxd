@@ -1,3 +1,4 @@
+from cybytepool.columns.batch cimport Progress
 # Adding rows to a map.
 
 from cybytepool.inputs.cells cimport Item
@@ -5,8 +6,9 @@ from cybytepool.multimap.store cimport RowStore
 
 # These take what the user gave, and then the lock.
 cdef int add_one(RowStore store, object key, object value) except -1
-cdef int add_batch(RowStore store, object keys, object values) except -1
-cdef int add_table(RowStore store, object table) except -1
+# For run_batch. They are given keys and values, or one table.
+cdef object add_batch(object owner, tuple given, Progress progress)
+cdef object add_table(object owner, tuple given, Progress progress)
 
 # Under it. A category must have been given its code.
 cdef int add_row(RowStore store, const Item* key, const Item* row) except -1 nogil

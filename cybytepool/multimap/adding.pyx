@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t, uint8_t
 
-from cybytepool.columns.batch cimport Progress, line_up, run_batch
+from cybytepool.columns.batch cimport line_up
 from cybytepool.columns.records cimport take_plain_row
 from cybytepool.core.pool cimport MAX_TERM_LENGTH
 from cybytepool.inputs.strings cimport forget_ids
@@ -20,7 +20,7 @@ from cybytepool.streams.pages cimport undo_note_streams
 from cybytepool.streams.single cimport write_stream, write_stream_vint
 from cybytepool.structs cimport Streams
 
-from cybytepool.arrow.columns import TableColumn
+from cybytepool.arrow.columns import ArrowColumn
 from cybytepool.columns.tables import columns_in
 from cybytepool.columns.unwritten import unwritten_from
 
@@ -78,12 +78,17 @@ cdef int add_row(RowStore store, const Item* key, const Item* row) except -1 nog
             end_adding(store, &undo, False)
 
 
-cdef int add_items(RowStore store, Item* items) except -1:
-    """The key's, and then the row's. It changes them."""
+cdef int convert_and_add(RowStore store, object given_key, object value) except -1:
+    cdef int64_t count = store.key.fields.size + store.value.fields.size
+    cdef Item[FEW_FIELDS] few
+    cdef Memory many = None if count <= FEW_FIELDS else new_memory(count * sizeof(Item))
+    cdef Item* items = <Item*>few if many is None else <Item*>many.data
     cdef Item* row = items + store.key.fields.size
     cdef bint has_written = False
     cdef Undo undo
     cdef Item key
+    _key_owner = store.key.to_items(given_key, items, False)
+    _value_owner = store.value.to_items(value, row, False)
     _owner = store.key.key_of(items, &key)
     lock_store(store, True)
     begin_adding(store, &undo)
@@ -96,16 +101,6 @@ cdef int add_items(RowStore store, Item* items) except -1:
         store.commit_categories(has_written)
         end_adding(store, &undo, has_written)
         unlock(store.shared)
-
-
-cdef int convert_and_add(RowStore store, object key, object value) except -1:
-    cdef int64_t count = store.key.fields.size + store.value.fields.size
-    cdef Item[FEW_FIELDS] few
-    cdef Memory many = None if count <= FEW_FIELDS else new_memory(count * sizeof(Item))
-    cdef Item* items = <Item*>few if many is None else <Item*>many.data
-    _key_owner = store.key.to_items(key, items, False)
-    _value_owner = store.value.to_items(value, items + store.key.fields.size, False)
-    return add_items(store, items)
 
 
 cdef inline bint take_plain_pair(RowStore store, object key, object value, Item* items) noexcept:
@@ -180,7 +175,7 @@ cdef int add_columns(
     return add_columns(store, keys, values, written, True)
 
 
-cdef object read_and_add(object owner, tuple given, Progress progress):
+cdef object add_batch(object owner, tuple given, Progress progress):
     cdef RowStore store = <RowStore>owner
     cdef Codec key = store.key, value = store.value
     keys, values = given
@@ -192,10 +187,6 @@ cdef object read_and_add(object owner, tuple given, Progress progress):
     keys, values = key.arguments_in(keys), value.arguments_in(values)
     line_up(keys + values, progress)
     add_columns(store, key.read(keys, False), value.read(values, False), &progress.written)
-
-
-cdef int add_batch(RowStore store, object keys, object values) except -1:
-    run_batch(read_and_add, store, (keys, values))
 
 
 # Tables that have both
@@ -213,25 +204,21 @@ cdef tuple split(RowStore store, list columns):
     return keys, dict(zip(store.value.names, columns[width:])) if store.value.names else columns[-1]
 
 
-cdef object read_and_add_table(object owner, tuple given, Progress progress):
+cdef object add_table(object owner, tuple given, Progress progress):
     cdef RowStore store = <RowStore>owner
     cdef Progress batch
     columns = columns_in(given[0], names_in(store.key) + names_in(store.value), "table")
     if columns is None:
         raise TypeError(f"{type(given[0]).__name__} is not a table: pass keys and values")
-    if not (isinstance(columns[0], TableColumn) and columns[0].is_used_up_by_reading):
-        return read_and_add(store, split(store, columns), progress)
+    if not (type(columns[0]) is ArrowColumn and columns[0].is_used_up_by_reading):
+        return add_batch(store, split(store, columns), progress)
     progress.unwritten = unwritten_from(columns)
     for columns in columns[0].table.one_by_one():
         batch = Progress()
         try:
-            read_and_add(store, split(store, columns), batch)
+            add_batch(store, split(store, columns), batch)
         except (TypeError, ValueError, OverflowError) as error:
             error.add_note(f"its index counts from row {progress.written} of the table")
             raise
         finally:
             progress.written, columns = progress.written + batch.written, None
-
-
-cdef int add_table(RowStore store, object table) except -1:
-    run_batch(read_and_add_table, store, (table,))

@@ -39,28 +39,24 @@ cdef class Merge:
 
     cdef Snapshot snapshot
     cdef Codec value
-    cdef list order          # our field f is its field order[f]
-    cdef dict codes          # by our place: our code for each of its entries, where those differ
+    cdef dict codes          # by place: our code for each of its entries, where those differ
     cdef Staged staged
 
     def __dealloc__(self):
         staged_free(&self.staged)
 
 
-cdef object codes_in(Dictionary ours, Codec other, int64_t place):
-    """Of the entries that it has for that field."""
-    cdef Dictionary theirs
+cdef object codes_in(Dictionary ours, Dictionary theirs):
+    """Ours, for each of theirs."""
+    cdef int64_t count = theirs.keys.slots.num_keys
     cdef Input column
-    for theirs in other.dictionaries:
-        if theirs.place == place:
-            count = theirs.keys.slots.num_keys
-            if theirs.ranks is not None:
-                entries = theirs.entries()
-                column = entries.as_input()
-                ours.follow(&column, count)
-            entries = decoded_keys(theirs.keys, theirs.type, first_ids(count))
-            column = entries.as_input()
-            return ours.codes_of(&column, count, False)
+    if theirs.ranks is not None:
+        entries = theirs.entries()
+        column = entries.as_input()
+        ours.follow(&column, count)
+    entries = decoded_keys(theirs.keys, theirs.type, first_ids(count))
+    column = entries.as_input()
+    return ours.codes_of(&column, count, False)
 
 
 cdef bint adopt_fields(RowStore store, RowStore other, Merge merge) except -1:
@@ -70,21 +66,19 @@ cdef bint adopt_fields(RowStore store, RowStore other, Merge merge) except -1:
     cdef const Field* theirs
     cdef int64_t i
     merge.codes = {}
-    for dictionary in store.key.dictionaries:
-        codes_in(dictionary, other.key, dictionary.place)
-    for dictionary in store.value.dictionaries:
-        codes = codes_in(dictionary, other.value, merge.order[dictionary.place])
-        for i in range(len(codes)):
+    for dictionary, its in zip(store.dictionaries, other.dictionaries):
+        codes = codes_in(dictionary, its)
+        for i in range(0 if dictionary.type.is_key else len(codes)):
             if (<int32_t*>items_of(codes))[i] != i:
                 merge.codes[dictionary.place] = codes
                 break
     cdef bint is_alike = not merge.codes
-    for place, their_place in enumerate(merge.order):
-        ours, theirs = &store.value.fields.items[place], &other.value.fields.items[their_place]
+    for i in range(store.value.fields.size):
+        ours, theirs = &store.value.fields.items[i], &other.value.fields.items[i]
         ours.has_nulls |= theirs.has_nulls
         if ours.kind == TIME and ours.base == INT64_MIN:
             ours.base = theirs.base
-        is_alike &= place == their_place and theirs.base in (ours.base, INT64_MIN)
+        is_alike &= theirs.base in (ours.base, INT64_MIN)
     return is_alike
 
 
@@ -105,8 +99,7 @@ cdef int write_translated(Codec codec, Merge merge, const int64_t* bounds, int64
     for i in range(count + 1):
         offsets[i] = bounds[i] - bounds[0]
     decoder.take_bytes(merge.snapshot.streams.data.data + bounds[0], count, offsets + 1)
-    theirs = decoder.finish(merge.value.types)
-    columns = [theirs[place] for place in merge.order]
+    columns = decoder.finish(merge.value.types)
     for place, codes in merge.codes.items():
         (<Decoded>columns[place]).items = call_library(codes.take, (columns[place].items,))
     cdef Columns table = new_columns(columns)
@@ -144,8 +137,6 @@ cdef bint merge_rows(RowStore store, RowStore other) except -1:
     cdef bint has_merged = False
     cdef Undo undo
     merge.snapshot, merge.value = snapshot_of(other), other.value
-    places = other.value.places_by_name or {None: 0}
-    merge.order = [places[name] for name in store.value.names or [None]]
     with nogil:
         stop_buffering(&store.streams)
         pool_reserve(store.streams.pool, merge.snapshot.streams.data.size)

@@ -20,9 +20,7 @@ from cybytepool.structs cimport Bounds
 
 
 cdef Bounds bounds_of(Type type) noexcept:
-    if type.plain != INT or type.most == INT64_MAX:
-        return Bounds(INT64_MIN, INT64_MAX)
-    return Bounds(type.least, type.most)
+    return Bounds(INT64_MIN if type.most == INT64_MAX else type.least, type.most)
 
 
 cdef Map* view_of(object owner, bint writes) except NULL:

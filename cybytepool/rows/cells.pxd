@@ -2,6 +2,7 @@
 
 from libc.stdint cimport UINT64_MAX, int64_t, uint16_t, uint32_t, uint64_t, uint8_t
 
+from cybytepool.arrow.wide cimport Wide
 from cybytepool.rows.fields cimport (
     FLOAT, MAX_WIDE_SIZE, NULL_VINT, STRING, WIDE, Field, Fields, null_float,
 )
@@ -15,10 +16,6 @@ cdef enum:
 cdef struct Found:  # a cell. It ends where the next begins
     const uint8_t* start
     uint64_t code  # its vint, or a float's bits
-
-cdef struct Wide:
-    uint64_t low
-    uint64_t high
 
 
 cdef inline int refuse_row() except -1 nogil:

@@ -60,16 +60,19 @@ def shown(form: Form) -> Any:
     return form.dtype if form.declared is None else ArrowField(form.declared)
 
 
-def are_alike(ours: Fields, theirs: Fields) -> bool:
-    """Whether they hold the same, in the same bytes but for the order of a value's fields."""
+def are_alike(ours: Fields, theirs: Fields, is_exact: bool) -> bool:
+    """Whether they hold the same. Unless that must be exact, a value's fields may be in another
+    order, and it does not matter whether a key is nullable.
+    """
 
     def types(fields: Fields) -> list[Any]:
-        return [
-            (name, str(form), form.declared is None, form.is_nullable and not form.is_key)
-            for name, form in fields
+        found = [
+            (name, str(it), it.declared is None, it.is_nullable and (is_exact or not it.is_key))
+            for name, it in fields
         ]
+        return found if is_exact or ours[0][1].is_key else sorted(found)
 
-    return types(ours) == types(theirs) if ours[0][1].is_key else {*types(ours)} == {*types(theirs)}
+    return types(ours) == types(theirs)
 
 
 # As JSON. docs/files.md has the format.

@@ -37,15 +37,10 @@ def shown(item: object, quoted: bool = False) -> str:
         return f"a {type(item).__name__}"
 
 
-cdef int refuse_type(object value, str name) except -1:
-    found = "; it is missing" if is_missing(value) else ""
-    kind = type(value).__name__
-    raise TypeError(f"{name} must be an integer, not {kind} ({shown(value, True)}){found}")
-
-
 cdef inline long long as_long(object value, str name, int* overflow) except? -1:
     if type(value) is not int and not PyIndex_Check(value):
-        refuse_type(value, name)
+        found = f"{type(value).__name__} ({shown(value, True)})"
+        raise TypeError(f"{name} must be an integer, not {found}")
     return PyLong_AsLongLongAndOverflow(value, overflow)
 
 
