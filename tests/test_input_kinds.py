@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import library
+from support import library, peak_in
 
 from cybytepool import ByteStreams, InexactError, IntTable, InvertedIndex, MultiMap, TermTable
 
@@ -156,6 +156,12 @@ def test_a_decimal_far_from_its_type_is_refused_at_once(text):
     for kind in pa.decimal128(5, 2), int:
         with pytest.raises(OverflowError):
             MultiMap(int, kind).add(0, Decimal(text))
+
+
+@pytest.mark.parametrize("kind", ["i8", "i2", "u4"])
+def test_a_column_is_checked_where_it_lies(kind):
+    m, column = MultiMap(kind, int), pa.array(np.zeros(1_000_000, "i8"))
+    assert peak_in(lambda: m.remove_many(column)) < column.nbytes  # its ids take half of that
 
 
 def test_a_term_that_is_null_is_absent():

@@ -1,6 +1,7 @@
 """Arrow's types and arrays, as its C data interface describes them."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -28,6 +29,7 @@ NARROW_TIMES = (DATE32, "tts", "ttm")  # of 32 bits
 OFFSET_TYPES = {"u": "i4", "z": "i4", "U": "i8", "Z": "i8"}
 VIEWS = {"vu": "U", "vz": "Z"}  # and what each is given out as
 POLARS_ENUM = (b"_PL_ENUM_VALUES2", b"_PL_ENUM_VALUES")  # keys of metadata
+dtype_of: Any = lru_cache(np.dtype)
 
 
 class ArrowType(NamedTuple):
@@ -127,7 +129,7 @@ class Array:
         return self.children[place].window(self.offset, self.length)
 
     def view(self, buffer: int, dtype: Any, start: int, count: int) -> NDArray[Any]:
-        return array_at(self.buffers[buffer], start, count, np.dtype(dtype), self.owner)
+        return array_at(self.buffers[buffer], start, count, dtype_of(dtype), self.owner)
 
     def items(self, buffer: int, dtype: Any, extra: int = 0) -> NDArray[Any]:
         return self.view(buffer, dtype, self.offset, self.length + extra)

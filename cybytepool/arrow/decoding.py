@@ -56,7 +56,7 @@ def run_numbers(runs: Array, places: NDArray[Any] | None) -> tuple[NDArray[Any],
     start, end = np.array([runs.offset, runs.offset + runs.length], ends.dtype)
     first, last = int(ends.searchsorted(start, "right")), int(ends.searchsorted(end))
     values = values.window(first, last + 1 - first)
-    lengths = np.diff(ends[first:last], prepend=start, append=end)
+    lengths = np.diff(np.concatenate([[start], ends[first:last], [end]]))
     return np.repeat(np.arange(values.length, dtype=np.int32), lengths), values
 
 
@@ -84,7 +84,7 @@ def decode(array: Array, places: NDArray[Any] | None = None, missing: Mask | Non
         return Items(array, places, missing)
     if missing is not None:
         codes = np.where(missing, codes[missing.argmin()], codes)
-    if codes.min() < 0 or codes.max() >= entries.length:
+    if int(np.minimum.reduce(codes)) < 0 or int(np.maximum.reduce(codes)) >= entries.length:
         raise ValueError(f"a code is outside its dictionary of {entries.length} entries")
     return decode(entries, codes, missing)
 

@@ -5,7 +5,7 @@ from libc.stdint cimport uint32_t, uint8_t
 from cybytepool.runtime.arguments cimport as_utf8
 from cybytepool.runtime.arrays cimport BOOL, V16, items_of, new_array, new_bytes, new_zeros
 from cybytepool.runtime.machine cimport Span, load64, store64
-from cybytepool.runtime.pacing cimport next_index
+from cybytepool.runtime.pacing cimport Steps, in_steps, next_step
 
 import decimal
 
@@ -56,8 +56,10 @@ cdef inline bint move_point(Wide* magnitude, int64_t places) noexcept:
     return True
 
 
-cdef inline bint put(Scale self, Wide magnitude, uint64_t sign, uint8_t* out) noexcept:
-    """Return whether it is within the bounds."""
+cdef bint put(Scale self, Wide magnitude, int64_t places, uint64_t sign, uint8_t* out) noexcept:
+    """With its point moved. Return whether it is then whole, and within the bounds."""
+    if not move_point(&magnitude, places):
+        return False
     cdef Wide number = negated(magnitude, sign)
     store64(out, number.low)
     store64(out + 8, number.high)
@@ -77,20 +79,20 @@ cdef class Scale:
         """Of a type that has so many places."""
         integers = np.ascontiguousarray(integers, V16)
         cdef const uint8_t* given = <const uint8_t*>items_of(integers)
-        cdef int64_t count = len(integers), moved = self.places - places, i = -1
+        cdef int64_t count = len(integers), moved = self.places - places, i
+        cdef Steps step = in_steps(0, count, 4096)
+        cdef Wide least = self.least, most = self.most, number
+        cdef uint64_t sign
         cdef uint8_t* unfit
         cdef uint8_t* out
-        cdef uint64_t sign
-        cdef Wide number
         result = new_zeros(count, V16, &out) if moved else integers, new_array(count, BOOL, &unfit)
-        while next_index(&i, count):
-            number = Wide(load64(given + 16 * i), load64(given + 16 * i + 8))
-            if not moved:
-                unfit[i] = precedes(number, self.least) | precedes(self.most, number)
-                continue
-            sign = <int64_t>number.high >> 63
-            number = negated(number, sign)
-            unfit[i] = not (move_point(&number, moved) and put(self, number, sign, out + 16 * i))
+        while next_step(&step):
+            for i in range(step.start, step.start + step.count):
+                number = Wide(load64(given + 16 * i), load64(given + 16 * i + 8))
+                unfit[i] = precedes(number, least) | precedes(most, number)
+                if moved:
+                    sign = <int64_t>number.high >> 63
+                    unfit[i] = not put(self, negated(number, sign), moved, sign, out + 16 * i)
         return result
 
     def of_numbers(self, list numbers not None) -> tuple:
@@ -123,5 +125,5 @@ cdef class Scale:
             else:
                 return None
         result = new_bytes(16, &out)
-        if move_point(&magnitude, places + zeros):
-            return result if put(self, magnitude, -<int64_t>(text.data[0] == b"-"), out) else None
+        cdef uint64_t sign = -<int64_t>(text.data[0] == b"-")
+        return result if put(self, magnitude, places + zeros, sign, out) else None

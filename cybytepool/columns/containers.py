@@ -62,10 +62,10 @@ def opened(column: Any, name: str, ordered: bool) -> Any:
     """A list or an iterator of objects, or else something that has a len() and pieces."""
     check_is_column(column, name, ordered=ordered)
     column = contents_of(column)
-    if type(column) in (list, tuple):
-        return list(column)
     if isinstance(column, ArrowColumn) or hasattr(column, "isna"):
         return column
+    if type(column) in (list, tuple):
+        return list(column)
     if type(column) is range and max(map(abs, (column.start, column.stop, column.step))) < 2**62:
         return column
     if not (hasattr(column, "__array__") or is_buffer(column)):

@@ -36,8 +36,8 @@ def _bools(items: Array, form: Form) -> Fitted:
 
 def _integers(items: Array, form: Form) -> Fitted:
     (least, most), (lowest, highest) = form.bounds, limits_of(items.dtype)
-    are_high_enough = least <= lowest or int(items[items.argmin()]) >= least
-    if are_high_enough and (most >= highest or int(items[items.argmax()]) <= most):
+    are_high_enough = least <= lowest or int(np.minimum.reduce(items)) >= least
+    if are_high_enough and (most >= highest or int(np.maximum.reduce(items)) <= most):
         return items, None
     least, most = max(least, lowest), min(most, highest)
     unfit = (items < items.dtype.type(least)) | (items > items.dtype.type(most))

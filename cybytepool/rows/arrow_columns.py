@@ -67,7 +67,7 @@ def _decimals(items: NDArray[Any], width: int) -> NDArray[Any]:
 def _plain(column: Any, type: ArrowType, form: Form) -> Array:
     if type.format == arrays.NULL:
         return array_of(type, len(column), [])
-    type = type._replace(format=arrays.VIEWS.get(type.format, type.format))
+    type = type._replace(format=arrays.VIEWS[type.format]) if type.format in arrays.VIEWS else type
     if column.offsets is not None:
         buffers = _strings(column, type.format)
     elif form.kind == kinds.DECIMALS:
