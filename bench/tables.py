@@ -10,7 +10,7 @@ import numpy as np
 from bench.engines import ENGINES, Way
 from bench.maps import batches, keyed
 from bench.measure import US, Figure, Settings, check, resident_growth, time_runs
-from bench.workloads import BATCH, Array
+from bench.workloads import Array
 from cybytepool import MultiMap
 
 FOUR, SIX, PAIRS = "four fields", "six fields", "keys of two integers"
@@ -100,7 +100,6 @@ def write_events(path: Path, count: int) -> None:
 
 def through_parquet(settings: Settings, contender: str, engine: str = "") -> Iterator[Figure]:
     import polars as pl
-    import pyarrow as pa
     import pyarrow.parquet as pq
 
     source, target = settings.folder / "events.parquet", settings.folder / "users.parquet"
@@ -112,8 +111,7 @@ def through_parquet(settings: Settings, contender: str, engine: str = "") -> Ite
 
     def ours() -> None:
         file = pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 16)
-        multimap = filled(file.schema_arrow, file.iter_batches(BATCH, use_threads=False))
-        reader = pa.RecordBatchReader.from_stream(multimap)
+        reader = MultiMap.from_table(file, "key").to_arrow()
         with pq.ParquetWriter(target, reader.schema) as writer:
             for batch in reader:
                 writer.write_batch(batch)

@@ -35,6 +35,8 @@ FIRST_READS = {
     "new_streams": "new_streams.read(0)",
     "new_map": "new_map.get(keys[0])",
     "new_rows": "new_rows.get(paths[0], last=1)",
+    "new_visits": "new_visits.get(keys[0], last=1)",
+    "MultiMap.from_table": "result.get(keys[0], last=1)",
     "new_index": "new_index.postings(words[0])",
 }
 

@@ -38,6 +38,7 @@ from cybytepool import (
 
 MOST_SOUGHT = 20_000
 FIELDS = {"status": "int16", "seconds": "float64", "agent": str}
+LISTED = [(name, "list") for name in FIELDS]
 
 
 def grouped(keys: Iterable[Any], values: Iterable[Any]) -> defaultdict[Any, list[Any]]:
@@ -103,6 +104,12 @@ def rows_in(rows: MultiMap) -> dict[str, list[tuple[Any, ...]]]:
     }
 
 
+def lists_in(grouped: Any) -> list[tuple[Any, ...]]:
+    import pyarrow as pa
+
+    return sorted(zip(*pa.table(grouped).to_pydict().values(), strict=True))
+
+
 def in_tens(items: Any) -> list[Any]:
     return [items[start : start + 10] for start in range(0, len(items), 10)]
 
@@ -133,11 +140,12 @@ class Inputs:
             undump,
             read_all,
             rows_in,
+            lists_in,
             array,
         )
         modules = copy, io, itertools, operator, pickle, re, sys
         self._modules = {each.__name__: each for each in (*helpers, *modules, defaultdict)}
-        self._modules |= {"np": np, "FIELDS": FIELDS, **vars(cybytepool)}
+        self._modules |= {"np": np, "FIELDS": FIELDS, "LISTED": LISTED, **vars(cybytepool)}
 
     def _sample(self, items: list[Any]) -> list[Any]:
         return [items[i] for i in self._random.integers(len(items), size=MOST_SOUGHT)][: self._size]
@@ -194,6 +202,7 @@ class Inputs:
             }
         )
 
+    visits = cached_property(lambda it: it.pyarrow.table({"key": it.key_array, **it.table}))
     ids = cached_property(lambda it: it.id_array.tolist())
     keys = cached_property(lambda it: it.key_array.tolist())
     values = cached_property(lambda it: it.value_array.tolist())
@@ -375,6 +384,7 @@ class Inputs:
     new_integers = property(lambda it: IntTable())
     new_map = property(lambda it: MultiMap(int, int))
     new_rows = property(lambda it: MultiMap(str, FIELDS))
+    new_visits = property(lambda it: MultiMap(it.visits.schema.field("key"), it.visits.schema))
     new_index = property(lambda it: InvertedIndex())
     new_file = property(lambda it: io.BytesIO())
     new_bytearray = property(lambda it: bytearray())

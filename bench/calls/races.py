@@ -267,6 +267,18 @@ MAP = [
     ),
     Race("new_rows.add_many(paths, rows)", "append(new_lists, paths, rows)", "", ROWS_ADDED),
     Race("new_rows.add_many(paths, table)", "append(new_lists, paths, rows)", "", ROWS_ADDED),
+    Race(
+        "new_visits.add_many(visits)",
+        "visits.group_by('key', use_threads=False).aggregate(LISTED)",
+        "",
+        "lists_in(new_visits), lists_in(theirs)",
+    ),
+    Race(
+        "MultiMap.from_table(visits, 'key')",
+        "visits.group_by('key', use_threads=False).aggregate(LISTED)",
+        "",
+        "lists_in(ours), lists_in(theirs)",
+    ),
     Race("key in map_", "key in lists", KEYS),
     Race("map_[key]", "lists[key]", KEYS),
     Race("map_[key]", "np.array(lists[key])", KEYS),
@@ -324,7 +336,19 @@ MAP = [
     Race(
         "own_map.trim(3)", "[it.__delitem__(slice(-3)) for it in own_lists.values()]", "", CHANGED
     ),
+    Race(
+        "own_map.trim(first=3)",
+        "[it.__delitem__(slice(3, None)) for it in own_lists.values()]",
+        "",
+        CHANGED,
+    ),
     Race("own_map.sort()", "[it.sort() for it in own_lists.values()]", "", CHANGED),
+    Race(
+        "own_map.sort(descending=True)",
+        "[it.sort(reverse=True) for it in own_lists.values()]",
+        "",
+        CHANGED,
+    ),
     Race(
         "own_rows.sort('seconds')",
         "[it.sort(key=operator.itemgetter(1)) for it in own_row_lists.values()]",
