@@ -23,6 +23,7 @@ SECONDS: dict[str, Fraction | int] = {"W": 7 * 86_400, "D": 86_400, "h": 3600, "
 SECONDS |= {f"{prefix}s": Fraction(1, 1000 ** (1 + at)) for at, prefix in enumerate("munpfa")}
 MONTHS = {"Y": 12, "M": 1}
 DAYS, WHOLE_MONTHS = np.dtype("M8[D]"), np.dtype("M8[M]")
+PART = 1 << 16  # items at a time, since argmin copies those that are read-only
 
 
 def _as_they_are(items: Array, form: Form) -> Fitted:
@@ -36,8 +37,10 @@ def _bools(items: Array, form: Form) -> Fitted:
 
 def _integers(items: Array, form: Form) -> Fitted:
     (least, most), (lowest, highest) = form.bounds, limits_of(items.dtype)
-    are_high_enough = least <= lowest or int(np.minimum.reduce(items)) >= least
-    if are_high_enough and (most >= highest or int(np.maximum.reduce(items)) <= most):
+    parts = (items[at : at + PART] for at in range(0, len(items), PART))
+    if (least <= lowest and highest <= most) or all(
+        least <= int(part[part.argmin()]) and int(part[part.argmax()]) <= most for part in parts
+    ):
         return items, None
     least, most = max(least, lowest), min(most, highest)
     unfit = (items < items.dtype.type(least)) | (items > items.dtype.type(most))
