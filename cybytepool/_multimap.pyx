@@ -22,6 +22,7 @@ from cybytepool.multimap.store cimport RowStore
 from cybytepool.pool.shared cimport must_retry
 from cybytepool.rows.codec cimport Codec, Columns
 from cybytepool.rows.decoded cimport blanks_for, with_masks
+from cybytepool.rows.dictionary cimport Dictionary
 from cybytepool.rows.ordering cimport new_sorter
 from cybytepool.runtime.arguments cimport as_size
 from cybytepool.runtime.arrays cimport items_of
@@ -96,10 +97,10 @@ cdef class MultiMap(Structure):
     def __contains__(self, key: object) -> bool:
         cdef RowStore store = <RowStore>self._store
         cdef Item item
-        if (key := find_key(store.key, key, &item)) is None:
+        if (_owner := find_key(store.key, key, &item)) is None:
             return False
         if item.is_null:
-            return read_or_remove(self, None, wanted=None, removes=False) is not None
+            return read_or_remove(self, key, wanted=None, removes=False) is not None
         return id_of(store, item.cell, False) >= 0
 
     def __iter__(self) -> Iterator[object]:
@@ -416,6 +417,7 @@ cdef MultiMap converted(MultiMap other, RowStore like):
     cdef MultiMap made = MultiMap(types_of(like.key), types_of(like.value))
     cdef RowStore source = other._store
     cdef Codec ours, theirs
+    cdef Dictionary each
     for ours, theirs in (like.key, source.key), (like.value, source.value):
         if not set(ours.names or [None]) <= set(theirs.names or [None]):
             raise TypeError(
@@ -423,7 +425,8 @@ cdef MultiMap converted(MultiMap other, RowStore like):
                 f"into one with {ours.names or []}"
             )
     new_reader = partial(BatchReader, (<MultiMap>copying.copy(other))._store, None, EVERYTHING, 1)
-    for batch in arrow_stream.rows_of(new_reader, source.key.forms(), source.value.forms()):
+    loose = [each.type.form for each in source.dictionaries if each.ranks is each.fixed is None]
+    for batch in arrow_stream.rows_of(new_reader, source.key.forms(), source.value.forms(), loose):
         add_batch(made._store, batch, Progress())
     return made
 

@@ -204,6 +204,24 @@ def test_an_order_that_conflicts_or_leaves_a_place_unknown_is_refused(order, mes
     add_in_order(m, order, how)
 
 
+def test_a_column_of_nulls_gives_its_order_too():
+    pa, m = library("pyarrow"), MultiMap(int, category("int32", True))
+    m.add_many([0], pa.DictionaryArray.from_arrays(pa.nulls(1, "i4"), [*"lh"], ordered=True))
+    m.add_many([0, 0], ["h", "l"])
+    m.sort()
+    assert m[0].tolist() == ["l", "h", None]
+
+
+@pytest.mark.parametrize("key", [int, "i4"])
+def test_a_map_that_was_given_no_order_gives_none_to_a_merge(key):
+    m, other = MultiMap(int, category("int32", True)), MultiMap(key, category("int32", True))
+    m.add_many([0], ordered("lh", "l"))
+    other.add_many([0, 0], ["h", "l"])
+    m.merge(other)
+    m.sort()
+    assert m[0].tolist() == ["l", "l", "h"]
+
+
 def test_a_long_order_is_read_whole_only_if_it_must_be(native):
     m, names = MultiMap(int, category("int32", True)), NAMES[:60_000]
     whole = ordered(names, names[:9])

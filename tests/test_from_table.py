@@ -61,6 +61,13 @@ def test_any_table_is_added_by_its_names(source):
     assert pa.table(m).to_pydict() == BY_K
 
 
+@pytest.mark.parametrize("source", ["Parquet file", "dataset", "filtered dataset"])
+def test_only_the_columns_that_are_wanted_are_read(source):
+    with pytest.raises(TypeError, match="missing") as stopped:
+        MultiMap({"k": str}, {"n": int}).add_many(SOURCES[source]())
+    assert pa.table(stopped.value.unwritten).to_pydict() == TABLE.select(["k", "n"]).to_pydict()
+
+
 def test_a_partitions_name_is_a_column():
     m = MultiMap.from_table(dataset(["k"]), "k")
     assert {key: rows["n"].tolist() for key, rows in m.items()} == {
@@ -155,7 +162,7 @@ def from_polars():
         "data": [b"x", b"", None],
         "kind": pl.Series([None, "p", "q"], dtype=pl.Categorical),
         "size": pl.Series(["L", None, "S"], dtype=pl.Enum(["S", "L"])),
-        "price": [Decimal("1.5"), None, None],
+        "price": pl.Series([Decimal("1.5"), None, None], dtype=pl.Decimal(20, 1)),
         "on": [None, dt.date(2030, 1, 2), None],
     })  # fmt: skip
     return frame
@@ -165,6 +172,9 @@ def from_polars():
 def test_a_map_typed_from_polars_goes_to_pandas_parquet_duckdb_and_back(by, monkeypatch):
     monkeypatch.setattr(arrow_stream, "BATCH_KEYS", 2)
     pl, parquet, frame = library("polars"), library("pyarrow.parquet"), from_polars()
+    if by != "k":  # Older ones misread dictionaries that differ, and refuse unsigned codes.
+        pytest.importorskip("polars", minversion="1.33")
+        pytest.importorskip("pyarrow", minversion="23")
     m = MultiMap.from_table(frame, by)
     expected = frame.group_by(by, maintain_order=True).agg(pl.all())
     rows = expected.to_dicts()

@@ -68,6 +68,8 @@ def test_nan_is_a_null_in_whatever_is_pandas():
         made, given = MultiMap(expected.key_type, expected.value_type), frame.astype(kind)
         made.add_many(given)
         assert (made == expected, made.counts(given["k"]).tolist()) == (True, [1, 1]), kind
+    pairs = MultiMap.from_table(frame.assign(v=0), ["k", "x"])
+    assert pairs.counts(frame.set_index(["k", "x"]).index).tolist() == [1, 1]
     for rows in (row for _, row in frame.iterrows()), frame.itertuples():
         made = MultiMap(expected.key_type, expected.value_type)
         made.add_many([None, 1], rows)
@@ -75,6 +77,8 @@ def test_nan_is_a_null_in_whatever_is_pandas():
     never_null = MultiMap(int, pa.field("x", pa.float64(), False))
     never_null.add_many([0, 0], frame["x"])
     assert str(never_null[0].tolist()) == "[0.5, nan]"
+    with pytest.raises(TypeError, match=r"\[1\] is missing"):
+        never_null.add_many([0, 0], frame["x"].astype("Float64"))
 
 
 def test_a_time_with_no_zone_is_never_taken_for_one_that_has():
@@ -181,6 +185,21 @@ def test_a_refusal_names_the_null_type():
 def test_a_time_too_fine_for_its_type_is_an_inexact_error():
     with pytest.raises(InexactError, match=r"which datetime64\[s\] cannot hold exactly"):
         MultiMap(int, "M8[s]").add(0, NINE.replace(microsecond=1))
+
+
+def test_the_longest_durations_are_stored_exactly_or_are_absent():
+    m, long = MultiMap("m8[s]", int), dt.timedelta(days=999_999_999)
+    m.add(long, 1)
+    with pytest.raises(InexactError):
+        m.add(dt.timedelta.max, 1)
+    assert m.counts([long, dt.timedelta.max]).tolist() == [1, 0]
+    assert (dt.timedelta.max in m, dt.timedelta.max in MultiMap(int, int)) == (False, False)
+
+
+def test_booleans_of_eight_bits_are_booleans():
+    m, column = MultiMap(int, bool), pa.array([1, 0], pa.int8()).cast(pa.bool8())
+    m.add_many([0, 0], column)
+    assert m[0].tolist() == [True, False]
 
 
 def test_the_stream_is_preferred_where_both_capsules_are_offered():

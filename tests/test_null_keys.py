@@ -27,6 +27,14 @@ def test_a_null_is_not_the_key_that_it_is_stored_as(format, blank, is_first):
         assert (None in each, len(each)) == (False, 0)
 
 
+def test_a_null_is_found_in_a_key_of_one_named_field():
+    m = MultiMap({"k": arrow_field("l")}, int)
+    m.add((0,), 1)
+    assert (None,) not in m
+    m.add((None,), 2)
+    assert ((None,) in m, None in m) == (True, False)
+
+
 def test_keys_come_out_masked_only_if_one_is_null():
     m = MultiMap({"a": arrow_field("l"), "b": arrow_field("l")}, int)
     m.add_many([(1, None), (1, 2), (1, 2)], [0, 0, 0])

@@ -11,7 +11,6 @@ from cybytepool.arrow import kinds
 from cybytepool.runtime.arrays import address_of, array_at
 
 Mask: TypeAlias = NDArray[np.bool_]
-Extension: TypeAlias = tuple[bytes, bytes]  # its name and its metadata
 
 ORDERED, NULLABLE = 1, 2  # flags
 NULL, BOOL, DATE32, DATE64, STRUCT, RUN_ENDS = "n", "b", "tdD", "tdm", "+s", "+r"
@@ -55,13 +54,13 @@ class ArrowType(NamedTuple):
         return precision, scale, bits // 8
 
     @property
-    def extension(self) -> Extension | None:
-        """Its own, or that of the values behind its dictionary or its runs."""
+    def extension(self) -> str | None:
+        """Its name and metadata, or those of the values behind its dictionary or its runs."""
         metadata = dict(self.metadata)
         if name := metadata.get(b"ARROW:extension:name"):
-            return name, metadata.get(b"ARROW:extension:metadata", b"")
+            return repr(name + metadata.get(b"ARROW:extension:metadata", b""))[2:-1]
         inner = self.children[1] if self.format == RUN_ENDS else self.dictionary
-        return inner and inner.extension
+        return None if inner is None else inner.extension
 
     @property
     def enum(self) -> list[str] | None:

@@ -17,9 +17,9 @@ import struct
 
 import numpy as np
 
-from cybytepool.arrow.arrays import Array, NULL as NULL_FORMAT, ArrowType
+from cybytepool.arrow.arrays import Array, NULL as NULL_FORMAT, ORDERED, ArrowType
 
-
+cdef tuple OLD_POLARS_ENUM = (b"POLARS.CATEGORICAL_TYPE", b"ENUM")  # is not marked as ordered
 cdef object ADDRESS = np.dtype(np.uintp)
 cdef const char* SCHEMA_NAME = "arrow_schema"
 cdef const char* STREAM_NAME = "arrow_array_stream"
@@ -45,13 +45,14 @@ cdef bytes export_metadata(tuple pairs):
 
 
 cdef object import_type(const ArrowSchema* schema):
+    cdef tuple metadata = import_metadata(schema.metadata) if schema.metadata else ()
     return ArrowType(
         schema.format.decode(),
         tuple([import_type(schema.children[i]) for i in range(schema.n_children)]),
         import_type(schema.dictionary) if schema.dictionary else None,
         schema.name.decode("utf-8", "replace") if schema.name else "",
-        schema.flags,
-        import_metadata(schema.metadata) if schema.metadata else (),
+        schema.flags | ORDERED if OLD_POLARS_ENUM in metadata else schema.flags,
+        metadata,
     )
 
 

@@ -72,9 +72,9 @@ def decode(array: Array, places: NDArray[Any] | None = None, missing: Mask | Non
         or size == 0
         or (missing is not None and missing[missing.argmin()])
     ):
-        return Items(
-            array_of(ArrowType(NULL), size, [None]), None, np.ones(size, bool) if size else None
-        )
+        nothing = array_of(ArrowType(NULL), size, [None])
+        nothing.dictionary = array.dictionary  # which may have an order
+        return Items(nothing, None, np.ones(size, bool) if size else None)
     if array.dictionary is not None:
         codes, entries = array.items(1, array.type.dtype), array.dictionary
         codes = codes if places is None else codes[places]

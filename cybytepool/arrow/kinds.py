@@ -4,7 +4,7 @@ from functools import lru_cache
 
 NULLS, BOOLS, INTEGERS, FLOATS, DECIMALS = "nulls", "booleans", "integers", "floats", "decimals"
 NAIVE, ZONED, NUMPY_TIMES = "times with no zone", "times with a zone", "datetime64"
-DURATIONS, TIMES_OF_DAY = "durations", "times of day"
+DURATIONS, TOO_LONG, TIMES_OF_DAY = "durations", "durations of over 64 bits", "times of day"
 TEXT, BINARY, LISTS, OBJECTS = "strings", "binary data", "lists", "objects"
 
 OF_NUMPY = {"b": BOOLS, "i": INTEGERS, "u": INTEGERS, "f": FLOATS, "M": NUMPY_TIMES, "m": DURATIONS}

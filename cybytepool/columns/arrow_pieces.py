@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 
 from cybytepool.arrow import arrays, decoding, kinds
-from cybytepool.arrow.arrays import Array, Extension
+from cybytepool.arrow.arrays import Array
 from cybytepool.arrow.decoding import Items
 from cybytepool.columns import chunk, pieces
 from cybytepool.columns.chunk import Chunk
@@ -15,7 +15,7 @@ from cybytepool.columns.pieces import Piece
 Dictionaries: TypeAlias = dict[object, Chunk]
 
 
-def piece_of(items: Items, dictionaries: Dictionaries, extension: Extension | None = None) -> Piece:
+def piece_of(items: Items, dictionaries: Dictionaries, extension: str | None = None) -> Piece:
     type = items.array.type
     kind = type.kind
     found: object

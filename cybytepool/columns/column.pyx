@@ -49,12 +49,13 @@ cdef class Column:
 cdef Column read_column(Type field, object contents, int64_t size, Py_ssize_t place=-1):
     cdef Column column = Column.__new__(Column)
     column.source, column.size = contents, size
+    cdef bint is_array = type(contents) is cnp.ndarray
     if type(contents) is list:
         read_objects(column, field, contents, place)
-    elif type(contents) is cnp.ndarray and needs_no_rule(field, contents):
+    elif is_array and needs_no_rule(field, contents):
         column.owners = borrow_integers(contents, &column.input.numbers)
         check_size(column, column.input.numbers.size)
-    elif column.size <= FEW and field.plain == INT and is_of_integers(contents):
+    elif is_array and size <= FEW and field.plain == INT and cnp.PyArray_ISINTEGER(contents):
         read_objects(column, field, contents.tolist(), -1)
     else:
         read_pieces(column, field, pieces_of(contents))
@@ -70,14 +71,10 @@ cdef int check_size(Column column, int64_t size) except -1:
         raise ValueError("another thread changed the batch while it was being read")
 
 
-cdef inline bint is_of_integers(object array) noexcept:
-    return type(array) is cnp.ndarray and cnp.PyArray_ISINTEGER(array)
-
-
 cdef bint needs_no_rule(Type field, object array) except -1:
     if array.dtype is field.dtype and field.letter != b"b":
         return field.plain & (INT | DOUBLE | SINGLE) != 0
-    return is_of_integers(array) and field.form.kind in ANY_INTEGERS
+    return cnp.PyArray_ISINTEGER(array) and field.form.kind in ANY_INTEGERS
 
 
 # Objects

@@ -17,7 +17,7 @@ from cybytepool.columns.pieces import Array, Piece, either
 from cybytepool.runtime.arguments import is_buffer, shown
 
 
-def check_is_column(column: Any, name: str, *, ordered: bool = False) -> None:
+def check_is_column(column: Any, name: str, ordered: bool = False) -> None:
     """Refuse what cannot be iterated, or would give its characters or columns and not items."""
     kind = type(column)
     if isinstance(column, ArrowColumn):
@@ -60,7 +60,7 @@ def contents_of(column: Any) -> Any:
 
 def opened(column: Any, name: str, ordered: bool) -> Any:
     """A list or an iterator of objects, or else something that has a len() and pieces."""
-    check_is_column(column, name, ordered=ordered)
+    check_is_column(column, name, ordered)
     column = contents_of(column)
     if isinstance(column, ArrowColumn) or hasattr(column, "isna"):
         return column
@@ -114,7 +114,8 @@ def _pandas(column: Any) -> Piece:
     if extension := period_extension(dtype.type, column):
         return Piece(kinds.INTEGERS, size, column.asi8, either(column.isna()), extension)
     plain_type = getattr(dtype, "numpy_dtype", None)  # or older versions give objects
-    if dtype.kind not in "biu" or (missing := either(column.isna())) is None:
+    has_mask = dtype.kind in "biu" or (dtype.kind == "f" and not isinstance(dtype.na_value, float))
+    if not has_mask or (missing := either(column.isna())) is None:
         return piece_of_array(np.asarray(column, plain_type))
     filled = np.asarray(column.fillna(dtype.type(0)), plain_type)  # or it would turn to floats
     return piece_of_array(filled)._replace(missing=missing)
@@ -153,9 +154,11 @@ def orders_in(column: Any, is_long: Callable[[int], bool]) -> Iterator[Any]:
     elif isinstance(column, ArrowColumn) and column.type.flags & ORDERED:
         seen = set()
         for array, places, _ in column.chunks:
+            if places is None:  # as all are null
+                array, places = array.dictionary or array, np.zeros(0, int)
             key = array.offset, array.length, array.buffers[:3].tobytes()
-            if places is not None and is_long(array.length):
+            if is_long(array.length):
                 yield OneChunk(column.type, decode(array, np.unique(places)))
-            elif places is not None and key not in seen:
+            elif key not in seen:
                 seen.add(key)
                 yield OneChunk(column.type, decode(array))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cybytepool.arrow import arrays, decoding, kinds
-from cybytepool.arrow.arrays import ArrowType, Extension
+from cybytepool.arrow.arrays import ArrowType
 from cybytepool.arrow.wide import Scale
 from cybytepool.runtime.arguments import shown
 
@@ -42,8 +42,8 @@ class Form:
         return int(np.array(None).astype(self.dtype).view(f"u{self.dtype.itemsize}"))
 
     @cached_property
-    def extension(self) -> Extension | None:
-        return self.declared and self.declared.extension
+    def extension(self) -> str | None:
+        return None if self.declared is None else self.declared.extension
 
     @cached_property
     def scale(self) -> Scale:
@@ -136,4 +136,4 @@ def _arrow_form(type: ArrowType, name: str) -> Form:
         return Form(kind, bytes, (1 - 10**digits, 10**digits - 1), 16, scale)
     if format.startswith("+"):
         raise TypeError(f"{name} is of a nested type ({kind}): flatten it, or leave it out")
-    raise TypeError(f"{name} is of a type that cannot be stored ({kind}): cast it, or leave it out")
+    raise TypeError(f"{name} cannot be stored ({kind}, as {format!r}): cast it, or leave it out")

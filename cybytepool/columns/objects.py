@@ -1,7 +1,6 @@
 """Python objects that have no short cut, as pieces of a column: one for each kind among them."""
 
 import contextlib
-import json
 import operator
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,20 +12,20 @@ from uuid import UUID
 import numpy as np
 
 from cybytepool.arrow import kinds
-from cybytepool.arrow.arrays import Extension
 from cybytepool.arrow.capsules import type_of
 from cybytepool.columns import chunk
 from cybytepool.columns.pieces import Array, Piece
-from cybytepool.runtime.arguments import is_buffer, is_missing
+from cybytepool.runtime.arguments import is_buffer
 
+MISSING = "NoneType", "MaskedConstant", "NAType"
 TIMES = np.datetime64, np.timedelta64, datetime  # pandas' NaT is of the last
 
 
-def period_extension(kind: type, periods: Any) -> Extension | None:
+def period_extension(kind: type, periods: Any) -> str | None:
     """The Arrow type that pandas gives one Period, or an array of them."""
     if kind.__name__ != "Period" or not hasattr(periods, "freqstr"):
         return None
-    return b"pandas.period", json.dumps({"freq": periods.freqstr}).encode()
+    return f'pandas.period{{"freq": "{periods.freqstr}"}}'
 
 
 def unwrap(item: Any) -> Any:
@@ -37,16 +36,13 @@ def unwrap(item: Any) -> Any:
         return item
     if hasattr(getattr(item, "type", None), "storage_type") and item.is_valid:
         item = item.value  # as in a column, an extension's value is what it stores
-    if (
-        type(item).__name__ == "Time64Scalar"
-        and item.type.unit == "ns"
-        and (item.value or 0) % 1000
-    ):
+    is_clock = type(item).__name__ == "Time64Scalar"
+    if is_clock and item.type.unit == "ns" and (item.value or 0) % 1000:
         return np.timedelta64(item.value, "ns")  # which a time cannot hold
     return item.as_py()
 
 
-def plain(item: Any) -> tuple[Any, Extension | None]:
+def plain(item: Any) -> tuple[Any, str | None]:
     """The None, int or bytes that it stands for, if it does; and the extension that it is of."""
     if isinstance(item, UUID):
         return item.bytes, None
@@ -56,7 +52,7 @@ def plain(item: Any) -> tuple[Any, Extension | None]:
     if hasattr(getattr(declared, "value_type", declared), "storage_type"):
         extension = type_of(declared).extension
     item = unwrap(item)
-    if is_missing(item) or (isinstance(item, TIMES) and item != item):
+    if type(item).__name__ in MISSING or (isinstance(item, TIMES) and item != item):
         return None, None
     if hasattr(type(item), "__index__") and not isinstance(item, bool | np.bool_):
         with contextlib.suppress(TypeError):  # every array has the method
@@ -89,10 +85,10 @@ def _kind_and_value(item: Any) -> tuple[str, Any]:
     if isinstance(item, timedelta) and exact is not None:
         return kinds.DURATIONS, exact
     if isinstance(item, timedelta):
-        count = item // timedelta(microseconds=1)
-        if abs(count) >= 2**63:
-            raise OverflowError(f"{item} is too long a duration")
-        return kinds.DURATIONS, np.timedelta64(count, "us")
+        unit = "us" if item.microseconds % 1000 else "ms"
+        if abs(count := item // timedelta(microseconds=1 if unit == "us" else 1000)) >= 2**63:
+            return kinds.TOO_LONG, np.int64(0)
+        return kinds.DURATIONS, np.array(count, f"m8[{unit}]")[()]
     if isinstance(item, datetime) and (offset := item.utcoffset()) is not None:
         in_utc = np.datetime64(item.replace(tzinfo=None)) - np.timedelta64(offset)
         return kinds.ZONED, in_utc if exact is None else exact

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from cybytepool.arrow.arrays import Extension, Mask
+from cybytepool.arrow.arrays import Mask
 
 Array: TypeAlias = NDArray[Any]
 
@@ -18,7 +18,7 @@ class Piece(NamedTuple):
     # An array, a Chunk of strings, a list of objects, or decimals' integers and their places.
     items: Any = None
     missing: Mask | None = None
-    extension: Extension | None = None
+    extension: str | None = None
 
 
 def either(*masks: Mask | None) -> Mask | None:

@@ -156,7 +156,7 @@ TAKES: dict[str, dict[str, Rule]] = {
     kinds.NUMPY_TIMES: _INSTANTS,
     kinds.NAIVE: _INSTANTS,
     kinds.ZONED: {kinds.ZONED: times, kinds.NUMPY_TIMES: times},  # as they come out: in UTC
-    kinds.DURATIONS: {kinds.DURATIONS: times},
+    kinds.DURATIONS: {kinds.DURATIONS: times, kinds.TOO_LONG: lambda zeros, _: (zeros, zeros == 0)},
     kinds.TIMES_OF_DAY: {kinds.TIMES_OF_DAY: times, kinds.DURATIONS: times},
     kinds.TEXT: {kinds.TEXT: _strings},
     kinds.BINARY: {kinds.BINARY: _strings},
@@ -168,8 +168,7 @@ TAKES: dict[str, dict[str, Rule]] = {
 
 
 def rule_for(form: Form, piece: Piece) -> Rule | None:
-    """A number of an extension type means something else in any other. A string is itself."""
-    is_bare_string = form.extension is None and piece.kind in (kinds.TEXT, kinds.BINARY)
-    if piece.extension in (None, form.extension) or is_bare_string:
-        return TAKES[form.kind].get(piece.kind)
-    return None
+    """A number of an extension type means something else in any other."""
+    is_itself = piece.kind in (kinds.TEXT, kinds.BINARY) or piece.extension == "arrow.bool8"
+    is_alike = piece.extension in (None, form.extension) or (is_itself and form.extension is None)
+    return TAKES[form.kind].get(piece.kind) if is_alike else None

@@ -14,8 +14,11 @@ from cybytepool.columns.containers import contents_of
 from cybytepool.columns.objects import unwrap
 from cybytepool.runtime.arguments import shown
 
+HINT = "as pyarrow.table(), pyarrow.dataset.dataset() and duckdb.sql() make"
+SLOWLY = {"batch_readahead": 1, "fragment_readahead": 1, "use_threads": False}
 
-def _readable(table: Any, name: str) -> Any:
+
+def _readable(table: Any, name: str, names: list[str] | None = None) -> Any:
     """pyarrow's files and datasets have no capsules. A pandas index that has a name is a column."""
     kind = type(table)
     if hasattr(kind, "__dask_graph__"):
@@ -25,35 +28,38 @@ def _readable(table: Any, name: str) -> Any:
     if hasattr(kind, "itertuples"):
         named = [each for each in table.index.names if each is not None and each not in table]
         return table.reset_index(named) if named else table
-    if kind.__name__ == "ParquetFile" and hasattr(table, "schema_arrow"):
-        schema, batches = table.schema_arrow, table.iter_batches()
-    elif hasattr(kind, "get_fragments"):
-        schema, batches = table.schema, _batches_of(table)
-    else:
+    is_file = kind.__name__ == "ParquetFile" and hasattr(table, "schema_arrow")
+    if not (is_file or hasattr(kind, "get_fragments")):
         return table.to_reader() if hasattr(kind, "projected_schema") else table
-    return sys.modules["pyarrow"].RecordBatchReader.from_batches(schema, batches)
+    pa, whole = sys.modules["pyarrow"], table.schema_arrow if is_file else table.schema
+    names = list(dict.fromkeys(names or whole.names))
+    schema = pa.schema([whole[place] for place in places_of(names, whole.names, name)])
+    batches = table.iter_batches(columns=names) if is_file else _batches_of(table, names)
+    return pa.RecordBatchReader.from_batches(schema, batches)
 
 
-def _batches_of(dataset: Any) -> Iterator[Any]:
+def _batches_of(dataset: Any, names: list[str]) -> Iterator[Any]:
     """A row group at a time, as a scanner would read far ahead of us."""
     try:
         files = dataset.get_fragments()
     except ValueError:  # it has a filter, which only a scanner can apply
-        yield from dataset.to_batches()
+        yield from dataset.to_batches(names, **SLOWLY)
         return
     for file in files:
         for part in file.split_by_row_group() if hasattr(file, "row_groups") else [file]:
-            yield from part.to_batches(dataset.schema)
+            yield from part.to_batches(dataset.schema, names)
 
 
 def stream_by(table: Any, by: Any) -> tuple[Any, Any, ArrowTable]:
     """The types of the key and of the value, and the table with the key's columns first."""
     table = _readable(table, "table")
-    if hasattr(type(table), "itertuples"):  # or any other index would be a column too
-        table = table.reset_index(drop=True)
+    if hasattr(type(table), "itertuples"):  # whose own stream has any index as a column
+        import pyarrow
+
+        table = pyarrow.Table.from_pandas(table, preserve_index=False)
     polars_series.refuse_objects(table)
     if not has_capsules(table) or (source := Producer(table)).type.format != STRUCT:
-        raise TypeError(f"table must be a table with an Arrow stream, not {shown(table, True)}")
+        raise TypeError(f"table must be a table with an Arrow stream, {HINT}: {shown(table, True)}")
     names = [by] if isinstance(by, str) else by
     if not isinstance(names, list | tuple) or not all(isinstance(each, str) for each in names):
         raise TypeError(f"by must be a name or a list of names, not {shown(by, True)}")
@@ -73,8 +79,10 @@ def columns_in(table: Any, names: list[str], name: str) -> list[Any] | None:
         return [table[each] for each in names]
     if isinstance(table, ArrowTable):
         return [ArrowColumn(table.source, table, number) for number in range(len(names))]
-    table = _readable(table, name)
+    table = _readable(table, name, names)
     kind = type(table)
+    if kind.__name__ == "MultiIndex" and table.nlevels == len(names):
+        return [table.get_level_values(level) for level in range(len(names))]
     if hasattr(kind, "num_columns") and table.num_columns > 2 * len(names):  # pyarrow's
         table = table.select(places_of(list(dict.fromkeys(names)), table.column_names, name))
     if polars_series.is_one(table) and hasattr(table.dtype, "fields"):

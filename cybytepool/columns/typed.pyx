@@ -38,7 +38,7 @@ cdef frozenset SCALAR_CLASSES = frozenset([bool, bytes, float, int, str, *np.sct
 # Every object of these classes that fits a type has a short cut.
 cdef frozenset SETTLED = frozenset([bool, bytes, float, int, str, type(None)])
 cdef tuple BUFFERS = (bytes, bytearray, memoryview)
-cdef type integer = np.integer, bool_ = np.bool_, floating = np.floating, float32 = np.float32
+cdef type integer = np.integer, bool_ = np.bool_, floating = np.floating
 cdef type Decimal = decimal.Decimal
 cdef type date = dt.date, datetime = dt.datetime, time = dt.time, timedelta = dt.timedelta
 cdef type datetime64 = np.datetime64, timedelta64 = np.timedelta64
@@ -161,13 +161,14 @@ cdef inline bint is_integer(object given) noexcept:
 
 
 cdef bint take_integer(Type field, object given, uint64_t* bits) except -1:
+    cdef double exact = 2.0**53 if isinstance(given, float) else 2.0**11  # as even a float16 is
     cdef int overflow
     if type(given) is bool or type(given) is bool_:
         bits[0] = <bint>given
         return field.takes_bools
     if is_integer(given):
         given = given if type(given) is int else PyNumber_Index(given)
-    elif isinstance(given, float) and field.takes_floats and fabs(given) < 2.0**53:
+    elif isinstance(given, (float, floating)) and field.takes_floats and fabs(given) < exact:
         bits[0] = <int64_t><double>given
         return given == <int64_t>bits[0] and field.least <= <int64_t>bits[0] <= field.most
     elif type(given) is Decimal and (wide := field.scale.of_number(given)) is not None:
@@ -189,7 +190,7 @@ cdef bint take_float(Type field, object given, uint64_t* bits) except -1:
         bits[0] = 0
         cnp.PyArray_ScalarAsCtype(given, bits)  # as it is, even a NaN that converting would change
         return True
-    if isinstance(given, float) or type(given) is float32:
+    if isinstance(given, float) or isinstance(given, floating) and given.itemsize < 8:
         real = given
         return (isinf(put_float(field, real, bits)) != 0) == (isinf(real) != 0)
     if not (is_integer(given) or type(given) is bool or type(given) is bool_):
@@ -259,7 +260,8 @@ cdef bint take_time(Type field, object given, uint64_t* bits) except -1:
             return False
         if type(given) is datetime:
             return take_duration(field, subtract(given, EPOCH if is_naive else UTC_EPOCH), bits)
-        if is_nat(given := getattr(given, "asm8", None)):  # pandas' has nanoseconds
+    if type(given) is not timedelta and isinstance(given, (datetime, timedelta)):
+        if is_nat(given := getattr(given, "asm8", None)):  # pandas' have nanoseconds
             return False
     if type(given) is (datetime64 if field.letter == b"M" else timedelta64):
         bits[0] = (<cnp.PyDatetimeScalarObject*>given).obval

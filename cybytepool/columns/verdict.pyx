@@ -98,7 +98,7 @@ cdef class Verdict:
             kind += f" as {piece.extension}" if piece.extension else ""
             return TypeError(f"{subject}: it must be {form}, not {kind}{HINTS.get(kind, '')}")
         if wants_whole and piece.kind == kinds.FLOATS and not rules.surely_whole(item):
-            return TypeError(f"{subject}: it must be {form}, not {item.dtype}")
+            return TypeError(f"{subject}: it must be {form}, not {item.dtype}, if not surely whole")
         if piece.kind == kinds.TEXT:
             return UnicodeError(f"{subject}, which is not valid UTF-8")
         if piece.kind == kinds.BINARY:
@@ -112,7 +112,7 @@ cdef class Verdict:
 HINTS = {
     kinds.NAIVE: ": give it a zone, as pandas.to_datetime(times, utc=True) does",
     **dict.fromkeys(["list", kinds.LISTS], ": flatten a column of lists first"),
-    **dict.fromkeys(["bool", kinds.BOOLS], ": if this is a mask, pass the items that it picks"),
+    **dict.fromkeys(["bool", "bool_", kinds.BOOLS], ": if it is a mask, pass the items it picks"),
 }
 
 

@@ -21,10 +21,10 @@ import numpy as np
 
 from cybytepool.arrow.columns import ArrowColumn
 from cybytepool.columns.containers import check_is_column, contents_of, is_repeatable
-from cybytepool.columns.objects import unwrap
+from cybytepool.columns.objects import plain, unwrap
 from cybytepool.columns.unwritten import UnwrittenDocuments, unwritten_from
 from cybytepool.index.chunks import document_chunks
-from cybytepool.runtime.arguments import is_missing, shown
+from cybytepool.runtime.arguments import shown
 
 cdef Type TOKEN = Type(TERM.form, "token", "tokens")
 
@@ -116,7 +116,7 @@ cdef int append(DocumentReader reader, object document) except -1:
         document = document.tolist()
     if type(document) is list or type(document) is tuple:
         return append_tokens(reader, document)
-    if is_missing(document) or (isinstance(document, float) and document != document):
+    if plain(document)[0] is None or (isinstance(document, float) and document != document):
         raise TypeError(f"the document is missing: there is {shown(document, True)}")
     try:
         if isinstance(document, (Mapping, bytes, bytearray, memoryview)):

@@ -66,14 +66,15 @@ def stream_of(new_reader: Any, key_fields: Fields, value_fields: Fields) -> obje
     )
 
 
-def rows_of(new_reader: Any, key: Fields, value: Fields) -> Iterator[tuple[Any, Any]]:
-    """Arguments for add_many. A field comes as NumPy's or as Arrow's, as it was declared."""
+def rows_of(new_reader: Any, key: Fields, value: Fields, unordered: list[Form]) -> Iterator[Any]:
+    """Arguments for add_many: NumPy's or Arrow's, as declared. Some were never given an order."""
 
     def column(decoded: Any, form: Form, places: Any) -> Any:
         if form.declared is None and form.dtype not in (str, bytes):
             return decoded.items if places is None else decoded.items[places]
         array = arrow_array(decoded, form, "")
-        return OneChunk(array.type, decode(array, places))
+        type = array.type._replace(flags=0) if form in unordered else array.type
+        return OneChunk(type, decode(array, places))
 
     def table(columns: list[Any], fields: Fields, places: Any) -> Any:
         pairs = zip(columns, fields, strict=True)

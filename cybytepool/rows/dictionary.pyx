@@ -159,7 +159,8 @@ cdef int refuse_entry(Dictionary self, int64_t code, str subject, str fault) exc
     """repr() would run handlers."""
     entry = self.keys.key_at(code)
     entry = entry.decode() if self.type.dtype is str else entry
-    raise ValueError(f"{subject} is {type(entry).__repr__(entry)[:60]}, which {fault}")
+    text = "a category" if self.type.letter in b"fmM" else type(entry).__repr__(entry)[:60]
+    raise ValueError(f"{subject} is {text}, which {fault}")
 
 
 cdef object find_codes(Keys keys, const Input* column, int64_t count, int64_t* progress):

@@ -18,11 +18,6 @@ cdef object FIELD_NAMES = re.compile(b":[^:]*:")  # in the format of a buffer of
 cdef str NOT_TEXT = "a bytes-like object is required, not an array of text: encode it"
 
 
-def is_missing(item: object) -> bool:
-    """Whether this is how Python, NumPy or pandas leaves a value out."""
-    return item is None or type(item).__name__ in ("MaskedConstant", "NAType")
-
-
 def is_buffer(item: object) -> bool:
     return PyObject_CheckBuffer(item) and not isinstance(item, str)
 
