@@ -33,6 +33,10 @@ def parquet_file():
     return parquet.ParquetFile("file")
 
 
+def in_pandas():
+    return library("pandas").DataFrame(TABLE.to_pydict())
+
+
 SOURCES = {
     "table": lambda: TABLE,
     "batch": lambda: TABLE.to_batches()[0],
@@ -42,8 +46,8 @@ SOURCES = {
     "dataset": dataset,
     "filtered dataset": lambda: dataset().filter(library("pyarrow.dataset").scalar(True)),
     "scanner": lambda: dataset().scanner(),
-    "pandas": lambda: TABLE.to_pandas().set_axis([9, 7, 8, 0]),
-    "pandas, by its index": lambda: TABLE.to_pandas().set_index("k", append=True),
+    "pandas": lambda: in_pandas().set_axis([9, 7, 8, 0]),
+    "pandas, by its index": lambda: in_pandas().set_index("k", append=True),
     "Polars": lambda: library("polars").from_arrow(TABLE),
     "DuckDB": lambda: library("duckdb").from_arrow(TABLE),
 }

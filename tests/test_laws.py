@@ -1,6 +1,7 @@
 """Three laws, over every type and every container."""
 
 import datetime as dt
+import importlib.util
 import itertools
 import random
 import uuid
@@ -14,6 +15,7 @@ from cybytepool import MultiMap
 
 pa = pytest.importorskip("pyarrow")
 
+HAS_FRAMES = all(map(importlib.util.find_spec, ["pandas", "polars"]))  # the sanitizers have not
 NOON = dt.datetime(2030, 1, 2, 12)
 TOKYO = pa.timestamp("us", "Asia/Tokyo")
 INTEGERS = [0, 1, -1, 127, 128, 255, 256, 2048, 2049, 2**24 + 1, 2**31, 2**53 + 1, -(2**63)]
@@ -52,7 +54,7 @@ each_type = pytest.mark.parametrize("kind", TYPES, ids=str)
 
 def containers(items, kind):
     """The same items in each. NumPy's times are left out, as they alone may be taken as UTC."""
-    pd, pl, array = library("pandas"), library("polars"), pa.array(items, kind)
+    array = pa.array(items, kind)
     found = {
         "list": items,
         "tuple": tuple(items),
@@ -62,22 +64,30 @@ def containers(items, kind):
         "chunks": pa.chunked_array([array[:1], array[1:]]),
         "dictionary": pa.DictionaryArray.from_arrays(pa.array(range(len(items)), "i4"), array),
         "capsule": only("__arrow_c_array__", array),
-        "pandas objects": pd.Series(items, dtype=object),
-        "pandas Arrow": pd.Series(pd.arrays.ArrowExtensionArray(array)),
-        "Polars": pl.Series(array),
     }
-    if None not in items or not pa.types.is_integer(kind):  # or pandas would make them floats
-        found["pandas"] = array.to_pandas()
-        found["pandas categories"] = array.to_pandas().astype("category")
     if pa.types.is_primitive(kind) and not pa.types.is_temporal(kind):
         gaps = [item is None for item in items]
         numbers = array.fill_null(pa.scalar(False).cast(kind)).to_numpy(False)
         found["NumPy"] = np.ma.array(numbers, mask=gaps) if any(gaps) else numbers
         found["NumPy scalars"] = list(found["NumPy"])
-        found["pandas masked"] = pd.array(numbers)
-        found["pandas masked"][gaps] = pd.NA
     elif kind == pa.string() and None not in items:
         found["NumPy"] = np.array(items)
+    return found | in_frames(found) if HAS_FRAMES else found
+
+
+def in_frames(others):
+    pd, pl, items, array = library("pandas"), library("polars"), others["list"], others["Arrow"]
+    found = {
+        "pandas objects": pd.Series(items, dtype=object),
+        "pandas Arrow": pd.Series(pd.arrays.ArrowExtensionArray(array)),
+        "Polars": pl.Series(array),
+    }
+    if None not in items or not pa.types.is_integer(array.type):  # or pandas would make floats
+        found["pandas"] = array.to_pandas()
+        found["pandas categories"] = array.to_pandas().astype("category")
+    if "NumPy scalars" in others:
+        found["pandas masked"] = pd.array(np.asarray(others["NumPy"]))
+        found["pandas masked"][[item is None for item in items]] = pd.NA
     return found
 
 
