@@ -180,7 +180,8 @@ def test_long_categories_of_removed_keys_do_not_pile_up():
 
 
 def test_a_time_that_stands_for_never_does_not_become_the_base():
-    m, times = MultiMap(int, "M8[ns]"), np.datetime64("2030", "ns") + np.arange(9000)
+    m = MultiMap(int, "M8[ns]")
+    times = np.datetime64("2030", "ns") + np.arange(9000).astype("m8[ns]")
     times[0] = 0
     m.add_many(np.arange(9000) // 100, times)
     del m[5]
