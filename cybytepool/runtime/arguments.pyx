@@ -32,10 +32,15 @@ def shown(item: object, quoted: bool = False) -> str:
         return f"a {type(item).__name__}"
 
 
+cdef object not_an_integer(object value, str name):
+    """Apart from as_long(), where building the message would slow every call."""
+    found = f"{type(value).__name__} ({shown(value, True)})"
+    return TypeError(f"{name} must be an integer, not {found}")
+
+
 cdef inline long long as_long(object value, str name, int* overflow) except? -1:
     if type(value) is not int and not PyIndex_Check(value):
-        found = f"{type(value).__name__} ({shown(value, True)})"
-        raise TypeError(f"{name} must be an integer, not {found}")
+        raise not_an_integer(value, name)
     return PyLong_AsLongLongAndOverflow(value, overflow)
 
 
