@@ -75,16 +75,12 @@ def columns_in(table: Any, names: list[str], name: str) -> list[Any] | None:
     """These columns of a dict, a data frame, an Arrow table or a structured array. None if it is
     made of rows.
     """
-    if type(table) is dict and all(map(table.__contains__, names)):
-        return [table[each] for each in names]
     if isinstance(table, ArrowTable):
         return [ArrowColumn(table.source, table, number) for number in range(len(names))]
     table = _readable(table, name, names)
     kind = type(table)
     if kind.__name__ == "MultiIndex" and table.nlevels == len(names):
         return [table.get_level_values(level) for level in range(len(names))]
-    if hasattr(kind, "num_columns") and table.num_columns > 2 * len(names):  # pyarrow's
-        table = table.select(places_of(list(dict.fromkeys(names)), table.column_names, name))
     if polars_series.is_one(table) and hasattr(table.dtype, "fields"):
         return columns_in(table.struct.unnest(), names, name)
     if isinstance(table, Mapping):
